@@ -1,0 +1,59 @@
+// A strided array that belongs to somebody else, and geometry on it.
+#pragma once
+
+#include "core/dtype.h"
+
+enum { MAX_DIMS = 64, HOST = -1 };
+
+typedef struct {
+    char *data;
+    dtype type;
+    bool swapped; // the bytes of each element are in the other order; only on the host
+    int device;   // HOST, or the number of a GPU
+    int ndim;
+    int64_t shape[MAX_DIMS];
+    int64_t strides[MAX_DIMS]; // in bytes
+} view;
+
+static inline int64_t view_size(const view *array) {
+    uint64_t size = 1; // unsigned, as the other axes of an empty array may overflow
+    for (int axis = 0; axis < array->ndim; axis++)
+        size *= (uint64_t)array->shape[axis];
+    return (int64_t)size;
+}
+
+// Whether the elements lie side by side, in order, along a single axis.
+static inline bool view_is_run(const view *array) {
+    return array->ndim == 1 && array->strides[0] == dtype_size(array->type) && !array->swapped;
+}
+
+// Assignment, without the cost of the unused axes.
+void view_assign(view *to, const view *from);
+
+bool same_shape(const view *a, const view *b);
+
+// Whether NumPy would broadcast `array` to the shape of `target`.
+bool broadcasts_to(const view *array, const view *target);
+
+// Lists the axes from the longest stride to the shortest. Broadcast axes keep their places.
+void memory_order(const view *array, int order[]);
+
+// Gives `array` the strides of a dense block whose axes lie in `order`, or in C order for NULL.
+// Returns the block's size in bytes, or -1 if that overflows.
+int64_t lay_out_densely(view *array, const int order[]);
+
+// Broadcasts `array` to the shape of `target`, takes the `count` axes in `order`, and merges those
+// that step evenly. `flat` has one axis at least, and none of size 1 beside another.
+void view_flatten(view *flat, const view *array, const view *target, const int order[], int count);
+
+// The address of the element that is number `index` in C order.
+char *view_element(const view *array, int64_t index);
+
+// The lowest address of a non-empty array, and the first past it.
+void view_bounds(const view *array, uintptr_t *low, uintptr_t *high);
+
+// One element on the host, at any alignment, as a double.
+double element_value(const void *element, dtype type, bool swapped);
+
+// Reverses the bytes of each of `count` elements.
+void swap_bytes(char *elements, int64_t count, int size);

@@ -1,0 +1,63 @@
+// The CPU's table, and its memory.
+#include "cpu/cpu.h"
+#include "cpu/strided.h"
+
+#include <stdlib.h>
+
+void *cpu_scratch(context *place, int64_t bytes) {
+    enum { ALIGNMENT = 64 };
+    char *block = place->scratch_count < MAX_SCRATCH_BLOCKS ? malloc((size_t)bytes + ALIGNMENT) : 0;
+    if (!block) {
+        fail(place->failed, MEMORY_ERROR, "cannot allocate %lld bytes", (long long)bytes);
+        return NULL;
+    }
+    place->scratch[place->scratch_count++] = block;
+    return block + (0 - (uintptr_t)block) % ALIGNMENT;
+}
+
+static void cpu_finish(context *place) {
+    while (place->scratch_count > 0)
+        free(place->scratch[--place->scratch_count]);
+}
+
+static bool cpu_read(context *place, void *host, const void *memory, int64_t bytes) {
+    (void)place;
+    memcpy(host, memory, (size_t)bytes);
+    return true;
+}
+
+static bool cpu_copy(context *place, const view *to, const view *from) {
+    (void)place;
+    int order[MAX_DIMS];
+    memory_order(to, order);
+    view flat_to;
+    view flat_from;
+    view_flatten(&flat_to, to, to, order, to->ndim);
+    view_flatten(&flat_from, from, to, order, to->ndim);
+    _Alignas(64) char staged[8192];
+    int64_t step = (int64_t)sizeof staged / dtype_size(to->type);
+    int64_t size = view_size(to);
+    for (int64_t done = 0; done < size; done += step) {
+        gather_bytes(staged, &flat_from, done, smaller(step, size - done));
+        scatter_bytes(&flat_to, done, smaller(step, size - done), staged);
+    }
+    return true;
+}
+
+void store_scalar(const view *array, double value) {
+    float rounded = (float)value;
+    if (array->type == DT_FLOAT32)
+        memcpy(array->data, &rounded, sizeof rounded);
+    else
+        memcpy(array->data, &value, sizeof value);
+    if (array->swapped)
+        swap_bytes(array->data, 1, dtype_size(array->type));
+}
+
+const backend cpu_backend = {
+    .scratch = cpu_scratch,
+    .finish = cpu_finish,
+    .read = cpu_read,
+    .copy = cpu_copy,
+    .map = cpu_map,
+};

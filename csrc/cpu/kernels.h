@@ -1,0 +1,50 @@
+// The tables that each build of cpu/kernels/ exports, one build per instruction set and precision.
+// "Reals" are values of that precision.
+#pragma once
+
+#include "core/elementwise_ops.h"
+#include "core/total.h"
+#include "core/view.h"
+
+enum {
+    TILE_BYTES = 2048, // the tiles of all of an op's operands fit in L1 together
+    BLOCK_BYTES = 128, // two of the widest vectors; map kernels work in whole multiples of it
+};
+
+// Applies a formula to `bytes` of reals from each input.
+typedef void map_kernel(const char *const inputs[], char *const outputs[],
+                        const double attributes[], int64_t bytes);
+
+typedef struct {
+    map_kernel *ops[ELEMENTWISE_OP_COUNT];
+} map_kernels;
+
+typedef struct {
+    // Converts elements that lie side by side, at any alignment, to reals.
+    void (*widen)(void *reals, const void *elements, dtype type, int64_t count);
+    // Rounds reals to a float type.
+    void (*narrow)(void *elements, dtype type, const void *reals, int64_t count);
+    void (*fill)(void *reals, double value, int64_t count);
+    // Adds up to a tile of reals to a total. The tile's contents are lost.
+    void (*accumulate)(total *, void *tile, int64_t count);
+} tile_kernels;
+
+// X(table type, name)
+#define KERNEL_TABLES(X, build) \
+    X(map_kernels, map, build) \
+    X(tile_kernels, tiles, build)
+
+#define KERNEL_TABLE_MEMBER(type, name, build) const type *name;
+typedef struct {
+    dtype compute;
+    KERNEL_TABLES(KERNEL_TABLE_MEMBER, )
+} kernel_set;
+
+// The name that this build exports a table under, such as map_avx2_32.
+#define KERNEL_TABLE(name) JOIN(name##_, KERNEL_BUILD)
+
+// Picks the best instruction set that the CPU has, up to `cap` unless that is NULL. Returns its
+// name, or NULL if `cap` is not one.
+const char *choose_isa(const char *cap);
+
+const kernel_set *kernels_for(dtype compute);

@@ -1,0 +1,95 @@
+// Conversions into and out of tiles, and their sums.
+#include "cpu/kernels.h"
+#include "simd/lanes.h"
+
+#define WIDEN_EACH(c_type, expression) \
+    for (int64_t i = done; i < count; i++) { \
+        c_type value; \
+        memcpy(&value, from + i * (int64_t)sizeof value, sizeof value); \
+        to[i] = (real)(expression); \
+    }
+
+static void widen(void *reals, const void *elements, dtype type, int64_t count) {
+    real *restrict to = reals;
+    const char *restrict from = elements;
+    int64_t done = 0;
+    switch (type) {
+#define WIDEN_CASE(id, c_type, name) \
+    case id: WIDEN_EACH(c_type, value) break;
+        NATIVE_DTYPES(WIDEN_CASE)
+    case DT_BFLOAT16: WIDEN_EACH(uint16_t, from_bfloat16(value)) break;
+    case DT_FLOAT16:
+#if REAL_BITS == 32
+        for (; done + LANES <= count; done += LANES)
+            store(to + done, load_float16(from + 2 * done));
+#endif
+        WIDEN_EACH(uint16_t, from_float16(value))
+        break;
+    default: WIDEN_EACH(uint8_t, (int32_t)(value < 1 ? value : 1)) break;
+    }
+}
+
+#define NARROW_EACH(c_type, convert) \
+    for (int64_t i = done; i < count; i++) { \
+        c_type value = convert(from[i]); \
+        memcpy(to + i * (int64_t)sizeof value, &value, sizeof value); \
+    }
+
+static void narrow(void *elements, dtype type, const void *reals, int64_t count) {
+    char *restrict to = elements;
+    const real *restrict from = reals;
+    if (type == REAL_DTYPE) {
+        memcpy(to, from, (size_t)count * sizeof(real));
+        return;
+    }
+#if REAL_BITS == 32
+    int64_t done = 0;
+    if (type == DT_BFLOAT16) {
+        NARROW_EACH(uint16_t, to_bfloat16)
+        return;
+    }
+    for (; done + LANES <= count; done += LANES)
+        store_float16(to + 2 * done, load(from + done));
+    NARROW_EACH(uint16_t, to_float16)
+#endif
+}
+
+static void fill(void *reals, double value, int64_t count) {
+    real *to = reals;
+    for (int64_t i = 0; i < count; i++)
+        to[i] = (real)value;
+}
+
+enum { GROUP = 4 * LANES };
+
+// Pairwise, so that the error grows with the logarithm of the count.
+static real sum_groups(const real *values, int64_t groups) {
+    lane sums[TILE_BYTES / sizeof(real) / GROUP];
+    sums[0] = K(0);
+    for (int64_t g = 0; g < groups; g++) {
+        const unaligned_lane *group = (const unaligned_lane *)(values + g * GROUP);
+        sums[g] = (group[0] + group[1]) + (group[2] + group[3]);
+    }
+    for (int64_t width = groups; width > 1; width = (width + 1) / 2)
+        for (int64_t g = 0; g < width / 2; g++)
+            sums[g] += sums[g + (width + 1) / 2];
+    return sum_lanes(sums[0]);
+}
+
+static void accumulate(total *running, void *tile, int64_t count) {
+    real *values = tile;
+    int64_t groups = divide_up(count, GROUP);
+    for (int64_t i = count; i < groups * GROUP; i++)
+        values[i] = 0;
+    double sum = sum_groups(values, groups);
+    if (fabs(sum) <= REAL_MAX) {
+        total_add(running, sum);
+        return;
+    }
+    // The sum may only have overflowed, and a mean would bring it back.
+    for (int64_t i = 0; i < groups * GROUP; i += LANES)
+        store(values + i, load(values + i) * K(TOTAL_SHRINK));
+    compensated_add(&running->shrunk, sum_groups(values, groups));
+}
+
+const tile_kernels KERNEL_TABLE(tiles) = {widen, narrow, fill, accumulate};

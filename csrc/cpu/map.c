@@ -1,0 +1,209 @@
+// Drives an elementwise kernel. Kernels see only whole vectors of the compute type: any other
+// operand is gathered, converted, broadcast or padded through a tile on the way.
+#include "cpu/cpu.h"
+#include "cpu/pool.h"
+#include "cpu/strided.h"
+
+#include <stdatomic.h>
+
+enum {
+    // Chunks depend on the size alone, so that sums do not depend on the number of threads.
+    MIN_CHUNK_BYTES = 16 * TILE_BYTES,
+    MAX_CHUNKS = 1024,
+    MAX_PERIOD_BYTES = TILE_BYTES,
+};
+
+typedef struct {
+    view flat;
+    bool present; // otherwise a constant input or a dropped output
+    bool direct;  // the kernel can use the array itself
+    // An input that repeats after this many elements, as a per-class weight does, is unrolled into
+    // its tile once. 0 if it does not.
+    int64_t period;
+} operand;
+
+typedef struct {
+    total sum, count;
+    int64_t first_bad;
+} chunk_totals;
+
+typedef struct {
+    const map_job *job;
+    const kernel_set *kernels;
+    op_arity arity;
+    int real_size;
+    int64_t size, tile_size, chunk_size;
+    double attributes[MAX_ATTRIBUTES];
+    operand inputs[MAX_INPUTS], outputs[MAX_OUTPUTS];
+    chunk_totals *totals;
+    atomic_bool guess_failed;
+} map_plan;
+
+typedef struct {
+    _Alignas(64) char inputs[MAX_INPUTS][TILE_BYTES + MAX_PERIOD_BYTES];
+    char outputs[MAX_OUTPUTS][TILE_BYTES];
+} tile_set;
+
+static int64_t padded_bytes(const map_plan *plan, int64_t count) {
+    return round_up(count * plan->real_size, BLOCK_BYTES);
+}
+
+static void unroll_repeating_inputs(const map_plan *plan, tile_set *tiles, int64_t count) {
+    int64_t span = padded_bytes(plan, smaller(count, plan->tile_size)) / plan->real_size;
+    for (int i = 0; i < plan->arity.arrays; i++) {
+        const operand *input = &plan->inputs[i];
+        char *tile = tiles->inputs[i];
+        if (!input->present) {
+            plan->kernels->tiles->fill(tile, plan->job->inputs[i].constant, span);
+        } else if (input->period) {
+            read_reals(plan->kernels, tile, &input->flat, 0, input->period);
+            int64_t wanted = (span + input->period) * plan->real_size;
+            for (int64_t filled = input->period * plan->real_size; filled < wanted; filled *= 2)
+                memcpy(tile + filled, tile, (size_t)smaller(filled, wanted - filled));
+        }
+    }
+}
+
+static char *usable_in_place(const map_plan *plan, const operand *array, int64_t start,
+                             int64_t count) {
+    bool whole_blocks = count * plan->real_size % BLOCK_BYTES == 0;
+    return array->direct && whole_blocks ? dense_stretch(&array->flat, start, count) : NULL;
+}
+
+static const char *stage_input(const map_plan *plan, const operand *input, char *tile,
+                               int64_t start, int64_t count) {
+    if (!input->present)
+        return tile;
+    if (input->period)
+        return tile + start % input->period * plan->real_size;
+    const char *own = usable_in_place(plan, input, start, count);
+    if (own)
+        return own;
+    int64_t padded = padded_bytes(plan, count);
+    memset(tile + padded - BLOCK_BYTES, 0, BLOCK_BYTES);
+    read_reals(plan->kernels, tile, &input->flat, start, count);
+    return tile;
+}
+
+static int64_t first_nan(const map_plan *plan, const char *tile) {
+    int64_t i = 0;
+    while (!isnan(element_value(tile + i * plan->real_size, plan->job->compute, false)))
+        i++;
+    return i;
+}
+
+static void run_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
+                     int64_t count) {
+    const map_job *job = plan->job;
+    const char *from[MAX_INPUTS];
+    char *to[MAX_OUTPUTS];
+    for (int i = 0; i < plan->arity.arrays; i++)
+        from[i] = stage_input(plan, &plan->inputs[i], tiles->inputs[i], start, count);
+    for (int i = 0; i < plan->arity.outputs; i++) {
+        char *own = usable_in_place(plan, &plan->outputs[i], start, count);
+        to[i] = own ? own : tiles->outputs[i];
+    }
+    plan->kernels->map->ops[job->op](from, to, plan->attributes, padded_bytes(plan, count));
+    for (int i = 0; i < plan->arity.outputs; i++)
+        if (plan->outputs[i].present && to[i] == tiles->outputs[i])
+            write_reals(plan->kernels, &plan->outputs[i].flat, start, count, to[i]);
+
+    if (job->sum)
+        plan->kernels->tiles->accumulate(&totals->sum, tiles->outputs[0], count);
+    if (job->counted) {
+        char *kept = tiles->outputs[plan->arity.outputs - 1];
+        plan->kernels->tiles->accumulate(&totals->count, kept, count);
+        if (isnan(totals->count.shrunk.sum) && totals->first_bad == NO_POSITION)
+            totals->first_bad = start + first_nan(plan, kept);
+    }
+}
+
+static void run_chunk(void *shared_plan, int64_t chunk, int thread) {
+    (void)thread;
+    map_plan *plan = shared_plan;
+    chunk_totals totals = {.first_bad = NO_POSITION};
+    if (!atomic_load_explicit(&plan->guess_failed, memory_order_relaxed)) {
+        int64_t start = chunk * plan->chunk_size;
+        int64_t end = smaller(start + plan->chunk_size, plan->size);
+        tile_set tiles;
+        unroll_repeating_inputs(plan, &tiles, end - start);
+        for (int64_t tile = start; tile < end; tile += plan->tile_size)
+            run_tile(plan, &tiles, &totals, tile, smaller(plan->tile_size, end - tile));
+        if (plan->job->is_guess && total_over(&totals.count, 1) != (double)(end - start))
+            plan->guess_failed = true;
+    }
+    if (plan->totals)
+        plan->totals[chunk] = totals;
+}
+
+static void plan_operand(const map_plan *plan, operand *planned, const view *array,
+                         const int order[]) {
+    planned->present = array != NULL;
+    planned->direct = array && array->type == plan->job->compute;
+    planned->period = 0;
+    if (!array)
+        return;
+    view *flat = &planned->flat;
+    view_flatten(flat, array, plan->job->shape, order, plan->job->shape->ndim);
+    if (flat->strides[0] == 0 && flat->shape[0] > 1) {
+        int64_t period = plan->size / flat->shape[0];
+        planned->period = period <= MAX_PERIOD_BYTES / plan->real_size ? period : 0;
+    }
+}
+
+static void plan_map(map_plan *plan, const map_job *job, int64_t size) {
+    plan->job = job;
+    plan->kernels = kernels_for(job->compute);
+    plan->arity = arity_of(job->op);
+    plan->real_size = dtype_size(job->compute);
+    plan->size = size;
+    plan->tile_size = TILE_BYTES / plan->real_size;
+    plan->chunk_size =
+        larger(MIN_CHUNK_BYTES / plan->real_size, round_up(divide_up(size, MAX_CHUNKS), TILE_BYTES));
+    atomic_init(&plan->guess_failed, false);
+    memcpy(plan->attributes, job->attributes, sizeof plan->attributes);
+    if (job->divide_by_count)
+        plan->attributes[0] = inverse_or_zero(job->counted->count);
+
+    int order[MAX_DIMS];
+    map_order(job, order);
+    for (int i = 0; i < plan->arity.arrays; i++)
+        plan_operand(plan, &plan->inputs[i], job->inputs[i].array, order);
+    for (int i = 0; i < plan->arity.outputs; i++)
+        plan_operand(plan, &plan->outputs[i], job->outputs[i], order);
+}
+
+static void merge_totals(const map_job *job, const chunk_totals *totals, int64_t chunks) {
+    chunk_totals all = {.first_bad = NO_POSITION};
+    for (int64_t chunk = 0; chunk < chunks; chunk++) {
+        total_merge(&all.sum, &totals[chunk].sum);
+        total_merge(&all.count, &totals[chunk].count);
+        all.first_bad = smaller(all.first_bad, totals[chunk].first_bad);
+    }
+    *job->counted = (tally){total_over(&all.count, 1), all.first_bad};
+    if (job->sum)
+        store_scalar(job->sum, total_over(&all.sum, job->mean ? job->counted->count : 1));
+}
+
+bool cpu_map(context *place, const map_job *job) {
+    int64_t size = view_size(job->shape);
+    if (job->is_correction && job->counted->count == (double)size)
+        return true;
+    map_plan plan;
+    chunk_totals few_totals[4];
+    int64_t chunks = 0;
+    plan.totals = job->counted ? few_totals : NULL;
+    if (size > 0) {
+        plan_map(&plan, job, size);
+        chunks = divide_up(size, plan.chunk_size);
+        if (job->counted && chunks > COUNT_OF(few_totals)) {
+            plan.totals = cpu_scratch(place, chunks * (int64_t)sizeof(chunk_totals));
+            if (!plan.totals)
+                return false;
+        }
+        parallel_for(chunks, threads_for(chunks), run_chunk, &plan);
+    }
+    if (job->counted)
+        merge_totals(job, plan.totals, chunks);
+    return true;
+}

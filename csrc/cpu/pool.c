@@ -1,0 +1,173 @@
+#include "cpu/pool.h"
+
+#include "cpu/float_mode.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+
+// Waking a thread costs tens of microseconds, so a worker waits this long for the next call first.
+enum { SPIN_NANOSECONDS = 200000, WORKER_STACK_BYTES = 1 << 20 };
+
+typedef enum { IDLE, INVITED, WORKING } worker_state;
+
+// Seat 0 is the caller's. Each seat starts on its own range of chunks, so that repeated calls find
+// their data in the same core's cache, and then helps the others.
+typedef struct {
+    _Alignas(128) _Atomic int64_t next_chunk;
+    int64_t end_chunk;
+    _Atomic worker_state state;
+    atomic_bool asleep;
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+} seat;
+
+static atomic_int limit = 1;
+
+static struct {
+    seat seats[MAX_THREADS];
+    atomic_bool busy; // whoever sets this owns the fields below
+    int workers;
+    int threads;
+    chunk_task *task;
+    void *job;
+} pool;
+
+void set_thread_limit(int new_limit) { limit = new_limit; }
+int thread_limit(void) { return limit; }
+int threads_for(int64_t chunks) { return (int)smaller(smaller(limit, MAX_THREADS), chunks); }
+
+static void run_chunks(int thread) {
+    for (int step = 0; step < pool.threads; step++) {
+        seat *owner = &pool.seats[(thread + step) % pool.threads];
+        while (owner->next_chunk < owner->end_chunk) {
+            int64_t chunk = owner->next_chunk++;
+            if (chunk < owner->end_chunk)
+                pool.task(pool.job, chunk, thread);
+        }
+    }
+}
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+// A short wait that gives the core to any other thread that needs it.
+static void linger(seat *watched, worker_state state) {
+    for (int i = 0; i < 64; i++) {
+        if (watched->state != state)
+            return;
+#if defined(__x86_64__)
+        _mm_pause();
+#elif defined(__aarch64__)
+        __asm__ volatile("isb");
+#endif
+    }
+    sched_yield();
+}
+
+static void await_invitation(seat *own) {
+    int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
+    while (own->state == IDLE && nanoseconds() < deadline)
+        linger(own, IDLE);
+    if (own->state != IDLE)
+        return;
+    pthread_mutex_lock(&own->lock);
+    own->asleep = true;
+    // One wait only: if the invitation is gone by then, more calls are likely, so spin again.
+    if (own->state == IDLE)
+        pthread_cond_wait(&own->wake, &own->lock); // NOLINT(bugprone-spuriously-wake-up-functions)
+    own->asleep = false;
+    pthread_mutex_unlock(&own->lock);
+}
+
+static void *work(void *own_seat) {
+    seat *own = own_seat;
+    (void)enter_kernel_mode();
+    for (;;) {
+        await_invitation(own);
+        worker_state invited = INVITED;
+        if (atomic_compare_exchange_strong(&own->state, &invited, WORKING)) {
+            run_chunks((int)(own - pool.seats));
+            own->state = IDLE;
+        }
+    }
+    return NULL;
+}
+
+static bool start_worker(seat *own) {
+    own->state = IDLE;
+    own->asleep = false;
+    pthread_mutex_init(&own->lock, NULL);
+    pthread_cond_init(&own->wake, NULL);
+
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+    // Signals are for Python's threads. A new thread inherits this mask.
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    bool started = pthread_create(&thread, &attributes, work, own) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+static void forget_workers(void) {
+    pool.workers = 0;
+    pool.busy = false;
+}
+
+__attribute__((constructor)) static void watch_for_fork(void) {
+    pthread_atfork(NULL, NULL, forget_workers);
+}
+
+static void invite(seat *worker) {
+    worker->state = INVITED;
+    if (worker->asleep) {
+        pthread_mutex_lock(&worker->lock);
+        pthread_mutex_unlock(&worker->lock); // now it is waiting, or has seen the invitation
+        pthread_cond_signal(&worker->wake);
+    }
+}
+
+// A worker that has not turned up is not waited for.
+static void dismiss(seat *worker) {
+    worker_state invited = INVITED;
+    if (atomic_compare_exchange_strong(&worker->state, &invited, IDLE))
+        return;
+    while (worker->state == WORKING)
+        linger(worker, WORKING);
+}
+
+void parallel_for(int64_t chunks, int threads, chunk_task *task, void *job) {
+    if (threads <= 1 || atomic_exchange(&pool.busy, true)) {
+        for (int64_t chunk = 0; chunk < chunks; chunk++)
+            task(job, chunk, 0);
+        return;
+    }
+    while (pool.workers < threads - 1 && start_worker(&pool.seats[pool.workers + 1]))
+        pool.workers++;
+    threads = (int)smaller(threads, pool.workers + 1);
+    pool.threads = threads;
+    pool.task = task;
+    pool.job = job;
+    for (int i = 0; i < threads; i++) {
+        pool.seats[i].next_chunk = chunks * i / threads;
+        pool.seats[i].end_chunk = chunks * (i + 1) / threads;
+    }
+    for (int i = 1; i < threads; i++)
+        invite(&pool.seats[i]);
+    run_chunks(0);
+    for (int i = 1; i < threads; i++)
+        dismiss(&pool.seats[i]);
+    pool.busy = false;
+}

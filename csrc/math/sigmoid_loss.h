@@ -1,0 +1,136 @@
+// Sigmoid cross-entropy of a logit x and a label z. sp(x) = log(1 + e^x).
+//
+// Everything is written in terms of e^-|x|, which cannot overflow. A loss and its gradient that are
+// inlined into one kernel share it.
+#pragma once
+
+#include "math/exp.h"
+#include "math/log.h"
+#include "math/results.h"
+#include "math/weigh.h"
+
+FORMULA lane decay(lane x) { return exp_nonpositive(negative_magnitude(x)); }
+
+// The shape of every mode: |x| times the slope of its side, plus a bump of sp(-|x|) around 0.
+FORMULA lane slopes_and_bump(lane x, lane left, lane right, lane bump) {
+    lane slope = where(greater(x, K(0)), right, left);
+    lane distance = where(equal(slope, K(0)), K(0), magnitude(x)); // the bump still carries a NaN
+    return mul_add(slope, distance, bump * log1p_small(decay(x)));
+}
+
+// positive sp(-x) + negative sp(x)
+FORMULA lane standard_loss(lane x, lane positive, lane negative) {
+    return slopes_and_bump(x, positive, negative, positive + negative);
+}
+
+// negative sigmoid(x) - positive sigmoid(-x)
+FORMULA lane standard_slope(lane x, lane positive, lane negative) {
+    lane e = decay(x);
+    lane numerator = where(greater(x, K(0)), mul_add(-positive, e, negative),
+                           mul_add(negative, e, -positive));
+    return quotient(numerator, K(1) + e);
+}
+
+// Labels
+
+FORMULA mask is_ignored(lane z, lane ignore_index) {
+    return either(less(magnitude(z - ignore_index), K(1e-5)),
+                  both(is_nan(ignore_index), is_nan(z)));
+}
+
+// `outside` is what a label outside [0, 1] counts as: 1, or NaN to mark it as bad.
+FORMULA lane count_labels(lane z, lane scale, lane ignore_index, lane outside) {
+    (void)scale;
+    mask inside = both(greater_equal(z, K(0)), less_equal(z, K(1)));
+    return where(is_ignored(z, ignore_index), K(0), where(inside, K(1), outside));
+}
+
+FORMULA lane unless_ignored(lane value, lane z, lane ignore_index) {
+    return where(is_ignored(z, ignore_index), K(0), value);
+}
+
+FORMULA results scaled_and_counted(lane value, lane z, lane scale, lane ignore_index) {
+    return two_results(unless_ignored(value * scale, z, ignore_index),
+                       unless_ignored(K(1), z, ignore_index));
+}
+
+// Paddle's op. w is pos_weight and g the upstream gradient.
+
+FORMULA results sigmoid_loss(lane x, lane z, lane scale, lane ignore_index) {
+    return scaled_and_counted(slopes_and_bump(x, z, K(1) - z, K(1)), z, scale, ignore_index);
+}
+
+FORMULA results sigmoid_loss_weighted(lane x, lane z, lane w, lane scale, lane ignore_index) {
+    return scaled_and_counted(standard_loss(x, weigh(z, w), K(1) - z), z, scale, ignore_index);
+}
+
+// (1 - z) x + w sp(-x)
+FORMULA results sigmoid_loss_paddle_op(lane x, lane z, lane w, lane scale, lane ignore_index) {
+    lane loss = slopes_and_bump(x, w - (K(1) - z), K(1) - z, w);
+    return scaled_and_counted(loss, z, scale, ignore_index);
+}
+
+// max(x, 0) - x z + w sp(-|x|)
+FORMULA results sigmoid_loss_paddle_op_2023(lane x, lane z, lane w, lane scale, lane ignore_index) {
+    return scaled_and_counted(slopes_and_bump(x, z, K(1) - z, w), z, scale, ignore_index);
+}
+
+FORMULA results sigmoid_loss_grad(lane x, lane z, lane g, lane scale, lane ignore_index) {
+    return scaled_and_counted(standard_slope(x, z, K(1) - z) * g, z, scale, ignore_index);
+}
+
+FORMULA results sigmoid_loss_grad_weighted(lane x, lane z, lane g, lane w, lane scale,
+                                           lane ignore_index) {
+    return scaled_and_counted(standard_slope(x, weigh(z, w), K(1) - z) * g, z, scale, ignore_index);
+}
+
+// (1 - z) - w sigmoid(-x)
+FORMULA results sigmoid_loss_grad_paddle_op(lane x, lane z, lane g, lane w, lane scale,
+                                            lane ignore_index) {
+    lane slope = standard_slope(x, w - (K(1) - z), K(1) - z);
+    return scaled_and_counted(slope * g, z, scale, ignore_index);
+}
+
+// w sigmoid(x) - z
+FORMULA results sigmoid_loss_grad_paddle_op_2023(lane x, lane z, lane g, lane w, lane scale,
+                                                 lane ignore_index) {
+    return scaled_and_counted(standard_slope(x, z, w - z) * g, z, scale, ignore_index);
+}
+
+// The training loss. `scale` applies to the gradient alone: a mean loss is divided after its sum.
+
+FORMULA results binary_loss_and_grad(lane x, lane z, lane scale, lane ignore_index, lane outside) {
+    lane loss = slopes_and_bump(x, z, K(1) - z, K(1));
+    lane grad = standard_slope(x, z, K(1) - z) * scale;
+    return three_results(unless_ignored(loss, z, ignore_index),
+                         unless_ignored(grad, z, ignore_index),
+                         count_labels(z, scale, ignore_index, outside));
+}
+
+FORMULA lane smoothed(lane z, lane smoothing) {
+    return mul_add(z, K(1) - smoothing, K(0.5) * smoothing);
+}
+
+FORMULA results binary_loss_and_grad_weighted(lane x, lane z, lane pos_weight, lane weight, lane g,
+                                              lane scale, lane ignore_index, lane outside,
+                                              lane smoothing) {
+    lane positive = weigh(smoothed(z, smoothing), pos_weight);
+    lane negative = smoothed(K(1) - z, smoothing); // 1 - smoothed(z) would cancel
+    lane loss = weigh(weight, standard_loss(x, positive, negative));
+    lane grad = weigh(weight, standard_slope(x, positive, negative)) * g * scale;
+    return three_results(unless_ignored(loss, z, ignore_index),
+                         unless_ignored(grad, z, ignore_index),
+                         count_labels(z, scale, ignore_index, outside));
+}
+
+FORMULA results without_grad(results all) { return two_results(all.value[0], all.value[2]); }
+
+FORMULA results binary_loss(lane x, lane z, lane scale, lane ignore_index, lane outside) {
+    return without_grad(binary_loss_and_grad(x, z, scale, ignore_index, outside));
+}
+
+FORMULA results binary_loss_weighted(lane x, lane z, lane pos_weight, lane weight, lane scale,
+                                     lane ignore_index, lane outside, lane smoothing) {
+    return without_grad(binary_loss_and_grad_weighted(x, z, pos_weight, weight, K(1), scale,
+                                                      ignore_index, outside, smoothing));
+}

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "simd/lanes.h"
+
+// weight * term, except that a weight of 0 removes an infinite term. A NaN term stays NaN.
+FORMULA lane weigh(lane weight, lane term) {
+    return where(both(equal(weight, K(0)), equal(magnitude(term), K(INFINITY))), K(0),
+                 weight * term);
+}

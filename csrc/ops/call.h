@@ -1,0 +1,82 @@
+// An op as python/ sees it: a list of parameters, and two steps.
+#pragma once
+
+#include "core/backend.h"
+
+enum { MAX_PARAMETERS = 12, MAX_RESULTS = 3 };
+
+typedef enum {
+    NO_PARAMETER,
+    ARRAY,
+    WEIGHTS,  // an array that is broadcast
+    UPSTREAM, // weights that may not be True or False, which would be a misplaced flag
+    REAL,
+    INTEGER,
+    FLAG,
+    CHOICE,
+} parameter_kind;
+
+typedef struct {
+    const char *name;
+    parameter_kind kind;
+    bool optional;              // takes None
+    const char *const *choices; // ends with NULL
+} parameter;
+
+typedef struct {
+    bool given;
+    double real;
+    int64_t integer; // also a flag, and the number of a choice
+    view array;
+} argument;
+
+typedef struct {
+    view array;
+    int64_t bytes;
+    bool reduced; // a reduced loss, which NumPy users get as a scalar
+} result;
+
+typedef struct op op;
+
+typedef struct {
+    const op *op;
+    argument arguments[MAX_PARAMETERS];
+    int result_count;
+    result results[MAX_RESULTS];
+    bool in_place; // a result is written over an input, so values must be checked beforehand
+    context place;
+    failure failed;
+} call;
+
+struct op {
+    const char *name;
+    // Checks shapes and attributes, and declares the results. It may not read any array.
+    bool (*plan)(call *);
+    // Fills in the results. Each one is either apart from an input or exactly that input.
+    bool (*run)(call *);
+    int main;        // which parameter is the main operand
+    bool overwrites; // the result is the main operand, and there is no out=
+    int variant;     // for ops that share their steps
+    parameter parameters[MAX_PARAMETERS];
+};
+
+// Each family's ops, ending with one that has no name.
+extern const op sigmoid_loss_ops[];
+
+static inline bool is_array_parameter(const parameter *spec) {
+    return spec->kind == ARRAY || spec->kind == WEIGHTS || spec->kind == UPSTREAM;
+}
+
+static inline const view *array_argument(const call *c, int index) {
+    return &c->arguments[index].array;
+}
+
+static inline const char *parameter_name(const call *c, int index) {
+    return c->op->parameters[index].name;
+}
+
+// Adds a result with the shape and memory order of `model`.
+bool declare_result(call *, dtype type, const view *model);
+
+// Adds a reduced loss.
+bool declare_reduced(call *, dtype type);

@@ -1,0 +1,30 @@
+// What every file of the extension starts with.
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_22_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_22_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL pylossops_numpy_api
+#ifndef IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "core/backend.h"
+
+// Functions here that return false or NULL have set a Python exception. Where the exception is
+// about one argument, a `subject` names it.
+typedef struct {
+    const char *function, *argument;
+} subject;
+
+// Raises "function(): argument <text>", with PyErr_Format's codes, and returns false.
+bool refuse(PyObject *exception, subject about, const char *format, ...);
+
+// Raises what a lower layer reported, and returns false.
+bool raise_failure(const char *function, const failure *);
+
+// Calls a function in one of the package's modules, with Py_BuildValue's codes for a tuple.
+PyObject *call_python(const char *module, const char *function, const char *format, ...);

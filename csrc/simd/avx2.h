@@ -1,0 +1,27 @@
+// AVX2 with FMA and F16C.
+#pragma once
+
+#include <immintrin.h>
+
+#define VECTOR_BYTES 32
+#include "simd/vector_masks.h"
+
+#define AVX2(name) BY_PRECISION(_mm256_##name##_ps, _mm256_##name##_pd)
+
+FORMULA lane mul_add(lane a, lane b, lane c) { return AVX2(fmadd)(a, b, c); }
+FORMULA lane square_root(lane x) { return AVX2(sqrt)(x); }
+FORMULA lane at_least(lane x, lane low) { return AVX2(max)(low, x); }
+FORMULA lane at_most(lane x, lane high) { return AVX2(min)(high, x); }
+
+FORMULA mask unordered(lane a, lane b) {
+    return (mask)BY_PRECISION(_mm256_cmp_ps(a, b, _CMP_UNORD_Q), _mm256_cmp_pd(a, b, _CMP_UNORD_Q));
+}
+FORMULA bool any(mask a) { return AVX2(movemask)((lane)a) != 0; }
+FORMULA lane where(mask m, lane yes, lane no) { return AVX2(blendv)(no, yes, (lane)m); }
+
+#if REAL_BITS == 32
+FORMULA lane load_float16(const void *from) { return _mm256_cvtph_ps(_mm_loadu_si128(from)); }
+FORMULA void store_float16(void *to, lane x) {
+    _mm_storeu_si128(to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+#endif

@@ -1,0 +1,37 @@
+// AVX-512 F, DQ, BW and VL.
+#pragma once
+
+#include <immintrin.h>
+
+#define VECTOR_BYTES 64
+#include "simd/vector.h"
+
+#define AVX512(name) BY_PRECISION(_mm512_##name##_ps, _mm512_##name##_pd)
+#define COMPARE(a, b, how) \
+    BY_PRECISION(_mm512_cmp_ps_mask(a, b, how), _mm512_cmp_pd_mask(a, b, how))
+
+typedef BY_PRECISION(__mmask16, __mmask8) mask;
+
+FORMULA lane mul_add(lane a, lane b, lane c) { return AVX512(fmadd)(a, b, c); }
+FORMULA lane square_root(lane x) { return AVX512(sqrt)(x); }
+FORMULA lane at_least(lane x, lane low) { return AVX512(max)(low, x); }
+FORMULA lane at_most(lane x, lane high) { return AVX512(min)(high, x); }
+FORMULA lane times_power_of_two(lane x, lane n) { return AVX512(scalef)(x, n); }
+FORMULA real sum_lanes(lane x) { return AVX512(reduce_add)(x); }
+
+FORMULA mask less(lane a, lane b) { return COMPARE(a, b, _CMP_LT_OQ); }
+FORMULA mask less_equal(lane a, lane b) { return COMPARE(a, b, _CMP_LE_OQ); }
+FORMULA mask equal(lane a, lane b) { return COMPARE(a, b, _CMP_EQ_OQ); }
+FORMULA mask unordered(lane a, lane b) { return COMPARE(a, b, _CMP_UNORD_Q); }
+FORMULA mask both(mask a, mask b) { return BY_PRECISION(_kand_mask16, _kand_mask8)(a, b); }
+FORMULA mask either(mask a, mask b) { return BY_PRECISION(_kor_mask16, _kor_mask8)(a, b); }
+FORMULA mask negated(mask a) { return BY_PRECISION(_knot_mask16, _knot_mask8)(a); }
+FORMULA bool any(mask a) { return a != 0; }
+FORMULA lane where(mask m, lane yes, lane no) { return AVX512(mask_blend)(m, no, yes); }
+
+#if REAL_BITS == 32
+FORMULA lane load_float16(const void *from) { return _mm512_cvtph_ps(_mm256_loadu_si256(from)); }
+FORMULA void store_float16(void *to, lane x) {
+    _mm256_storeu_si256(to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+#endif

@@ -1,0 +1,55 @@
+// 128-bit vectors for any CPU: SSE2 on x86-64, NEON on arm64. mul_add may round twice here.
+#pragma once
+
+#define VECTOR_BYTES 16
+#include "simd/vector_masks.h"
+
+FORMULA lane where(mask m, lane yes, lane no) {
+    return from_bits((m & as_bits(yes)) | (~m & as_bits(no)));
+}
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#define SSE2(name) BY_PRECISION(_mm_##name##_ps, _mm_##name##_pd)
+
+FORMULA lane at_least(lane x, lane low) { return SSE2(max)(low, x); }
+FORMULA lane at_most(lane x, lane high) { return SSE2(min)(high, x); }
+FORMULA mask unordered(lane a, lane b) { return (mask)SSE2(cmpunord)(a, b); }
+FORMULA bool any(mask a) { return SSE2(movemask)((lane)a) != 0; }
+#else
+FORMULA lane at_least(lane x, lane low) { return where(less(x, low), low, x); }
+FORMULA lane at_most(lane x, lane high) { return where(less(high, x), high, x); }
+FORMULA mask unordered(lane a, lane b) { return ~(equal(a, a) & equal(b, b)); }
+FORMULA bool any(mask a) {
+    typedef uint64_t halves __attribute__((vector_size(16)));
+    return (((halves)a)[0] | ((halves)a)[1]) != 0;
+}
+#endif
+
+#ifdef __aarch64__
+#include <arm_neon.h>
+FORMULA lane mul_add(lane a, lane b, lane c) { return BY_PRECISION(vfmaq_f32, vfmaq_f64)(c, a, b); }
+#else
+FORMULA lane mul_add(lane a, lane b, lane c) { return a * b + c; }
+#endif
+
+FORMULA lane square_root(lane x) {
+    for (int i = 0; i < LANES; i++)
+        x[i] = BY_PRECISION(__builtin_sqrtf, __builtin_sqrt)(x[i]);
+    return x;
+}
+
+#if REAL_BITS == 32
+FORMULA lane load_float16(const void *from) {
+    uint16_t halves[LANES];
+    memcpy(halves, from, sizeof halves);
+    return (lane){from_float16(halves[0]), from_float16(halves[1]), from_float16(halves[2]),
+                  from_float16(halves[3])};
+}
+FORMULA void store_float16(void *to, lane x) {
+    uint16_t halves[LANES];
+    for (int i = 0; i < LANES; i++)
+        halves[i] = to_float16(x[i]);
+    memcpy(to, halves, sizeof halves);
+}
+#endif

@@ -1,0 +1,52 @@
+// One value per lane: the form that a CUDA thread computes in.
+#pragma once
+
+#define ISA_scalar 1
+
+typedef real lane;
+typedef real_bits lane_bits;
+typedef bool mask;
+
+// The C library's or CUDA's function of this name, for `real`.
+#define LIBM(name) BY_PRECISION(name##f, name)
+
+FORMULA lane splat(real value) { return value; }
+
+FORMULA lane_bits as_bits(lane x) {
+    lane_bits bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
+}
+
+FORMULA lane from_bits(lane_bits bits) {
+    lane x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+FORMULA lane mul_add(lane a, lane b, lane c) { return LIBM(fma)(a, b, c); }
+FORMULA lane square_root(lane x) { return LIBM(sqrt)(x); }
+FORMULA lane at_least(lane x, lane low) { return x < low ? low : x; }
+FORMULA lane at_most(lane x, lane high) { return x > high ? high : x; }
+FORMULA lane times_power_of_two(lane x, lane n) { return LIBM(ldexp)(x, (int)n); }
+
+FORMULA lane quotient(lane a, lane b) {
+#if defined(__CUDA_ARCH__) && REAL_BITS == 32
+    // The fast path of CUDA's own division, without its test and call for extreme operands.
+    lane inverse = __fdividef(1.0F, b);
+    lane estimate = a * inverse;
+    return mul_add(mul_add(-b, estimate, a), inverse, estimate);
+#else
+    return a / b;
+#endif
+}
+
+FORMULA mask less(lane a, lane b) { return a < b; }
+FORMULA mask less_equal(lane a, lane b) { return a <= b; }
+FORMULA mask equal(lane a, lane b) { return a == b; }
+FORMULA mask unordered(lane a, lane b) { return a != a || b != b; }
+FORMULA mask both(mask a, mask b) { return a && b; }
+FORMULA mask either(mask a, mask b) { return a || b; }
+FORMULA mask negated(mask a) { return !a; }
+FORMULA bool any(mask a) { return a; }
+FORMULA lane where(mask m, lane yes, lane no) { return m ? yes : no; }

@@ -1,0 +1,127 @@
+"""Fits the polynomials of csrc/math/ and prints csrc/math/coefficients.h.
+
+python tools/fit_polynomials.py > csrc/math/coefficients.h
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import mpmath as mp
+import numpy as np
+
+mp.mp.dps = 60
+Function = Callable[[mp.mpf], mp.mpf]
+GRID_POINTS = 600
+REMEZ_ROUNDS = 14
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A polynomial P that stands for `exact` between `low` and `high`."""
+
+    name: str
+    identity: str
+    exact: Function
+    weight: Function  # turns an error in P into the relative error of the identity
+    low: float
+    high: float
+    terms: tuple[int, int]  # for float32 and for float64
+
+
+def atanh_tail(u: mp.mpf) -> mp.mpf:
+    return (2 * mp.atanh(mp.sqrt(u)) / mp.sqrt(u) - 2) / u
+
+
+FITS = [
+    Fit(
+        "EXP",
+        "e^r - 1 = r + r^2 P(r), |r| <= log(2) / 2",
+        lambda r: (mp.expm1(r) - r) / r**2,
+        lambda r: r**2 / abs(mp.expm1(r)),
+        -0.3467,
+        0.3468,
+        (5, 11),
+    ),
+    Fit(
+        "LOG1P",
+        "2 atanh(s) = 2s + s^3 P(s^2), |s| <= 1/3",
+        atanh_tail,
+        lambda u: u / 2,
+        0,
+        1 / 9,
+        (4, 10),
+    ),
+]
+
+
+def evaluate(coefficients: list[mp.mpf], x: mp.mpf) -> mp.mpf:
+    return mp.polyval(coefficients[::-1], x)
+
+
+def alternating_peaks(errors: list[mp.mpf], count: int) -> list[int]:
+    """Where the error is largest in each stretch of one sign; the largest `count` in a row."""
+    peaks = [0]
+    for i, error in enumerate(errors):
+        if (error > 0) != (errors[peaks[-1]] > 0):
+            peaks.append(i)
+        elif abs(error) > abs(errors[peaks[-1]]):
+            peaks[-1] = i
+    while len(peaks) > count:
+        peaks.pop(0 if abs(errors[peaks[0]]) < abs(errors[peaks[-1]]) else -1)
+    return peaks
+
+
+def fit_coefficients(fit: Fit, terms: int, dtype: type[np.floating]) -> tuple[list[float], float]:
+    """Remez's exchange. Each coefficient is rounded in turn, and the later ones make up for it."""
+    middle, radius = (mp.mpf(fit.low) + fit.high) / 2, (mp.mpf(fit.high) - fit.low) / 2
+    grid = [middle - radius * mp.cospi((i + 0.5) / GRID_POINTS) for i in range(GRID_POINTS)]
+    weights = [fit.weight(x) for x in grid]
+    remainder = [fit.exact(x) for x in grid]
+    rounded: list[float] = []
+    for fixed in range(terms):
+        free = terms - fixed
+        # With the first coefficients fixed, what is left is x^fixed times a shorter polynomial.
+        scale = [w * abs(x) ** fixed for x, w in zip(grid, weights, strict=True)]
+        target = [r / x**fixed for x, r in zip(grid, remainder, strict=True)]
+        nodes = [int((i + 0.7) * GRID_POINTS / (free + 1)) for i in range(free + 1)]
+        best_error, best = mp.inf, mp.mpf(0)
+        for _ in range(REMEZ_ROUNDS):
+            rows = [
+                [grid[n] ** power for power in range(free)] + [(-1) ** i / scale[n]]
+                for i, n in enumerate(nodes)
+            ]
+            solution = list(mp.lu_solve(rows, [target[n] for n in nodes]))[:free]
+            errors = [
+                (evaluate(solution, x) - t) * s for x, t, s in zip(grid, target, scale, strict=True)
+            ]
+            if max(map(abs, errors)) < best_error:
+                best_error, best = max(map(abs, errors)), solution[0]
+            nodes = alternating_peaks(errors, free + 1)
+            if len(nodes) <= free:
+                break
+        rounded.append(float(dtype(float(best))))
+        remainder = [r - rounded[-1] * x**fixed for x, r in zip(grid, remainder, strict=True)]
+    worst = max(abs(r * w) for r, w in zip(remainder, weights, strict=True))
+    return rounded, float(worst / (float(np.finfo(dtype).eps) / 2))
+
+
+def print_definitions(column: int, dtype: type[np.floating], suffix: str) -> None:
+    for fit in FITS:
+        coefficients, error = fit_coefficients(fit, fit.terms[column], dtype)
+        literals = [f"{dtype(c)!s}{suffix}" for c in coefficients]
+        lines = [", ".join(literals[i : i + 3]) for i in range(0, len(literals), 3)]
+        print(f"// {fit.identity}. Off by at most {error:.2f} ULP.")
+        print(f"#define {fit.name}_COEFFICIENTS \\\n    " + ", \\\n    ".join(lines))
+
+
+def main() -> None:
+    print("// Written by tools/fit_polynomials.py.\n// clang-format off\n#pragma once\n")
+    print("#if REAL_BITS == 32")
+    print_definitions(0, np.float32, "F")
+    print("#else")
+    print_definitions(1, np.float64, "")
+    print("#endif")
+
+
+if __name__ == "__main__":
+    main()
