@@ -40,7 +40,7 @@ INLINE double inverse_or_zero(double count) { return count == 0 ? 0 : 1 / count;
 
 static inline void map_order(const map_job *job, int order[]) {
     if (!job->in_c_order)
-        memory_order(job->shape, order);
+        stride_order(job->shape, order);
     for (int axis = 0; job->in_c_order && axis < job->shape->ndim; axis++)
         order[axis] = axis;
 }

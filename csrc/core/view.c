@@ -41,7 +41,7 @@ static bool axis_moves(const view *array, int axis) {
     return array->shape[axis] > 1 && array->strides[axis] != 0;
 }
 
-void memory_order(const view *array, int order[]) {
+void stride_order(const view *array, int order[]) {
     for (int axis = 0; axis < array->ndim; axis++) {
         order[axis] = axis;
         if (!axis_moves(array, axis))

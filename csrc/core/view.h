@@ -36,7 +36,7 @@ bool same_shape(const view *a, const view *b);
 bool broadcasts_to(const view *array, const view *target);
 
 // Lists the axes from the longest stride to the shortest. Broadcast axes keep their places.
-void memory_order(const view *array, int order[]);
+void stride_order(const view *array, int order[]);
 
 // Gives `array` the strides of a dense block whose axes lie in `order`, or in C order for NULL.
 // Returns the block's size in bytes, or -1 if that overflows.

@@ -29,7 +29,7 @@ static bool cpu_read(context *place, void *host, const void *memory, int64_t byt
 static bool cpu_copy(context *place, const view *to, const view *from) {
     (void)place;
     int order[MAX_DIMS];
-    memory_order(to, order);
+    stride_order(to, order);
     view flat_to;
     view flat_from;
     view_flatten(&flat_to, to, to, order, to->ndim);

@@ -2,10 +2,10 @@
 
 #include "ops/checks.h"
 
-bool declare_result(call *c, dtype type, const view *model) {
+bool declare_result(op_call *c, dtype type, const view *model) {
     result *declared = &c->results[c->result_count++];
     int order[MAX_DIMS];
-    memory_order(model, order);
+    stride_order(model, order);
     view_assign(&declared->array, model);
     declared->array.type = type;
     declared->array.swapped = false;
@@ -17,7 +17,7 @@ bool declare_result(call *c, dtype type, const view *model) {
     return true;
 }
 
-bool declare_reduced(call *c, dtype type) {
+bool declare_reduced(op_call *c, dtype type) {
     static const view no_axes;
     bool declared = declare_result(c, type, &no_axes);
     c->results[c->result_count - 1].reduced = true;

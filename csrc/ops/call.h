@@ -46,14 +46,14 @@ typedef struct {
     bool in_place; // a result is written over an input, so values must be checked beforehand
     context place;
     failure failed;
-} call;
+} op_call;
 
 struct op {
     const char *name;
     // Checks shapes and attributes, and declares the results. It may not read any array.
-    bool (*plan)(call *);
+    bool (*plan)(op_call *);
     // Fills in the results. Each one is either apart from an input or exactly that input.
-    bool (*run)(call *);
+    bool (*run)(op_call *);
     int main;        // which parameter is the main operand
     bool overwrites; // the result is the main operand, and there is no out=
     int variant;     // for ops that share their steps
@@ -67,16 +67,16 @@ static inline bool is_array_parameter(const parameter *spec) {
     return spec->kind == ARRAY || spec->kind == WEIGHTS || spec->kind == UPSTREAM;
 }
 
-static inline const view *array_argument(const call *c, int index) {
+static inline const view *array_argument(const op_call *c, int index) {
     return &c->arguments[index].array;
 }
 
-static inline const char *parameter_name(const call *c, int index) {
+static inline const char *parameter_name(const op_call *c, int index) {
     return c->op->parameters[index].name;
 }
 
 // Adds a result with the shape and memory order of `model`.
-bool declare_result(call *, dtype type, const view *model);
+bool declare_result(op_call *, dtype type, const view *model);
 
 // Adds a reduced loss.
-bool declare_reduced(call *, dtype type);
+bool declare_reduced(op_call *, dtype type);

@@ -31,7 +31,7 @@ phrase number_text(double value, dtype type) {
     return out;
 }
 
-bool require_same_shape(call *c, int index, int model_index) {
+bool require_same_shape(op_call *c, int index, int model_index) {
     const view *array = array_argument(c, index);
     const view *model = array_argument(c, model_index);
     if (!c->arguments[index].given || same_shape(array, model))
@@ -41,7 +41,7 @@ bool require_same_shape(call *c, int index, int model_index) {
                 parameter_name(c, model_index));
 }
 
-bool require_broadcast(call *c, int index, const view *target, const char *target_name) {
+bool require_broadcast(op_call *c, int index, const view *target, const char *target_name) {
     const view *array = array_argument(c, index);
     if (!c->arguments[index].given || broadcasts_to(array, target))
         return true;
@@ -51,7 +51,7 @@ bool require_broadcast(call *c, int index, const view *target, const char *targe
                 target_name);
 }
 
-bool require_unit_interval(call *c, int index) {
+bool require_unit_interval(op_call *c, int index) {
     double value = c->arguments[index].real;
     if (value >= 0 && value <= 1)
         return true;
@@ -71,7 +71,7 @@ static phrase element_text(const view *array, char element[8]) {
     return out;
 }
 
-bool refuse_element(call *c, int index, int64_t position, const char *expected) {
+bool refuse_element(op_call *c, int index, int64_t position, const char *expected) {
     const view *array = array_argument(c, index);
     char element[8] = {0};
     if (!c->place.backend->read(&c->place, element, view_element(array, position),

@@ -5,7 +5,7 @@
 
 // An argument as an input; 1 if it is not given. A single value on the host becomes a constant,
 // which spares a GPU the copy.
-static inline map_input input_from(const call *c, int index) {
+static inline map_input input_from(const op_call *c, int index) {
     const view *array = array_argument(c, index);
     if (!c->arguments[index].given)
         return (map_input){NULL, 1};
@@ -15,11 +15,11 @@ static inline map_input input_from(const call *c, int index) {
 }
 
 // Starts a job over the main operand's elements.
-static inline map_job map_over_main(const call *c, elementwise_op formula) {
+static inline map_job map_over_main(const op_call *c, elementwise_op formula) {
     const view *main = array_argument(c, c->op->main);
     return (map_job){.op = formula, .compute = compute_dtype(main->type), .shape = main};
 }
 
-static inline bool run_map(call *c, const map_job *job) {
+static inline bool run_map(op_call *c, const map_job *job) {
     return c->place.backend->map(&c->place, job);
 }

@@ -13,7 +13,7 @@ static double ignored_label(const argument *ignore_index) {
 }
 
 // A pass over the labels alone, which counts and checks them as `job` would.
-static map_job counting_pass(const call *c, const map_job *job, bool validate) {
+static map_job counting_pass(const op_call *c, const map_job *job, bool validate) {
     map_job pass = map_over_main(c, OP_count_labels);
     pass.shape = array_argument(c, LABELS);
     pass.inputs[0] = job->inputs[LABELS];
@@ -23,7 +23,7 @@ static map_job counting_pass(const call *c, const map_job *job, bool validate) {
     return pass;
 }
 
-static bool require_good_labels(call *c, const map_job *job) {
+static bool require_good_labels(op_call *c, const map_job *job) {
     tally counted;
     if (!c->place.backend->read(&c->place, &counted, job->counted, sizeof counted))
         return false;
@@ -40,7 +40,7 @@ static bool require_good_labels(call *c, const map_job *job) {
 }
 
 // Runs `job`, with its results divided by the number of labels not ignored if `divide` is set.
-static bool run_counted(call *c, map_job *job, bool divide, bool validate) {
+static bool run_counted(op_call *c, map_job *job, bool divide, bool validate) {
     job->attributes[SCALE] = 1;
     if (!divide && !validate && !job->sum)
         return run_map(c, job);
@@ -73,14 +73,14 @@ enum { FORWARD, BACKWARD };
 
 static const char *const mode_names[] = {"standard", "paddle_op", "paddle_op_2023", NULL};
 
-static bool plan_paddle(call *c) {
+static bool plan_paddle(op_call *c) {
     const view *x = array_argument(c, LOGITS);
     return require_same_shape(c, LABELS, LOGITS) && require_broadcast(c, POS_WEIGHT, x, "x") &&
            (c->op->variant == FORWARD || require_broadcast(c, OUT_GRAD, x, "x")) &&
            declare_result(c, result_dtype(x->type), x);
 }
 
-static bool run_paddle(call *c) {
+static bool run_paddle(op_call *c) {
     // Without a weight, and then for each mode.
     static const elementwise_op formulas[][4] = {
         [FORWARD] = {OP_sigmoid_loss, OP_sigmoid_loss_weighted, OP_sigmoid_loss_paddle_op,
@@ -114,7 +114,7 @@ enum {
     BINARY_VALIDATE,
 };
 
-static bool plan_binary(call *c) {
+static bool plan_binary(op_call *c) {
     const view *logits = array_argument(c, LOGITS);
     dtype loss_type = compute_dtype(logits->type);
     bool reduces = c->arguments[BINARY_REDUCTION].integer != REDUCE_NONE;
@@ -128,7 +128,7 @@ static bool plan_binary(call *c) {
             declare_result(c, result_dtype(logits->type), logits));
 }
 
-static bool run_binary(call *c) {
+static bool run_binary(op_call *c) {
     static const elementwise_op formulas[2][2] = {
         {OP_binary_loss, OP_binary_loss_weighted},
         {OP_binary_loss_and_grad, OP_binary_loss_and_grad_weighted},

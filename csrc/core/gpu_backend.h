@@ -1,0 +1,28 @@
+// What the CUDA library exports: a back end, and the memory and ordering that python/ needs to
+// bring arrays to it. Every function leaves the caller's current device as it was.
+#pragma once
+
+#include "core/backend.h"
+
+typedef struct {
+    backend table;
+    // Fails, saying why, if there is no driver or no GPU.
+    bool (*count_devices)(failure *, int *count);
+    bool (*current_device)(failure *, int *device);
+    bool (*describe_device)(context *, char *text, size_t size);
+    // Copies from the host, whose memory may be reused on return.
+    bool (*write)(context *, void *memory, const void *host, int64_t bytes);
+    // Holds the context's stream back until the work so far on `other` is done.
+    bool (*wait_for)(context *, void *other);
+    // Memory for a DeviceArray, in the order of the context's stream. `in_use_elsewhere` says that
+    // unknown streams may still be using it.
+    void *(*allocate)(context *, int64_t bytes);
+    bool (*release)(context *, void *memory, bool in_use_elsewhere);
+    bool (*trim)(failure *);
+    // A mark after the work so far. Once `has_passed` says true, the mark is gone.
+    void *(*set_mark)(context *);
+    bool (*has_passed)(context *, void *mark, bool wait);
+} gpu_backend;
+
+typedef const gpu_backend *gpu_backend_getter(void);
+#define GPU_BACKEND_SYMBOL "pylossops_gpu_backend"

@@ -1,0 +1,130 @@
+// Python values as an op's arguments.
+#include "cpu/cpu.h"
+#include "python/gpu.h"
+#include "python/invocation.h"
+
+static bool is_bool(PyObject *value) { return PyBool_Check(value) || PyArray_IsScalar(value, Bool); }
+
+static bool refuse_type(PyObject *value, subject about, const char *expected) {
+    PyErr_Clear();
+    if (value == Py_None || is_bool(value))
+        return refuse(PyExc_TypeError, about, "is %S, expected %s", value, expected);
+    return refuse(PyExc_TypeError, about, "has type %s, expected %s", Py_TYPE(value)->tp_name,
+                  expected);
+}
+
+static bool refuse_conversion(PyObject *value, subject about, const char *expected) {
+    if (!PyErr_ExceptionMatches(PyExc_OverflowError))
+        return PyErr_ExceptionMatches(PyExc_Exception) && refuse_type(value, about, expected);
+    PyErr_Clear();
+    return refuse(PyExc_ValueError, about, "is too large, expected %s of 64 bits", expected);
+}
+
+static bool read_array(PyObject *value, const parameter *spec, subject about, argument *read,
+                       array_handle *handle) {
+    if (value == Py_None || (spec->kind == UPSTREAM && is_bool(value)))
+        return refuse_type(value, about, "an array or a number");
+    if (!PyFloat_CheckExact(value))
+        return import_array(value, about, false, &read->array, handle);
+    read->real = PyFloat_AS_DOUBLE(value);
+    read->array.data = (char *)&read->real;
+    read->array.type = DT_FLOAT64;
+    read->array.swapped = false;
+    read->array.device = HOST;
+    read->array.ndim = 0;
+    return true;
+}
+
+static bool read_real(PyObject *value, subject about, double *read) {
+    bool plain = PyFloat_CheckExact(value) || PyLong_CheckExact(value);
+    if (!plain && (is_bool(value) || PyArray_IsScalar(value, ComplexFloating) ||
+                   PyArray_IsScalar(value, Flexible) ||
+                   (PyArray_Check(value) && (PyArray_NDIM((PyArrayObject *)value) > 0 ||
+                                             PyArray_ISCOMPLEX((PyArrayObject *)value)))))
+        return refuse_type(value, about, "a real number");
+    *read = PyLong_CheckExact(value) ? PyLong_AsDouble(value) : PyFloat_AsDouble(value);
+    return *read != -1 || !PyErr_Occurred() || refuse_conversion(value, about, "a real number");
+}
+
+static bool read_integer(PyObject *value, subject about, int64_t *read) {
+    if (is_bool(value))
+        return refuse_type(value, about, "an integer");
+    *read = PyLong_AsLongLong(value);
+    return *read != -1 || !PyErr_Occurred() || refuse_conversion(value, about, "an integer");
+}
+
+static bool read_flag(PyObject *value, subject about, int64_t *read) {
+    if (is_bool(value)) {
+        *read = PyObject_IsTrue(value);
+        return true;
+    }
+    if (!PyLong_Check(value) && !PyArray_IsScalar(value, Integer))
+        return refuse_type(value, about, "True or False");
+    if (!read_integer(value, about, read))
+        return false;
+    return *read == 0 || *read == 1 ||
+           refuse(PyExc_ValueError, about, "is %S, expected True or False", value);
+}
+
+static bool read_choice(PyObject *value, const char *const choices[], subject about,
+                        int64_t *read) {
+    bool is_text = PyUnicode_Check(value);
+    for (*read = 0; is_text && choices[*read]; ++*read)
+        if (PyUnicode_CompareWithASCIIString(value, choices[*read]) == 0)
+            return true;
+    char expected[160] = "";
+    for (int i = 0; choices[i]; i++) {
+        const char *separator = choices[i + 1] ? ", " : " or ";
+        size_t used = strlen(expected);
+        (void)snprintf(expected + used, sizeof expected - used, "%s'%s'", i ? separator : "",
+                       choices[i]);
+    }
+    return is_text ? refuse(PyExc_ValueError, about, "is %R, expected %s", value, expected)
+                   : refuse_type(value, about, expected);
+}
+
+static bool read_argument(PyObject *value, const parameter *spec, subject about, argument *read,
+                          array_handle *handle) {
+    switch (spec->kind) {
+    case REAL: return read_real(value, about, &read->real);
+    case INTEGER: return read_integer(value, about, &read->integer);
+    case FLAG: return read_flag(value, about, &read->integer);
+    case CHOICE: return read_choice(value, spec->choices, about, &read->integer);
+    default: return read_array(value, spec, about, read, handle);
+    }
+}
+
+bool read_arguments(invocation *call, PyObject *const values[], int count) {
+    for (int i = 0; i < count; i++) {
+        const parameter *spec = &call->c.op->parameters[i];
+        argument *read = &call->c.arguments[i];
+        call->inputs[call->parameter_count++] = (array_handle){NULL, NUMPY, NULL};
+        read->given = !(spec->optional && values[i] == Py_None);
+        subject about = {call->c.op->name, spec->name};
+        if (read->given && !read_argument(values[i], spec, about, read, &call->inputs[i]))
+            return false;
+    }
+    return true;
+}
+
+bool choose_place(invocation *call, PyObject *device) {
+    const op *chosen = call->c.op;
+    int home = array_argument(&call->c, chosen->main)->device;
+    int place = home;
+    if (device != Py_None) {
+        PyObject *number = call_python("pylossops.cuda", "_device_number", "(Os)", device,
+                                       chosen->name);
+        if (!number)
+            return false;
+        place = (int)PyLong_AsLong(number);
+        Py_DECREF(number);
+    }
+    bool needs_gpu = place != HOST;
+    for (int i = 0; i < call->parameter_count; i++)
+        needs_gpu |= holds_array(call, i) && array_argument(&call->c, i)->device != HOST;
+    if (needs_gpu && !require_gpu(chosen->name, place))
+        return false;
+    void *stream = place == home ? call->inputs[chosen->main].stream : NULL;
+    start_context(&call->c.place, backend_of(place), place, stream, &call->c.failed);
+    return true;
+}

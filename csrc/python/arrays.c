@@ -1,0 +1,151 @@
+#include "python/arrays.h"
+
+#include "python/cache.h"
+#include "python/dlpack.h"
+
+#define INTEROP "pylossops._interop"
+
+static const int type_numbers[DTYPE_COUNT] = {
+    [DT_BOOL] = NPY_BOOL,       [DT_INT8] = NPY_INT8,       [DT_INT16] = NPY_INT16,
+    [DT_INT32] = NPY_INT32,     [DT_INT64] = NPY_INT64,     [DT_UINT8] = NPY_UINT8,
+    [DT_UINT16] = NPY_UINT16,   [DT_UINT32] = NPY_UINT32,   [DT_UINT64] = NPY_UINT64,
+    [DT_FLOAT16] = NPY_FLOAT16, [DT_FLOAT32] = NPY_FLOAT32, [DT_FLOAT64] = NPY_FLOAT64,
+    [DT_BFLOAT16] = NPY_INT16, // for PyTorch, which then reinterprets the bits
+};
+
+static bool read_dtype(PyArrayObject *array, dtype *type) {
+    PyArray_Descr *descr = PyArray_DESCR(array);
+    if (PyTypeNum_ISINTEGER(descr->type_num)) {
+        int log_size = __builtin_ctz((unsigned)PyArray_ITEMSIZE(array));
+        *type = (PyTypeNum_ISUNSIGNED(descr->type_num) ? DT_UINT8 : DT_INT8) + log_size;
+        return true;
+    }
+    switch (descr->type_num) {
+    case NPY_BOOL: *type = DT_BOOL; return true;
+    case NPY_FLOAT16: *type = DT_FLOAT16; return true;
+    case NPY_FLOAT32: *type = DT_FLOAT32; return true;
+    case NPY_FLOAT64: *type = DT_FLOAT64; return true;
+    default: *type = DT_BFLOAT16; break;
+    }
+    const char *name = descr->typeobj ? strrchr(descr->typeobj->tp_name, '.') : NULL;
+    return name && strcmp(name, ".bfloat16") == 0 && PyArray_ITEMSIZE(array) == 2;
+}
+
+static bool view_of_ndarray(PyArrayObject *source, subject about, bool to_write, view *array) {
+    if (!read_dtype(source, &array->type))
+        return refuse(PyExc_TypeError, about, "has dtype %S, expected " SUPPORTED_DTYPES,
+                      PyArray_DESCR(source));
+    if (to_write && !PyArray_ISWRITEABLE(source))
+        return refuse(PyExc_ValueError, about, "is read-only, expected a writable array");
+    array->data = PyArray_DATA(source);
+    array->swapped = PyArray_ISBYTESWAPPED(source);
+    array->device = HOST;
+    array->ndim = PyArray_NDIM(source);
+    for (int axis = 0; axis < array->ndim; axis++) {
+        array->shape[axis] = PyArray_DIM(source, axis);
+        array->strides[axis] = PyArray_STRIDE(source, axis);
+    }
+    return true;
+}
+
+bool import_array(PyObject *object, subject about, bool to_write, view *array,
+                  array_handle *handle) {
+    *handle = (array_handle){NULL, NUMPY, NULL};
+    if (PyArray_CheckExact(object)) {
+        handle->owner = Py_NewRef(object);
+    } else {
+        PyObject *exported = call_python(INTEROP, "export", "(OssO)", object, about.function,
+                                         about.argument, to_write ? Py_True : Py_False);
+        if (!exported)
+            return false;
+        handle->owner = Py_NewRef(PyTuple_GET_ITEM(exported, 0));
+        handle->origin = (library)PyLong_AsLong(PyTuple_GET_ITEM(exported, 1));
+        handle->stream = PyLong_AsVoidPtr(PyTuple_GET_ITEM(exported, 2));
+        Py_DECREF(exported);
+    }
+    if (PyArray_Check(handle->owner))
+        return view_of_ndarray((PyArrayObject *)handle->owner, about, to_write, array);
+    return view_of_capsule(handle->owner, about, to_write, array);
+}
+
+PyObject *int64_tuple(const int64_t values[], int count) {
+    PyObject *tuple = PyTuple_New(count);
+    for (int i = 0; tuple && i < count; i++) {
+        PyObject *item = PyLong_FromLongLong(values[i]);
+        if (item)
+            PyTuple_SET_ITEM(tuple, i, item);
+        else
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+static PyArray_Descr *descr_of(dtype type, library origin) {
+    if (type != DT_BFLOAT16 || origin == TORCH)
+        return PyArray_DescrFromType(type_numbers[type]);
+    static PyObject *bfloat16;
+    if (!bfloat16)
+        bfloat16 = call_python(INTEROP, "numpy_dtype", "(s)", dtype_name(type));
+    return (PyArray_Descr *)Py_XNewRef(bfloat16);
+}
+
+static PyObject *new_ndarray(const view *layout, library origin) {
+    PyArray_Descr *descr = descr_of(layout->type, origin);
+    _Static_assert(sizeof(npy_intp) == sizeof(int64_t), "pylossops needs a 64-bit platform");
+    return descr ? PyArray_NewFromDescr(&PyArray_Type, descr, layout->ndim,
+                                        (const npy_intp *)layout->shape,
+                                        (const npy_intp *)layout->strides, NULL, 0, NULL)
+                 : NULL;
+}
+
+static PyObject *new_cached_ndarray(const result *declared, subject about, library origin) {
+    PyObject *usual = cache_handler() ? PyDataMem_SetHandler(cache_handler()) : NULL;
+    if (!usual)
+        return NULL;
+    PyObject *array = new_ndarray(&declared->array, origin);
+    PyObject *kind;
+    PyObject *value;
+    PyObject *traceback;
+    PyErr_Fetch(&kind, &value, &traceback);
+    Py_XDECREF(PyDataMem_SetHandler(usual));
+    Py_DECREF(usual);
+    PyErr_Restore(kind, value, traceback);
+    if (!array && PyErr_ExceptionMatches(PyExc_MemoryError)) {
+        PyErr_Clear();
+        refuse(PyExc_MemoryError, about, "needs %lld bytes, which cannot be allocated",
+               (long long)declared->bytes);
+    }
+    return array;
+}
+
+PyObject *new_result(const result *declared, subject about, const view *main, library origin,
+                     view *array, array_handle *handle) {
+    const view *layout = &declared->array;
+    if (main->device != HOST) {
+        PyObject *made =
+            call_python(INTEROP, "empty_on_gpu", "(iisNN)", origin, main->device,
+                        dtype_name(layout->type), int64_tuple(layout->shape, layout->ndim),
+                        int64_tuple(layout->strides, layout->ndim));
+        if (made && !import_array(made, about, true, array, handle))
+            Py_CLEAR(made);
+        return made;
+    }
+    PyObject *made = declared->bytes < CACHED_FROM_BYTES
+                         ? new_ndarray(layout, origin)
+                         : new_cached_ndarray(declared, about, origin);
+    if (made) {
+        view_assign(array, layout);
+        array->data = PyArray_DATA((PyArrayObject *)made);
+        array->device = HOST;
+    }
+    return made;
+}
+
+PyObject *present_result(PyObject *array, const result *declared, library origin) {
+    if (!PyArray_CheckExact(array))
+        return array;
+    if (origin == TORCH)
+        return call_python(INTEROP, "as_tensor", "(Ni)", array,
+                           declared->array.type == DT_BFLOAT16);
+    return declared->reduced ? PyArray_Return((PyArrayObject *)array) : array;
+}

@@ -1,0 +1,100 @@
+#include "python/dlpack.h"
+
+// The structures of DLPack 1.x.
+
+enum { DL_CPU = 1, DL_CUDA = 2, DL_CUDA_HOST = 3, DL_CUDA_MANAGED = 13 };
+enum { DL_INT = 0, DL_UINT = 1, DL_FLOAT = 2, DL_BFLOAT = 4, DL_BOOL = 6 };
+enum { DL_READ_ONLY = 1 };
+
+typedef struct {
+    void *data;
+    int32_t device_type, device_id;
+    int32_t ndim;
+    uint8_t code, bits;
+    uint16_t lanes;
+    int64_t *shape;
+    int64_t *strides; // in elements; NULL for C order
+    uint64_t byte_offset;
+} dl_tensor;
+
+typedef struct dl_legacy {
+    dl_tensor tensor;
+    void *manager;
+    void (*deleter)(struct dl_legacy *);
+} dl_legacy;
+
+typedef struct dl_versioned {
+    uint32_t major, minor;
+    void *manager;
+    void (*deleter)(struct dl_versioned *);
+    uint64_t flags;
+    dl_tensor tensor;
+} dl_versioned;
+
+static const char legacy_name[] = "dltensor";
+static const char versioned_name[] = "dltensor_versioned";
+
+static uint8_t type_code(dtype type) {
+    switch (type) {
+    case DT_BOOL: return DL_BOOL;
+    case DT_BFLOAT16: return DL_BFLOAT;
+    default: return is_float(type) ? DL_FLOAT : type >= DT_UINT8 ? DL_UINT : DL_INT;
+    }
+}
+
+static bool read_dtype(const dl_tensor *tensor, subject about, dtype *found) {
+    for (dtype type = 0; type < DTYPE_COUNT; type++) {
+        *found = type;
+        if (tensor->code == type_code(type) && tensor->bits == 8 * dtype_size(type) &&
+            tensor->lanes == 1)
+            return true;
+    }
+    return refuse(PyExc_TypeError, about,
+                  "has a %d-bit dtype of DLPack code %d, expected " SUPPORTED_DTYPES, tensor->bits,
+                  tensor->code);
+}
+
+static bool read_tensor(const dl_tensor *tensor, subject about, view *array) {
+    switch (tensor->device_type) {
+    case DL_CPU:
+    case DL_CUDA_HOST: array->device = HOST; break;
+    case DL_CUDA:
+    case DL_CUDA_MANAGED: array->device = tensor->device_id; break;
+    default:
+        return refuse(PyExc_TypeError, about, "is on DLPack device type %d, expected a CPU or CUDA",
+                      tensor->device_type);
+    }
+    if (tensor->ndim < 0 || tensor->ndim > MAX_DIMS)
+        return refuse(PyExc_ValueError, about, "has %d axes, expected at most %d", tensor->ndim,
+                      MAX_DIMS);
+    if (!read_dtype(tensor, about, &array->type))
+        return false;
+    array->data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
+    array->swapped = false;
+    array->ndim = tensor->ndim;
+    for (int axis = 0; axis < array->ndim; axis++) {
+        array->shape[axis] = tensor->shape[axis];
+        if (tensor->strides)
+            array->strides[axis] = tensor->strides[axis] * dtype_size(array->type);
+    }
+    if (!tensor->strides)
+        lay_out_densely(array, NULL);
+    if (!array->data && view_size(array) > 0)
+        return refuse(PyExc_ValueError, about, "has no memory, expected an array with values");
+    return true;
+}
+
+bool view_of_capsule(PyObject *capsule, subject about, bool to_write, view *array) {
+    if (PyCapsule_IsValid(capsule, legacy_name)) {
+        const dl_legacy *managed = PyCapsule_GetPointer(capsule, legacy_name);
+        return read_tensor(&managed->tensor, about, array);
+    }
+    if (!PyCapsule_IsValid(capsule, versioned_name))
+        return refuse(PyExc_TypeError, about, "exported %R, expected a DLPack capsule", capsule);
+    const dl_versioned *managed = PyCapsule_GetPointer(capsule, versioned_name);
+    if (managed->major != 1)
+        return refuse(PyExc_TypeError, about, "uses DLPack %u, expected 1", managed->major);
+    if (to_write && (managed->flags & DL_READ_ONLY))
+        return refuse(PyExc_ValueError, about, "is read-only, expected a writable array");
+    return read_tensor(&managed->tensor, about, array);
+}

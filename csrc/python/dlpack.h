@@ -1,0 +1,8 @@
+// DLPack capsules, of both the versioned and the older kind.
+#pragma once
+
+#include "python/python.h"
+
+// Describes the capsule's array. The capsule is not consumed: it keeps the memory alive for as
+// long as it is held, and its own destructor gives it back.
+bool view_of_capsule(PyObject *capsule, subject, bool to_write, view *);

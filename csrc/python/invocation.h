@@ -1,0 +1,37 @@
+// One call of an op from Python, and the steps that it goes through.
+#pragma once
+
+#include "python/arrays.h"
+
+typedef struct {
+    PyObject *object; // what is returned
+    bool from_caller; // it came as out=
+    bool staged;      // the op writes to scratch memory, which is then copied here
+    view array;
+    array_handle handle;
+} destination;
+
+typedef struct {
+    op_call c;
+    int parameter_count; // how many of `inputs` are filled in
+    array_handle inputs[MAX_PARAMETERS];
+    int output_count; // how many of `outputs` are
+    destination outputs[MAX_RESULTS];
+} invocation;
+
+// arguments.c: converts the op's own arguments, and chooses where it runs.
+bool read_arguments(invocation *, PyObject *const values[], int count);
+bool choose_place(invocation *, PyObject *device);
+
+// destinations.c: finds or makes an array for each declared result.
+bool bind_destinations(invocation *, PyObject *out);
+
+// staging.c: runs the op, with its arrays brought to that place and back. Needs no GIL.
+bool execute(invocation *);
+
+// invoke.c: all of the above. `values` holds the op's arguments, then out and device.
+PyObject *invoke(const op *, PyObject *const values[], Py_ssize_t count);
+
+static inline bool holds_array(const invocation *call, int index) {
+    return is_array_parameter(&call->c.op->parameters[index]) && call->c.arguments[index].given;
+}

@@ -1,0 +1,100 @@
+// The path of every call: read the arguments, plan, find the destinations, run, return.
+#include "cpu/float_mode.h"
+#include "python/gpu.h"
+#include "python/invocation.h"
+
+// Below this many elements a call is over before another thread could make use of the GIL.
+enum { RELEASES_GIL_FROM = 2048 };
+
+static bool run_op(invocation *call) {
+    bool brief = !gpu && view_size(array_argument(&call->c, call->c.op->main)) < RELEASES_GIL_FROM &&
+                 call->c.results[0].bytes < 8L * RELEASES_GIL_FROM;
+    PyThreadState *released = brief ? NULL : PyEval_SaveThread();
+    float_mode callers_mode = enter_kernel_mode();
+    bool done = execute(call);
+    restore_float_mode(callers_mode);
+    if (released)
+        PyEval_RestoreThread(released);
+    return done;
+}
+
+// PyTorch, CuPy and DeviceArray free memory in the order of their own stream, so work queued there
+// is safe without our help. Any other GPU memory has to be held until the work is done.
+static bool hold_for_gpu(const invocation *call, int device, const array_handle *handle) {
+    if (device == HOST)
+        return true;
+    context place = call->c.place;
+    if (device != place.device)
+        start_context(&place, backend_of(device), device, handle->stream, NULL);
+    if (handle->origin != FOREIGN && handle->stream == place.stream)
+        return true;
+    return keep_until_done(call->c.op->name, &place, Py_NewRef(handle->owner));
+}
+
+static bool run_and_hold(invocation *call) {
+    int devices[MAX_PARAMETERS]; // as they are before staging
+    for (int i = 0; i < call->parameter_count; i++)
+        devices[i] = holds_array(call, i) ? array_argument(&call->c, i)->device : HOST;
+    bool done = run_op(call);
+    bool held = true;
+    if (gpu) {
+        release_finished(false);
+        for (int i = 0; i < call->parameter_count; i++)
+            held = hold_for_gpu(call, devices[i], &call->inputs[i]) && held;
+        for (int i = 0; i < call->output_count; i++)
+            held = hold_for_gpu(call, call->outputs[i].array.device, &call->outputs[i].handle) && held;
+    }
+    return done ? held : raise_failure(call->c.op->name, &call->c.failed);
+}
+
+static PyObject *returned_output(invocation *call, int index) {
+    const destination *output = &call->outputs[index];
+    if (!output->from_caller)
+        return present_result(Py_NewRef(output->object), &call->c.results[index],
+                              call->inputs[call->c.op->main].origin);
+    if (output->handle.origin == TORCH)
+        return call_python("pylossops._interop", "mark_written", "(O)", output->object);
+    return Py_NewRef(output->object);
+}
+
+static PyObject *returned_outputs(invocation *call) {
+    if (call->output_count == 1)
+        return returned_output(call, 0);
+    PyObject *tuple = PyTuple_New(call->output_count);
+    for (int i = 0; tuple && i < call->output_count; i++) {
+        PyObject *item = returned_output(call, i);
+        if (item)
+            PyTuple_SET_ITEM(tuple, i, item);
+        else
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+PyObject *invoke(const op *chosen, PyObject *const values[], Py_ssize_t count) {
+    int parameters = 0;
+    while (parameters < MAX_PARAMETERS && chosen->parameters[parameters].name)
+        parameters++;
+    if (count != parameters + 2)
+        return PyErr_Format(PyExc_TypeError, "%s(): got %zd arguments, expected %d", chosen->name,
+                            count, parameters + 2);
+    PyObject *out = values[chosen->overwrites ? chosen->main : parameters];
+
+    invocation call; // large, so only what is used gets filled in
+    call.c.op = chosen;
+    call.c.result_count = call.parameter_count = call.output_count = 0;
+    call.c.in_place = false;
+    bool done = read_arguments(&call, values, parameters) &&
+                (chosen->plan(&call.c) || raise_failure(chosen->name, &call.c.failed)) &&
+                choose_place(&call, values[parameters + 1]) && bind_destinations(&call, out) &&
+                run_and_hold(&call);
+    PyObject *returned = done ? returned_outputs(&call) : NULL;
+
+    for (int i = 0; i < call.parameter_count; i++)
+        Py_XDECREF(call.inputs[i].owner);
+    for (int i = 0; i < call.output_count; i++) {
+        Py_XDECREF(call.outputs[i].handle.owner);
+        Py_XDECREF(call.outputs[i].object);
+    }
+    return returned;
+}

@@ -1,0 +1,101 @@
+// pylossops._lossops: a function for each op, and the settings.
+#define IMPORTS_NUMPY
+#include "cpu/kernels.h"
+#include "cpu/pool.h"
+#include "python/cache.h"
+#include "python/gpu.h"
+#include "python/invocation.h"
+
+static const op *const families[] = {sigmoid_loss_ops};
+
+static PyObject *call_op(PyObject *capsule, PyObject *const values[], Py_ssize_t count) {
+    return invoke(PyCapsule_GetPointer(capsule, NULL), values, count);
+}
+
+static bool add_op(PyObject *ops, const op *added) {
+    static PyMethodDef method = {"op", (PyCFunction)(void (*)(void))call_op, METH_FASTCALL, NULL};
+    PyObject *capsule = PyCapsule_New((void *)added, NULL, NULL);
+    PyObject *function = capsule ? PyCFunction_New(&method, capsule) : NULL;
+    bool done = function && PyObject_SetAttrString(ops, added->name, function) == 0;
+    Py_XDECREF(function);
+    Py_XDECREF(capsule);
+    return done;
+}
+
+// threadpoolctl knows the library by this symbol.
+__attribute__((visibility("default"))) int pylossops_thread_limit(void);
+int pylossops_thread_limit(void) { return thread_limit(); }
+
+static PyObject *get_threads(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    return PyLong_FromLong(thread_limit());
+}
+
+static PyObject *set_threads(PyObject *module, PyObject *arguments) {
+    (void)module;
+    int limit = 0;
+    if (!PyArg_ParseTuple(arguments, "i", &limit))
+        return NULL;
+    set_thread_limit(limit);
+    Py_RETURN_NONE;
+}
+
+static PyObject *use_isa(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *cap = NULL;
+    return PyArg_ParseTuple(arguments, "z", &cap) ? Py_BuildValue("z", choose_isa(cap)) : NULL;
+}
+
+static PyObject *limit_cache(PyObject *module, PyObject *limit) {
+    (void)module;
+    size_t bytes = PyLong_AsSize_t(limit);
+    if (PyErr_Occurred())
+        return NULL;
+    set_cache_limit(bytes);
+    Py_RETURN_NONE;
+}
+
+static PyObject *cache_size(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    return PyLong_FromSize_t(cached_bytes());
+}
+
+static PyObject *free_cache(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    empty_cache();
+    failure failed;
+    if (gpu) {
+        release_finished(true);
+        if (!gpu->trim(&failed) && !raise_failure("empty_cache", &failed))
+            return NULL;
+    }
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef methods[] = {
+    {"get_threads", get_threads, METH_NOARGS, NULL},
+    {"set_threads", set_threads, METH_VARARGS, NULL},
+    {"use_isa", use_isa, METH_VARARGS, NULL},
+    {"limit_cache", limit_cache, METH_O, NULL},
+    {"cache_size", cache_size, METH_NOARGS, NULL},
+    {"free_cache", free_cache, METH_NOARGS, NULL},
+    {NULL},
+};
+
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pylossops._lossops",
+                                        .m_size = -1, .m_methods = methods};
+
+PyMODINIT_FUNC PyInit__lossops(void) { // NOLINT(misc-use-internal-linkage)
+    import_array();
+    PyObject *module = PyModule_Create(&definition);
+    bool fine = module && PyModule_AddFunctions(module, gpu_methods) == 0;
+    for (int family = 0; family < COUNT_OF(families); family++)
+        for (const op *each = families[family]; fine && each->name; each++)
+            fine = add_op(module, each);
+    if (!fine)
+        Py_CLEAR(module);
+    return module;
+}

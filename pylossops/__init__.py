@@ -1,0 +1,40 @@
+"""Fast and accurate loss kernels for NumPy, on SIMD CPUs and CUDA.
+
+Every array function takes ``out=`` and ``device=``. Its first array argument sets the dtype,
+library and device of the result. docs/api.md has the rules that all of them share.
+"""
+
+from importlib.util import find_spec as _find_spec
+
+if _find_spec("pylossops._lossops") is None:
+    raise ImportError(
+        f"pylossops was imported from {__path__[0]}, where its C extension is not built. A checkout"
+        " hides an installed copy when Python starts in its root: start Python elsewhere, or build"
+        " the checkout with `pip install -e .`"
+    )
+
+from . import cuda, reference, testing
+from ._runtime import empty_cache, get_num_threads, info, set_num_threads
+from ._sigmoid_loss import (
+    binary_cross_entropy_with_logits,
+    sigmoid_cross_entropy_with_logits,
+    sigmoid_cross_entropy_with_logits_,
+    sigmoid_cross_entropy_with_logits_grad,
+)
+from ._version import VERSION as _VERSION
+
+__version__ = _VERSION
+
+__all__ = [
+    "binary_cross_entropy_with_logits",
+    "cuda",
+    "empty_cache",
+    "get_num_threads",
+    "info",
+    "reference",
+    "set_num_threads",
+    "sigmoid_cross_entropy_with_logits",
+    "sigmoid_cross_entropy_with_logits_",
+    "sigmoid_cross_entropy_with_logits_grad",
+    "testing",
+]

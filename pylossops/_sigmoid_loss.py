@@ -1,0 +1,192 @@
+"""Sigmoid cross-entropy."""
+
+from typing import Literal, overload
+
+from . import _lossops
+from ._types import Array, ArrayLike, OutPair, PosWeightMode, Reduction
+
+
+def sigmoid_cross_entropy_with_logits(
+    x: ArrayLike,
+    label: ArrayLike,
+    pos_weight: ArrayLike | None = None,
+    normalize: bool = False,
+    ignore_index: float | None = -100,
+    *,
+    pos_weight_mode: PosWeightMode = "standard",
+    out: Array | None = None,
+    device: str | None = None,
+) -> Array:
+    """The sigmoid cross-entropy of each logit, shaped like ``x``.
+
+    With ``z`` the label, ``w`` the ``pos_weight`` and ``sp(t) = log(1 + exp(t))``:
+
+    ==================== ==========================================
+    ``"standard"``       ``w * z * sp(-x) + (1 - z) * sp(x)``
+    ``"paddle_op"``      ``(1 - z) * x + w * sp(-x)``
+    ``"paddle_op_2023"`` ``max(x, 0) - x * z + w * sp(-abs(x))``
+    ==================== ==========================================
+
+    The default differs from Paddle's ``_C_ops`` function on purpose. That op is ``"paddle_op"``,
+    which expects ``1 + (p - 1) * z`` for a class weight ``p``, and pushes negatives towards
+    positive if it is given ``p`` itself. On 0/1 labels ``"standard"`` is right for both.
+
+    Args:
+        x: Logits of any shape.
+        label: Any real values, with exactly the shape of ``x``.
+        pos_weight: Broadcast to ``x``. Without one, the modes agree.
+        normalize: Divide each element by the number that are not ignored.
+        ignore_index: Labels within 1e-5 of it have loss 0. NaN ignores NaN labels.
+
+    Raises:
+        ValueError: A shape does not fit, or the mode is unknown.
+        TypeError: An array is not of real numbers.
+
+    >>> sigmoid_cross_entropy_with_logits([-200.0, 0.0, 3.0], [1, 0, -100]).round(4).tolist()
+    [200.0, 0.6931, 0.0]
+    """
+    return _lossops.sigmoid_cross_entropy_with_logits(
+        x, label, pos_weight, normalize, ignore_index, pos_weight_mode, out, device
+    )
+
+
+def sigmoid_cross_entropy_with_logits_(
+    x: Array,
+    label: ArrayLike,
+    pos_weight: ArrayLike | None = None,
+    normalize: bool = False,
+    ignore_index: float | None = -100,
+    *,
+    pos_weight_mode: PosWeightMode = "standard",
+    device: str | None = None,
+) -> Array:
+    """`sigmoid_cross_entropy_with_logits`, written over ``x``, which is returned.
+
+    ``x`` must be a writable array of a float type. After TypeError or ValueError it is unchanged.
+
+    >>> import numpy as np
+    >>> x = np.array([-200.0, 0.0])
+    >>> sigmoid_cross_entropy_with_logits_(x, [1, 0]) is x, x.round(4).tolist()
+    (True, [200.0, 0.6931])
+    """
+    return _lossops.sigmoid_cross_entropy_with_logits_(
+        x, label, pos_weight, normalize, ignore_index, pos_weight_mode, None, device
+    )
+
+
+def sigmoid_cross_entropy_with_logits_grad(
+    x: ArrayLike,
+    label: ArrayLike,
+    pos_weight: ArrayLike | None,
+    out_grad: ArrayLike,
+    normalize: bool = False,
+    ignore_index: float | None = -100,
+    *,
+    pos_weight_mode: PosWeightMode = "standard",
+    out: Array | None = None,
+    device: str | None = None,
+) -> Array:
+    """The gradient of `sigmoid_cross_entropy_with_logits` for ``x``: ``out_grad`` times
+
+    ==================== ===============================================
+    ``"standard"``       ``(1 - z) * sigmoid(x) - w * z * sigmoid(-x)``
+    ``"paddle_op"``      ``(1 - z) - w * sigmoid(-x)``
+    ``"paddle_op_2023"`` ``w * sigmoid(x) - z``
+    ==================== ===============================================
+
+    The last reproduces old runs, and is not the derivative of its loss. ``out_grad`` is broadcast
+    to ``x``. The other arguments and the errors are those of the forward function.
+
+    >>> sigmoid_cross_entropy_with_logits_grad([0.0, 0.0], [0, 1], 4.0, 1.0).tolist()
+    [0.5, -2.0]
+    """
+    return _lossops.sigmoid_cross_entropy_with_logits_grad(
+        x, label, pos_weight, normalize, ignore_index, pos_weight_mode, out_grad, out, device
+    )
+
+
+@overload
+def binary_cross_entropy_with_logits(
+    logits: ArrayLike,
+    target: ArrayLike,
+    *,
+    weight: ArrayLike | None = ...,
+    pos_weight: ArrayLike | None = ...,
+    ignore_index: float | None = ...,
+    label_smoothing: float = ...,
+    reduction: Reduction = ...,
+    return_grad: Literal[True],
+    out_grad: ArrayLike | None = ...,
+    out: OutPair | None = ...,
+    device: str | None = ...,
+    validate: bool = ...,
+) -> tuple[Array, Array]: ...
+@overload
+def binary_cross_entropy_with_logits(
+    logits: ArrayLike,
+    target: ArrayLike,
+    *,
+    weight: ArrayLike | None = ...,
+    pos_weight: ArrayLike | None = ...,
+    ignore_index: float | None = ...,
+    label_smoothing: float = ...,
+    reduction: Reduction = ...,
+    return_grad: bool = ...,
+    out_grad: ArrayLike | None = ...,
+    out: Array | None = ...,
+    device: str | None = ...,
+    validate: bool = ...,
+) -> Array: ...
+def binary_cross_entropy_with_logits(
+    logits: ArrayLike,
+    target: ArrayLike,
+    *,
+    weight: ArrayLike | None = None,
+    pos_weight: ArrayLike | None = None,
+    ignore_index: float | None = -100,
+    label_smoothing: float = 0.0,
+    reduction: Reduction = "mean",
+    return_grad: bool = False,
+    out_grad: ArrayLike | None = None,
+    out: Array | None = None,
+    device: str | None = None,
+    validate: bool = True,
+) -> Array:
+    """The binary training loss and, with ``return_grad=True``, ``(loss, grad)`` from one pass.
+
+    An element's loss is ``weight * (pos_weight * z * sp(-x) + (1 - z) * sp(x))``, where
+    ``sp(t) = log(1 + exp(t))`` and ``z = target * (1 - label_smoothing) + label_smoothing / 2``.
+    The loss of 16-bit logits is float32.
+
+    Args:
+        logits: Any shape.
+        target: Values in [0, 1], with exactly the shape of ``logits``.
+        weight, pos_weight: Broadcast to ``logits``.
+        ignore_index: Targets within 1e-5 of it have loss and gradient 0. NaN ignores NaN targets.
+        reduction: ``"mean"`` divides the sum by the number of targets that are not ignored.
+        out_grad: The gradient is that of ``sum(out_grad * loss)``. None means 1.
+        out: ``(None, logits)`` writes the gradient over the logits.
+        validate: False takes any target as it is and, on a GPU, does not wait for the check.
+
+    Raises:
+        ValueError: A shape does not fit, or a target or ``label_smoothing`` is outside [0, 1].
+        TypeError: An array is not of real numbers.
+
+    >>> loss, grad = binary_cross_entropy_with_logits([0.0, 0.0], [0, 1], return_grad=True)
+    >>> round(float(loss), 4), grad.tolist()
+    (0.6931, [0.25, -0.25])
+    """
+    return _lossops.binary_cross_entropy_with_logits(
+        logits,
+        target,
+        pos_weight,
+        weight,
+        out_grad,
+        ignore_index,
+        label_smoothing,
+        reduction,
+        return_grad,
+        validate,
+        out,
+        device,
+    )

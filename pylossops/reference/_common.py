@@ -1,0 +1,98 @@
+"""What the reference functions share."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeAlias, TypeVar
+
+import numpy as np
+
+from .._types import ArrayLike
+
+Float64: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def quiet(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Turns off floating-point warnings, and names the function in its errors."""
+
+    @functools.wraps(function)
+    def wrapped(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        try:
+            with np.errstate(all="ignore"):
+                return function(*args, **kwargs)
+        except ValueError as error:
+            raise ValueError(f"reference.{function.__name__}(): {error}") from None
+
+    return wrapped
+
+
+def as_float64(array: ArrayLike) -> Float64:
+    if type(array).__module__.startswith("torch"):  # NumPy cannot take its bfloat16
+        array = array.detach().cpu().double()
+    elif type(array).__module__.startswith("cupy"):
+        array = array.get()
+    elif not hasattr(array, "__array__") and hasattr(array, "numpy"):
+        array = array.numpy()
+    host = np.asarray(array)
+    if host.dtype.kind not in "biuf" and host.dtype.name != "bfloat16":
+        raise TypeError(f"an array has dtype {host.dtype}, expected real numbers")
+    return host.astype(np.float64, copy=False)
+
+
+def shaped(name: str, array: ArrayLike, shape: tuple[int, ...]) -> Float64:
+    values = as_float64(array)
+    if values.shape != shape:
+        raise ValueError(f"{name} has shape {values.shape}, expected {shape}")
+    return values
+
+
+def weights(array: ArrayLike | None, shape: tuple[int, ...]) -> Float64:
+    return np.broadcast_to(as_float64(1.0 if array is None else array), shape)
+
+
+def require(holds: object, message: str) -> None:
+    if not np.all(np.asarray(holds)):
+        raise ValueError(message)
+
+
+def weigh(weight: Any, term: Any) -> Float64:
+    """The product, where a weight of 0 removes an infinite term."""
+    return np.where((weight == 0) & np.isinf(term), 0.0, weight * term)
+
+
+def over(values: Any, denominator: float) -> Any:
+    return values / denominator if denominator != 0 else np.zeros_like(values)
+
+
+def reduce(losses: Float64, reduction: str, denominator: float) -> Any:
+    require(reduction in ("none", "sum", "mean"), f"reduction is {reduction!r}")
+    if reduction == "none":
+        return losses
+    divisor = denominator if reduction == "mean" else 1.0
+    total = np.sum(losses)
+    if math.isinf(total):  # perhaps only on the way
+        return np.float64(np.sum(over(losses, divisor)))
+    return np.float64(over(total, divisor))
+
+
+def softplus(x: Any) -> Any:
+    return np.logaddexp(0.0, x)
+
+
+def sigmoid(x: Any) -> Any:
+    decay = np.exp(-np.abs(x))
+    return np.where(x > 0, 1.0, decay) / (1 + decay)
+
+
+def deliver(result: Any, out: Any) -> Any:
+    """Writes a result, or a tuple of them, to ``out`` where that is not None."""
+    if out is None:
+        return result
+    if isinstance(out, tuple):
+        if not isinstance(result, tuple):
+            return deliver(result, *out)
+        return tuple(deliver(*pair) for pair in zip(result, out, strict=True))
+    out[...] = shaped("the result", result, out.shape)
+    return out

@@ -1,0 +1,133 @@
+"""Sigmoid cross-entropy."""
+
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, ArrayLike, PosWeightMode, Reduction
+from ._common import (
+    Float64,
+    as_float64,
+    deliver,
+    over,
+    quiet,
+    reduce,
+    require,
+    shaped,
+    sigmoid,
+    softplus,
+    weigh,
+    weights,
+)
+
+
+def _kept(label: Float64, ignore_index: float | None) -> Any:
+    if ignore_index is None:
+        return np.ones(label.shape, bool)
+    return ~(np.isnan(label) if np.isnan(ignore_index) else abs(label - ignore_index) < 1e-5)
+
+
+def _standard(x: Float64, positive: Any, negative: Any) -> tuple[Any, Any]:
+    loss = weigh(positive, softplus(-x)) + weigh(negative, softplus(x))
+    return loss, negative * sigmoid(x) - positive * sigmoid(-x)
+
+
+def _loss_and_slope(x: Float64, z: Float64, pos_weight: Any, mode: str) -> tuple[Any, Any]:
+    require(mode in ("standard", "paddle_op", "paddle_op_2023"), f"pos_weight_mode is {mode!r}")
+    w = weights(pos_weight, x.shape)
+    if mode == "standard" or pos_weight is None:
+        return _standard(x, weigh(z, w), 1 - z)
+    if mode == "paddle_op":
+        return (1 - z) * x + w * softplus(-x), (1 - z) - w * sigmoid(-x)
+    return np.maximum(x, 0) - x * z + w * softplus(-abs(x)), w * sigmoid(x) - z
+
+
+def _finish(values: Any, z: Float64, normalize: bool, ignore_index: float | None) -> Float64:
+    kept = _kept(z, ignore_index)
+    return np.where(kept, over(values, kept.sum() if normalize else 1), 0.0)
+
+
+@quiet
+def sigmoid_cross_entropy_with_logits(
+    x: ArrayLike,
+    label: ArrayLike,
+    pos_weight: ArrayLike | None = None,
+    normalize: bool = False,
+    ignore_index: float | None = -100,
+    *,
+    pos_weight_mode: PosWeightMode = "standard",
+    out: Array | None = None,
+    device: str | None = None,
+) -> Array:
+    """See `pylossops.sigmoid_cross_entropy_with_logits`."""
+    x = as_float64(x)
+    z = shaped("label", label, x.shape)
+    loss, _ = _loss_and_slope(x, z, pos_weight, pos_weight_mode)
+    return deliver(_finish(loss, z, normalize, ignore_index), out)
+
+
+def sigmoid_cross_entropy_with_logits_(
+    x: Array,
+    label: ArrayLike,
+    pos_weight: ArrayLike | None = None,
+    normalize: bool = False,
+    ignore_index: float | None = -100,
+    *,
+    pos_weight_mode: PosWeightMode = "standard",
+    device: str | None = None,
+) -> Array:
+    """See `pylossops.sigmoid_cross_entropy_with_logits_`."""
+    return sigmoid_cross_entropy_with_logits(
+        x, label, pos_weight, normalize, ignore_index, pos_weight_mode=pos_weight_mode, out=x
+    )
+
+
+@quiet
+def sigmoid_cross_entropy_with_logits_grad(
+    x: ArrayLike,
+    label: ArrayLike,
+    pos_weight: ArrayLike | None,
+    out_grad: ArrayLike,
+    normalize: bool = False,
+    ignore_index: float | None = -100,
+    *,
+    pos_weight_mode: PosWeightMode = "standard",
+    out: Array | None = None,
+    device: str | None = None,
+) -> Array:
+    """See `pylossops.sigmoid_cross_entropy_with_logits_grad`."""
+    x = as_float64(x)
+    z = shaped("label", label, x.shape)
+    _, slope = _loss_and_slope(x, z, pos_weight, pos_weight_mode)
+    return deliver(_finish(slope * weights(out_grad, x.shape), z, normalize, ignore_index), out)
+
+
+@quiet
+def binary_cross_entropy_with_logits(
+    logits: ArrayLike,
+    target: ArrayLike,
+    *,
+    weight: ArrayLike | None = None,
+    pos_weight: ArrayLike | None = None,
+    ignore_index: float | None = -100,
+    label_smoothing: float = 0.0,
+    reduction: Reduction = "mean",
+    return_grad: bool = False,
+    out_grad: ArrayLike | None = None,
+    out: Array | None = None,
+    device: str | None = None,
+    validate: bool = True,
+) -> Array:
+    """See `pylossops.binary_cross_entropy_with_logits`."""
+    x = as_float64(logits)
+    z = shaped("target", target, x.shape)
+    kept = _kept(z, ignore_index)
+    require(0 <= label_smoothing <= 1, f"label_smoothing is {label_smoothing}, expected 0 to 1")
+    require(not validate or ~kept | ((z >= 0) & (z <= 1)), "a target is outside [0, 1]")
+    positive, negative = (p * (1 - label_smoothing) + label_smoothing / 2 for p in (z, 1 - z))
+    losses, slope = _standard(x, weigh(positive, weights(pos_weight, x.shape)), negative)
+    w = weights(weight, x.shape)
+    loss = reduce(np.where(kept, weigh(w, losses), 0.0), reduction, kept.sum())
+    grad = weigh(w, slope) * weights(out_grad, loss.shape)
+    grad = _finish(grad, z, reduction == "mean", ignore_index)
+    return deliver((loss, grad) if return_grad else loss, out)
