@@ -25,7 +25,7 @@ static bool read_array(PyObject *value, const parameter *spec, subject about, ar
     if (value == Py_None || (spec->kind == UPSTREAM && is_bool(value)))
         return refuse_type(value, about, "an array or a number");
     if (!PyFloat_CheckExact(value))
-        return import_array(value, about, false, &read->array, handle);
+        return borrow_array(value, about, false, &read->array, handle);
     read->real = PyFloat_AS_DOUBLE(value);
     read->array.data = (char *)&read->real;
     read->array.type = DT_FLOAT64;

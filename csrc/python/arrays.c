@@ -48,7 +48,7 @@ static bool view_of_ndarray(PyArrayObject *source, subject about, bool to_write,
     return true;
 }
 
-bool import_array(PyObject *object, subject about, bool to_write, view *array,
+bool borrow_array(PyObject *object, subject about, bool to_write, view *array,
                   array_handle *handle) {
     *handle = (array_handle){NULL, NUMPY, NULL};
     if (PyArray_CheckExact(object)) {
@@ -126,7 +126,7 @@ PyObject *new_result(const result *declared, subject about, const view *main, li
             call_python(INTEROP, "empty_on_gpu", "(iisNN)", origin, main->device,
                         dtype_name(layout->type), int64_tuple(layout->shape, layout->ndim),
                         int64_tuple(layout->strides, layout->ndim));
-        if (made && !import_array(made, about, true, array, handle))
+        if (made && !borrow_array(made, about, true, array, handle))
             Py_CLEAR(made);
         return made;
     }

@@ -13,7 +13,7 @@ typedef struct {
     void *stream; // on a GPU, the array is ready for work queued on this stream
 } array_handle;
 
-bool import_array(PyObject *object, subject, bool to_write, view *, array_handle *);
+bool borrow_array(PyObject *object, subject, bool to_write, view *, array_handle *);
 
 // An array for the declared result, on the device and for the library of the main operand.
 PyObject *new_result(const result *declared, subject, const view *main, library origin, view *,

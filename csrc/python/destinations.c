@@ -102,7 +102,7 @@ static bool bind_destination(invocation *call, int index, PyObject *given, const
     }
     subject about = {chosen->name, name};
     output->object = Py_NewRef(given);
-    return import_array(given, about, true, &output->array, &output->handle) &&
+    return borrow_array(given, about, true, &output->array, &output->handle) &&
            (output->array.device == HOST || require_gpu(chosen->name, output->array.device)) &&
            check_fit(&output->array, &declared->array, about) && settle_overlap(call, index, about);
 }

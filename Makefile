@@ -1,0 +1,51 @@
+# Each target makes .venv and installs what it needs. See docs/building.md.
+PYTHON ?= python3
+VENV ?= .venv
+RUN := $(VENV)/bin/python
+
+.PHONY: build demo test test-peers bench lint format clean
+
+$(RUN):
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-%: pyproject.toml | $(RUN)
+	$(RUN) -m pip install --quiet "setuptools>=77" numpy
+	$(RUN) -m pip install --quiet --no-build-isolation --editable ".[$*]"
+	touch $@
+
+REBUILD = $(RUN) setup.py --quiet build_ext --inplace
+
+build: $(VENV)/has-demo
+	$(REBUILD)
+
+demo: build
+	$(RUN) docs/examples/logistic_regression.py
+
+test: $(VENV)/has-test
+	$(REBUILD)
+	$(RUN) -m pytest $(PYTEST_ARGS)
+
+# The same, with the libraries that the tests compare against.
+test-peers: $(VENV)/has-peers
+	REQUIRE_PEERS=1 $(MAKE) test
+
+bench: $(VENV)/has-bench
+	$(REBUILD)
+	$(RUN) -m benchmarks $(BENCH_ARGS)
+
+C_FILES = $(shell find csrc tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
+
+lint: $(VENV)/has-dev
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	$(VENV)/bin/clang-format --dry-run --Werror $(C_FILES)
+	$(RUN) -m tools.tidy
+
+format: $(VENV)/has-dev
+	$(VENV)/bin/ruff check --fix --quiet --exit-zero
+	$(VENV)/bin/ruff format
+	$(VENV)/bin/clang-format -i $(C_FILES)
+
+clean:
+	rm -rf build dist *.egg-info pylossops/*.so

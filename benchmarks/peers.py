@@ -1,0 +1,71 @@
+"""Hands NumPy data to the other libraries, each with as many threads as pylossops has."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import ml_dtypes
+import numpy as np
+import torch
+
+import pylossops
+
+from .harness import Work
+
+with warnings.catch_warnings(action="ignore"):
+    import paddle
+
+torch.set_num_threads(pylossops.get_num_threads())
+paddle.base.core.set_num_threads(pylossops.get_num_threads())
+jax.config.update("jax_enable_x64", True)
+
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+
+
+def tensor(array: Any) -> Any:
+    if array.dtype == BFLOAT16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def torch_peers(loss: Callable[..., Any], with_grad: bool, *arrays: Any) -> dict[str, Work]:
+    """Eager and compiled. The gradient is for the first array."""
+    first, *rest = (tensor(a) if isinstance(a, np.ndarray) else a for a in arrays)
+    torch.compiler.reset()
+    leaf = first.detach().requires_grad_(with_grad)
+
+    def by_autograd(function: Callable[..., Any]) -> Work:
+        def work() -> Any:
+            value = function(leaf, *rest)
+            return (value.detach(), *torch.autograd.grad(value, leaf)) if with_grad else value
+
+        return work
+
+    peers = {
+        "PyTorch": by_autograd(loss),
+        "PyTorch compiled": by_autograd(torch.compile(loss, dynamic=False)),
+    }
+    if with_grad:  # one graph for both lets the compiler fuse them
+        joint = torch.compile(torch.func.grad_and_value(loss), dynamic=False)
+        peers["PyTorch compiled jointly"] = lambda: joint(first, *rest)[::-1]
+    return peers
+
+
+def jax_peer(loss: Callable[..., Any], with_grad: bool, *arrays: Any) -> dict[str, Work]:
+    compiled = jax.jit(jax.value_and_grad(loss) if with_grad else loss)
+    placed = [jax.numpy.asarray(array) for array in arrays]
+    return {"JAX": lambda: jax.block_until_ready(compiled(*placed))}
+
+
+def paddle_peer(loss: Callable[..., Any], with_grad: bool, *arrays: Any) -> dict[str, Work]:
+    if arrays[0].itemsize == 2:  # it has no 16-bit CPU kernels for these
+        return {}
+    first, *rest = map(paddle.to_tensor, arrays)
+    first.stop_gradient = not with_grad
+
+    def work() -> Any:
+        value = loss(first, *rest)
+        return (value.detach(), *paddle.grad(value, first)) if with_grad else value
+
+    return {"Paddle": work}

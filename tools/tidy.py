@@ -1,0 +1,31 @@
+"""Runs clang-tidy on each source file, with the flags that the build gives it."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import setup
+
+# One build per instruction set, and both precisions among them, reach every header.
+VARIANTS = {"host", "avx512_32", "avx2_64", "generic_32"}
+
+
+def is_clean(unit: setup.Unit) -> bool:
+    flags = [flag for flag in unit.command[1:] if flag not in setup.GCC_KERNEL_FLAGS]
+    tidy = Path(sys.executable).with_name("clang-tidy")
+    done = subprocess.run([tidy, "--quiet", unit.source, "--", *flags], capture_output=True)
+    if done.returncode:
+        print(f"{unit.source} ({unit.variant}):\n{done.stdout.decode()}{done.stderr.decode()}")
+    return done.returncode == 0
+
+
+def main() -> int:
+    units = [unit for unit in setup.cpu_units() if unit.variant in VARIANTS]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(is_clean, units)).count(False)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
