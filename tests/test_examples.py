@@ -1,0 +1,16 @@
+import re
+
+from support import ROOT, run_python
+
+
+def held_out_accuracy(example):
+    run = f"import runpy; runpy.run_path('docs/examples/{example}.py', run_name='__main__')"
+    return float(re.search(r"held-out accuracy: ([\d.]+)%", run_python(run).stdout)[1])
+
+
+def test_logistic_regression():
+    assert held_out_accuracy("logistic_regression") >= 94
+
+
+def test_readme_example():
+    run_python(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])
