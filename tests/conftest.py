@@ -20,8 +20,8 @@ class Backend:
 
 
 @pytest.fixture(params=ISAS)
-def ops(request):
-    """Runs a test on every back end that this machine has."""
+def cpu_ops(request):
+    """Runs a test on every instruction set that this machine has."""
     _lossops.use_isa(request.param)
     yield Backend(None)
     _lossops.use_isa(pylossops.info()["isa"])
@@ -32,3 +32,9 @@ def restore_threads():
     before = pylossops.get_num_threads()
     yield
     pylossops.set_num_threads(before)
+
+
+@pytest.fixture
+def ops(cpu_ops):
+    """Runs a test on every back end that this machine has."""
+    return cpu_ops

@@ -91,6 +91,21 @@ def test_label_is_not_truncated_before_the_ignore_test(ops):
     assert_printed(loss, [1.01326168, 0, 0])
 
 
+@pytest.mark.parametrize("ignore_index", [0, 1, -5e-6])
+def test_an_ordinary_label_can_be_the_ignored_one(ops, ignore_index):
+    got, want = (fused(f, f32([1, 2, 3]), [0, 1, 1], ignore_index=ignore_index) for f in (ops, reference))
+    assert_accurate(got[0], want[0])
+    assert_accurate(got[1], want[1])
+
+
+def test_large_results_are_streamed_at_any_alignment(cpu_ops):
+    ops = cpu_ops
+    x, z = (np.tile(a, 2**13 + 1) for a in batch(1025, "f4"))
+    want = np.tile(ops.sigmoid_cross_entropy_with_logits(x[:1025], z[:1025]), 2**13 + 1)
+    for out in (None, np.empty(x.size + 1, "f4")[1:]):
+        assert_same_bits(ops.sigmoid_cross_entropy_with_logits(x, z, out=out), want)
+
+
 def test_ignore_index_nan_and_none(ops):
     x, z = f32([1, 1]), [nan, -100]
     assert_printed(ops.sigmoid_cross_entropy_with_logits(x, z, None, False, nan), [0, 101.313262])

@@ -20,6 +20,7 @@ enum { MAX_INPUTS = 5, MAX_ATTRIBUTES = 4, MAX_OUTPUTS = 3 };
     X(sigmoid_loss_grad_paddle_op_2023, 4, 2, 2) \
     X(binary_loss, 2, 3, 2) \
     X(binary_loss_weighted, 4, 4, 2) \
+    X(binary_loss_and_grad_guess, 2, 1, 3) \
     X(binary_loss_and_grad, 2, 3, 3) \
     X(binary_loss_and_grad_weighted, 5, 4, 3)
 

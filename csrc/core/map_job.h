@@ -11,6 +11,7 @@
 typedef struct {
     double count;      // of the items that are not ignored, or the sum of their weights
     int64_t first_bad; // the place of the first bad item in the pass, or NO_POSITION
+    bool guess_failed; // only a guess writes this
 } tally;
 
 typedef struct {
@@ -33,7 +34,7 @@ typedef struct {
     bool mean;            // ... divided by the count
     bool divide_by_count; // the first attribute is 1 / the count that is already in `counted`
     bool is_guess;        // the results are of no use unless all is kept, so the pass may give up
-    bool is_correction;   // the pass is skipped if `counted` already says that all is kept
+    bool is_correction;   // the pass is skipped unless the guess before it failed
 } map_job;
 
 INLINE double inverse_or_zero(double count) { return count == 0 ? 0 : 1 / count; }

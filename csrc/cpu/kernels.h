@@ -7,13 +7,20 @@
 #include "core/view.h"
 
 enum {
-    TILE_BYTES = 2048, // the tiles of all of an op's operands fit in L1 together
+    TILE_BYTES = 4096, // the tiles of all of an op's operands fit in L1 together
     BLOCK_BYTES = 128, // two of the widest vectors; map kernels work in whole multiples of it
 };
 
-// Applies a formula to `bytes` of reals from each input.
-typedef void map_kernel(const char *const inputs[], char *const outputs[],
-                        const double attributes[], int64_t bytes);
+// One stretch of an elementwise op: `bytes` of reals for each operand.
+typedef struct {
+    const char *inputs[MAX_INPUTS];
+    char *outputs[MAX_OUTPUTS];
+    bool streams[MAX_OUTPUTS]; // the output is aligned, and is to bypass the caches
+    const double *attributes;
+    int64_t bytes;
+} map_stretch;
+
+typedef void map_kernel(const map_stretch *);
 
 typedef struct {
     map_kernel *ops[ELEMENTWISE_OP_COUNT];

@@ -8,9 +8,11 @@
 
 enum {
     // Chunks depend on the size alone, so that sums do not depend on the number of threads.
-    MIN_CHUNK_BYTES = 16 * TILE_BYTES,
+    MIN_CHUNK_BYTES = 32 * 1024,
     MAX_CHUNKS = 1024,
-    MAX_PERIOD_BYTES = TILE_BYTES,
+    MAX_PERIOD_BYTES = 2048,
+    // A result this large would not stay in the caches, so writing it need not read it in first.
+    STREAMED_FROM_BYTES = 32 << 20,
 };
 
 typedef struct {
@@ -32,6 +34,7 @@ typedef struct {
     const kernel_set *kernels;
     op_arity arity;
     int real_size;
+    bool streams;
     int64_t size, tile_size, chunk_size;
     double attributes[MAX_ATTRIBUTES];
     operand inputs[MAX_INPUTS], outputs[MAX_OUTPUTS];
@@ -95,18 +98,18 @@ static int64_t first_nan(const map_plan *plan, const char *tile) {
 static void run_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
                      int64_t count) {
     const map_job *job = plan->job;
-    const char *from[MAX_INPUTS];
-    char *to[MAX_OUTPUTS];
+    map_stretch work = {.attributes = plan->attributes, .bytes = padded_bytes(plan, count)};
     for (int i = 0; i < plan->arity.arrays; i++)
-        from[i] = stage_input(plan, &plan->inputs[i], tiles->inputs[i], start, count);
+        work.inputs[i] = stage_input(plan, &plan->inputs[i], tiles->inputs[i], start, count);
     for (int i = 0; i < plan->arity.outputs; i++) {
         char *own = usable_in_place(plan, &plan->outputs[i], start, count);
-        to[i] = own ? own : tiles->outputs[i];
+        work.outputs[i] = own ? own : tiles->outputs[i];
+        work.streams[i] = own && plan->streams && (uintptr_t)own % 64 == 0;
     }
-    plan->kernels->map->ops[job->op](from, to, plan->attributes, padded_bytes(plan, count));
+    plan->kernels->map->ops[job->op](&work);
     for (int i = 0; i < plan->arity.outputs; i++)
-        if (plan->outputs[i].present && to[i] == tiles->outputs[i])
-            write_reals(plan->kernels, &plan->outputs[i].flat, start, count, to[i]);
+        if (plan->outputs[i].present && work.outputs[i] == tiles->outputs[i])
+            write_reals(plan->kernels, &plan->outputs[i].flat, start, count, tiles->outputs[i]);
 
     if (job->sum)
         plan->kernels->tiles->accumulate(&totals->sum, tiles->outputs[0], count);
@@ -129,6 +132,8 @@ static void run_chunk(void *shared_plan, int64_t chunk, int thread) {
         unroll_repeating_inputs(plan, &tiles, end - start);
         for (int64_t tile = start; tile < end; tile += plan->tile_size)
             run_tile(plan, &tiles, &totals, tile, smaller(plan->tile_size, end - tile));
+        if (plan->streams)
+            atomic_thread_fence(memory_order_seq_cst); // nothing else orders streaming stores
         if (plan->job->is_guess && total_over(&totals.count, 1) != (double)(end - start))
             plan->guess_failed = true;
     }
@@ -157,6 +162,7 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size) {
     plan->arity = arity_of(job->op);
     plan->real_size = dtype_size(job->compute);
     plan->size = size;
+    plan->streams = size >= STREAMED_FROM_BYTES / plan->real_size;
     plan->tile_size = TILE_BYTES / plan->real_size;
     plan->chunk_size =
         larger(MIN_CHUNK_BYTES / plan->real_size, round_up(divide_up(size, MAX_CHUNKS), TILE_BYTES));
@@ -180,14 +186,17 @@ static void merge_totals(const map_job *job, const chunk_totals *totals, int64_t
         total_merge(&all.count, &totals[chunk].count);
         all.first_bad = smaller(all.first_bad, totals[chunk].first_bad);
     }
-    *job->counted = (tally){total_over(&all.count, 1), all.first_bad};
+    job->counted->count = total_over(&all.count, 1);
+    job->counted->first_bad = all.first_bad;
+    if (job->is_guess)
+        job->counted->guess_failed = job->counted->count != (double)view_size(job->shape);
     if (job->sum)
         store_scalar(job->sum, total_over(&all.sum, job->mean ? job->counted->count : 1));
 }
 
 bool cpu_map(context *place, const map_job *job) {
     int64_t size = view_size(job->shape);
-    if (job->is_correction && job->counted->count == (double)size)
+    if (job->is_correction && !job->counted->guess_failed)
         return true;
     map_plan plan;
     chunk_totals few_totals[4];

@@ -14,8 +14,8 @@ FORMULA lane decay(lane x) { return exp_nonpositive(negative_magnitude(x)); }
 // The shape of every mode: |x| times the slope of its side, plus a bump of sp(-|x|) around 0.
 FORMULA lane slopes_and_bump(lane x, lane left, lane right, lane bump) {
     lane slope = where(greater(x, K(0)), right, left);
-    lane distance = where(equal(slope, K(0)), K(0), magnitude(x)); // the bump still carries a NaN
-    return mul_add(slope, distance, bump * log1p_small(decay(x)));
+    lane curve = bump * log1p_small(decay(x));
+    return where(equal(slope, K(0)), curve, mul_add(-slope, negative_magnitude(x), curve));
 }
 
 // positive sp(-x) + negative sp(x)
@@ -38,11 +38,12 @@ FORMULA mask is_ignored(lane z, lane ignore_index) {
                   both(is_nan(ignore_index), is_nan(z)));
 }
 
+FORMULA mask in_unit_interval(lane z) { return both(greater_equal(z, K(0)), less_equal(z, K(1))); }
+
 // `outside` is what a label outside [0, 1] counts as: 1, or NaN to mark it as bad.
 FORMULA lane count_labels(lane z, lane scale, lane ignore_index, lane outside) {
     (void)scale;
-    mask inside = both(greater_equal(z, K(0)), less_equal(z, K(1)));
-    return where(is_ignored(z, ignore_index), K(0), where(inside, K(1), outside));
+    return where(is_ignored(z, ignore_index), K(0), where(in_unit_interval(z), K(1), outside));
 }
 
 FORMULA lane unless_ignored(lane value, lane z, lane ignore_index) {
@@ -99,12 +100,22 @@ FORMULA results sigmoid_loss_grad_paddle_op_2023(lane x, lane z, lane g, lane w,
 
 // The training loss. `scale` applies to the gradient alone: a mean loss is divided after its sum.
 
-FORMULA results binary_loss_and_grad(lane x, lane z, lane scale, lane ignore_index, lane outside) {
-    lane loss = slopes_and_bump(x, z, K(1) - z, K(1));
-    lane grad = standard_slope(x, z, K(1) - z) * scale;
+// For a guess that all labels are in [0, 1], and so neither ignored nor bad. It counts those that are.
+FORMULA results binary_loss_and_grad_guess(lane x, lane z, lane scale) {
+    return three_results(slopes_and_bump(x, z, K(1) - z, K(1)),
+                         standard_slope(x, z, K(1) - z) * scale,
+                         where(in_unit_interval(z), K(1), K(0)));
+}
+
+FORMULA results checked(lane loss, lane grad, lane z, lane ignore_index, lane outside) {
     return three_results(unless_ignored(loss, z, ignore_index),
                          unless_ignored(grad, z, ignore_index),
-                         count_labels(z, scale, ignore_index, outside));
+                         count_labels(z, K(1), ignore_index, outside));
+}
+
+FORMULA results binary_loss_and_grad(lane x, lane z, lane scale, lane ignore_index, lane outside) {
+    results plain = binary_loss_and_grad_guess(x, z, scale);
+    return checked(plain.value[0], plain.value[1], z, ignore_index, outside);
 }
 
 FORMULA lane smoothed(lane z, lane smoothing) {
@@ -118,9 +129,7 @@ FORMULA results binary_loss_and_grad_weighted(lane x, lane z, lane pos_weight, l
     lane negative = smoothed(K(1) - z, smoothing); // 1 - smoothed(z) would cancel
     lane loss = weigh(weight, standard_loss(x, positive, negative));
     lane grad = weigh(weight, standard_slope(x, positive, negative)) * g * scale;
-    return three_results(unless_ignored(loss, z, ignore_index),
-                         unless_ignored(grad, z, ignore_index),
-                         count_labels(z, scale, ignore_index, outside));
+    return checked(loss, grad, z, ignore_index, outside);
 }
 
 FORMULA results without_grad(results all) { return two_results(all.value[0], all.value[2]); }

@@ -58,6 +58,9 @@ static bool run_counted(op_call *c, map_job *job, bool divide, bool validate) {
         map_job guess = *job;
         guess.is_guess = true;
         guess.attributes[SCALE] = inverse_or_zero((double)view_size(job->shape));
+        bool plain_labels_count = !(fabs(job->attributes[IGNORED] - 0.5) < 0.51);
+        if (job->op == OP_binary_loss_and_grad && plain_labels_count)
+            guess.op = OP_binary_loss_and_grad_guess;
         map_job count = counting_pass(c, job, validate);
         count.is_correction = job->is_correction = job->divide_by_count = true;
         if (!run_map(c, &guess) || !run_map(c, &count))

@@ -12,6 +12,7 @@ FORMULA lane mul_add(lane a, lane b, lane c) { return AVX2(fmadd)(a, b, c); }
 FORMULA lane square_root(lane x) { return AVX2(sqrt)(x); }
 FORMULA lane at_least(lane x, lane low) { return AVX2(max)(low, x); }
 FORMULA lane at_most(lane x, lane high) { return AVX2(min)(high, x); }
+FORMULA void store_streaming(void *to, lane x) { AVX2(stream)(to, x); }
 
 FORMULA mask unordered(lane a, lane b) {
     return (mask)BY_PRECISION(_mm256_cmp_ps(a, b, _CMP_UNORD_Q), _mm256_cmp_pd(a, b, _CMP_UNORD_Q));

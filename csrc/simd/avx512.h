@@ -17,6 +17,7 @@ FORMULA lane square_root(lane x) { return AVX512(sqrt)(x); }
 FORMULA lane at_least(lane x, lane low) { return AVX512(max)(low, x); }
 FORMULA lane at_most(lane x, lane high) { return AVX512(min)(high, x); }
 FORMULA lane times_power_of_two(lane x, lane n) { return AVX512(scalef)(x, n); }
+FORMULA void store_streaming(void *to, lane x) { AVX512(stream)(to, x); }
 FORMULA real sum_lanes(lane x) { return AVX512(reduce_add)(x); }
 
 FORMULA mask less(lane a, lane b) { return COMPARE(a, b, _CMP_LT_OQ); }

@@ -14,11 +14,13 @@ FORMULA lane where(mask m, lane yes, lane no) {
 
 FORMULA lane at_least(lane x, lane low) { return SSE2(max)(low, x); }
 FORMULA lane at_most(lane x, lane high) { return SSE2(min)(high, x); }
+FORMULA void store_streaming(void *to, lane x) { SSE2(stream)(to, x); }
 FORMULA mask unordered(lane a, lane b) { return (mask)SSE2(cmpunord)(a, b); }
 FORMULA bool any(mask a) { return SSE2(movemask)((lane)a) != 0; }
 #else
 FORMULA lane at_least(lane x, lane low) { return where(less(x, low), low, x); }
 FORMULA lane at_most(lane x, lane high) { return where(less(high, x), high, x); }
+FORMULA void store_streaming(void *to, lane x) { store(to, x); }
 FORMULA mask unordered(lane a, lane b) { return ~(equal(a, a) & equal(b, b)); }
 FORMULA bool any(mask a) {
     typedef uint64_t halves __attribute__((vector_size(16)));

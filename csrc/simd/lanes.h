@@ -10,6 +10,7 @@
 //   both, either, negated, any, where
 // and those for CPUs:
 //   load, store, sum_lanes, load_float16, store_float16
+//   store_streaming                       to an aligned address, past the caches
 #pragma once
 
 #include "core/dtype.h"

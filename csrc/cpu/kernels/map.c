@@ -5,59 +5,52 @@
 // A formula is one long chain of dependent steps. Working on two vectors at once fills its gaps.
 enum { INTERLEAVE = 2, STEP_BYTES = INTERLEAVE * VECTOR_BYTES };
 // Long formulas issue loads too rarely for the hardware prefetcher to run far enough ahead.
-enum { PREFETCH_BYTES = 1024 };
+enum { PREFETCH_BYTES = 2048 };
 
 typedef results formula_call(const lane in[], const lane fixed[]);
 
-INLINE void map_vectors(formula_call *formula, op_arity arity, const char *const inputs[],
-                        char *const outputs[], const lane fixed[], int64_t offset, int vectors) {
-    results out[INTERLEAVE];
-    UNROLL
-    for (int v = 0; v < vectors; v++) {
-        lane in[MAX_INPUTS];
-        UNROLL
-        for (int i = 0; i < arity.arrays; i++)
-            in[i] = load(inputs[i] + offset + (int64_t)v * VECTOR_BYTES);
-        out[v] = formula(in, fixed);
-    }
-    UNROLL
-    for (int v = 0; v < vectors; v++) {
-        UNROLL
-        for (int i = 0; i < arity.outputs; i++)
-            store(outputs[i] + offset + (int64_t)v * VECTOR_BYTES, out[v].value[i]);
-    }
-}
-
-INLINE void prefetch_step(const char *operand, int64_t offset) {
+INLINE void prefetch_step(const char *step) {
     UNROLL
     for (int line = 0; line < STEP_BYTES; line += 64)
-        __builtin_prefetch(operand + offset + line + PREFETCH_BYTES);
+        __builtin_prefetch(step + line + PREFETCH_BYTES);
 }
 
-INLINE void map_loop(formula_call *formula, op_arity arity, const char *const inputs[],
-                     char *const outputs[], const double attributes[], int64_t bytes) {
-    // Local copies, as a store through an output could otherwise change any of them.
-    const char *from[MAX_INPUTS];
-    char *to[MAX_OUTPUTS];
+INLINE void store_step(char *to, bool streams, const results out[], int which) {
+    if (streams) {
+        UNROLL
+        for (int v = 0; v < INTERLEAVE; v++)
+            store_streaming(to + v * VECTOR_BYTES, out[v].value[which]);
+        return;
+    }
+    prefetch_step(to);
+    UNROLL
+    for (int v = 0; v < INTERLEAVE; v++)
+        store(to + v * VECTOR_BYTES, out[v].value[which]);
+}
+
+// `work` is a copy, as a store through an output could otherwise change any of it.
+INLINE void map_loop(formula_call *formula, op_arity arity, map_stretch work) {
     lane fixed[MAX_ATTRIBUTES];
     UNROLL
-    for (int i = 0; i < arity.arrays; i++)
-        from[i] = inputs[i];
-    UNROLL
-    for (int i = 0; i < arity.outputs; i++)
-        to[i] = outputs[i];
-    UNROLL
     for (int i = 0; i < arity.attributes; i++)
-        fixed[i] = K(attributes[i]);
+        fixed[i] = K(work.attributes[i]);
 
-    for (int64_t offset = 0; offset < bytes; offset += STEP_BYTES) {
+    for (int64_t offset = 0; offset < work.bytes; offset += STEP_BYTES) {
+        lane in[INTERLEAVE][MAX_INPUTS];
+        results out[INTERLEAVE];
         UNROLL
-        for (int i = 0; i < arity.arrays; i++)
-            prefetch_step(from[i], offset);
+        for (int i = 0; i < arity.arrays; i++) {
+            prefetch_step(work.inputs[i] + offset);
+            UNROLL
+            for (int v = 0; v < INTERLEAVE; v++)
+                in[v][i] = load(work.inputs[i] + offset + v * VECTOR_BYTES);
+        }
+        UNROLL
+        for (int v = 0; v < INTERLEAVE; v++)
+            out[v] = formula(in[v], fixed);
         UNROLL
         for (int i = 0; i < arity.outputs; i++)
-            prefetch_step(to[i], offset);
-        map_vectors(formula, arity, from, to, fixed, offset, INTERLEAVE);
+            store_step(work.outputs[i] + offset, work.streams[i], out, i);
     }
 }
 
@@ -66,9 +59,8 @@ INLINE void map_loop(formula_call *formula, op_arity arity, const char *const in
         (void)fixed; \
         return APPLY(formula, arrays, attributes, outputs, in, fixed); \
     } \
-    static void map_##formula(const char *const from[], char *const to[], const double fixed[], \
-                              int64_t bytes) { \
-        map_loop(call_##formula, (op_arity){arrays, attributes, outputs}, from, to, fixed, bytes); \
+    static void map_##formula(const map_stretch *work) { \
+        map_loop(call_##formula, (op_arity){arrays, attributes, outputs}, *work); \
     }
 ELEMENTWISE_OPS(DEFINE_KERNEL)
 
