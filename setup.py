@@ -1,8 +1,10 @@
-"""Builds the extension. Settings are described in docs/building.md."""
+"""Builds the extension, and the CUDA kernels if nvcc is found. Settings are described in docs/building.md."""
 
 import os
 import platform
+import re
 import shlex
+import shutil
 import subprocess
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +31,11 @@ X86_FLAGS = {
 }
 # GCC otherwise leaves the two vectors of a kernel's loop one after the other.
 GCC_KERNEL_FLAGS = ["-fschedule-insns", "-fsched-pressure"]
+CUDA_LIBRARY = "pylossops._cuda_kernels"
+NVCC_FLAGS = [
+    *("-std=c++17", "-O3", "--fmad=false", f"-I{SOURCES}", "-Xfatbin=-compress-all"),
+    "-Xcompiler=-fPIC,-fvisibility=hidden,-fno-exceptions,-Wall",
+]
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ def build_all(units: list[Unit], directory: Path) -> list[str]:
 
 def predefined_macros(compiler: list[str]) -> set[str]:
     probe = [*compiler, "-dM", "-E", "-x", "c", os.devnull]
-    return set(subprocess.run(probe, check=True, capture_output=True, text=True).stdout.split())
+    return set(output_of(*probe).split())
 
 
 def cpu_units() -> list[Unit]:
@@ -96,11 +103,66 @@ def cpu_units() -> list[Unit]:
     return units
 
 
+def output_of(*command: str) -> str:
+    """What a command prints, or nothing if it is missing or fails."""
+    try:
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    except (OSError, subprocess.CalledProcessError):
+        return ""
+
+
+def find_nvcc() -> str | None:
+    wanted = os.environ.get("PYLOSSOPS_CUDA", "")
+    if wanted not in ("", "0", "1"):
+        raise CompileError(f"PYLOSSOPS_CUDA is {wanted!r}, expected 0 or 1")
+    home = os.environ.get("CUDA_HOME")
+    nvcc = shutil.which(f"{home}/bin/nvcc") if home else None
+    nvcc = nvcc or shutil.which("nvcc")
+    release = nvcc and re.search(r"release (\d+)", output_of(nvcc, "--version"))
+    if wanted != "0" and release and int(release[1]) >= 12:
+        return nvcc
+    if wanted == "1":
+        raise CompileError("PYLOSSOPS_CUDA=1, but no nvcc of CUDA 12 or later was found")
+    return None
+
+
+def gpu_targets(nvcc: str) -> list[str]:
+    """Machine code for the GPUs asked for or seen, else for sm_90 with PTX for all others."""
+    known = sorted(map(int, re.findall(r"compute_(\d+)", output_of(nvcc, "--list-gpu-arch"))))
+    seen = output_of("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader")
+    asked = os.environ.get("PYLOSSOPS_CUDA_ARCHS", "")
+    archs = sorted(set(re.findall(r"\d+", (asked or seen).replace(".", ""))))
+    portable = []
+    if not archs or not (asked or all(int(arch) in known for arch in archs)):
+        archs, portable = ["90"], [f"-gencode=arch=compute_{known[0]},code=compute_{known[0]}"]
+    return [f"-gencode=arch=compute_{arch},code=sm_{arch}" for arch in archs] + portable
+
+
+def gpu_units(compiler: list[str]) -> list[Unit]:
+    """The CUDA library's sources, for nvcc or for the tests' emulator."""
+    units = [
+        Unit(source, f"cuda_{bits}", [*compiler, f"-DREAL_BITS={bits}"])
+        for source in sorted(SOURCES.glob("cuda/kernels/*.cu"))
+        for bits in (32, 64)
+    ]
+    units += [Unit(source, "cuda", compiler) for source in sorted(SOURCES.glob("cuda/*.cu"))]
+    return units + [unit for unit in cpu_units() if unit.source.parent.name == "core"]
+
+
 class BuildKernels(build_ext):
     """Compiles in parallel, once per instruction set and precision, and only what has changed."""
 
     def build_extension(self, ext: Extension) -> None:
         directory = Path(os.environ.get("PYLOSSOPS_BUILD_DIR", "build/objects"))
+        if ext.name == CUDA_LIBRARY and (nvcc := find_nvcc()):
+            flags = [*gpu_targets(nvcc), *shlex.split(os.environ.get("NVCCFLAGS", ""))]
+            objects = build_all(gpu_units([nvcc, *NVCC_FLAGS, *flags]), directory)
+            library = Path(self.get_ext_fullpath(ext.name))
+            library.parent.mkdir(parents=True, exist_ok=True)
+            # The runtime is linked in and hidden, so it cannot clash with another library's.
+            private = ["-cudart=static", "-Xlinker=--exclude-libs=ALL"]
+            run([nvcc, "-shared", *private, *gpu_targets(nvcc), *objects, "-o", str(library)])
+            return
         objects = build_all(cpu_units(), directory)
         self.compiler.link_shared_object(
             objects,
@@ -111,11 +173,15 @@ class BuildKernels(build_ext):
 
     def run(self) -> None:
         self.force = True  # Unit.build decides what is out of date
+        if not find_nvcc():  # an earlier build's kernels may no longer fit the extension
+            for root in (self.build_lib, "." if self.inplace else self.build_lib):
+                Path(root, self.get_ext_filename(CUDA_LIBRARY)).unlink(missing_ok=True)
         super().run()
 
 
 if __name__ == "__main__":
+    names = ["pylossops._lossops", *([CUDA_LIBRARY] if find_nvcc() else [])]
     setup(
-        ext_modules=[Extension("pylossops._lossops", sources=[])],
+        ext_modules=[Extension(name, sources=[]) for name in names],
         cmdclass={"build_ext": BuildKernels},
     )

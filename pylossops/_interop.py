@@ -11,8 +11,8 @@ NUMPY, TORCH, CUPY, DEVICE_ARRAY, FOREIGN = range(5)
 Exported = tuple[Any, int, int]
 """An ndarray or a DLPack capsule, its library, and the CUDA stream on which it is ready."""
 
-_DLPACK_GPUS = (2, 13)  # CUDA memory, and managed memory
-_NO_SYNCHRONISATION, _LEGACY_DEFAULT_STREAM = -1, 1
+DLPACK_CPU, DLPACK_CUDA, DLPACK_MANAGED = 1, 2, 13
+NO_SYNCHRONISATION, LEGACY_DEFAULT_STREAM = -1, 1
 
 
 class _RefusedError(TypeError):
@@ -45,10 +45,9 @@ def _export(array: Any, to_write: bool) -> Exported:
             raise _RefusedError("is a masked array, expected a plain one; see ignore_index")
         return array, NUMPY, 0
     if _is_instance(array, "cupy", "ndarray"):
-        stream = sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr
-        return _capsule(array, stream=_NO_SYNCHRONISATION), CUPY, stream
-    if _is_instance(array, "pylossops._device_array", "DeviceArray"):
-        return array._capsule(versioned=True), DEVICE_ARRAY, 0
+        return _export_cupy(array, to_write)
+    if _is_instance(array, "pylossops.cuda", "DeviceArray"):
+        return array.__dlpack__(), DEVICE_ARRAY, 0
     if to_write:
         raise _RefusedError(
             f"has type {type(array).__name__}, expected a writable NumPy, PyTorch, CuPy or"
@@ -88,13 +87,22 @@ def _capsule(array: Any, **stream: int) -> Any:
         return array.__dlpack__(**stream)
 
 
+def _export_cupy(array: Any, to_write: bool) -> Exported:
+    if any(stride % array.itemsize for stride in array.strides):  # DLPack would round them
+        if to_write:
+            raise _RefusedError("has strides that split elements, expected whole ones")
+        array = array.copy()
+    stream = sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr
+    return _capsule(array, stream=NO_SYNCHRONISATION), CUPY, stream
+
+
 def _export_foreign(array: Any) -> Exported:
     if _is_instance(array, "paddle", "Tensor") and not array.stop_gradient:
         raise _refuse_gradient_tracking()
     try:
-        on_gpu = array.__dlpack_device__()[0] in _DLPACK_GPUS
+        on_gpu = array.__dlpack_device__()[0] in (DLPACK_CUDA, DLPACK_MANAGED)
         # The producer makes the stream that we name wait for the array.
-        capsule = _capsule(array, stream=_LEGACY_DEFAULT_STREAM) if on_gpu else _capsule(array)
+        capsule = _capsule(array, stream=LEGACY_DEFAULT_STREAM) if on_gpu else _capsule(array)
     except (BufferError, TypeError):  # such as an array that is sharded or has gaps
         if not hasattr(array, "__array__"):
             raise

@@ -3,10 +3,12 @@
 import os as _os
 
 from . import _lossops
+from ._device_array import DeviceArray, to_device
 
-__all__ = ["CudaError", "is_available", "is_built"]
+__all__ = ["CudaError", "DeviceArray", "is_available", "is_built", "to_device"]
 
-_library = _os.path.join(_os.path.dirname(__file__), "_cuda_kernels.so")
+# A plain shared library, which the build names as it names the extension beside it.
+_library = "_cuda_kernels".join(_lossops.__file__.rsplit("_lossops", 1))
 _HOST = -1
 
 

@@ -1,5 +1,7 @@
+import contextlib
 import functools
 
+import cuda_emulator
 import pytest
 
 import pylossops
@@ -7,6 +9,7 @@ from pylossops import _lossops
 
 ISAS = [isa for isa in ("generic", "avx2", "avx512") if _lossops.use_isa(isa) == isa]
 _lossops.use_isa(pylossops.info()["isa"])
+GPUS = ["emulator", *(["hardware"] if pylossops.cuda.is_available() else [])]
 
 
 class Backend:
@@ -19,12 +22,37 @@ class Backend:
         return functools.partial(getattr(pylossops, name), device=self.device)
 
 
-@pytest.fixture(params=ISAS)
-def cpu_ops(request):
-    """Runs a test on every instruction set that this machine has."""
-    _lossops.use_isa(request.param)
-    yield Backend(None)
-    _lossops.use_isa(pylossops.info()["isa"])
+@contextlib.contextmanager
+def backend(name):
+    if name == "emulator":
+        with cuda_emulator.in_place_of_the_gpu():
+            yield Backend("cuda")
+    elif name == "hardware":
+        yield Backend("cuda")
+    else:
+        _lossops.use_isa(name)
+        yield Backend(None)
+        _lossops.use_isa(pylossops.info()["isa"])
+
+
+def backend_fixture(names):
+    @pytest.fixture(params=names)
+    def fixture(request):
+        with backend(request.param) as chosen:
+            yield chosen
+
+    return fixture
+
+
+ops = backend_fixture(ISAS + GPUS)  # every back end that this machine has
+cpu_ops = backend_fixture(ISAS)
+gpu_ops = backend_fixture(GPUS)
+
+
+@pytest.fixture
+def emulator():
+    with cuda_emulator.in_place_of_the_gpu() as controls:
+        yield controls
 
 
 @pytest.fixture
@@ -32,9 +60,3 @@ def restore_threads():
     before = pylossops.get_num_threads()
     yield
     pylossops.set_num_threads(before)
-
-
-@pytest.fixture
-def ops(cpu_ops):
-    """Runs a test on every back end that this machine has."""
-    return cpu_ops

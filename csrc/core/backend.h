@@ -21,7 +21,7 @@ typedef struct {
 struct backend {
     // Memory that lasts until `finish`.
     void *(*scratch)(context *, int64_t bytes);
-    void (*finish)(context *);
+    bool (*finish)(context *);
     // Copies to the host, once the work so far is done.
     bool (*read)(context *, void *host, const void *memory, int64_t bytes);
     // Copies between arrays of one shape and dtype that do not overlap.
@@ -37,4 +37,16 @@ static inline void start_context(context *place, const backend *table, int devic
     place->stream = stream;
     place->failed = failed;
     place->scratch_count = 0;
+}
+
+static inline bool scratch_has_room(context *place) {
+    return place->scratch_count < MAX_SCRATCH_BLOCKS ||
+           fail(place->failed, MEMORY_ERROR, "too many blocks of scratch memory");
+}
+
+// Notes a block, unless it is NULL, for `finish` to free.
+static inline void *keep_scratch(context *place, void *block) {
+    if (block)
+        place->scratch[place->scratch_count++] = block;
+    return block;
 }

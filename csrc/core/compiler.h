@@ -8,12 +8,17 @@
 #ifdef __CUDACC__
 #define INLINE static __host__ __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
 #elif defined(__clang__)
 #define INLINE static inline __attribute__((always_inline, unused))
 #define UNROLL _Pragma("clang loop unroll_count(32)")
 #else
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
+
+#ifndef NO_UNROLL
+#define NO_UNROLL
 #endif
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)

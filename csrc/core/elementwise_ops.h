@@ -29,6 +29,9 @@ enum { MAX_INPUTS = 5, MAX_ATTRIBUTES = 4, MAX_OUTPUTS = 3 };
 #define OP_ENUMERATOR(formula, arrays, attributes, outputs) OP_##formula,
 typedef enum { ELEMENTWISE_OPS(OP_ENUMERATOR) ELEMENTWISE_OP_COUNT } elementwise_op;
 
+#define PLUS_ONE(formula, arrays, attributes, outputs) +1
+static const int COUNTING_OP_COUNT __attribute__((unused)) = 0 COUNTING_OPS(PLUS_ONE);
+
 typedef struct {
     int arrays, attributes, outputs;
 } op_arity;

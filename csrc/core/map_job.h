@@ -10,7 +10,8 @@
 // without the host waiting.
 typedef struct {
     double count;      // of the items that are not ignored, or the sum of their weights
-    int64_t first_bad; // the place of the first bad item in the pass, or NO_POSITION
+    double inverse; // 1 / count, or 0
+    int64_t first_bad; // NO_POSITION if no item is bad; a true position if the pass was in C order
     bool guess_failed; // only a guess writes this
 } tally;
 
@@ -38,6 +39,12 @@ typedef struct {
 } map_job;
 
 INLINE double inverse_or_zero(double count) { return count == 0 ? 0 : 1 / count; }
+
+INLINE void record_tally(tally *counted, double count, int64_t first_bad) {
+    counted->count = count;
+    counted->inverse = inverse_or_zero(count);
+    counted->first_bad = first_bad;
+}
 
 static inline void map_order(const map_job *job, int order[]) {
     if (!job->in_c_order)

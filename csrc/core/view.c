@@ -76,14 +76,12 @@ void view_flatten(view *flat, const view *array, const view *target, const int o
     assign_storage(flat, array);
     flat->shape[0] = 1;
     flat->strides[0] = dtype_size(array->type);
-    int missing = target->ndim - array->ndim;
     int ndim = 0;
     for (int place = 0; place < count; place++) {
         int64_t size = target->shape[order[place]];
         if (size == 1)
             continue;
-        int own = order[place] - missing;
-        int64_t stride = own >= 0 && array->shape[own] != 1 ? array->strides[own] : 0;
+        int64_t stride = broadcast_stride(array, target, order[place]);
         if (ndim > 0 && flat->strides[ndim - 1] == stride * size)
             size *= flat->shape[--ndim];
         flat->shape[ndim] = size;

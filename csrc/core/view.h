@@ -27,6 +27,12 @@ static inline bool view_is_run(const view *array) {
     return array->ndim == 1 && array->strides[0] == dtype_size(array->type) && !array->swapped;
 }
 
+// The stride of `array` along an axis of `target`, which it is broadcast to.
+static inline int64_t broadcast_stride(const view *array, const view *target, int axis) {
+    int own = axis - (target->ndim - array->ndim);
+    return own >= 0 && array->shape[own] != 1 ? array->strides[own] : 0;
+}
+
 // Assignment, without the cost of the unused axes.
 void view_assign(view *to, const view *from);
 

@@ -6,18 +6,20 @@
 
 void *cpu_scratch(context *place, int64_t bytes) {
     enum { ALIGNMENT = 64 };
-    char *block = place->scratch_count < MAX_SCRATCH_BLOCKS ? malloc((size_t)bytes + ALIGNMENT) : 0;
+    if (!scratch_has_room(place))
+        return NULL;
+    char *block = keep_scratch(place, malloc((size_t)bytes + ALIGNMENT));
     if (!block) {
         fail(place->failed, MEMORY_ERROR, "cannot allocate %lld bytes", (long long)bytes);
         return NULL;
     }
-    place->scratch[place->scratch_count++] = block;
     return block + (0 - (uintptr_t)block) % ALIGNMENT;
 }
 
-static void cpu_finish(context *place) {
+static bool cpu_finish(context *place) {
     while (place->scratch_count > 0)
         free(place->scratch[--place->scratch_count]);
+    return true;
 }
 
 static bool cpu_read(context *place, void *host, const void *memory, int64_t bytes) {

@@ -169,7 +169,7 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size) {
     atomic_init(&plan->guess_failed, false);
     memcpy(plan->attributes, job->attributes, sizeof plan->attributes);
     if (job->divide_by_count)
-        plan->attributes[0] = inverse_or_zero(job->counted->count);
+        plan->attributes[0] = job->counted->inverse;
 
     int order[MAX_DIMS];
     map_order(job, order);
@@ -186,8 +186,7 @@ static void merge_totals(const map_job *job, const chunk_totals *totals, int64_t
         total_merge(&all.count, &totals[chunk].count);
         all.first_bad = smaller(all.first_bad, totals[chunk].first_bad);
     }
-    job->counted->count = total_over(&all.count, 1);
-    job->counted->first_bad = all.first_bad;
+    record_tally(job->counted, total_over(&all.count, 1), all.first_bad);
     if (job->is_guess)
         job->counted->guess_failed = job->counted->count != (double)view_size(job->shape);
     if (job->sum)

@@ -61,7 +61,7 @@ struct op {
 };
 
 // Each family's ops, ending with one that has no name.
-extern const op sigmoid_loss_ops[];
+extern const op copy_ops[], sigmoid_loss_ops[];
 
 static inline bool is_array_parameter(const parameter *spec) {
     return spec->kind == ARRAY || spec->kind == WEIGHTS || spec->kind == UPSTREAM;

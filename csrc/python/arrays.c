@@ -123,7 +123,7 @@ PyObject *new_result(const result *declared, subject about, const view *main, li
     const view *layout = &declared->array;
     if (main->device != HOST) {
         PyObject *made =
-            call_python(INTEROP, "empty_on_gpu", "(iisNN)", origin, main->device,
+            call_python("pylossops._gpu_results", "empty", "(siisNN)", about.function, origin, main->device,
                         dtype_name(layout->type), int64_tuple(layout->shape, layout->ndim),
                         int64_tuple(layout->strides, layout->ndim));
         if (made && !borrow_array(made, about, true, array, handle))

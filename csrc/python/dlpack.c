@@ -98,3 +98,54 @@ bool view_of_capsule(PyObject *capsule, subject about, bool to_write, view *arra
         return refuse(PyExc_ValueError, about, "is read-only, expected a writable array");
     return read_tensor(&managed->tensor, about, array);
 }
+
+typedef struct {
+    dl_legacy legacy;
+    dl_versioned versioned;
+    void (*release)(void *);
+    void *owner;
+    int64_t axes[]; // the shape, then the strides
+} export;
+
+static void end_export(export *ended) {
+    ended->release(ended->owner);
+    free(ended);
+}
+
+static void delete_legacy(dl_legacy *managed) { end_export(managed->manager); }
+static void delete_versioned(dl_versioned *managed) { end_export(managed->manager); }
+
+// A consumer renames the capsule, and from then on calls the deleter itself.
+static void delete_unless_consumed(PyObject *capsule) {
+    if (PyCapsule_IsValid(capsule, legacy_name))
+        delete_legacy(PyCapsule_GetPointer(capsule, legacy_name));
+    else if (PyCapsule_IsValid(capsule, versioned_name))
+        delete_versioned(PyCapsule_GetPointer(capsule, versioned_name));
+}
+
+PyObject *capsule_of_view(const view *array, bool versioned, void (*release)(void *), void *owner) {
+    export *made = malloc(sizeof *made + 2 * sizeof(int64_t) * (size_t)array->ndim);
+    if (!made) {
+        release(owner);
+        return PyErr_NoMemory();
+    }
+    int size = dtype_size(array->type);
+    dl_tensor tensor = {.data = array->data, .device_type = DL_CUDA, .device_id = array->device,
+                        .ndim = array->ndim, .code = type_code(array->type),
+                        .bits = (uint8_t)(8 * size), .lanes = 1, .shape = made->axes,
+                        .strides = made->axes + array->ndim};
+    for (int axis = 0; axis < array->ndim; axis++) {
+        tensor.shape[axis] = array->shape[axis];
+        tensor.strides[axis] = array->strides[axis] / size;
+    }
+    made->legacy = (dl_legacy){tensor, made, delete_legacy};
+    made->versioned = (dl_versioned){1, 0, made, delete_versioned, 0, tensor};
+    made->release = release;
+    made->owner = owner;
+    PyObject *capsule = versioned
+                            ? PyCapsule_New(&made->versioned, versioned_name, delete_unless_consumed)
+                            : PyCapsule_New(&made->legacy, legacy_name, delete_unless_consumed);
+    if (!capsule)
+        end_export(made);
+    return capsule;
+}

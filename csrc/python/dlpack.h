@@ -6,3 +6,7 @@
 // Describes the capsule's array. The capsule is not consumed: it keeps the memory alive for as
 // long as it is held, and its own destructor gives it back.
 bool view_of_capsule(PyObject *capsule, subject, bool to_write, view *);
+
+// A capsule for an array on a GPU. `release(owner)` is called once, on any thread, when the
+// consumer is done or if this fails.
+PyObject *capsule_of_view(const view *, bool versioned, void (*release)(void *), void *owner);

@@ -114,7 +114,17 @@ static PyObject *current_gpu(PyObject *module, PyObject *function_name) {
     return found ? PyLong_FromLong(device) : NULL;
 }
 
+// Lets the tests change between the real library and the emulated one.
+static PyObject *forget_gpu(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    release_finished(true);
+    gpu = NULL;
+    Py_RETURN_NONE;
+}
+
 PyMethodDef gpu_methods[] = {
+    {"forget_gpu", forget_gpu, METH_NOARGS, NULL},
     {"gpu_names", gpu_names, METH_NOARGS, NULL},
     {"current_gpu", current_gpu, METH_O, NULL},
     {NULL},

@@ -18,4 +18,4 @@ bool keep_until_done(const char *function, const context *, PyObject *owners);
 // Lets go of whatever is no longer in use, after waiting for it if asked to.
 void release_finished(bool wait);
 
-extern PyMethodDef gpu_methods[];
+extern PyMethodDef gpu_methods[], gpu_memory_methods[];

@@ -6,7 +6,7 @@
 #include "python/gpu.h"
 #include "python/invocation.h"
 
-static const op *const families[] = {sigmoid_loss_ops};
+static const op *const families[] = {copy_ops, sigmoid_loss_ops};
 
 static PyObject *call_op(PyObject *capsule, PyObject *const values[], Py_ssize_t count) {
     return invoke(PyCapsule_GetPointer(capsule, NULL), values, count);
@@ -91,7 +91,7 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pyloss
 PyMODINIT_FUNC PyInit__lossops(void) { // NOLINT(misc-use-internal-linkage)
     import_array();
     PyObject *module = PyModule_Create(&definition);
-    bool fine = module && PyModule_AddFunctions(module, gpu_methods) == 0;
+    bool fine = module && PyModule_AddFunctions(module, gpu_methods) == 0 && PyModule_AddFunctions(module, gpu_memory_methods) == 0;
     for (int family = 0; family < COUNT_OF(families); family++)
         for (const op *each = families[family]; fine && each->name; each++)
             fine = add_op(module, each);

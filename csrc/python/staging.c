@@ -79,7 +79,7 @@ static bool stage_input(context *place, view *array, const array_handle *handle)
     context origin;
     start_context_of(&origin, array, handle, place->failed);
     bool moved = move_to_scratch(place, &staged, order) && transfer(place, &staged, &origin, &source);
-    origin.backend->finish(&origin);
+    moved &= origin.backend->finish(&origin);
     for (int axis = 0; axis < source.ndim; axis++) {
         staged.strides[axis] *= source.strides[axis] != 0;
         staged.shape[axis] = array->shape[axis];
@@ -122,8 +122,7 @@ static bool deliver_output(context *place, const destination *output, const view
     context *writer = home.device == place->device ? place : &home;
     bool delivered = (!output->staged || transfer(writer, &output->array, place, written)) &&
                      (!hand_over || gpu->wait_for(&home, place->stream));
-    home.backend->finish(&home);
-    return delivered;
+    return home.backend->finish(&home) && delivered;
 }
 
 bool execute(invocation *call) {
@@ -136,6 +135,5 @@ bool execute(invocation *call) {
     fine = fine && call->c.op->run(&call->c);
     for (int i = 0; fine && i < call->output_count; i++)
         fine = deliver_output(place, &call->outputs[i], &call->c.results[i].array);
-    place->backend->finish(place);
-    return fine;
+    return place->backend->finish(place) && fine;
 }

@@ -17,8 +17,7 @@ FORMULA void store_streaming(void *to, lane x) { AVX2(stream)(to, x); }
 FORMULA mask unordered(lane a, lane b) {
     return (mask)BY_PRECISION(_mm256_cmp_ps(a, b, _CMP_UNORD_Q), _mm256_cmp_pd(a, b, _CMP_UNORD_Q));
 }
-FORMULA bool any(mask a) { return AVX2(movemask)((lane)a) != 0; }
-FORMULA lane where(mask m, lane yes, lane no) { return AVX2(blendv)(no, yes, (lane)m); }
+FORMULA bool any_lane(mask a) { return AVX2(movemask)((lane)a) != 0; }
 
 #if REAL_BITS == 32
 FORMULA lane load_float16(const void *from) { return _mm256_cvtph_ps(_mm_loadu_si128(from)); }

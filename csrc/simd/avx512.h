@@ -27,7 +27,7 @@ FORMULA mask unordered(lane a, lane b) { return COMPARE(a, b, _CMP_UNORD_Q); }
 FORMULA mask both(mask a, mask b) { return BY_PRECISION(_kand_mask16, _kand_mask8)(a, b); }
 FORMULA mask either(mask a, mask b) { return BY_PRECISION(_kor_mask16, _kor_mask8)(a, b); }
 FORMULA mask negated(mask a) { return BY_PRECISION(_knot_mask16, _knot_mask8)(a); }
-FORMULA bool any(mask a) { return a != 0; }
+FORMULA bool any_lane(mask a) { return a != 0; }
 FORMULA lane where(mask m, lane yes, lane no) { return AVX512(mask_blend)(m, no, yes); }
 
 #if REAL_BITS == 32

@@ -4,10 +4,6 @@
 #define VECTOR_BYTES 16
 #include "simd/vector_masks.h"
 
-FORMULA lane where(mask m, lane yes, lane no) {
-    return from_bits((m & as_bits(yes)) | (~m & as_bits(no)));
-}
-
 #ifdef __SSE2__
 #include <emmintrin.h>
 #define SSE2(name) BY_PRECISION(_mm_##name##_ps, _mm_##name##_pd)
@@ -16,13 +12,13 @@ FORMULA lane at_least(lane x, lane low) { return SSE2(max)(low, x); }
 FORMULA lane at_most(lane x, lane high) { return SSE2(min)(high, x); }
 FORMULA void store_streaming(void *to, lane x) { SSE2(stream)(to, x); }
 FORMULA mask unordered(lane a, lane b) { return (mask)SSE2(cmpunord)(a, b); }
-FORMULA bool any(mask a) { return SSE2(movemask)((lane)a) != 0; }
+FORMULA bool any_lane(mask a) { return SSE2(movemask)((lane)a) != 0; }
 #else
 FORMULA lane at_least(lane x, lane low) { return where(less(x, low), low, x); }
 FORMULA lane at_most(lane x, lane high) { return where(less(high, x), high, x); }
 FORMULA void store_streaming(void *to, lane x) { store(to, x); }
 FORMULA mask unordered(lane a, lane b) { return ~(equal(a, a) & equal(b, b)); }
-FORMULA bool any(mask a) {
+FORMULA bool any_lane(mask a) {
     typedef uint64_t halves __attribute__((vector_size(16)));
     return (((halves)a)[0] | ((halves)a)[1]) != 0;
 }

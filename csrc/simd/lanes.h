@@ -7,7 +7,7 @@
 //   quotient(a, b)                        a / b, for b well inside the normal range
 //   times_power_of_two(x, n)              for whole n from -BIAS to BIAS; may be 0 at -BIAS
 //   less, less_equal, equal, unordered    give masks
-//   both, either, negated, any, where
+//   both, either, negated, any_lane, where
 // and those for CPUs:
 //   load, store, sum_lanes, load_float16, store_float16
 //   store_streaming                       to an aligned address, past the caches

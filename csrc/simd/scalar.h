@@ -48,5 +48,5 @@ FORMULA mask unordered(lane a, lane b) { return a != a || b != b; }
 FORMULA mask both(mask a, mask b) { return a && b; }
 FORMULA mask either(mask a, mask b) { return a || b; }
 FORMULA mask negated(mask a) { return !a; }
-FORMULA bool any(mask a) { return a; }
+FORMULA bool any_lane(mask a) { return a; }
 FORMULA lane where(mask m, lane yes, lane no) { return m ? yes : no; }

@@ -33,7 +33,7 @@ def as_float64(array: ArrayLike) -> Float64:
         array = array.detach().cpu().double()
     elif type(array).__module__.startswith("cupy"):
         array = array.get()
-    elif not hasattr(array, "__array__") and hasattr(array, "numpy"):
+    elif type(array).__module__ == "pylossops.cuda":
         array = array.numpy()
     host = np.asarray(array)
     if host.dtype.kind not in "biuf" and host.dtype.name != "bfloat16":

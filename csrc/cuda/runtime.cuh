@@ -1,0 +1,67 @@
+// What every CUDA file starts with: checked statuses, the current device, and launches.
+#pragma once
+
+#include <cuda_runtime.h>
+
+// Included here first, as C++'s versions of these cannot have C linkage.
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+extern "C" {
+#include "core/gpu_backend.h"
+#include "core/total.h"
+}
+
+#define DEVICE static __device__ __forceinline__
+
+// Shared memory is declared through this, so that the tests' emulator can poison and guard it.
+#ifndef SHARED
+#define SHARED(type, name, count) __shared__ type name[count]
+#endif
+
+enum { WARP = 32, BLOCK = 256 };
+
+// Turns a status into a failure. `doing` completes "CUDA failed while ...".
+bool check(failure *, cudaError_t status, const char *doing);
+
+// Runs `work` with the context's device current, and then restores the caller's.
+template <class Work> bool on_device(context *place, const char *doing, Work work) {
+    int callers = 0;
+    cudaError_t status = cudaGetDevice(&callers);
+    bool switches = status == cudaSuccess && callers != place->device;
+    if (switches)
+        status = cudaSetDevice(place->device);
+    if (status == cudaSuccess)
+        status = work((cudaStream_t)place->stream);
+    cudaError_t restored = switches ? cudaSetDevice(callers) : cudaSuccess;
+    return check(place->failed, status != cudaSuccess ? status : restored, doing);
+}
+
+template <class Plan>
+bool launch(context *place, void (*kernel)(Plan), int64_t blocks, const Plan &plan,
+            int threads = BLOCK) {
+    static_assert(sizeof(Plan) <= 4096, "a kernel's parameters are limited to 4 KiB");
+    return on_device(place, "launching a kernel", [&](cudaStream_t stream) {
+        cudaLaunchConfig_t config = {};
+        config.gridDim.x = (unsigned)blocks;
+        config.blockDim.x = (unsigned)threads;
+        config.gridDim.y = config.gridDim.z = config.blockDim.y = config.blockDim.z = 1;
+        config.stream = stream;
+        return cudaLaunchKernelEx(&config, kernel, plan);
+    });
+}
+
+// A grid for kernels that stride over `items`, one a thread, with at most that many blocks for
+// each multiprocessor. It depends on the size and the GPU alone, so sums repeat. 0 after a failure.
+int64_t grid_for(context *, int64_t items, int blocks_per_multiprocessor);
+
+DEVICE int64_t grid_thread() { return (int64_t)blockIdx.x * blockDim.x + threadIdx.x; }
+DEVICE int64_t grid_threads() { return (int64_t)gridDim.x * blockDim.x; }
+
+// The parts of the back end. Those under kernels/ are built once for each precision.
+void *cuda_scratch(context *, int64_t bytes);
+bool cuda_copy(context *, const view *to, const view *from);
+bool cuda_map_32(context *, const map_job *);
+bool cuda_map_64(context *, const map_job *);

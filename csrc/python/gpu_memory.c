@@ -1,0 +1,121 @@
+// The memory behind a DeviceArray. It lives on the default stream.
+#include "python/arrays.h"
+#include "python/dlpack.h"
+#include "python/gpu.h"
+
+#include <stdatomic.h>
+
+// Shared by the DeviceArray and its DLPack exports, whose deleters may run without the GIL.
+typedef struct {
+    atomic_int users;
+    atomic_bool on_other_streams;
+    const gpu_backend *library;
+    view array;
+} gpu_memory;
+
+static const char capsule_name[] = "pylossops.gpu_memory";
+
+static void start_context_of_memory(context *place, const gpu_memory *memory, void *stream,
+                                    failure *failed) {
+    start_context(place, &memory->library->table, memory->array.device, stream, failed);
+}
+
+static void drop_user(void *shared) {
+    gpu_memory *memory = shared;
+    if (--memory->users > 0)
+        return;
+    failure failed; // nobody to tell; a GPU in that state fails the next call too
+    context place;
+    start_context_of_memory(&place, memory, NULL, &failed);
+    memory->library->release(&place, memory->array.data, memory->on_other_streams);
+    free(memory);
+}
+
+static void drop_capsule(PyObject *capsule) { drop_user(PyCapsule_GetPointer(capsule, capsule_name)); }
+
+static bool read_axes(PyObject *tuple, int64_t values[], int *count) {
+    *count = (int)smaller(PyTuple_GET_SIZE(tuple), MAX_DIMS);
+    for (int axis = 0; axis < *count; axis++)
+        values[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(tuple, axis));
+    return !PyErr_Occurred();
+}
+
+// allocate_on_gpu(function, device, dtype, shape, strides), where the strides are dense.
+static PyObject *allocate_on_gpu(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *function = NULL;
+    const char *type_name = NULL;
+    PyObject *shape = NULL;
+    PyObject *strides = NULL;
+    view array = {0};
+    if (!PyArg_ParseTuple(arguments, "sisO!O!", &function, &array.device, &type_name, &PyTuple_Type,
+                          &shape, &PyTuple_Type, &strides) ||
+        !read_axes(shape, array.shape, &array.ndim) ||
+        !read_axes(strides, array.strides, &array.ndim) || !require_gpu(function, array.device))
+        return NULL;
+    while (array.type < DTYPE_COUNT - 1 && strcmp(dtype_name(array.type), type_name) != 0)
+        array.type++;
+    gpu_memory *memory = malloc(sizeof *memory);
+    if (!memory)
+        return PyErr_NoMemory();
+    *memory = (gpu_memory){1, false, gpu, array};
+    release_finished(false);
+    failure failed;
+    context place;
+    start_context_of_memory(&place, memory, NULL, &failed);
+    memory->array.data = gpu->allocate(&place, view_size(&array) * dtype_size(array.type));
+    if (!memory->array.data) {
+        free(memory);
+        raise_failure(function, &failed);
+        return NULL;
+    }
+    PyObject *capsule = PyCapsule_New(memory, capsule_name, drop_capsule);
+    if (!capsule)
+        drop_user(memory);
+    return capsule;
+}
+
+// export_gpu_memory(memory, versioned, stream), with the stream as DLPack numbers it.
+static PyObject *export_gpu_memory(PyObject *module, PyObject *arguments) {
+    (void)module;
+    enum { NO_SYNCHRONISATION = -1, LEGACY_DEFAULT_STREAM = 1 };
+    PyObject *capsule = NULL;
+    int versioned = 0;
+    long long stream = 0;
+    if (!PyArg_ParseTuple(arguments, "OpL", &capsule, &versioned, &stream))
+        return NULL;
+    gpu_memory *memory = PyCapsule_GetPointer(capsule, capsule_name);
+    if (!memory)
+        return NULL;
+    if (stream != LEGACY_DEFAULT_STREAM)
+        memory->on_other_streams = true;
+    failure failed;
+    context consumer;
+    start_context_of_memory(&consumer, memory, (void *)stream, &failed); // NOLINT(*-int-to-ptr)
+    if (stream != LEGACY_DEFAULT_STREAM && stream != NO_SYNCHRONISATION &&
+        !memory->library->wait_for(&consumer, NULL)) {
+        raise_failure("__dlpack__", &failed);
+        return NULL;
+    }
+    memory->users++;
+    return capsule_of_view(&memory->array, versioned, drop_user, memory);
+}
+
+// describe_array(a) gives its device, dtype and shape.
+static PyObject *describe_array(PyObject *module, PyObject *object) {
+    (void)module;
+    view array;
+    array_handle handle;
+    bool read = borrow_array(object, (subject){"to_device", "a"}, false, &array, &handle);
+    Py_XDECREF(handle.owner);
+    return read ? Py_BuildValue("(isN)", array.device, dtype_name(array.type),
+                                int64_tuple(array.shape, array.ndim))
+                : NULL;
+}
+
+PyMethodDef gpu_memory_methods[] = {
+    {"allocate_on_gpu", allocate_on_gpu, METH_VARARGS, NULL},
+    {"export_gpu_memory", export_gpu_memory, METH_VARARGS, NULL},
+    {"describe_array", describe_array, METH_O, NULL},
+    {NULL},
+};

@@ -1,0 +1,83 @@
+"""Builds csrc/cuda/ with the host compiler, against the emulator in this folder."""
+
+import contextlib
+import ctypes
+import functools
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+import setup
+
+import pylossops
+from pylossops import _lossops
+
+ROOT = Path(__file__).parent.parent.parent
+HERE = Path("tests/cuda_emulator")
+BUILD = Path("build/emulator")
+CXX = shlex.split(os.environ.get("CXX", "c++"))
+FLAGS = [
+    *("-x", "c++", "-std=c++17", "-O1", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off"),
+    *("-Wall", "-Wno-unused-function", "-fno-strict-aliasing", f"-I{HERE}", "-Icsrc"),
+    *shlex.split(os.environ.get("CFLAGS", "")),
+]
+# A misaligned access stops the process, as it stops a GPU. Trapping needs no run-time library.
+CHECKS = ["-fsanitize=alignment,bounds", "-fsanitize-undefined-trap-on-error"]
+
+
+def units():
+    own = [setup.Unit(source, "host", CXX + FLAGS) for source in sorted(HERE.glob("*.cpp"))]
+    return setup.gpu_units(CXX + FLAGS + CHECKS) + own
+
+
+def _link(objects, library):
+    if not library.exists() or any(os.path.getmtime(o) > library.stat().st_mtime for o in objects):
+        setup.run([*CXX, "-shared", "-pthread", *objects, "-o", str(library)])
+    return str(library.resolve())
+
+
+@functools.cache
+def library():
+    with contextlib.chdir(ROOT):
+        return _link(setup.build_all(units(), BUILD), BUILD / "kernels.so")
+
+
+def faulty_library(directory, file, right, wrong):
+    """The library with one mistake put into a copy of one source file."""
+    with contextlib.chdir(ROOT):
+        shutil.copytree("csrc/cuda", directory / "cuda")
+        source = directory / "cuda" / file
+        assert source.read_text().count(right) == 1
+        source.write_text(source.read_text().replace(right, wrong))
+        objects = []
+        for unit in units():
+            if (unit.source.name, unit.variant) == ("map.cu", "cuda_64"):  # the quickest to build
+                command = [*CXX, f"-I{directory}", *unit.command[len(CXX) :], "-O0", "-w"]
+                copy = directory / unit.source.relative_to("csrc")
+                objects.append(setup.Unit(copy, unit.variant, command).build(directory))
+            else:
+                objects.append(unit.build(BUILD))
+        return _link(objects, directory / "faulty.so")
+
+
+class Controls:
+    """The emulator_* functions of runtime.cpp."""
+
+    def __getattr__(self, name):
+        function = getattr(ctypes.CDLL(library()), f"emulator_{name}")
+        function.restype = ctypes.c_long
+        return lambda *values: function(*map(ctypes.c_long, values))
+
+
+@contextlib.contextmanager
+def in_place_of_the_gpu(path=None):
+    real = pylossops.cuda._library
+    _lossops.forget_gpu()
+    pylossops.cuda._library = path or library()
+    try:
+        yield Controls()
+    finally:
+        pylossops.empty_cache()
+        _lossops.forget_gpu()
+        pylossops.cuda._library = real

@@ -1,0 +1,105 @@
+// As much of CUDA as csrc/cuda/ uses, for a host compiler. docs/gpu.md says what it can show.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#define __global__
+#define __device__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+
+// Device code: threads.cpp
+
+struct dim3 {
+    unsigned x, y, z;
+};
+extern dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+void __syncthreads();
+uint32_t __shfl_xor_sync(unsigned lanes, uint32_t value, int lane_mask);
+
+namespace emulator {
+void *shared_memory(const void *declaration, size_t bytes);
+void run_grid(unsigned blocks, unsigned threads, const std::function<void()> &kernel);
+[[noreturn]] void fault(const char *what);
+} // namespace emulator
+
+#define SHARED(type, name, count) \
+    static char name##_declaration; \
+    type *name = (type *)emulator::shared_memory(&name##_declaration, sizeof(type) * (count))
+
+// Host code: runtime.cpp
+
+enum cudaError_t {
+    cudaSuccess,
+    cudaErrorMemoryAllocation = 2,
+    cudaErrorInvalidConfiguration = 9,
+    cudaErrorInvalidDevice = 101,
+    cudaErrorInvalidResourceHandle = 400,
+    cudaErrorNotReady = 600,
+    cudaErrorLaunchFailure = 719,
+};
+enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
+enum { cudaDevAttrMultiProcessorCount, cudaEventDisableTiming, cudaMemPoolAttrReleaseThreshold };
+enum { cudaMemoryTypeUnregistered, cudaMemAllocationTypePinned, cudaMemLocationTypeDevice };
+
+typedef struct emulated_stream *cudaStream_t;
+typedef struct emulated_event *cudaEvent_t;
+typedef struct emulated_pool *cudaMemPool_t;
+
+struct cudaDeviceProp {
+    char name[256];
+    int major, minor;
+    size_t totalGlobalMem;
+};
+struct cudaPointerAttributes {
+    int type;
+};
+struct cudaMemPoolProps {
+    int allocType;
+    struct {
+        int type, id;
+    } location;
+};
+struct cudaLaunchConfig_t {
+    dim3 gridDim, blockDim;
+    cudaStream_t stream;
+};
+
+cudaError_t cudaGetLastError();
+const char *cudaGetErrorName(cudaError_t);
+const char *cudaGetErrorString(cudaError_t);
+cudaError_t cudaDriverGetVersion(int *);
+cudaError_t cudaGetDeviceCount(int *);
+cudaError_t cudaGetDevice(int *);
+cudaError_t cudaSetDevice(int);
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp *, int device);
+cudaError_t cudaDeviceGetAttribute(int *, int attribute, int device);
+cudaError_t cudaDeviceSynchronize();
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t *, const cudaMemPoolProps *);
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, int attribute, void *);
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, size_t);
+cudaError_t cudaMallocFromPoolAsync(void **, size_t, cudaMemPool_t, cudaStream_t);
+cudaError_t cudaFreeAsync(void *, cudaStream_t);
+cudaError_t cudaMemcpyAsync(void *, const void *, size_t, cudaMemcpyKind, cudaStream_t);
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *, const void *);
+
+cudaError_t cudaStreamSynchronize(cudaStream_t);
+cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned flags);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *, unsigned flags);
+cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t);
+cudaError_t cudaEventQuery(cudaEvent_t);
+cudaError_t cudaEventSynchronize(cudaEvent_t);
+cudaError_t cudaEventDestroy(cudaEvent_t);
+
+namespace emulator {
+cudaError_t queue_kernel(const cudaLaunchConfig_t &, std::function<void()> kernel);
+}
+
+template <class Plan>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Plan), Plan plan) {
+    return emulator::queue_kernel(*config, [=] { kernel(plan); });
+}

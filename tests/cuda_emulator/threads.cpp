@@ -1,0 +1,149 @@
+// Runs a grid, with a fiber for each thread of a block.
+//
+// Each warp runs alone up to its next barrier, and the order of warps, lanes and blocks changes
+// from launch to launch. Taking turns would keep the warps in step, and hide a missing barrier.
+#undef _FORTIFY_SOURCE // it forbids a longjmp to another stack
+#define _XOPEN_SOURCE 700
+#define _DARWIN_C_SOURCE
+#define _DEFAULT_SOURCE 1
+
+#include "guarded.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <numeric>
+#include <random>
+#include <setjmp.h>
+#include <ucontext.h>
+#include <vector>
+
+dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+namespace {
+
+enum { WARP = 32, MAX_THREADS = 1024, STACK_BYTES = 64 * 1024 };
+enum pause_reason { RUNNABLE, AT_SHUFFLE, AT_BARRIER, FINISHED };
+
+struct fiber {
+    jmp_buf resume;
+    pause_reason state;
+    uint32_t offered, received;
+    int lane_mask;
+    bool started;
+};
+
+fiber fibers[MAX_THREADS];
+jmp_buf scheduler;
+const std::function<void()> *running_kernel;
+std::map<const void *, std::unique_ptr<emulator::guarded>> shared_blocks;
+
+void pause_at(pause_reason reason) {
+    fibers[threadIdx.x].state = reason;
+    if (!_setjmp(fibers[threadIdx.x].resume))
+        _longjmp(scheduler, 1);
+}
+
+void run_kernels_forever() {
+    for (;;) {
+        (*running_kernel)();
+        pause_at(FINISHED);
+    }
+}
+
+void start_fiber() {
+    static ucontext_t context;
+    getcontext(&context);
+    // The odd size spreads the stacks over the cache's sets.
+    size_t bytes = STACK_BYTES + threadIdx.x % 61 * 64;
+    context.uc_stack.ss_sp = malloc(bytes);
+    context.uc_stack.ss_size = bytes;
+    makecontext(&context, run_kernels_forever, 0);
+    fibers[threadIdx.x].started = true;
+    setcontext(&context);
+}
+
+void resume(unsigned thread) {
+    threadIdx.x = thread;
+    if (_setjmp(scheduler))
+        return;
+    if (fibers[threadIdx.x].started)
+        _longjmp(fibers[threadIdx.x].resume, 1);
+    start_fiber();
+}
+
+void run_to_barrier(unsigned warp, const std::vector<unsigned> &lane_order) {
+    fiber *lanes = fibers + warp * WARP;
+    for (;;) {
+        for (unsigned lane : lane_order)
+            if (lanes[lane].state != FINISHED)
+                resume(warp * WARP + lane);
+        auto shuffling = std::count_if(lanes, lanes + WARP, [](fiber &f) { return f.state == AT_SHUFFLE; });
+        if (shuffling == 0)
+            return;
+        if (shuffling != WARP)
+            emulator::fault("a shuffle that only part of the warp reached");
+        for (int lane = 0; lane < WARP; lane++)
+            lanes[lane].received = lanes[lane ^ lanes[lane].lane_mask].offered;
+    }
+}
+
+// Forward, reverse or shuffled.
+std::vector<unsigned> ordered(unsigned count, unsigned launch) {
+    std::vector<unsigned> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    if (launch % 3 == 1)
+        std::reverse(order.begin(), order.end());
+    if (launch % 3 == 2)
+        std::shuffle(order.begin(), order.end(), std::minstd_rand(launch));
+    return order;
+}
+
+} // namespace
+
+void __syncthreads() { pause_at(AT_BARRIER); }
+
+uint32_t __shfl_xor_sync(unsigned lanes, uint32_t value, int lane_mask) {
+    if (lanes != 0xffffffffU || lane_mask >= WARP)
+        emulator::fault("a shuffle that is not over one whole warp");
+    fibers[threadIdx.x].offered = value;
+    fibers[threadIdx.x].lane_mask = lane_mask;
+    pause_at(AT_SHUFFLE);
+    return fibers[threadIdx.x].received;
+}
+
+void emulator::fault(const char *what) {
+    (void)fprintf(stderr, "CUDA emulator: %s\n", what);
+    abort();
+}
+
+void *emulator::shared_memory(const void *declaration, size_t bytes) {
+    auto &block = shared_blocks[declaration];
+    if (!block)
+        block = std::make_unique<guarded>(bytes, std::min<size_t>(16, bytes & -bytes));
+    return block->data;
+}
+
+void emulator::run_grid(unsigned blocks, unsigned threads, const std::function<void()> &kernel) {
+    static unsigned launches;
+    unsigned launch = launches++;
+    running_kernel = &kernel;
+    gridDim = {blocks, 1, 1};
+    blockDim = {threads, 1, 1};
+    auto warp_order = ordered(threads / WARP, launch);
+    auto lane_order = ordered(WARP, launch);
+    for (unsigned block : ordered(blocks, launch)) {
+        blockIdx.x = block;
+        for (auto &declared : shared_blocks)
+            declared.second->poison();
+        std::for_each(fibers, fibers + threads, [](fiber &f) { f.state = RUNNABLE; });
+        for (unsigned finished = 0; finished < threads;) {
+            for (unsigned warp : warp_order)
+                run_to_barrier(warp, lane_order);
+            finished = (unsigned)std::count_if(fibers, fibers + threads, [](fiber &f) { return f.state == FINISHED; });
+            if (finished != 0 && finished != threads)
+                fault("a barrier that only part of the block reached");
+        }
+    }
+}
