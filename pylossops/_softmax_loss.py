@@ -1,0 +1,365 @@
+"""Softmax and its cross-entropy losses."""
+
+from typing import Literal, overload
+
+from . import _lossops
+from ._types import Array, ArrayLike, OutPair, Reduction
+
+
+def softmax(
+    x: ArrayLike, axis: int = -1, *, out: Array | None = None, device: str | None = None
+) -> Array:
+    """``exp(x) / sum(exp(x))`` along ``axis``, shaped like ``x``.
+
+    ``-inf`` masks a class, and one ``+inf`` takes all the probability. A row with a NaN, with two
+    ``+inf`` or with only ``-inf`` is NaN.
+
+    Raises:
+        ValueError: ``x`` has no such axis, or no classes on it.
+        TypeError: ``x`` is not of real numbers.
+
+    >>> softmax([1000.0, -float("inf"), 1000.0]).tolist()
+    [0.5, 0.0, 0.5]
+    """
+    return _lossops.softmax(x, axis, out, device)
+
+
+def softmax_grad(
+    y: ArrayLike,
+    out_grad: ArrayLike,
+    axis: int = -1,
+    *,
+    out: Array | None = None,
+    device: str | None = None,
+) -> Array:
+    """The gradient of `softmax` for ``x``: ``y * (out_grad - sum(out_grad * y))`` along ``axis``.
+
+    ``y`` is the **result** of `softmax`, and ``out_grad`` is broadcast to it.
+
+    Raises:
+        ValueError: A shape or the axis does not fit, or there are no classes.
+        TypeError: An array is not of real numbers.
+
+    >>> softmax_grad([0.5, 0.5], [1.0, 0.0]).tolist()
+    [0.25, -0.25]
+    """
+    return _lossops.softmax_grad(y, out_grad, axis, out, device)
+
+
+def log_softmax(
+    x: ArrayLike, axis: int = -1, *, out: Array | None = None, device: str | None = None
+) -> Array:
+    """``x - log(sum(exp(x)))`` along ``axis``, shaped like ``x``.
+
+    Unlikely classes do not saturate, and a nearly certain one does not round to 0. Special values
+    and errors are those of `softmax`.
+
+    >>> [f"{value:.4g}" for value in log_softmax([50.0, 0.0])]
+    ['-1.929e-22', '-50']
+    """
+    return _lossops.log_softmax(x, axis, out, device)
+
+
+def log_softmax_grad(
+    y: ArrayLike,
+    out_grad: ArrayLike,
+    axis: int = -1,
+    *,
+    out: Array | None = None,
+    device: str | None = None,
+) -> Array:
+    """The gradient of `log_softmax` for ``x``: ``out_grad - exp(y) * sum(out_grad)`` on ``axis``.
+
+    ``y`` is the **result** of `log_softmax`, and ``out_grad`` is broadcast to it. The errors are
+    those of `softmax_grad`.
+
+    >>> log_softmax_grad(log_softmax([0.0, 0.0]), [1.0, 0.0]).round(4).tolist()
+    [0.5, -0.5]
+    """
+    return _lossops.log_softmax_grad(y, out_grad, axis, out, device)
+
+
+def cross_entropy_with_softmax(
+    logits: ArrayLike,
+    label: ArrayLike,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    numeric_stable_mode: bool = True,
+    ignore_index: int | None = -100,
+    axis: int = -1,
+    *,
+    out: OutPair | None = None,
+    device: str | None = None,
+    validate: bool = True,
+) -> tuple[Array, Array]:
+    """Paddle's op: ``(softmax, loss)``, where the loss keeps the class axis with size 1.
+
+    With ``p`` the softmax, a row's loss is ``-log(p[label])``, or ``-sum(label * log(p))`` for
+    soft labels. Both results have the dtype of ``logits``. Special values are as in `softmax`.
+
+    Args:
+        logits: One axis or more, with the classes on ``axis``.
+        label: Class numbers, in the shape of ``logits`` without the class axis or with size 1
+            there.
+        soft_label: ``label`` has the shape of ``logits``, and is neither checked nor ignored.
+        use_softmax: False takes ``logits`` as ``p`` itself, and the first result is a copy of it.
+        numeric_stable_mode: Changes nothing: every path is stable.
+        ignore_index: Rows with this label have loss 0. None ignores nothing.
+        validate: False makes the loss of a bad label NaN and, on a GPU, does not wait for a check.
+
+    Raises:
+        ValueError: A shape or the axis does not fit, there are no classes, or a label is neither a
+            class nor ``ignore_index``.
+        TypeError: An array is not of real numbers.
+
+    >>> p, loss = cross_entropy_with_softmax([[0.0, 0.0], [0.0, 0.0]], [1, -100])
+    >>> p.tolist(), loss.round(4).tolist()
+    ([[0.5, 0.5], [0.5, 0.5]], [[0.6931], [0.0]])
+    """
+    return _lossops.cross_entropy_with_softmax(  # type: ignore[no-any-return]
+        logits,
+        label,
+        soft_label,
+        use_softmax,
+        numeric_stable_mode,
+        ignore_index,
+        axis,
+        validate,
+        out,
+        device,
+    )
+
+
+def cross_entropy_with_softmax_grad(
+    label: ArrayLike,
+    softmax: ArrayLike,
+    loss_grad: ArrayLike,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    numeric_stable_mode: bool = True,
+    ignore_index: int | None = -100,
+    axis: int = -1,
+    *,
+    out: Array | None = None,
+    device: str | None = None,
+    validate: bool = True,
+) -> Array:
+    """The gradient of `cross_entropy_with_softmax` for ``logits``: ``loss_grad`` times
+
+    ===================== =================================
+    class labels          ``softmax - one_hot(label)``
+    soft labels           ``sum(label) * softmax - label``
+    ``use_softmax=False`` ``-label / softmax``
+    ===================== =================================
+
+    ``softmax`` is the first **result** of the forward function, and sets the gradient's shape,
+    dtype, library and device. Once it has rounded to 1, the label's gradient is 0; `cross_entropy`
+    keeps it. ``loss_grad`` is broadcast to the loss, which has the class axis with size 1. The
+    other arguments and the errors are those of the forward function.
+
+    >>> cross_entropy_with_softmax_grad([1], [[0.25, 0.75]], 2.0).tolist()
+    [[0.5, -0.5]]
+    """
+    return _lossops.cross_entropy_with_softmax_grad(
+        label,
+        softmax,
+        loss_grad,
+        soft_label,
+        use_softmax,
+        numeric_stable_mode,
+        ignore_index,
+        axis,
+        validate,
+        out,
+        device,
+    )
+
+
+@overload
+def softmax_cross_entropy_loss(
+    scores: ArrayLike,
+    labels: ArrayLike,
+    weights: ArrayLike | None = ...,
+    reduction: Reduction = ...,
+    ignore_index: int | None = ...,
+    *,
+    return_log_prob: Literal[True],
+    out: OutPair | None = ...,
+    device: str | None = ...,
+    validate: bool = ...,
+) -> tuple[Array, Array]: ...
+@overload
+def softmax_cross_entropy_loss(
+    scores: ArrayLike,
+    labels: ArrayLike,
+    weights: ArrayLike | None = ...,
+    reduction: Reduction = ...,
+    ignore_index: int | None = ...,
+    *,
+    return_log_prob: bool = ...,
+    out: Array | None = ...,
+    device: str | None = ...,
+    validate: bool = ...,
+) -> Array: ...
+def softmax_cross_entropy_loss(
+    scores: ArrayLike,
+    labels: ArrayLike,
+    weights: ArrayLike | None = None,
+    reduction: Reduction = "mean",
+    ignore_index: int | None = None,
+    *,
+    return_log_prob: bool = False,
+    out: Array | None = None,
+    device: str | None = None,
+    validate: bool = True,
+) -> Array:
+    """ONNX's ``SoftmaxCrossEntropyLoss`` (opset 13): the loss, or ``(loss, log_prob)``.
+
+    With ``log_prob = log_softmax(scores, axis=1)``, a row's loss is
+    ``-weights[label] * log_prob[label]``. Both results have the dtype of ``scores``.
+
+    Args:
+        scores: Logits of shape ``(N, C, D1, ..., Dk)``, where k may be 0.
+        labels: Class numbers of shape ``(N, D1, ..., Dk)``, which the unreduced loss also has.
+        weights: Shape ``(C,)``.
+        reduction: ``"mean"`` divides the sum by the summed weights of the labels that are not
+            ignored, and gives 0 where that is 0.
+        ignore_index: Rows with this label have loss 0. None ignores nothing.
+        validate: False makes the loss of a bad label NaN and, on a GPU, does not wait for a check.
+
+    Raises:
+        ValueError: A shape does not fit, there are no classes, the reduction is unknown, or a
+            label is neither a class nor ``ignore_index``.
+        TypeError: An array is not of real numbers.
+
+    >>> scores = [[0.0, 0.0], [0.0, 500.0]]
+    >>> softmax_cross_entropy_loss(scores, [1, 0], [1, 2], "none").round(4).tolist()
+    [1.3863, 500.0]
+    """
+    return _lossops.softmax_cross_entropy_loss(
+        scores, labels, weights, reduction, ignore_index, return_log_prob, validate, out, device
+    )
+
+
+def softmax_cross_entropy_loss_grad(
+    log_prob: ArrayLike,
+    labels: ArrayLike,
+    weights: ArrayLike | None,
+    out_grad: ArrayLike,
+    reduction: Reduction = "mean",
+    ignore_index: int | None = None,
+    *,
+    out: Array | None = None,
+    device: str | None = None,
+    validate: bool = True,
+) -> Array:
+    """The gradient of `softmax_cross_entropy_loss` for ``scores``, shaped like ``log_prob``.
+
+    A row's gradient is ``out_grad * weights[label] * (exp(log_prob) - one_hot(label))``, over the
+    loss's denominator for ``"mean"``. ``log_prob`` is the second **result** of the forward
+    function, and ``out_grad`` is broadcast to the loss. The other arguments and the errors are
+    those of the forward function.
+
+    >>> _, log_prob = softmax_cross_entropy_loss([[0.0, 0.0]], [1], return_log_prob=True)
+    >>> softmax_cross_entropy_loss_grad(log_prob, [1], None, 1.0).round(4).tolist()
+    [[0.5, -0.5]]
+    """
+    return _lossops.softmax_cross_entropy_loss_grad(
+        log_prob, labels, weights, out_grad, reduction, ignore_index, validate, out, device
+    )
+
+
+@overload
+def cross_entropy(
+    logits: ArrayLike,
+    target: ArrayLike,
+    *,
+    weight: ArrayLike | None = ...,
+    ignore_index: int | None = ...,
+    label_smoothing: float = ...,
+    reduction: Reduction = ...,
+    axis: int = ...,
+    return_grad: Literal[True],
+    out_grad: ArrayLike | None = ...,
+    out: OutPair | None = ...,
+    device: str | None = ...,
+    validate: bool = ...,
+) -> tuple[Array, Array]: ...
+@overload
+def cross_entropy(
+    logits: ArrayLike,
+    target: ArrayLike,
+    *,
+    weight: ArrayLike | None = ...,
+    ignore_index: int | None = ...,
+    label_smoothing: float = ...,
+    reduction: Reduction = ...,
+    axis: int = ...,
+    return_grad: bool = ...,
+    out_grad: ArrayLike | None = ...,
+    out: Array | None = ...,
+    device: str | None = ...,
+    validate: bool = ...,
+) -> Array: ...
+def cross_entropy(
+    logits: ArrayLike,
+    target: ArrayLike,
+    *,
+    weight: ArrayLike | None = None,
+    ignore_index: int | None = -100,
+    label_smoothing: float = 0.0,
+    reduction: Reduction = "mean",
+    axis: int = -1,
+    return_grad: bool = False,
+    out_grad: ArrayLike | None = None,
+    out: Array | None = None,
+    device: str | None = None,
+    validate: bool = True,
+) -> Array:
+    """The multi-class training loss and, with ``return_grad=True``, ``(loss, grad)`` in one call.
+
+    A row's loss is ``-sum(weight * q * log_softmax(logits))``, where for ``C`` classes
+    ``q = (1 - label_smoothing) * target + label_smoothing / C`` and a class label counts as its
+    one-hot row. Unreduced, the loss has the shape of ``logits`` without the class axis. The loss
+    of 16-bit logits is float32. Special values are as in `softmax`.
+
+    Args:
+        logits: One axis or more, with the classes on ``axis``. PyTorch's class axis is 1.
+        target: Class numbers, in the shape of ``logits`` without the class axis or with size 1
+            there. A float array with the shape of ``logits`` holds probabilities instead: two
+            classes or more, each row in [0, 1] and summing to 1 (within 0.01) or to 0.
+        weight: Shape ``(C,)``.
+        ignore_index: Rows with this label have loss and gradient 0. None ignores nothing. It is
+            not used for probabilities.
+        reduction: ``"mean"`` divides the sum by the summed weights of the labels that are not
+            ignored, or by the number of rows for probabilities, and gives 0 where that is 0.
+        out_grad: Broadcast to the loss. The gradient is that of ``sum(out_grad * loss)``. None
+            means 1.
+        out: ``(None, logits)`` writes the gradient over the logits.
+        validate: False makes the row of a bad label NaN, takes probabilities as they are and, on
+            a GPU, does not wait for a check.
+
+    Raises:
+        ValueError: A shape or the axis does not fit, there are no classes, a label is neither a
+            class nor ``ignore_index``, a row of probabilities is not as above, or
+            ``label_smoothing`` is outside [0, 1].
+        TypeError: An array is not of real numbers.
+
+    >>> loss, grad = cross_entropy([[0.0, 0.0], [3.0, 1.0]], [0, -100], return_grad=True)
+    >>> round(float(loss), 4), grad.tolist()
+    (0.6931, [[-0.5, 0.5], [0.0, 0.0]])
+    """
+    return _lossops.cross_entropy(
+        logits,
+        target,
+        weight,
+        ignore_index,
+        label_smoothing,
+        reduction,
+        axis,
+        return_grad,
+        out_grad,
+        validate,
+        out,
+        device,
+    )
