@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN := $(VENV)/bin/python
 
-.PHONY: build demo test test-peers bench lint format clean
+.PHONY: build demo test test-peers gpu-check bench lint format clean
 
 $(RUN):
 	$(PYTHON) -m venv $(VENV)
@@ -33,7 +33,11 @@ bench: $(VENV)/has-bench
 	$(REBUILD)
 	$(RUN) -m benchmarks $(BENCH_ARGS)
 
-C_FILES = $(shell find csrc tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
+# The one target without a venv: it uses the packages that $(PYTHON) already has.
+gpu-check:
+	$(PYTHON) -m tools.gpu_check $(GPU_CHECK_ARGS)
+
+C_FILES = $(shell find csrc tests benchmarks -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 
 lint: $(VENV)/has-dev
 	$(VENV)/bin/ruff check

@@ -1,4 +1,4 @@
-"""Builds the extension, and the CUDA kernels if nvcc is found. Settings are described in docs/building.md."""
+"""Builds the extension, and the CUDA kernels if nvcc is found. See docs/building.md."""
 
 import os
 import platform
@@ -149,7 +149,7 @@ def gpu_units(compiler: list[str]) -> list[Unit]:
     return units + [unit for unit in cpu_units() if unit.source.parent.name == "core"]
 
 
-class BuildKernels(build_ext):
+class BuildKernels(build_ext):  # type: ignore[misc]
     """Compiles in parallel, once per instruction set and precision, and only what has changed."""
 
     def build_extension(self, ext: Extension) -> None:
@@ -161,6 +161,7 @@ class BuildKernels(build_ext):
             library.parent.mkdir(parents=True, exist_ok=True)
             # The runtime is linked in and hidden, so it cannot clash with another library's.
             private = ["-cudart=static", "-Xlinker=--exclude-libs=ALL"]
+            private.append(f"-L{Path(nvcc).parent.parent / 'lib'}")  # where pip's toolkit has it
             run([nvcc, "-shared", *private, *gpu_targets(nvcc), *objects, "-o", str(library)])
             return
         objects = build_all(cpu_units(), directory)

@@ -89,7 +89,9 @@ def duration(seconds: float | None) -> str:
     return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.3g} ms"
 
 
-HEADER = "| Work | pylossops | `out=` | Floor | Fastest peer | Ratio | Target |\n" + "|---" * 7 + "|"
+HEADER = (
+    "| Work | pylossops | `out=` | Floor | Fastest peer | Ratio | Target |\n" + "|---" * 7 + "|"
+)
 
 
 def row(case: Case) -> str:

@@ -14,7 +14,7 @@ import pylossops
 from .harness import Work
 
 with warnings.catch_warnings(action="ignore"):
-    import paddle
+    import paddle as paddle
 
 torch.set_num_threads(pylossops.get_num_threads())
 paddle.base.core.set_num_threads(pylossops.get_num_threads())

@@ -82,7 +82,7 @@ def contest(
             x, z.astype(x.dtype), pos_weight=pos_weight, reduction=reduction
         )
 
-    peers = {
+    peers: dict[str, Work] = {
         "NumPy": partial(numpy_loss, with_grad, *arrays),
         **torch_peers(torch_loss, with_grad, *arrays),
         **jax_peer(partial(jax_loss, with_grad), with_grad, *arrays),

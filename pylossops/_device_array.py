@@ -29,7 +29,12 @@ class DeviceArray:
 
     @classmethod
     def _empty(
-        cls, function: str, device: int, dtype: str, shape: tuple[int, ...], strides: tuple[int, ...]
+        cls,
+        function: str,
+        device: int,
+        dtype: str,
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
     ) -> "DeviceArray":
         array = object.__new__(cls)
         array._memory = _lossops.allocate_on_gpu(function, device, dtype, shape, strides)
@@ -79,7 +84,9 @@ class DeviceArray:
         source = to_device(self) if copy else self
         versioned = max_version is not None and max_version[0] >= 1
         # The standard rules out 0, but consumers have long sent it for the default stream.
-        return _lossops.export_gpu_memory(source._memory, versioned, stream or LEGACY_DEFAULT_STREAM)
+        return _lossops.export_gpu_memory(
+            source._memory, versioned, stream or LEGACY_DEFAULT_STREAM
+        )
 
 
 def item_size(dtype: str) -> int:

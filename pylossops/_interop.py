@@ -117,7 +117,8 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
         import ml_dtypes
     except ImportError:
         raise TypeError("a bfloat16 NumPy array needs the ml_dtypes package") from None
-    return np.dtype(ml_dtypes.bfloat16)
+    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return bfloat16
 
 
 def as_tensor(array: np.ndarray[Any, Any], is_bfloat16: bool) -> Any:

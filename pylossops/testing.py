@@ -96,7 +96,7 @@ def gradcheck(
     expected = _np.empty_like(point)
     with _np.errstate(all="ignore"):
         for index in _np.ndindex(point.shape):
-            step = 5e-5 * max(1.0, abs(point[index]))
+            step = 5e-5 * max(1.0, abs(float(point[index])))
             expected[index] = (4 * slope(index, step) - slope(index, 2 * step)) / 3  # Richardson
         excess = abs(claimed - expected) - (atol + rtol * abs(expected))
     excess = _np.where(_np.isnan(excess), _np.inf, excess)

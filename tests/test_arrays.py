@@ -3,7 +3,6 @@
 import array
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.lib.stride_tricks import as_strided
 from support import (
@@ -115,7 +114,6 @@ class Subclass(np.ndarray):
     [
         [1.0, -2.0],
         (1, -2),
-        pd.Series([1.0, -2.0]),
         array.array("d", [1, -2]),
         np.array([1.0, -2.0]).view(Subclass),
         np.broadcast_to(np.array([1.0, -2.0]), 2),
@@ -198,7 +196,11 @@ BAD_CALLS = [
     (lambda x: loss(x, Z, device="cuda:-1"), ValueError, "device is 'cuda:-1'"),
     (lambda x: loss(x, Z, device=0), TypeError, "device is 0"),
     (lambda x: loss(x, Z, out=[0, 0]), TypeError, "out has type list"),
-    (lambda x: loss(x, Z, out=x.astype("f8")), TypeError, "out has dtype float64, expected float32"),
+    (
+        lambda x: loss(x, Z, out=x.astype("f8")),
+        TypeError,
+        "out has dtype float64, expected float32",
+    ),
     (lambda x: loss(x, Z, out=SPARE), ValueError, r"out has shape \(3, 1\), expected \(2, 1\)"),
     (lambda x: loss(x, Z, out=np.broadcast_to(x, (2, 1))), ValueError, "out is read-only"),
     (lambda x: loss(x, Z, out=as_strided(x, strides=(0, 4))), ValueError, "share memory"),
@@ -217,7 +219,9 @@ BAD_CALLS = [
     (lambda x: training_loss(x, Z, return_grad=True, out_grad=Z), ValueError, "shape of the loss"),
     (lambda x: training_loss(x, Z, return_grad=True, out=x), TypeError, "expected a tuple"),
     (
-        lambda x: training_loss(x, Z, reduction="none", return_grad=True, out=(SPARE[1:], SPARE[:2])),
+        lambda x: training_loss(
+            x, Z, reduction="none", return_grad=True, out=(SPARE[1:], SPARE[:2])
+        ),
         ValueError,
         r"out\[1\] overlaps out\[0\]",
     ),

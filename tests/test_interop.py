@@ -88,3 +88,8 @@ class OldProducer:
 
 def test_a_producer_of_old_capsules():
     assert_same_bits(loss(OldProducer(X[:, ::-1]), OldProducer(Z)), loss(X[:, ::-1], Z))
+
+
+def test_pandas():
+    frame = peer("pandas").DataFrame({"x": X[0], "z": Z[0] > 0})
+    assert_same_bits(loss(frame.x, frame.z), loss(X[0], Z[0]))

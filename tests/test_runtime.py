@@ -14,7 +14,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import threadpoolctl
 from conftest import ISAS
 from support import ROOT, assert_same_bits, peer, run_python
 
@@ -163,7 +162,7 @@ def test_cgroup_quota(tmp_path, membership, files, quota):
 @pytest.mark.usefixtures("restore_threads")
 def test_threadpoolctl():
     pylossops.set_num_threads(4)
-    with threadpoolctl.threadpool_limits(1):
+    with peer("threadpoolctl").threadpool_limits(1):
         assert pylossops.get_num_threads() == 1
     assert pylossops.get_num_threads() == 4
 
@@ -176,7 +175,9 @@ def test_isa_cap():
 
 @pytest.mark.parametrize("name", ["PYLOSSOPS_ISA", "PYLOSSOPS_NUM_THREADS", "PYLOSSOPS_CACHE_MB"])
 def test_bad_setting(name):
-    assert f"{name} is '-1', expected" in run_python("import pylossops", False, **{name: "-1"}).stderr
+    assert (
+        f"{name} is '-1', expected" in run_python("import pylossops", False, **{name: "-1"}).stderr
+    )
 
 
 def test_command():
@@ -186,7 +187,9 @@ def test_command():
 
 
 def test_unbuilt_checkout_explains_itself(tmp_path):
-    shutil.copytree(ROOT / "pylossops", tmp_path / "pylossops", ignore=shutil.ignore_patterns("*.so"))
+    shutil.copytree(
+        ROOT / "pylossops", tmp_path / "pylossops", ignore=shutil.ignore_patterns("*.so")
+    )
     command = [sys.executable, "-S", "-c", "import pylossops"]
     failed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "its C extension is not built" in failed.stderr

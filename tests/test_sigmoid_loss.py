@@ -93,7 +93,9 @@ def test_label_is_not_truncated_before_the_ignore_test(ops):
 
 @pytest.mark.parametrize("ignore_index", [0, 1, -5e-6])
 def test_an_ordinary_label_can_be_the_ignored_one(ops, ignore_index):
-    got, want = (fused(f, f32([1, 2, 3]), [0, 1, 1], ignore_index=ignore_index) for f in (ops, reference))
+    got, want = (
+        fused(f, f32([1, 2, 3]), [0, 1, 1], ignore_index=ignore_index) for f in (ops, reference)
+    )
     assert_accurate(got[0], want[0])
     assert_accurate(got[1], want[1])
 
@@ -109,7 +111,9 @@ def test_large_results_are_streamed_at_any_alignment(cpu_ops):
 def test_ignore_index_nan_and_none(ops):
     x, z = f32([1, 1]), [nan, -100]
     assert_printed(ops.sigmoid_cross_entropy_with_logits(x, z, None, False, nan), [0, 101.313262])
-    assert_printed(ops.sigmoid_cross_entropy_with_logits(x, z, ignore_index=None), [nan, 101.313262])
+    assert_printed(
+        ops.sigmoid_cross_entropy_with_logits(x, z, ignore_index=None), [nan, 101.313262]
+    )
 
 
 @every_mode
@@ -211,7 +215,9 @@ def test_reference_against_mpmath(mode):
 def test_slight_smoothing_does_not_cancel(ops, dtype):
     x, smoothing = np.array([30, -30], dtype), float(dtype.type(1e-7))
     loss, _ = fused(ops, x, [1, 0], label_smoothing=smoothing, reduction="none")
-    assert_accurate(loss, exactly(lambda e: (1 - e / 2) * sp(-30) + e / 2 * sp(30), [smoothing] * 2))
+    assert_accurate(
+        loss, exactly(lambda e: (1 - e / 2) * sp(-30) + e / 2 * sp(30), [smoothing] * 2)
+    )
 
 
 @both_precisions
@@ -289,7 +295,8 @@ def test_denominator_wherever_the_ignored_labels_are(ops, ignored_at):
     x, z = batch(70_000, "f4")
     z[list(ignored_at)] = -100
     got, want = (
-        (*loss_and_grad(each, x, z, normalize=True), *fused(each, x, z)) for each in (ops, reference)
+        (*loss_and_grad(each, x, z, normalize=True), *fused(each, x, z))
+        for each in (ops, reference)
     )
     for pair in zip(got, want, strict=True):
         assert_accurate(*pair)

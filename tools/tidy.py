@@ -9,7 +9,9 @@ from pathlib import Path
 import setup
 
 # One build per instruction set, and both precisions among them, reach every header.
-VARIANTS = {"host", "avx512_32", "avx2_64", "generic_32"}
+VARIANTS = {"host", "avx512_32", "avx2_64", "generic_32", "cuda", "cuda_32"}
+# The CUDA sources are read as the emulator compiles them.
+AS_EMULATED = ["c++", "-x", "c++", "-std=c++17", "-Itests/cuda_emulator", "-Icsrc"]
 
 
 def is_clean(unit: setup.Unit) -> bool:
@@ -22,7 +24,10 @@ def is_clean(unit: setup.Unit) -> bool:
 
 
 def main() -> int:
-    units = [unit for unit in setup.cpu_units() if unit.variant in VARIANTS]
+    units = setup.cpu_units() + [u for u in setup.gpu_units(AS_EMULATED) if u.variant != "host"]
+    units += [setup.Unit(path, "host", AS_EMULATED) for path in Path("tests").rglob("*.cpp")]
+    units += [setup.Unit(path, "host", ["cc"]) for path in Path("benchmarks").glob("*.c")]
+    units = [unit for unit in units if unit.variant in VARIANTS]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(is_clean, units)).count(False)
 

@@ -6,25 +6,25 @@
 #include <string.h>
 
 // X(enumerator, C type, NumPy's name)
-#define INTEGER_DTYPES(X) \
-    X(DT_INT8, int8_t, "int8") \
-    X(DT_INT16, int16_t, "int16") \
-    X(DT_INT32, int32_t, "int32") \
-    X(DT_INT64, int64_t, "int64") \
-    X(DT_UINT8, uint8_t, "uint8") \
+#define INTEGER_DTYPES(X)            \
+    X(DT_INT8, int8_t, "int8")       \
+    X(DT_INT16, int16_t, "int16")    \
+    X(DT_INT32, int32_t, "int32")    \
+    X(DT_INT64, int64_t, "int64")    \
+    X(DT_UINT8, uint8_t, "uint8")    \
     X(DT_UINT16, uint16_t, "uint16") \
     X(DT_UINT32, uint32_t, "uint32") \
     X(DT_UINT64, uint64_t, "uint64")
 
 // The types that a C cast converts correctly.
-#define NATIVE_DTYPES(X) \
-    INTEGER_DTYPES(X) \
+#define NATIVE_DTYPES(X)            \
+    INTEGER_DTYPES(X)               \
     X(DT_FLOAT32, float, "float32") \
     X(DT_FLOAT64, double, "float64")
 
-#define ALL_DTYPES(X) \
-    X(DT_BOOL, uint8_t, "bool") \
-    NATIVE_DTYPES(X) \
+#define ALL_DTYPES(X)                  \
+    X(DT_BOOL, uint8_t, "bool")        \
+    NATIVE_DTYPES(X)                   \
     X(DT_FLOAT16, uint16_t, "float16") \
     X(DT_BFLOAT16, uint16_t, "bfloat16")
 

@@ -8,20 +8,20 @@ enum { MAX_INPUTS = 5, MAX_ATTRIBUTES = 4, MAX_OUTPUTS = 3 };
 
 // These ops count. Their last output is 1 for an element that is kept, 0 for one that is ignored
 // and NaN for a bad one, and is only ever summed. Their first attribute is 1 / denominator.
-#define COUNTING_OPS(X) \
-    X(count_labels, 1, 3, 1) \
-    X(sigmoid_loss, 2, 2, 2) \
-    X(sigmoid_loss_weighted, 3, 2, 2) \
-    X(sigmoid_loss_paddle_op, 3, 2, 2) \
-    X(sigmoid_loss_paddle_op_2023, 3, 2, 2) \
-    X(sigmoid_loss_grad, 3, 2, 2) \
-    X(sigmoid_loss_grad_weighted, 4, 2, 2) \
-    X(sigmoid_loss_grad_paddle_op, 4, 2, 2) \
+#define COUNTING_OPS(X)                          \
+    X(count_labels, 1, 3, 1)                     \
+    X(sigmoid_loss, 2, 2, 2)                     \
+    X(sigmoid_loss_weighted, 3, 2, 2)            \
+    X(sigmoid_loss_paddle_op, 3, 2, 2)           \
+    X(sigmoid_loss_paddle_op_2023, 3, 2, 2)      \
+    X(sigmoid_loss_grad, 3, 2, 2)                \
+    X(sigmoid_loss_grad_weighted, 4, 2, 2)       \
+    X(sigmoid_loss_grad_paddle_op, 4, 2, 2)      \
     X(sigmoid_loss_grad_paddle_op_2023, 4, 2, 2) \
-    X(binary_loss, 2, 3, 2) \
-    X(binary_loss_weighted, 4, 4, 2) \
-    X(binary_loss_and_grad_guess, 2, 1, 3) \
-    X(binary_loss_and_grad, 2, 3, 3) \
+    X(binary_loss, 2, 3, 2)                      \
+    X(binary_loss_weighted, 4, 4, 2)             \
+    X(binary_loss_and_grad_guess, 2, 1, 3)       \
+    X(binary_loss_and_grad, 2, 3, 3)             \
     X(binary_loss_and_grad_weighted, 5, 4, 3)
 
 #define ELEMENTWISE_OPS(X) COUNTING_OPS(X)

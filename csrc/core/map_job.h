@@ -10,7 +10,7 @@
 // without the host waiting.
 typedef struct {
     double count;      // of the items that are not ignored, or the sum of their weights
-    double inverse; // 1 / count, or 0
+    double inverse;    // 1 / count, or 0
     int64_t first_bad; // NO_POSITION if no item is bad; a true position if the pass was in C order
     bool guess_failed; // only a guess writes this
 } tally;

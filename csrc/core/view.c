@@ -108,11 +108,11 @@ void view_bounds(const view *array, uintptr_t *low, uintptr_t *high) {
     }
 }
 
-#define SWAP_EACH(bits) \
-    for (int64_t i = 0; i < count; i++) { \
-        uint##bits##_t word; \
+#define SWAP_EACH(bits)                                  \
+    for (int64_t i = 0; i < count; i++) {                \
+        uint##bits##_t word;                             \
         memcpy(&word, elements + i * size, sizeof word); \
-        word = __builtin_bswap##bits(word); \
+        word = __builtin_bswap##bits(word);              \
         memcpy(elements + i * size, &word, sizeof word); \
     }
 

@@ -3,10 +3,10 @@
 
 #define DECLARE_TABLE(type, name, build) extern const type name##_##build;
 #define TABLE_ADDRESS(type, name, build) &name##_##build,
-#define DEFINE_ISA(isa) \
-    KERNEL_TABLES(DECLARE_TABLE, isa##_32) \
-    KERNEL_TABLES(DECLARE_TABLE, isa##_64) \
-    static const kernel_set isa##_sets[] = { \
+#define DEFINE_ISA(isa)                                       \
+    KERNEL_TABLES(DECLARE_TABLE, isa##_32)                    \
+    KERNEL_TABLES(DECLARE_TABLE, isa##_64)                    \
+    static const kernel_set isa##_sets[] = {                  \
         {DT_FLOAT32, KERNEL_TABLES(TABLE_ADDRESS, isa##_32)}, \
         {DT_FLOAT64, KERNEL_TABLES(TABLE_ADDRESS, isa##_64)}, \
     };

@@ -38,7 +38,7 @@ typedef struct {
 
 // X(table type, name)
 #define KERNEL_TABLES(X, build) \
-    X(map_kernels, map, build) \
+    X(map_kernels, map, build)  \
     X(tile_kernels, tiles, build)
 
 #define KERNEL_TABLE_MEMBER(type, name, build) const type *name;

@@ -164,8 +164,8 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size) {
     plan->size = size;
     plan->streams = size >= STREAMED_FROM_BYTES / plan->real_size;
     plan->tile_size = TILE_BYTES / plan->real_size;
-    plan->chunk_size =
-        larger(MIN_CHUNK_BYTES / plan->real_size, round_up(divide_up(size, MAX_CHUNKS), TILE_BYTES));
+    plan->chunk_size = larger(MIN_CHUNK_BYTES / plan->real_size,
+                              round_up(divide_up(size, MAX_CHUNKS), TILE_BYTES));
     atomic_init(&plan->guess_failed, false);
     memcpy(plan->attributes, job->attributes, sizeof plan->attributes);
     if (job->divide_by_count)

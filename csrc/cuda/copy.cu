@@ -9,7 +9,8 @@ struct copy_plan {
     layout<2> joint;
 };
 
-template <class Word> static __global__ void __launch_bounds__(BLOCK) copy_elements(copy_plan plan) {
+template <class Word>
+static __global__ void __launch_bounds__(BLOCK) copy_elements(copy_plan plan) {
     for (int64_t index = grid_thread(); index < plan.size; index += grid_threads()) {
         int64_t offsets[2];
         find_offsets(plan.joint, index, offsets);

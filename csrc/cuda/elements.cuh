@@ -56,7 +56,7 @@ DEVICE real load_element(const char *from, dtype type) {
 
 DEVICE void store_element(char *to, dtype type, real value) {
 #define STORE_CASE(id, T) \
-    if (type == id) \
+    if (type == id)       \
         narrow_into((T *)to, value);
     STORAGE_TYPES(STORE_CASE)
 }
@@ -79,7 +79,8 @@ template <class T, int N> DEVICE void widen_pack(const pack<T, N> &loaded, real 
         values[i] = widened(loaded.element[i]);
 }
 
-template <class T, int N> DEVICE void store_pack(char *array, int64_t index, const real (&values)[N]) {
+template <class T, int N>
+DEVICE void store_pack(char *array, int64_t index, const real (&values)[N]) {
     pack<T, N> narrowed;
     UNROLL
     for (int i = 0; i < N; i++)

@@ -44,7 +44,8 @@ DEVICE int64_t divide_index(int64_t index, int64_t size) {
 }
 
 template <int OPERANDS>
-DEVICE void find_offsets(const layout<OPERANDS> &joint, int64_t index, int64_t (&offsets)[OPERANDS]) {
+DEVICE void find_offsets(const layout<OPERANDS> &joint, int64_t index,
+                         int64_t (&offsets)[OPERANDS]) {
     UNROLL
     for (int k = 0; k < OPERANDS; k++)
         offsets[k] = 0;

@@ -26,8 +26,8 @@ FORMULA lane standard_loss(lane x, lane positive, lane negative) {
 // negative sigmoid(x) - positive sigmoid(-x)
 FORMULA lane standard_slope(lane x, lane positive, lane negative) {
     lane e = decay(x);
-    lane numerator = where(greater(x, K(0)), mul_add(-positive, e, negative),
-                           mul_add(negative, e, -positive));
+    lane numerator =
+        where(greater(x, K(0)), mul_add(-positive, e, negative), mul_add(negative, e, -positive));
     return quotient(numerator, K(1) + e);
 }
 
@@ -100,7 +100,8 @@ FORMULA results sigmoid_loss_grad_paddle_op_2023(lane x, lane z, lane g, lane w,
 
 // The training loss. `scale` applies to the gradient alone: a mean loss is divided after its sum.
 
-// For a guess that all labels are in [0, 1], and so neither ignored nor bad. It counts those that are.
+// For a guess that all labels are in [0, 1], and so neither ignored nor bad. It counts those that
+// are.
 FORMULA results binary_loss_and_grad_guess(lane x, lane z, lane scale) {
     return three_results(slopes_and_bump(x, z, K(1) - z, K(1)),
                          standard_slope(x, z, K(1) - z) * scale,

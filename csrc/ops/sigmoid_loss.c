@@ -4,8 +4,8 @@
 
 #include <math.h>
 
-enum { LOGITS, LABELS };                        // the first parameters of each op here
-enum { SCALE, IGNORED, OUTSIDE, SMOOTHING };    // the attributes of their formulas
+enum { LOGITS, LABELS };                     // the first parameters of each op here
+enum { SCALE, IGNORED, OUTSIDE, SMOOTHING }; // the attributes of their formulas
 
 // No label is within 1e-5 of infinity, not even an infinite one.
 static double ignored_label(const argument *ignore_index) {
@@ -35,7 +35,8 @@ static bool require_good_labels(op_call *c, const map_job *job) {
         !c->place.backend->read(&c->place, &counted, job->counted, sizeof counted))
         return false;
     if (counted.first_bad == NO_POSITION)
-        return fail(&c->failed, VALUE_ERROR, "%s changed during the call", parameter_name(c, LABELS));
+        return fail(&c->failed, VALUE_ERROR, "%s changed during the call",
+                    parameter_name(c, LABELS));
     return refuse_element(c, LABELS, counted.first_bad, "a value in [0, 1], or ignore_index");
 }
 
@@ -158,9 +159,11 @@ static bool run_binary(op_call *c) {
     return run_counted(c, &job, job.mean && with_grad, validate);
 }
 
-#define PADDLE_PARAMETERS \
-    {"x", ARRAY}, {"label", ARRAY}, {"pos_weight", WEIGHTS, .optional = true}, {"normalize", FLAG}, \
-    {"ignore_index", REAL, .optional = true}, {"pos_weight_mode", CHOICE, .choices = mode_names}
+#define PADDLE_PARAMETERS                                                      \
+    {"x", ARRAY}, {"label", ARRAY}, {"pos_weight", WEIGHTS, .optional = true}, \
+        {"normalize", FLAG}, {"ignore_index", REAL, .optional = true}, {       \
+        "pos_weight_mode", CHOICE, .choices = mode_names                       \
+    }
 
 const op sigmoid_loss_ops[] = {
     {"sigmoid_cross_entropy_with_logits", plan_paddle, run_paddle,

@@ -3,7 +3,9 @@
 #include "python/gpu.h"
 #include "python/invocation.h"
 
-static bool is_bool(PyObject *value) { return PyBool_Check(value) || PyArray_IsScalar(value, Bool); }
+static bool is_bool(PyObject *value) {
+    return PyBool_Check(value) || PyArray_IsScalar(value, Bool);
+}
 
 static bool refuse_type(PyObject *value, subject about, const char *expected) {
     PyErr_Clear();
@@ -112,8 +114,8 @@ bool choose_place(invocation *call, PyObject *device) {
     int home = array_argument(&call->c, chosen->main)->device;
     int place = home;
     if (device != Py_None) {
-        PyObject *number = call_python("pylossops.cuda", "_device_number", "(Os)", device,
-                                       chosen->name);
+        PyObject *number =
+            call_python("pylossops.cuda", "_device_number", "(Os)", device, chosen->name);
         if (!number)
             return false;
         place = (int)PyLong_AsLong(number);

@@ -68,8 +68,8 @@ static bool settle_overlap(invocation *call, int index, subject about) {
     for (int i = 0; i < index; i++) {
         int found = overlaps(&output->array, &call->outputs[i].array);
         if (found)
-            return found > 0 && refuse(PyExc_ValueError, about,
-                                       "overlaps out[%d], expected separate arrays", i);
+            return found > 0 &&
+                   refuse(PyExc_ValueError, about, "overlaps out[%d], expected separate arrays", i);
     }
     for (int i = 0; i < call->parameter_count; i++) {
         if (!holds_array(call, i))
@@ -94,10 +94,9 @@ static bool bind_destination(invocation *call, int index, PyObject *given, const
     output->staged = false;
     output->from_caller = given != Py_None;
     if (!output->from_caller) {
-        output->object = new_result(declared, (subject){chosen->name, "the result"},
-                                    array_argument(&call->c, chosen->main),
-                                    call->inputs[chosen->main].origin, &output->array,
-                                    &output->handle);
+        output->object = new_result(
+            declared, (subject){chosen->name, "the result"}, array_argument(&call->c, chosen->main),
+            call->inputs[chosen->main].origin, &output->array, &output->handle);
         return output->object != NULL;
     }
     subject about = {chosen->name, name};

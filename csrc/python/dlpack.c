@@ -130,9 +130,14 @@ PyObject *capsule_of_view(const view *array, bool versioned, void (*release)(voi
         return PyErr_NoMemory();
     }
     int size = dtype_size(array->type);
-    dl_tensor tensor = {.data = array->data, .device_type = DL_CUDA, .device_id = array->device,
-                        .ndim = array->ndim, .code = type_code(array->type),
-                        .bits = (uint8_t)(8 * size), .lanes = 1, .shape = made->axes,
+    dl_tensor tensor = {.data = array->data,
+                        .device_type = DL_CUDA,
+                        .device_id = array->device,
+                        .ndim = array->ndim,
+                        .code = type_code(array->type),
+                        .bits = (uint8_t)(8 * size),
+                        .lanes = 1,
+                        .shape = made->axes,
                         .strides = made->axes + array->ndim};
     for (int axis = 0; axis < array->ndim; axis++) {
         tensor.shape[axis] = array->shape[axis];
@@ -142,9 +147,9 @@ PyObject *capsule_of_view(const view *array, bool versioned, void (*release)(voi
     made->versioned = (dl_versioned){1, 0, made, delete_versioned, 0, tensor};
     made->release = release;
     made->owner = owner;
-    PyObject *capsule = versioned
-                            ? PyCapsule_New(&made->versioned, versioned_name, delete_unless_consumed)
-                            : PyCapsule_New(&made->legacy, legacy_name, delete_unless_consumed);
+    PyObject *capsule =
+        versioned ? PyCapsule_New(&made->versioned, versioned_name, delete_unless_consumed)
+                  : PyCapsule_New(&made->legacy, legacy_name, delete_unless_consumed);
     if (!capsule)
         end_export(made);
     return capsule;

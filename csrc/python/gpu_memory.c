@@ -31,7 +31,9 @@ static void drop_user(void *shared) {
     free(memory);
 }
 
-static void drop_capsule(PyObject *capsule) { drop_user(PyCapsule_GetPointer(capsule, capsule_name)); }
+static void drop_capsule(PyObject *capsule) {
+    drop_user(PyCapsule_GetPointer(capsule, capsule_name));
+}
 
 static bool read_axes(PyObject *tuple, int64_t values[], int *count) {
     *count = (int)smaller(PyTuple_GET_SIZE(tuple), MAX_DIMS);

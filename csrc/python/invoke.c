@@ -7,7 +7,8 @@
 enum { RELEASES_GIL_FROM = 2048 };
 
 static bool run_op(invocation *call) {
-    bool brief = !gpu && view_size(array_argument(&call->c, call->c.op->main)) < RELEASES_GIL_FROM &&
+    bool brief = !gpu &&
+                 view_size(array_argument(&call->c, call->c.op->main)) < RELEASES_GIL_FROM &&
                  call->c.results[0].bytes < 8L * RELEASES_GIL_FROM;
     PyThreadState *released = brief ? NULL : PyEval_SaveThread();
     float_mode callers_mode = enter_kernel_mode();
@@ -42,7 +43,8 @@ static bool run_and_hold(invocation *call) {
         for (int i = 0; i < call->parameter_count; i++)
             held = hold_for_gpu(call, devices[i], &call->inputs[i]) && held;
         for (int i = 0; i < call->output_count; i++)
-            held = hold_for_gpu(call, call->outputs[i].array.device, &call->outputs[i].handle) && held;
+            held =
+                hold_for_gpu(call, call->outputs[i].array.device, &call->outputs[i].handle) && held;
     }
     return done ? held : raise_failure(call->c.op->name, &call->c.failed);
 }

@@ -91,7 +91,8 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "pyloss
 PyMODINIT_FUNC PyInit__lossops(void) { // NOLINT(misc-use-internal-linkage)
     import_array();
     PyObject *module = PyModule_Create(&definition);
-    bool fine = module && PyModule_AddFunctions(module, gpu_methods) == 0 && PyModule_AddFunctions(module, gpu_memory_methods) == 0;
+    bool fine = module && PyModule_AddFunctions(module, gpu_methods) == 0 &&
+                PyModule_AddFunctions(module, gpu_memory_methods) == 0;
     for (int family = 0; family < COUNT_OF(families); family++)
         for (const op *each = families[family]; fine && each->name; each++)
             fine = add_op(module, each);

@@ -43,9 +43,9 @@ static bool transfer(context *to_place, const view *to, context *from_place, con
     char *on_host = from->device == HOST ? sent.data
                     : to->device == HOST ? received.data
                                          : host.backend->scratch(&host, bytes);
-    bool moved =
-        on_host && (from->device == HOST || gpu->table.read(from_place, on_host, sent.data, bytes)) &&
-        (to->device == HOST || gpu->write(to_place, received.data, on_host, bytes));
+    bool moved = on_host &&
+                 (from->device == HOST || gpu->table.read(from_place, on_host, sent.data, bytes)) &&
+                 (to->device == HOST || gpu->write(to_place, received.data, on_host, bytes));
     host.backend->finish(&host);
     return moved && (received.data == to->data || to_place->backend->copy(to_place, to, &received));
 }
@@ -78,7 +78,8 @@ static bool stage_input(context *place, view *array, const array_handle *handle)
     view_assign(&staged, &source);
     context origin;
     start_context_of(&origin, array, handle, place->failed);
-    bool moved = move_to_scratch(place, &staged, order) && transfer(place, &staged, &origin, &source);
+    bool moved =
+        move_to_scratch(place, &staged, order) && transfer(place, &staged, &origin, &source);
     moved &= origin.backend->finish(&origin);
     for (int axis = 0; axis < source.ndim; axis++) {
         staged.strides[axis] *= source.strides[axis] != 0;
@@ -97,7 +98,8 @@ static bool prepare_input(invocation *call, int index) {
     // Ops pass a single weight on the host by value.
     bool is_constant = call->c.op->parameters[index].kind != ARRAY && array->device == HOST &&
                        view_size(array) == 1;
-    return usable_in(place, array) || is_constant || stage_input(place, array, &call->inputs[index]);
+    return usable_in(place, array) || is_constant ||
+           stage_input(place, array, &call->inputs[index]);
 }
 
 static bool prepare_output(context *place, destination *output, view *written) {

@@ -52,6 +52,20 @@ def weights(array: ArrayLike | None, shape: tuple[int, ...]) -> Float64:
     return np.broadcast_to(as_float64(1.0 if array is None else array), shape)
 
 
+def spread(name: str, array: ArrayLike | None, shape: tuple[int, ...]) -> Float64:
+    """`weights`, with an error that names the argument."""
+    try:
+        return weights(array, shape)
+    except ValueError:
+        given = as_float64(array).shape
+        raise ValueError(f"{name} has shape {given}, expected to broadcast to {shape}") from None
+
+
+def holds_floats(array: ArrayLike) -> bool:
+    dtype = array.dtype if hasattr(array, "dtype") else np.asarray(array).dtype
+    return "float" in str(getattr(dtype, "name", dtype)).lower()
+
+
 def require(holds: object, message: str) -> None:
     if not np.all(np.asarray(holds)):
         raise ValueError(message)

@@ -8,9 +8,8 @@ import shlex
 import shutil
 from pathlib import Path
 
-import setup
-
 import pylossops
+import setup
 from pylossops import _lossops
 
 ROOT = Path(__file__).parent.parent.parent

@@ -26,7 +26,7 @@ void run_grid(unsigned blocks, unsigned threads, const std::function<void()> &ke
 [[noreturn]] void fault(const char *what);
 } // namespace emulator
 
-#define SHARED(type, name, count) \
+#define SHARED(type, name, count)   \
     static char name##_declaration; \
     type *name = (type *)emulator::shared_memory(&name##_declaration, sizeof(type) * (count))
 

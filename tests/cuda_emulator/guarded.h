@@ -15,7 +15,8 @@ class guarded {
     char *data = nullptr; // null if there is no memory. It ends within `alignment` of the guard
 
     guarded(size_t bytes, size_t alignment) : size(bytes), span((bytes + page - 1) / page * page) {
-        void *mapped = mmap(nullptr, span + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        void *mapped =
+            mmap(nullptr, span + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (mapped == MAP_FAILED)
             return;
         start = (char *)mapped + page;
@@ -31,7 +32,9 @@ class guarded {
     }
 
     void poison() { memset(start, POISON, span); }
-    void set_accessible(bool yes) { mprotect(start, span, yes ? PROT_READ | PROT_WRITE : PROT_NONE); }
+    void set_accessible(bool yes) {
+        mprotect(start, span, yes ? PROT_READ | PROT_WRITE : PROT_NONE);
+    }
 
     // For writes that fell short of the guard pages.
     void check_margins() const {

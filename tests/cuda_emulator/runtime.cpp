@@ -71,7 +71,9 @@ template <class Value> cudaError_t give(Value *to, Value value) {
     });
 }
 
-emulated_event end_of(emulated_stream &stream) { return {&stream, stream.done + stream.queue.size()}; }
+emulated_event end_of(emulated_stream &stream) {
+    return {&stream, stream.done + stream.queue.size()};
+}
 
 void run_until(emulated_event event) {
     while (event.stream->done < event.position) {
@@ -125,7 +127,9 @@ cudaError_t cudaSetDevice(int device) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *gpu, int) {
     return give(gpu, {"emulator", 0, 0, MEMORY_BYTES});
 }
-cudaError_t cudaDeviceGetAttribute(int *value, int, int) { return give<int>(value, MULTIPROCESSORS); }
+cudaError_t cudaDeviceGetAttribute(int *value, int, int) {
+    return give<int>(value, MULTIPROCESSORS);
+}
 
 cudaError_t cudaDeviceSynchronize() {
     return api([] {
@@ -143,10 +147,12 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t *pool, const cudaMemPoolProps *prope
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, int, void *) { return cudaSuccess; }
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, size_t) { return cudaSuccess; }
 
-cudaError_t cudaMallocFromPoolAsync(void **address, size_t bytes, cudaMemPool_t pool, cudaStream_t handle) {
+cudaError_t cudaMallocFromPoolAsync(void **address, size_t bytes, cudaMemPool_t pool,
+                                    cudaStream_t handle) {
     *address = nullptr;
     cudaError_t status = on_stream(handle, [&](emulated_stream &) {
-        auto memory = bytes <= MEMORY_BYTES ? std::make_unique<emulator::guarded>(bytes, 16) : nullptr;
+        auto memory =
+            bytes <= MEMORY_BYTES ? std::make_unique<emulator::guarded>(bytes, 16) : nullptr;
         if (!memory || !memory->data)
             return;
         memory->set_accessible(false);
@@ -167,11 +173,14 @@ cudaError_t cudaFreeAsync(void *address, cudaStream_t handle) {
     });
 }
 
-cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind, cudaStream_t handle) {
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t handle) {
     return on_stream(handle, [&](emulated_stream &stream) {
         if (kind == cudaMemcpyHostToDevice) {
             std::vector<char> staged((const char *)from, (const char *)from + bytes);
-            queue_on_gpu(stream, [to, staged = std::move(staged)] { memcpy(to, staged.data(), staged.size()); });
+            queue_on_gpu(stream, [to, staged = std::move(staged)] {
+                memcpy(to, staged.data(), staged.size());
+            });
         } else {
             queue_on_gpu(stream, [=] { memcpy(to, from, bytes); });
         }
@@ -205,7 +214,8 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t handle) {
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
-    return api([&] { return event->stream->done < event->position ? cudaErrorNotReady : cudaSuccess; });
+    return api(
+        [&] { return event->stream->done < event->position ? cudaErrorNotReady : cudaSuccess; });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
@@ -229,7 +239,8 @@ cudaError_t emulator::queue_kernel(const cudaLaunchConfig_t &config, std::functi
     if (blocks == 0 || blocks > INT32_MAX || threads == 0 || threads > 1024 || threads % 32)
         return cudaErrorInvalidConfiguration;
     return on_stream(config.stream, [&](emulated_stream &stream) {
-        queue_on_gpu(stream, [=, kernel = std::move(kernel)] { run_grid(blocks, threads, kernel); });
+        queue_on_gpu(stream,
+                     [=, kernel = std::move(kernel)] { run_grid(blocks, threads, kernel); });
     });
 }
 
@@ -240,8 +251,12 @@ long emulator_host_waits() { return state.host_waits; }
 long emulator_resources() { return (long)state.allocations.size() + state.events; }
 long emulator_current_device() { return current_device; }
 long emulator_set_device(long device) { return cudaSetDevice((int)device); }
-long emulator_new_stream() { return (long)&state.streams.emplace_back(emulated_stream{current_device}); }
-long emulator_queued(long stream) { return (long)(stream ? (cudaStream_t)stream : &state.streams[0])->queue.size(); } // NOLINT(*-int-to-ptr)
+long emulator_new_stream() {
+    return (long)&state.streams.emplace_back(emulated_stream{current_device});
+}
+long emulator_queued(long stream) {
+    return (long)(stream ? (cudaStream_t)stream : &state.streams[0])->queue.size();
+} // NOLINT(*-int-to-ptr)
 // Makes the n-th CUDA call from now fail. Returns how far off the previous one still was.
 long emulator_fail_call(long n) { return std::exchange(state.calls_until_failure, n); }
 }

@@ -79,7 +79,8 @@ void run_to_barrier(unsigned warp, const std::vector<unsigned> &lane_order) {
         for (unsigned lane : lane_order)
             if (lanes[lane].state != FINISHED)
                 resume(warp * WARP + lane);
-        auto shuffling = std::count_if(lanes, lanes + WARP, [](fiber &f) { return f.state == AT_SHUFFLE; });
+        auto shuffling =
+            std::count_if(lanes, lanes + WARP, [](fiber &f) { return f.state == AT_SHUFFLE; });
         if (shuffling == 0)
             return;
         if (shuffling != WARP)
@@ -141,7 +142,8 @@ void emulator::run_grid(unsigned blocks, unsigned threads, const std::function<v
         for (unsigned finished = 0; finished < threads;) {
             for (unsigned warp : warp_order)
                 run_to_barrier(warp, lane_order);
-            finished = (unsigned)std::count_if(fibers, fibers + threads, [](fiber &f) { return f.state == FINISHED; });
+            finished = (unsigned)std::count_if(fibers, fibers + threads,
+                                               [](fiber &f) { return f.state == FINISHED; });
             if (finished != 0 && finished != threads)
                 fault("a barrier that only part of the block reached");
         }

@@ -54,12 +54,12 @@ INLINE void map_loop(formula_call *formula, op_arity arity, map_stretch work) {
     }
 }
 
-#define DEFINE_KERNEL(formula, arrays, attributes, outputs) \
-    INLINE results call_##formula(const lane in[], const lane fixed[]) { \
-        (void)fixed; \
-        return APPLY(formula, arrays, attributes, outputs, in, fixed); \
-    } \
-    static void map_##formula(const map_stretch *work) { \
+#define DEFINE_KERNEL(formula, arrays, attributes, outputs)                       \
+    INLINE results call_##formula(const lane in[], const lane fixed[]) {          \
+        (void)fixed;                                                              \
+        return APPLY(formula, arrays, attributes, outputs, in, fixed);            \
+    }                                                                             \
+    static void map_##formula(const map_stretch *work) {                          \
         map_loop(call_##formula, (op_arity){arrays, attributes, outputs}, *work); \
     }
 ELEMENTWISE_OPS(DEFINE_KERNEL)

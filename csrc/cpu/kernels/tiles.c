@@ -2,11 +2,11 @@
 #include "cpu/kernels.h"
 #include "simd/lanes.h"
 
-#define WIDEN_EACH(c_type, expression) \
-    for (int64_t i = done; i < count; i++) { \
-        c_type value; \
+#define WIDEN_EACH(c_type, expression)                                  \
+    for (int64_t i = done; i < count; i++) {                            \
+        c_type value;                                                   \
         memcpy(&value, from + i * (int64_t)sizeof value, sizeof value); \
-        to[i] = (real)(expression); \
+        to[i] = (real)(expression);                                     \
     }
 
 static void widen(void *reals, const void *elements, dtype type, int64_t count) {
@@ -29,9 +29,9 @@ static void widen(void *reals, const void *elements, dtype type, int64_t count) 
     }
 }
 
-#define NARROW_EACH(c_type, convert) \
-    for (int64_t i = done; i < count; i++) { \
-        c_type value = convert(from[i]); \
+#define NARROW_EACH(c_type, convert)                                  \
+    for (int64_t i = done; i < count; i++) {                          \
+        c_type value = convert(from[i]);                              \
         memcpy(to + i * (int64_t)sizeof value, &value, sizeof value); \
     }
 

@@ -5,13 +5,13 @@
 
 namespace {
 
-#define DEFINE_OP(formula, arrays, attributes, outputs) \
-    struct op_##formula { \
-        static constexpr int ARRAYS = arrays, OUTPUTS = outputs; \
-        static constexpr bool COUNTS = OP_##formula < COUNTING_OP_COUNT; \
+#define DEFINE_OP(formula, arrays, attributes, outputs)                              \
+    struct op_##formula {                                                            \
+        static constexpr int ARRAYS = arrays, OUTPUTS = outputs;                     \
+        static constexpr bool COUNTS = OP_##formula < COUNTING_OP_COUNT;             \
         DEVICE results apply(const lane in[], [[maybe_unused]] const lane fixed[]) { \
-            return APPLY(formula, arrays, attributes, outputs, in, fixed); \
-        } \
+            return APPLY(formula, arrays, attributes, outputs, in, fixed);           \
+        }                                                                            \
     };
 ELEMENTWISE_OPS(DEFINE_OP)
 
@@ -113,7 +113,8 @@ DEVICE real map_whole_pack(const dense_plan &plan, const lane fixed[], int64_t f
 }
 
 template <class Op, class T, int N>
-DEVICE real map_partial_pack(const dense_plan &plan, const lane fixed[], int64_t first, totals *own) {
+DEVICE real map_partial_pack(const dense_plan &plan, const lane fixed[], int64_t first,
+                             totals *own) {
     real kept = 0;
     NO_UNROLL
     for (int64_t index = larger(first, 0); index < smaller(first + N, plan.size); index++)
@@ -121,7 +122,9 @@ DEVICE real map_partial_pack(const dense_plan &plan, const lane fixed[], int64_t
     return kept;
 }
 
-template <class Op, class T> __global__ void __launch_bounds__(BLOCK) map_dense(dense_plan plan) {
+// Left to itself, ptxas spills a register here and there to fit one more block.
+template <class Op, class T>
+__global__ void __launch_bounds__(BLOCK, BY_PRECISION(3, 2)) map_dense(dense_plan plan) {
     constexpr int N = PACK_BYTES / sizeof(T);
     if (Op::COUNTS && is_skipped(plan.totals))
         return;
@@ -129,7 +132,8 @@ template <class Op, class T> __global__ void __launch_bounds__(BLOCK) map_dense(
     load_attributes(plan, fixed);
     totals own = no_totals();
     NO_UNROLL
-    for (int64_t first = grid_thread() * N - plan.skew; first < plan.size; first += grid_threads() * N) {
+    for (int64_t first = grid_thread() * N - plan.skew; first < plan.size;
+         first += grid_threads() * N) {
         bool whole = plan.aligned && first >= 0 && first + N <= plan.size;
         real kept = whole ? map_whole_pack<Op, T, N>(plan, fixed, first, &own)
                           : map_partial_pack<Op, T, N>(plan, fixed, first, &own);
@@ -199,7 +203,8 @@ template <class T> dense_kernel *dense_kernel_of(elementwise_op op) {
 
 // Null unless a dense kernel can do the job. The choice does not look at addresses, since the order
 // of a sum follows from it.
-dense_kernel *choose_dense(const map_job *job, const general_plan &plan, const view *const arrays[]) {
+dense_kernel *choose_dense(const map_job *job, const general_plan &plan,
+                           const view *const arrays[]) {
     if (!arrays[0] || job->in_c_order || plan.joint.ndim > 1)
         return nullptr;
     for (int k = 0; k < MAX_INPUTS + MAX_OUTPUTS; k++) {
@@ -211,7 +216,7 @@ dense_kernel *choose_dense(const map_job *job, const general_plan &plan, const v
         if (!in_a_row || (type != arrays[0]->type && !beside))
             return nullptr;
     }
-#define CHOOSE_TYPE(id, T) \
+#define CHOOSE_TYPE(id, T)     \
     if (arrays[0]->type == id) \
         return dense_kernel_of<T>(job->op);
     STORAGE_TYPES(CHOOSE_TYPE)
@@ -226,7 +231,8 @@ void align_packs(dense_plan *plan, const view *const arrays[], int pack_size) {
     plan->aligned = true;
     for (int k = 0; k < MAX_INPUTS + MAX_OUTPUTS; k++) {
         int64_t size = arrays[k] ? dtype_size(arrays[k]->type) : 0;
-        if (size && ((intptr_t)arrays[k]->data - plan->skew * size) % smaller(PACK_BYTES, pack_size * size))
+        if (size &&
+            ((intptr_t)arrays[k]->data - plan->skew * size) % smaller(PACK_BYTES, pack_size * size))
             plan->aligned = false;
     }
 }
@@ -252,8 +258,14 @@ bool JOIN(cuda_map_, REAL_BITS)(context *place, const map_job *job) {
     plan.op = job->op;
     plan.size = view_size(job->shape);
     plan.divide_by_count = job->divide_by_count;
-    plan.totals = {nullptr, 0, plan.size, job->counted, job->sum ? (real *)job->sum->data : nullptr,
-                   job->mean, job->is_guess, job->is_correction};
+    plan.totals = {nullptr,
+                   0,
+                   plan.size,
+                   job->counted,
+                   job->sum ? (real *)job->sum->data : nullptr,
+                   job->mean,
+                   job->is_guess,
+                   job->is_correction};
     int order[MAX_DIMS];
     map_order(job, order);
     if (!plan_layout(place, &plan.joint, arrays, job->shape, order, job->shape->ndim))
@@ -268,6 +280,7 @@ bool JOIN(cuda_map_, REAL_BITS)(context *place, const map_job *job) {
     }
     int pack_size = PACK_BYTES / dtype_size(arrays[0]->type);
     align_packs(&plan, arrays, pack_size);
-    int64_t blocks = grid_for(place, divide_up(plan.size + plan.skew, pack_size), blocks_per_multiprocessor);
+    int64_t blocks =
+        grid_for(place, divide_up(plan.size + plan.skew, pack_size), blocks_per_multiprocessor);
     return blocks && launch_counting<dense_plan>(place, kernel, blocks, plan);
 }

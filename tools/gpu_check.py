@@ -1,0 +1,79 @@
+"""Builds, tests, sanitises and benchmarks on a GPU, offline, with this Python's packages.
+
+With --rehearse the emulator stands in for the GPU, to check the steps themselves.
+"""
+
+import argparse
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import setup
+
+PYTHON = [sys.executable]
+PYTEST = [*PYTHON, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-rs", "tests"]
+NEEDED = ("numpy", "setuptools", "pytest", "mpmath", "ml_dtypes")
+# Between them these reach every kernel, and they use no other library's kernels.
+SANITISED = "(options or whole_range or random_views or round_trip)"
+
+
+def step(title: str, command: list[str], seconds: int) -> bool:
+    print(f"\n== {title}", flush=True)
+    start = time.monotonic()
+    try:
+        passed = subprocess.run(command, timeout=seconds, check=False).returncode == 0
+    except subprocess.TimeoutExpired:
+        passed = False
+    print(f"== {title}: {'passed' if passed else 'FAILED'} in {time.monotonic() - start:.0f} s")
+    return passed
+
+
+def sanitise(where: str) -> bool:
+    tests = [*PYTEST, "-k", f"{where} and {SANITISED}"]
+    if where == "emulator":
+        return step("the sanitiser's tests, without it", tests, 90)
+    beside_nvcc = Path(setup.find_nvcc() or "").resolve().parent
+    name = "compute-sanitizer"
+    sanitizer = shutil.which(name) or shutil.which(name, path=beside_nvcc)
+    if not sanitizer:
+        print(f"== {name}: FAILED, as it is not installed")
+        return False
+    options = ["--error-exitcode=1", "--report-api-errors=no"]
+    outcomes = [
+        step(tool, [sanitizer, f"--tool={tool}", *options, *tests], 45)
+        for tool in ("memcheck", "racecheck")
+    ]
+    return all(outcomes)
+
+
+def main() -> str | None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rehearse", action="store_true")
+    rehearse = parser.parse_args().rehearse
+    if missing := [name for name in NEEDED if not importlib.util.find_spec(name)]:
+        return f"these packages are needed: {', '.join(missing)}"
+    os.environ["PYLOSSOPS_CUDA"] = "1"
+    if not step("build", [*PYTHON, "setup.py", "--quiet", "build_ext", "--inplace"], 150):
+        return "the build failed"
+    find_gpu = "import pylossops; print(*pylossops.cuda._gpu_names(), sep='\\n')"
+    if not rehearse and not step("GPUs", [*PYTHON, "-c", find_gpu], 20):
+        return "no GPU can be used"
+    where = "emulator" if rehearse else "hardware"
+    outcomes = [
+        step(f"tests on the {where}", [*PYTEST, "-k", where], 240 if rehearse else 110),
+        sanitise(where),
+        step(
+            "benchmark", [*PYTHON, "-m", "benchmarks.gpu", *sys.argv[1:]], 240 if rehearse else 110
+        ),
+    ]
+    if rehearse:
+        print("\nThis was a rehearsal: nothing ran on a GPU.")
+    return None if all(outcomes) else "a step failed"
+
+
+if __name__ == "__main__":
+    sys.exit(main())
