@@ -10,10 +10,30 @@ from ._sigmoid_loss import (
     sigmoid_cross_entropy_with_logits_,
     sigmoid_cross_entropy_with_logits_grad,
 )
+from ._softmax_loss import (
+    cross_entropy,
+    cross_entropy_with_softmax,
+    cross_entropy_with_softmax_grad,
+    log_softmax,
+    log_softmax_grad,
+    softmax,
+    softmax_cross_entropy_loss,
+    softmax_cross_entropy_loss_grad,
+    softmax_grad,
+)
 
 __all__ = [
     "binary_cross_entropy_with_logits",
+    "cross_entropy",
+    "cross_entropy_with_softmax",
+    "cross_entropy_with_softmax_grad",
+    "log_softmax",
+    "log_softmax_grad",
     "sigmoid_cross_entropy_with_logits",
     "sigmoid_cross_entropy_with_logits_",
     "sigmoid_cross_entropy_with_logits_grad",
+    "softmax",
+    "softmax_cross_entropy_loss",
+    "softmax_cross_entropy_loss_grad",
+    "softmax_grad",
 ]

@@ -1,0 +1,282 @@
+"""Softmax and its cross-entropy losses. The helpers work with the classes on the last axis."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._types import Array, ArrayLike, OutPair, Reduction
+from ._common import (
+    Float64,
+    as_float64,
+    deliver,
+    holds_floats,
+    over,
+    quiet,
+    reduce,
+    require,
+    shaped,
+    spread,
+    weigh,
+)
+
+
+def _rows(array: Float64, axis: int) -> Float64:
+    """Classes last and contiguous, since only then does NumPy sum them pairwise."""
+    require(-array.ndim <= axis < array.ndim, f"axis is {axis}, expected one of {array.ndim} axes")
+    require(array.shape[axis] > 0, f"the shape is {array.shape}, expected at least one class")
+    return np.ascontiguousarray(np.moveaxis(array, axis, -1))
+
+
+def _total(terms: Any) -> Any:
+    return np.sum(terms, -1, keepdims=True)
+
+
+def _softmax_and_log(x: Float64) -> tuple[Any, Any]:
+    """The largest term is exactly 1, so the others are summed apart from it."""
+    top = x.max(-1, keepdims=True)
+    largest = np.arange(x.shape[-1]) == x.argmax(-1, keepdims=True)
+    shifted = np.where(largest & (top > -np.inf), 0.0, x - top)
+    others = _total(np.where(largest, 0.0, np.exp(shifted)))
+    return np.exp(shifted) / (1 + others), shifted - np.log1p(others)
+
+
+def _first(wrong: Any) -> tuple[int, ...]:
+    return tuple(int(i) for i in np.argwhere(wrong)[0])
+
+
+class _Labels(NamedTuple):
+    hot: Any  # True at each row's class
+    kept: Any  # for each row, whether it is not ignored
+    bad: Any  # for each row, whether it is kept but has no class
+
+    def pick(self, values: Any) -> Any:
+        return _total(np.where(self.hot, values, 0.0))
+
+    def finish(self, values: Any) -> Any:
+        return np.where(self.kept, np.where(self.bad, np.nan, values), 0.0)
+
+
+def _labels(
+    name: str, given: ArrayLike, x: Float64, axis: int, ignore_index: int | None, validate: bool
+) -> _Labels:
+    label = as_float64(given)
+    before, after = x.shape[:axis], x.shape[axis:][1:]
+    fits = label.shape in ((*before, *after), (*before, 1, *after))
+    require(fits, f"{name} has shape {label.shape}, expected {(*before, *after)}")
+    classes = np.arange(x.shape[axis])
+    kept = np.not_equal(label, np.nan if ignore_index is None else ignore_index)
+    bad = kept & ~np.isin(label, classes)
+    if validate and bad.any():
+        at = _first(bad)
+        raise ValueError(f"{name} is {label[at]:.17g} at position {at}, expected a class")
+    column = (*before, *after, 1)
+    kept = np.reshape(kept, column)
+    return _Labels(kept & (label.reshape(column) == classes), kept, np.reshape(bad, column))
+
+
+def _class_weights(name: str, given: ArrayLike | None, classes: int) -> Float64:
+    return np.ones(classes) if given is None else shaped(name, given, (classes,))
+
+
+def _row_factors(out_grad: ArrayLike, rows: Float64, reduction: str) -> Float64:
+    require(reduction in ("none", "sum", "mean"), f"reduction is {reduction!r}")
+    shape = rows.shape[:-1] if reduction == "none" else ()
+    return spread("out_grad", out_grad, shape)[..., None]
+
+
+@quiet
+def softmax(
+    x: ArrayLike, axis: int = -1, *, out: Array | None = None, device: str | None = None
+) -> Array:
+    """See `pylossops.softmax`."""
+    p, _ = _softmax_and_log(_rows(as_float64(x), axis))
+    return deliver(np.moveaxis(p, -1, axis), out)
+
+
+@quiet
+def softmax_grad(
+    y: ArrayLike,
+    out_grad: ArrayLike,
+    axis: int = -1,
+    *,
+    out: Array | None = None,
+    device: str | None = None,
+) -> Array:
+    """See `pylossops.softmax_grad`."""
+    y = as_float64(y)
+    p, g = _rows(y, axis), _rows(spread("out_grad", out_grad, y.shape), axis)
+    return deliver(np.moveaxis(p * (g - _total(g * p)), -1, axis), out)
+
+
+@quiet
+def log_softmax(
+    x: ArrayLike, axis: int = -1, *, out: Array | None = None, device: str | None = None
+) -> Array:
+    """See `pylossops.log_softmax`."""
+    _, log_p = _softmax_and_log(_rows(as_float64(x), axis))
+    return deliver(np.moveaxis(log_p, -1, axis), out)
+
+
+@quiet
+def log_softmax_grad(
+    y: ArrayLike,
+    out_grad: ArrayLike,
+    axis: int = -1,
+    *,
+    out: Array | None = None,
+    device: str | None = None,
+) -> Array:
+    """See `pylossops.log_softmax_grad`."""
+    y = as_float64(y)
+    log_p, g = _rows(y, axis), _rows(spread("out_grad", out_grad, y.shape), axis)
+    return deliver(np.moveaxis(g - np.exp(log_p) * _total(g), -1, axis), out)
+
+
+@quiet
+def cross_entropy_with_softmax(
+    logits: ArrayLike,
+    label: ArrayLike,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    numeric_stable_mode: bool = True,
+    ignore_index: int | None = -100,
+    axis: int = -1,
+    *,
+    out: OutPair | None = None,
+    device: str | None = None,
+    validate: bool = True,
+) -> tuple[Array, Array]:
+    """See `pylossops.cross_entropy_with_softmax`."""
+    x = as_float64(logits)
+    rows = _rows(x, axis)
+    p, log_p = _softmax_and_log(rows) if use_softmax else (rows.copy(), np.log(rows))
+    if soft_label:
+        loss = _total(weigh(_rows(shaped("label", label, x.shape), axis), -log_p))
+    else:
+        labels = _labels("label", label, x, axis, ignore_index, validate)
+        loss = labels.finish(labels.pick(-log_p))
+    p, loss = deliver((np.moveaxis(p, -1, axis), np.moveaxis(loss, -1, axis)), out)
+    return p, loss
+
+
+@quiet
+def cross_entropy_with_softmax_grad(
+    label: ArrayLike,
+    softmax: ArrayLike,
+    loss_grad: ArrayLike,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    numeric_stable_mode: bool = True,
+    ignore_index: int | None = -100,
+    axis: int = -1,
+    *,
+    out: Array | None = None,
+    device: str | None = None,
+    validate: bool = True,
+) -> Array:
+    """See `pylossops.cross_entropy_with_softmax_grad`."""
+    y = as_float64(softmax)
+    p = _rows(y, axis)
+    loss_shape = (*y.shape[:axis], 1, *y.shape[axis:][1:])
+    g = _rows(spread("loss_grad", loss_grad, loss_shape), axis)
+    if soft_label:
+        q = _rows(shaped("label", label, y.shape), axis)
+        grad = g * (_total(q) * p - q if use_softmax else np.where((q == 0) & (p == 0), 0, -q / p))
+    else:
+        labels = _labels("label", label, y, axis, ignore_index, validate)
+        slope = p - labels.hot if use_softmax else np.where(labels.hot, -1 / p, 0.0)
+        grad = labels.finish(g * slope)
+    return deliver(np.moveaxis(grad, -1, axis), out)
+
+
+@quiet
+def softmax_cross_entropy_loss(
+    scores: ArrayLike,
+    labels: ArrayLike,
+    weights: ArrayLike | None = None,
+    reduction: Reduction = "mean",
+    ignore_index: int | None = None,
+    *,
+    return_log_prob: bool = False,
+    out: Array | None = None,
+    device: str | None = None,
+    validate: bool = True,
+) -> Array:
+    """See `pylossops.softmax_cross_entropy_loss`."""
+    x = as_float64(scores)
+    _, log_p = _softmax_and_log(_rows(x, 1))
+    rows = _labels("labels", labels, x, 1, ignore_index, validate)
+    w = rows.pick(_class_weights("weights", weights, x.shape[1]))
+    losses = rows.finish(weigh(w, rows.pick(-log_p)))
+    loss = reduce(losses[..., 0], reduction, np.sum(w + rows.bad))
+    return deliver((loss, np.moveaxis(log_p, -1, 1)) if return_log_prob else loss, out)
+
+
+@quiet
+def softmax_cross_entropy_loss_grad(
+    log_prob: ArrayLike,
+    labels: ArrayLike,
+    weights: ArrayLike | None,
+    out_grad: ArrayLike,
+    reduction: Reduction = "mean",
+    ignore_index: int | None = None,
+    *,
+    out: Array | None = None,
+    device: str | None = None,
+    validate: bool = True,
+) -> Array:
+    """See `pylossops.softmax_cross_entropy_loss_grad`."""
+    y = as_float64(log_prob)
+    log_p = _rows(y, 1)
+    rows = _labels("labels", labels, y, 1, ignore_index, validate)
+    w = rows.pick(_class_weights("weights", weights, y.shape[1]))
+    slope = w * np.where(rows.hot, np.expm1(log_p), np.exp(log_p))
+    grad = rows.finish(slope * _row_factors(out_grad, log_p, reduction))
+    grad = over(grad, np.sum(w + rows.bad) if reduction == "mean" else 1)
+    return deliver(np.moveaxis(grad, -1, 1), out)
+
+
+def _require_probabilities(q: Float64, validate: bool) -> None:
+    require(q.shape[-1] > 1, "target holds probabilities of one class, expected two or more")
+    total = q.sum(-1)
+    right = ((q >= 0) & (q <= 1)).all(-1) & ((abs(total - 1) <= 0.01) | (total == 0))
+    if validate and not right.all():
+        raise ValueError(f"target has a row at position {_first(~right)} that is no distribution")
+
+
+@quiet
+def cross_entropy(
+    logits: ArrayLike,
+    target: ArrayLike,
+    *,
+    weight: ArrayLike | None = None,
+    ignore_index: int | None = -100,
+    label_smoothing: float = 0.0,
+    reduction: Reduction = "mean",
+    axis: int = -1,
+    return_grad: bool = False,
+    out_grad: ArrayLike | None = None,
+    out: Array | None = None,
+    device: str | None = None,
+    validate: bool = True,
+) -> Array:
+    """See `pylossops.cross_entropy`."""
+    x, z = as_float64(logits), as_float64(target)
+    p, log_p = _softmax_and_log(_rows(x, axis))
+    w = _class_weights("weight", weight, x.shape[axis])
+    require(0 <= label_smoothing <= 1, f"label_smoothing is {label_smoothing}, expected 0 to 1")
+    if z.shape == x.shape and holds_floats(target):
+        q = _rows(z, axis)
+        _require_probabilities(q, validate)
+        rows, denominator = _Labels(hot=False, kept=True, bad=False), q.size / len(w)
+    else:
+        rows = _labels("target", z, x, axis, ignore_index, validate)
+        q, denominator = rows.hot, np.sum(rows.pick(w) + rows.bad)
+    shares = weigh((1 - label_smoothing) * q + label_smoothing / len(w), w)
+    loss = reduce(rows.finish(_total(weigh(shares, -log_p)))[..., 0], reduction, denominator)
+    # At the label, sum(shares) * p - shares would cancel when p is nearly 1.
+    at_label = shares * np.expm1(log_p) + _total(np.where(rows.hot, 0.0, shares)) * p
+    slope = np.where(rows.hot, at_label, _total(shares) * p - shares)
+    grad = rows.finish(slope * _row_factors(out_grad, p, reduction))
+    grad = np.moveaxis(over(grad, denominator if reduction == "mean" else 1), -1, axis)
+    return deliver((loss, grad) if return_grad else loss, out)
