@@ -1,0 +1,280 @@
+"""Known answers, special values, and accuracy against mpmath."""
+
+import functools
+
+import ml_dtypes
+import mpmath
+import numpy as np
+import pytest
+from support import (
+    assert_accurate,
+    assert_printed,
+    assert_same_bits,
+    both_precisions,
+    every_float,
+    f32,
+    inf,
+    nan,
+    to_long_double,
+)
+from test_softmax_checks import (
+    bound,
+    check_family,
+    every_reduction,
+    fused,
+    logits,
+    onnx_pair,
+    paddle_pair,
+)
+
+import pylossops
+from pylossops import reference
+
+LOG_2, E_30 = 0.693147181, 9.35762297e-14
+
+
+# Inputs that other libraries got wrong, and special values
+
+KNOWN = {  # logits, target and options; the mean loss and its gradient
+    "everything ignored": (np.zeros((2, 3)), [-100, -100], {}, 0, np.zeros((2, 3))),
+    "an ignored row": ([[0, 0], [-inf, -inf]], [0, -100], {}, LOG_2, [[-0.5, 0.5], [0, 0]]),
+    "0 times -inf": ([[0, -inf, 0]], [[0.5, 0, 0.5]], {}, LOG_2, [[0, 0, 0]]),
+    "a mask": ([[0, 1, -inf]], [1], {}, 0.313261688, [[0.268941421, -0.268941421, 0]]),
+    "smoothing beside a mask": (
+        *([[0, 1, -inf]], [1], {"label_smoothing": 0.1}),
+        *(inf, [[0.235608088, -0.202274755, -0.0333333333]]),
+    ),
+    "the mean's denominator": (
+        *(np.zeros((2, 2)), [0, 1], {"weight": [1, 5]}),
+        *(LOG_2, [[-1 / 12, 1 / 12], [5 / 12, -5 / 12]]),
+    ),
+    "the denominator for probabilities": (
+        *(np.zeros((2, 2)), [[0.0, 1], [0, 0]], {"weight": [1, 6]}),
+        *(3 * LOG_2, [[1.5, -1.5], [0, 0]]),
+    ),
+    "a confident row": ([[30, 0]], [0], {}, E_30, [[-E_30, E_30]]),
+    "a wrong row": ([[0, 500]], [0], {}, 500, [[-1, 1]]),
+    "label 255 ignored": ([[0, 0, 0]], np.uint8([255]), {"ignore_index": 255}, 0, [[0, 0, 0]]),
+    "a class ignored": (
+        [[0, 0], [0, 0]],
+        [0, 1],
+        {"ignore_index": 0},
+        LOG_2,
+        [[0, 0], [0.5, -0.5]],
+    ),
+    "ignore_index and probabilities": (
+        *([[0, 0]], [[0.0, 1.0]], {"ignore_index": 1}),
+        *(LOG_2, [[0.5, -0.5]]),
+    ),
+    "the label is +inf": ([[0, inf, 2]], [1], {}, 0, [[0, 0, 0]]),
+    "the probability is on +inf": ([[0, inf, 2]], [[0.0, 1, 0]], {}, 0, [[0, 0, 0]]),
+    "another class is +inf": ([[0, inf, 2]], [0], {}, inf, [[-1, 1, 0]]),
+    "the label is masked": ([[-inf, 0]], [0], {}, inf, [[-1, 1]]),
+    "two +inf": ([[inf, 0, inf]], [0], {}, nan, [[nan] * 3]),
+    "only -inf": ([[-inf, -inf]], [0], {}, nan, [[nan] * 2]),
+    "one class": ([[7], [inf]], [0, 0], {}, 0, [[0], [0]]),
+    "one class, masked": ([[-inf]], [0], {}, nan, [[nan]]),
+    "NaN stays in its row": ([[0, nan], [0, 0]], [0, 0], {}, nan, [[nan, nan], [-0.25, 0.25]]),
+    "NaN beside +inf": ([[inf, nan]], [0], {}, nan, [[nan, nan]]),
+    "NaN with a target of 0": ([[0, nan]], [[1.0, 0]], {}, nan, [[nan, nan]]),
+    "a weight of 0 on an infinite loss": (
+        *([[-inf, 0], [0, 0]], [0, 1], {"weight": [0, 1]}),
+        *(LOG_2, [[0, 0], [0.5, -0.5]]),
+    ),
+    "a weight of 0 on NaN": (
+        *([[nan, 0], [0, 0]], [0, 1], {"weight": [0, 1]}),
+        *(nan, [[nan, nan], [0.5, -0.5]]),
+    ),
+    "a weight of 0 on a smoothed mask": (
+        *([[0, 0, -inf]], [0], {"weight": [1, 1, 0], "label_smoothing": 0.75}),
+        *(0.75 * LOG_2, [[-0.125, 0.125, 0]]),
+    ),
+    "a weight of 0 on a masked probability": (
+        *([[0, 0, -inf]], [[0.5, 0, 0.5]], {"weight": [1, 1, 0]}),
+        *(0.5 * LOG_2, [[-0.25, 0.25, 0]]),
+    ),
+    "weights that sum to 0": ([[0, 1], [nan, 2]], [0, 0], {"weight": [0, 1]}, 0, np.zeros((2, 2))),
+    "weights that cancel": ([[0, 1], [0, 3]], [0, 1], {"weight": [-1, 1]}, 0, np.zeros((2, 2))),
+    "smoothed weights that sum to 0": (
+        *([[0, 1]], [0], {"weight": [0, 1], "label_smoothing": 0.5}),
+        *(0, [[0, 0]]),
+    ),
+}
+
+
+@pytest.mark.parametrize(("x", "target", "options", "loss", "grad"), KNOWN.values(), ids=KNOWN)
+def test_known_values(ops, x, target, options, loss, grad):
+    x = f32(x)
+    soft = np.ndim(target) == 2 or "label_smoothing" in options
+    ulps = bound(x).max()
+    for each in (ops, reference):
+        pairs = [fused(each, x, target, **options)]
+        pairs += [] if soft else [onnx_pair(each, x, target, **options)]
+        for got in pairs:
+            assert_accurate(f32(got[0]), np.float64(loss), ulps)
+            assert_accurate(f32(got[1]), np.array(grad, "f8"), ulps, 1 if soft else None)
+        assert_accurate(f32(each.cross_entropy(x, target, **options)), np.float64(loss), ulps)
+
+
+@every_float
+def test_special_rows_of_softmax(ops, dtype):
+    x = [[0, inf, 2], [-inf, inf, -inf], [3, -inf, 3], [inf, 0, inf], [-inf] * 3, [0, 1, nan]]
+    p = [[0, 1, 0], [0, 1, 0], [0.5, 0, 0.5], *[[nan] * 3] * 3]
+    log_p = [[-inf, 0, -inf], [-inf, 0, -inf], [-np.log(2), -inf, -np.log(2)], *[[nan] * 3] * 3]
+    for each in (ops, reference):
+        assert_accurate(each.softmax(np.array(x, dtype)), np.array(p))
+        assert_accurate(each.log_softmax(np.array(x, dtype)), np.array(log_p))
+
+
+@every_reduction
+@pytest.mark.parametrize("smoothing", [0, 0.25])
+def test_ignored_rows_are_zero_whatever_they_hold(ops, reduction, smoothing):
+    x, labels = f32([[nan, 0], [inf, inf], [-inf, -inf], [1, 2]]), np.full(4, -100)
+    options = {"weight": [nan, inf], "reduction": reduction, "out_grad": nan}
+    results = [
+        *fused(ops, x, labels, label_smoothing=smoothing, **options),
+        *onnx_pair(ops, x, labels, **options),
+        *paddle_pair(ops, x, labels, nan),
+        *paddle_pair(ops, x, labels, inf, use_softmax=False),
+    ]
+    assert [np.count_nonzero(each) for each in results] == [0] * 8
+
+
+def test_paddles_soft_labels_are_neither_checked_nor_ignored(ops):
+    x, label = f32([[0, 0, -inf]] * 3), [[2, 5, 0], [-100, 0, 0], [0, 0, 0]]
+    loss, grad = paddle_pair(ops, x, label, soft_label=True)
+    assert_printed(loss, [[7 * LOG_2], [-100 * LOG_2], [0]])
+    assert_printed(grad, [[1.5, -1.5, 0], [50, -50, 0], [0, 0, 0]])
+
+
+def test_probabilities_in_place_of_logits(ops):
+    p = f32([[0.5, 0, 0.25], [0, 1, 0]])
+    copy, _ = ops.cross_entropy_with_softmax(p, [0, 1], use_softmax=False)
+    assert_same_bits(copy, p)
+    assert not np.shares_memory(copy, p)
+    loss, grad = paddle_pair(ops, p, [2, 0], use_softmax=False)
+    assert_printed(loss, [[2 * LOG_2], [inf]])
+    assert_printed(grad, [[0, 0, -4], [-inf, 0, 0]])
+    loss, grad = paddle_pair(ops, p, [[1, 0, 2], [0, 1, 0]], soft_label=True, use_softmax=False)
+    assert_printed(loss, [[5 * LOG_2], [0]])
+    assert_printed(grad, [[-2, 0, -8], [0, -1, 0]])
+
+
+@pytest.mark.large_memory
+def test_more_than_2_to_the_31_elements():
+    x = np.zeros((16385, 131072), "f2")
+    x[-1, 5] = 100
+    loss, grad = fused(pylossops, x, np.full(16385, 5), reduction="none", out=(None, x))
+    assert_accurate(loss, np.append(np.full(16384, np.log(131072)), 0))
+    ordinary = 2.0**-17 - (np.arange(131072) == 5)
+    assert_accurate(grad[[0, 8192, -2, -1]], np.array([*[ordinary] * 3, np.zeros(131072)]))
+
+
+# Against mpmath
+
+
+def exact_row(row):
+    """p, log(p) and p - 1."""
+    row = [mpmath.mpf(value) for value in row]
+    top = max(row)
+    terms = [mpmath.exp(value - top) if value - top > -1e4 else mpmath.mpf(0) for value in row]
+    others = mpmath.fsum(term for i, term in enumerate(terms) if i != row.index(top))
+    log_p = [value - top - mpmath.log1p(others) for value in row]
+    p = [term / (1 + others) for term in terms]
+    less_1 = [mpmath.expm1(value) if value > -1e4 else mpmath.mpf(-1) for value in log_p]
+    return [[to_long_double(value) for value in each] for each in (p, log_p, less_1)]
+
+
+@functools.cache
+def extreme_rows(dtype):
+    rng = np.random.default_rng(6)
+    top = float(ml_dtypes.finfo(dtype).max)
+    gaps = np.concatenate([rng.uniform(0, 100, 24), rng.uniform(100, 760, 8)])
+    confident = rng.normal(0, 1, (32, 6)) + gaps[:, None] * (np.arange(6) == 0)
+    sizes = top ** rng.uniform(-1, 0.9, (16, 1))
+    shifted = rng.normal(0, 2, (8, 6)) + np.geomspace(10, 6e4, 8)[:, None] * np.resize(
+        [1, -1], (8, 1)
+    )
+    ends = top * np.array([[1] * 6, [-1] * 6, [1, -1, 0, 0, 0, 0], [0.4, -0.4, 0, 0, 0, 0.39]])
+    x = np.concatenate([confident, sizes * rng.normal(0, 0.5, (16, 6)), shifted, ends]).astype(
+        dtype
+    )
+    return x, np.array([exact_row(row) for row in x.astype("f8").tolist()]).transpose(1, 0, 2)
+
+
+def check_extreme_rows(ops, dtype, classes, order):
+    """The six classes that count lie among masked ones."""
+    few, exact = extreme_rows(dtype)
+    columns = np.roll(np.linspace(0, classes - 1, 6).astype(int), 3)
+    x = np.full((len(few), classes), -inf, dtype, order)
+    p, log_p = np.zeros(x.shape, np.longdouble), np.full(x.shape, -inf, np.longdouble)
+    x[:, columns], p[:, columns], log_p[:, columns] = few, exact[0], exact[1]
+    ulps = bound(x)
+    assert_accurate(ops.softmax(x), p, ulps)
+    assert_accurate(ops.log_softmax(x), log_p, ulps)
+    for label in (0, 1):
+        labels, want_loss, want_grad = (
+            np.full(len(x), columns[label]),
+            -exact[1][:, label],
+            p.copy(),
+        )
+        want_grad[:, columns[label]] = exact[2][:, label]
+        loss, grad = fused(ops, x, labels, reduction="none")
+        assert_accurate(loss, want_loss, ulps[:, 0])
+        assert_accurate(grad, want_grad, ulps)
+        assert_accurate(ops.cross_entropy_with_softmax(x, labels)[1], want_loss[:, None], ulps)
+        loss = ops.softmax_cross_entropy_loss(x, labels, reduction="none")
+        assert_accurate(loss, want_loss, ulps[:, 0])
+
+
+@every_float
+@pytest.mark.parametrize(("classes", "order"), [(6, "C"), (100, "C"), (1100, "C"), (40, "F")])
+def test_confident_and_extreme_rows(ops, dtype, classes, order):
+    check_extreme_rows(ops, dtype, classes, order)
+
+
+def test_reference_against_mpmath():
+    check_extreme_rows(reference, np.dtype("f8"), 9, "C")
+
+
+@both_precisions
+@pytest.mark.parametrize("classes", [5, 1100])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_common_offset_does_not_cancel(ops, dtype, classes, axis):
+    shape = (classes, 17) if axis == 0 else (17, classes)
+    check_family(ops, logits(shape, dtype, deviation=0.5) + dtype.type(1e4), axis)
+
+
+@both_precisions
+def test_slight_smoothing_does_not_cancel(ops, dtype):
+    x, smoothing = np.array([[30, 0, 1]], dtype), float(dtype.type(1e-7))
+    log_p = np.array(exact_row([30, 0, 1])[1])
+    want = -(1 - np.longdouble(smoothing)) * log_p[0] - smoothing * log_p.mean()
+    for each in (ops, reference):
+        loss = dtype.type(each.cross_entropy(x, [0], label_smoothing=smoothing))
+        assert_accurate(loss, want, bound(x).item())
+
+
+@both_precisions
+@pytest.mark.parametrize(("shape", "axis"), [((1, 300_001), 1), ((30_001, 3), 0)])
+def test_long_rows_do_not_drift(ops, dtype, shape, axis):
+    x = np.zeros(shape, dtype)
+    np.moveaxis(x, axis, 0)[7] = 0.125
+    p = to_long_double(1 / (shape[axis] - 1 + mpmath.exp(0.125)))
+    assert_accurate(ops.softmax(x, axis).take(0, axis), np.full(shape[1 - axis], p), 8.25)
+
+
+@both_precisions
+def test_long_sums_do_not_drift(ops, dtype):
+    x = np.broadcast_to(np.array([0.25, 0, 0.125], dtype), (200_001, 3))
+    labels, want = np.ones(len(x), "u1"), -exact_row([0.25, 0, 0.125])[1][1]
+    assert_accurate(ops.cross_entropy(x, labels, weight=[1, 0.1, 1]), want, 8.5)
+    assert_accurate(ops.cross_entropy(x, labels, reduction="sum"), want * len(x), 8.5)
+
+
+@both_precisions
+def test_mean_does_not_overflow_on_the_way(ops, dtype):
+    x, labels = np.zeros((5000, 2), dtype), np.zeros(5000, int)
+    x[:, 1] = np.finfo(dtype).max * 0.9
+    assert_accurate(ops.cross_entropy(x, labels), x[0, 1], bound(x).max())
+    assert ops.cross_entropy(x, labels, reduction="sum") == inf

@@ -1,0 +1,292 @@
+"""Shapes, layouts and thread counts that reach each path of the softmax kernels."""
+
+import sys
+
+import numpy as np
+import pytest
+from support import (
+    LAYOUTS,
+    assert_accurate,
+    assert_same_bits,
+    both_precisions,
+    every_float,
+    every_layout,
+    inf,
+    nan,
+    run_python,
+)
+from test_softmax_checks import (
+    Through,
+    as_tuple,
+    bound,
+    check_family,
+    check_training,
+    every_reduction,
+    fused,
+    labels_for,
+    logits,
+)
+
+import pylossops
+from pylossops import reference
+
+
+def main_operand(name):
+    return 1 if name == "cross_entropy_with_softmax_grad" else 0
+
+
+def check(ops, x, axis=-1, everything=False):
+    """All of the family for float32. The other dtypes differ from it mainly in loads and stores."""
+    if everything or x.dtype == "f4":
+        check_family(ops, x, axis)
+    else:
+        check_training(ops, x, labels_for(x, axis, ignored=0.15), axis, "none")
+
+
+@every_float
+def test_few_classes(ops, dtype):
+    for classes in range(1, 71):
+        check(ops, logits((19, classes), dtype), everything=classes in (1, 2, 9, 16, 33, 70))
+
+
+@every_float
+@pytest.mark.parametrize("classes", [127, 128, 129, 255, 256, 257, 1000, 1025, 4099])
+def test_many_classes(ops, dtype, classes):
+    check(ops, logits((5, classes), dtype), everything=classes % 2)
+
+
+@every_float
+def test_long_rows(ops, dtype):
+    check(ops, logits((2, 50257), dtype))
+
+
+def test_a_row_that_is_split_over_threads(ops):
+    check_family(ops, logits((1, 300_001)))
+
+
+@every_float
+def test_two_rows_that_are_split_over_threads(ops, dtype):
+    x = logits((2, 300_001), dtype)
+    check_training(ops, x, np.array([300_000, 7]))
+
+
+@both_precisions
+@pytest.mark.parametrize("classes", [3, 10, 40])
+def test_row_counts(ops, dtype, classes):
+    for rows in (1, 2, 15, 16, 17, 31, 32, 33, 63, 64, 65, 255, 257, 1025):
+        check(ops, logits((rows, classes), dtype))
+
+
+@every_float
+@pytest.mark.parametrize("inner", [1, 3, 16, 100])
+@pytest.mark.parametrize(("outer", "classes"), [(3, 2), (3, 21), (1, 3000)])
+def test_class_axis_not_last(ops, dtype, outer, classes, inner):
+    check(ops, logits((outer, classes, inner), dtype), 1, everything=classes == 21)
+
+
+@pytest.mark.parametrize("shape", [(7,), (4, 5), (2, 3, 4), (2, 1, 3, 2, 5)], ids=str)
+def test_every_axis(ops, shape):
+    for axis in range(-len(shape), len(shape)):
+        check_family(ops, logits(shape), axis)
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize(("shape", "axis"), [((2, 20_011), 1), ((1500, 17), 0)])
+def test_sorted_and_widely_spread_rows(ops, direction, shape, axis):
+    # On the way up, the maximum so far changes at every step.
+    check_family(ops, direction * np.sort(logits(shape, deviation=20), axis), axis)
+
+
+def test_transposed_and_broadcast_logits(ops):
+    x = logits((4, 5, 6, 7))
+    for view in (x.transpose(2, 0, 3, 1), np.broadcast_to(x[:1, :, :1], x.shape)):
+        for axis in range(4):
+            check_family(ops, view, axis)
+
+
+@every_reduction
+@pytest.mark.parametrize(("shape", "axis"), [((0, 3), 1), ((2, 3, 0), 1), ((3, 0), 0)])
+def test_no_rows(ops, reduction, shape, axis):
+    x = np.zeros(shape, "f4")
+    labels = labels_for(x, axis)
+    for target in (labels, x):
+        loss, grad = fused(ops, x, target, axis=axis, reduction=reduction)
+        assert_same_bits(loss, np.zeros(labels.shape if reduction == "none" else (), "f4"))
+        assert_same_bits(grad, x)
+    check_family(ops, x, axis)
+
+
+# Special values in each part of a row
+
+
+def special_rows(classes, dtype):
+    rows = []
+    for at in (0, classes // 2, classes - 1):
+        x = logits((6, classes), dtype)
+        other = (at + classes // 3) % classes
+        x[0, at] = inf
+        x[1, at] = nan
+        x[2, [at, other]] = inf
+        x[3, np.arange(classes) != at] = -inf
+        x[4, max(0, at - classes // 3) : at + classes // 3] = -inf
+        x[5], x[5, at] = -inf, nan if at else -inf
+        rows.append(x)
+    return np.concatenate(rows)
+
+
+@every_float
+@pytest.mark.parametrize(("classes", "axis"), [(10, 1), (70, 1), (4099, 1), (10, 0), (3000, 0)])
+def test_special_values_anywhere_in_a_row(ops, dtype, classes, axis):
+    x = special_rows(classes, dtype)
+    likeliest = x.astype("f8").argmax(1)
+    x = np.ascontiguousarray(np.moveaxis(x, 1, axis))
+    check(ops, x, axis, everything=classes < 100)
+    check_training(ops, x, likeliest, axis, "none", loss_alone=True)
+
+
+def test_special_values_in_a_row_that_is_split(ops):
+    rows = special_rows(300_001, "f4")
+    for x in rows.reshape(9, 2, -1):
+        labels = x.argmax(1)
+        loss, grad = fused(ops, x, labels, reduction="none")
+        want_loss, want_grad = fused(reference, x, labels, reduction="none")
+        assert_accurate(loss, want_loss, bound(x)[:, 0])
+        assert_accurate(grad[:, ::50], want_grad[:, ::50], bound(x))  # takes in all three places
+
+
+# Layouts and out=
+
+
+def with_inputs_in(layout, ops, main):
+    """Moves the main operand, or else all of the other arrays."""
+
+    def call(name, *arguments, **options):
+        def moved(value, key):
+            chosen = isinstance(value, np.ndarray) and (key == main_operand(name)) == main
+            return layout(value) if chosen and value.ndim else value
+
+        arguments = [moved(value, i) for i, value in enumerate(arguments)]
+        return getattr(ops, name)(*arguments, **{k: moved(v, k) for k, v in options.items()})
+
+    return Through(call)
+
+
+def with_results_in(layout, ops, over_the_input=False):
+    def call(name, *arguments, **options):
+        arguments, main = list(arguments), main_operand(name)
+        x, shapes = arguments[main], as_tuple(getattr(reference, name)(*arguments, **options))
+        out = [layout(np.full(a.shape, 7, x.dtype)) if a.ndim else None for a in shapes]
+        if name == "cross_entropy" and x.itemsize == 2:
+            out[0] = None
+        for i, each in enumerate(shapes):
+            if over_the_input and each.shape == x.shape:
+                out[i] = arguments[main] = layout(x)
+        given = tuple(out) if len(out) > 1 else out[0]
+        results = as_tuple(getattr(ops, name)(*arguments, out=given, **options))
+        assert all(to is None or to is result for to, result in zip(out, results, strict=True))
+        return tuple(result.astype(result.dtype.name) for result in results)
+
+    return Through(call)
+
+
+PLACEMENTS = {
+    "logits": lambda layout, ops: with_inputs_in(layout, ops, main=True),
+    "targets": lambda layout, ops: with_inputs_in(layout, ops, main=False),
+    "out": with_results_in,
+    "in place": lambda layout, ops: with_results_in(layout, ops, over_the_input=True),
+}
+
+
+@every_layout
+@pytest.mark.parametrize("place", PLACEMENTS.values(), ids=PLACEMENTS)
+def test_layouts(ops, layout, place):
+    for shape, dtype, axis in [((35, 10), "f4", 1), ((3, 1100), "f2", 1), ((2, 5, 19), "f8", 1)]:
+        check_family(place(layout, ops), logits(shape, dtype), axis)
+
+
+@every_float
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((700, 10), 1), ((9, 1025), 1), ((1, 300_001), 1), ((2, 300, 40), 1)]
+)
+def test_gradient_over_the_logits(ops, dtype, shape, axis):
+    x = logits(shape, dtype)
+    in_place = with_results_in(LAYOUTS["dense"], ops, over_the_input=True)
+    check_training(in_place, x, labels_for(x, axis, ignored=0.1), axis)
+
+
+@every_float
+def test_nothing_is_written_beside_the_result(ops, dtype):
+    for classes in (1, 3, 10, 17, 65, 257):
+        x = logits((19, classes), dtype)
+        guarded = np.full(x.size + 2, 7, dtype)
+        out = guarded[1:-1].reshape(x.shape)
+        ops.softmax(x, out=out)
+        ops.softmax(x, 0, out=out)
+        fused(ops, x, labels_for(x), out=(None, out))
+        assert guarded[0] == guarded[-1] == 7
+
+
+def test_results_over_other_inputs(ops):
+    x = logits((40, 33), "f8")
+    q, shifted = reference.softmax(x[::-1]), np.concatenate([x, x[:1]])
+    want = fused(ops, x, q)[1]
+    assert_same_bits(fused(ops, shifted[:-1], q, out=(None, shifted[1:]))[1], want)
+    assert_same_bits(fused(ops, x, q, out=(None, q))[1], want)
+    y = ops.softmax(x)
+    want = ops.softmax_grad(y, x)
+    assert_same_bits(ops.softmax_grad(y, x, out=x), want)
+
+
+# Threads and memory
+
+
+@pytest.mark.usefixtures("restore_threads")
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((20_001, 10), 1), ((201, 1000), 1), ((2, 300_001), 1), ((2, 21, 5001), 1), ((3000, 70), 0)],
+)
+@both_precisions
+def test_same_bits_at_any_thread_count(cpu_ops, dtype, shape, axis):
+    ops, x = cpu_ops, logits(shape, dtype)
+    labels, weight = labels_for(x, axis, ignored=0.1), np.linspace(0.5, 2, shape[axis])
+
+    def results(threads):
+        pylossops.set_num_threads(threads)
+        y, log_y = ops.softmax(x, axis), ops.log_softmax(x, axis)
+        return [
+            *(y, log_y, ops.softmax_grad(y, x, axis), ops.log_softmax_grad(log_y, x, axis)),
+            *ops.cross_entropy_with_softmax(x, y, soft_label=True, axis=axis),
+            ops.softmax_cross_entropy_loss(np.moveaxis(x, axis, 1), labels, weight, "sum", -100),
+            *fused(ops, x, labels, axis=axis),
+            *fused(ops, x, labels, axis=axis, weight=weight, label_smoothing=0.1),
+            *fused(ops, x, y, axis=axis),
+        ]
+
+    for pair in zip(results(1), results(3), strict=True):
+        assert_same_bits(*pair)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("shape", [(2000, 4000), (16, 500_000), (16, 500, 1000)], ids=str)
+def test_scratch_memory_does_not_grow_with_rows_times_classes(shape):
+    run_python(
+        f"""
+        import numpy as np, pylossops
+        def peak_kb():
+            return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+        shape = {shape}
+        dense, awkward = np.ones(shape, "f4"), np.ones(shape[::-1], ">f2").T
+        labels, q = np.ones(np.delete(shape, 1), "i2"), np.full(shape, 1 / shape[1])
+        options = dict(axis=1, weight=np.ones(shape[1], "f4"), label_smoothing=0.1)
+        open("/proc/self/clear_refs", "w").write("5")
+        before = peak_kb()
+        for x in (dense, awkward):
+            for target in (labels, q):
+                pylossops.cross_entropy(x, target, **options)
+                pylossops.cross_entropy(x, target, return_grad=True, out=(None, x), **options)
+            pylossops.softmax_cross_entropy_loss(x, labels)
+            pylossops.softmax_grad(pylossops.softmax(x, 1, out=x), 2.0, 1, out=x)
+        assert peak_kb() - before < 4 * 1024, peak_kb() - before  # half a byte for each logit
+        """,
+        PYLOSSOPS_NUM_THREADS="2",
+    )
