@@ -6,10 +6,10 @@ import re
 import pylossops
 from pylossops import _lossops
 
-from . import sigmoid_loss
+from . import sigmoid_loss, softmax_loss
 from .harness import HEADER, row
 
-CASES = [*sigmoid_loss.CASES]
+CASES = [*sigmoid_loss.CASES, *softmax_loss.CASES]
 
 
 def main() -> None:

@@ -43,10 +43,25 @@ def sigmoid_loss(dtype: Any, with_grad: bool) -> Row:
     return Row(ours, theirs, (x, z), with_grad, 3 * x.nbytes)
 
 
+def softmax_loss(rows: int, classes: int, with_grad: bool) -> Row:
+    if REHEARSAL:
+        rows, classes = 8, 512
+    x = torch.empty(rows, classes, dtype=torch.bfloat16, device=DEVICE).normal_(0, 3)
+    labels = torch.randint(classes, (rows,), device=DEVICE)
+    ours = partial(pylossops.cross_entropy, x, labels, return_grad=with_grad, validate=False)
+    moved = (2 if with_grad else 1) * x.nbytes
+    return Row(ours, functional.cross_entropy, (x, labels), with_grad, moved)
+
+
 ROWS: dict[str, Callable[[], Row]] = {
     f"Sigmoid {work}, 2^26, {name}": partial(sigmoid_loss, getattr(torch, name), with_grad)
     for with_grad, work in ((False, "loss"), (True, "mean loss and gradient"))
     for name in ("float32", "bfloat16")
+} | {
+    "Softmax mean loss, 32768 x 8192, bfloat16": partial(softmax_loss, 32768, 8192, False),
+    "Softmax mean loss and gradient, 8192 x 131072, bfloat16": partial(
+        softmax_loss, 8192, 131072, True
+    ),
 }
 
 
