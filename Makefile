@@ -20,6 +20,7 @@ build: $(VENV)/has-demo
 
 demo: build
 	$(RUN) docs/examples/logistic_regression.py
+	$(RUN) docs/examples/digits_network.py
 
 test: $(VENV)/has-test
 	$(REBUILD)

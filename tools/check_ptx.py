@@ -14,7 +14,7 @@ VECTOR_LOAD = re.compile(r"ld\.global\S*\.(v4\.[a-z]32|v2\.[a-z]64)")
 # Sums and counts are added in float64 on purpose. A constant that escaped K() would multiply.
 STRAY_FLOAT64 = re.compile(r"\b(mul|fma|div|sqrt|rcp)(\.\w+)*\.f64")
 FLOATING_ATOMIC = re.compile(r"\b(atom|red)\.\S*\.b?f(16|32|64)")
-VECTOR_KERNELS = ("map_dense",)
+VECTOR_KERNELS = ("map_dense", "softmax_rowsI[df]", r"softmax_rowsI\d+b?float16")
 DIVIDES_SUMS = ("merge_parts",)
 
 
@@ -23,7 +23,7 @@ def faults_in(ptx: str, is_float32: bool) -> list[str]:
     kernels = ptx.split(".entry ")[1:]
     for kernel in kernels:
         name = kernel.partition("(")[0]
-        if any(part in name for part in VECTOR_KERNELS) and not VECTOR_LOAD.search(kernel):
+        if any(re.search(p, name) for p in VECTOR_KERNELS) and not VECTOR_LOAD.search(kernel):
             faults.append(f"{name}: no 16-byte load")
         stray = is_float32 and STRAY_FLOAT64.search(kernel)
         if stray and not any(part in name for part in DIVIDES_SUMS):

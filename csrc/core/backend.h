@@ -3,6 +3,7 @@
 
 #include "core/failure.h"
 #include "core/map_job.h"
+#include "core/softmax_job.h"
 
 typedef struct backend backend;
 
@@ -28,6 +29,7 @@ struct backend {
     bool (*copy)(context *, const view *to, const view *from);
 
     bool (*map)(context *, const map_job *);
+    bool (*softmax)(context *, const softmax_job *);
 };
 
 static inline void start_context(context *place, const backend *table, int device, void *stream,

@@ -46,9 +46,9 @@ INLINE void record_tally(tally *counted, double count, int64_t first_bad) {
     counted->first_bad = first_bad;
 }
 
-static inline void map_order(const map_job *job, int order[]) {
-    if (!job->in_c_order)
-        stride_order(job->shape, order);
-    for (int axis = 0; job->in_c_order && axis < job->shape->ndim; axis++)
+static inline void visiting_order(const view *array, bool in_c_order, int order[]) {
+    if (!in_c_order)
+        stride_order(array, order);
+    for (int axis = 0; in_c_order && axis < array->ndim; axis++)
         order[axis] = axis;
 }

@@ -47,11 +47,10 @@ static bool cpu_copy(context *place, const view *to, const view *from) {
 }
 
 void store_scalar(const view *array, double value) {
-    float rounded = (float)value;
-    if (array->type == DT_FLOAT32)
-        memcpy(array->data, &rounded, sizeof rounded);
-    else
-        memcpy(array->data, &value, sizeof value);
+    const kernel_set *kernels = kernels_for(compute_dtype(array->type));
+    double computed; // large enough for either precision
+    kernels->tiles->fill(&computed, value, 1);
+    kernels->tiles->narrow(array->data, array->type, &computed, 1);
     if (array->swapped)
         swap_bytes(array->data, 1, dtype_size(array->type));
 }
@@ -62,4 +61,5 @@ const backend cpu_backend = {
     .read = cpu_read,
     .copy = cpu_copy,
     .map = cpu_map,
+    .softmax = cpu_softmax,
 };

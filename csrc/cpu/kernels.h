@@ -2,7 +2,7 @@
 // "Reals" are values of that precision.
 #pragma once
 
-#include "core/elementwise_ops.h"
+#include "core/backend.h"
 #include "core/total.h"
 #include "core/view.h"
 
@@ -36,9 +36,15 @@ typedef struct {
     void (*accumulate)(total *, void *tile, int64_t count);
 } tile_kernels;
 
+struct softmax_plan;
+typedef struct {
+    bool (*run)(context *, struct softmax_plan *);
+} softmax_kernels;
+
 // X(table type, name)
 #define KERNEL_TABLES(X, build) \
     X(map_kernels, map, build)  \
+    X(softmax_kernels, softmax, build) \
     X(tile_kernels, tiles, build)
 
 #define KERNEL_TABLE_MEMBER(type, name, build) const type *name;

@@ -7,9 +7,7 @@
 #include <stdatomic.h>
 
 enum {
-    // Chunks depend on the size alone, so that sums do not depend on the number of threads.
     MIN_CHUNK_BYTES = 32 * 1024,
-    MAX_CHUNKS = 1024,
     MAX_PERIOD_BYTES = 2048,
     // A result this large would not stay in the caches, so writing it need not read it in first.
     STREAMED_FROM_BYTES = 32 << 20,
@@ -23,11 +21,6 @@ typedef struct {
     // its tile once. 0 if it does not.
     int64_t period;
 } operand;
-
-typedef struct {
-    total sum, count;
-    int64_t first_bad;
-} chunk_totals;
 
 typedef struct {
     const map_job *job;
@@ -172,7 +165,7 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size) {
         plan->attributes[0] = job->counted->inverse;
 
     int order[MAX_DIMS];
-    map_order(job, order);
+    visiting_order(job->shape, job->in_c_order, order);
     for (int i = 0; i < plan->arity.arrays; i++)
         plan_operand(plan, &plan->inputs[i], job->inputs[i].array, order);
     for (int i = 0; i < plan->arity.outputs; i++)
@@ -180,12 +173,7 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size) {
 }
 
 static void merge_totals(const map_job *job, const chunk_totals *totals, int64_t chunks) {
-    chunk_totals all = {.first_bad = NO_POSITION};
-    for (int64_t chunk = 0; chunk < chunks; chunk++) {
-        total_merge(&all.sum, &totals[chunk].sum);
-        total_merge(&all.count, &totals[chunk].count);
-        all.first_bad = smaller(all.first_bad, totals[chunk].first_bad);
-    }
+    chunk_totals all = merge_chunks(totals, chunks);
     record_tally(job->counted, total_over(&all.count, 1), all.first_bad);
     if (job->is_guess)
         job->counted->guess_failed = job->counted->count != (double)view_size(job->shape);

@@ -178,9 +178,13 @@ static bool map(context *place, const map_job *job) {
     return (job->compute == DT_FLOAT64 ? cuda_map_64 : cuda_map_32)(place, job);
 }
 
+static bool softmax(context *place, const softmax_job *job) {
+    return (job->compute == DT_FLOAT64 ? cuda_softmax_64 : cuda_softmax_32)(place, job);
+}
+
 extern "C" __attribute__((visibility("default"))) const gpu_backend *pylossops_gpu_backend() {
     static const gpu_backend exported = {
-        {cuda_scratch, finish, read_back, cuda_copy, map},
+        {cuda_scratch, finish, read_back, cuda_copy, map, softmax},
         count_devices,
         current_device,
         describe_device,

@@ -65,3 +65,5 @@ void *cuda_scratch(context *, int64_t bytes);
 bool cuda_copy(context *, const view *to, const view *from);
 bool cuda_map_32(context *, const map_job *);
 bool cuda_map_64(context *, const map_job *);
+bool cuda_softmax_32(context *, const softmax_job *);
+bool cuda_softmax_64(context *, const softmax_job *);

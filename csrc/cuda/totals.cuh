@@ -35,12 +35,25 @@ DEVICE totals merged(totals a, totals b) {
 }
 
 struct totals_plan {
-    totals *parts; // one for each block; null if the pass does not count
+    totals *parts; // one for each block; null if the pass neither counts nor sums
     int64_t blocks, size;
     tally *counted;
-    real *sum;
-    bool mean, is_guess, is_correction;
+    char *sum;
+    dtype sum_type;
+    const tally *divisor; // of the sum; may be `counted`
+    bool is_guess, is_correction;
 };
+
+// Any of the three may be null.
+inline totals_plan totals_into(tally *counted, const view *sum, const tally *divisor) {
+    return {nullptr, 0, 0, counted, sum ? sum->data : nullptr, sum ? sum->type : REAL_DTYPE, divisor};
+}
+
+DEVICE void count_item(totals *own, real weight, bool is_bad, int64_t position) {
+    add_term(&own->count, weight);
+    if (is_bad)
+        own->first_bad = smaller(own->first_bad, position);
+}
 
 DEVICE bool is_skipped(const totals_plan &plan) {
     return plan.is_correction && !plan.counted->guess_failed;
@@ -64,18 +77,19 @@ __global__ void __launch_bounds__(BLOCK) merge_parts(totals_plan plan) {
     if (threadIdx.x != 0)
         return;
     double count = sum_over(all.count, 1);
-    record_tally(plan.counted, count, all.first_bad);
+    if (plan.counted)
+        record_tally(plan.counted, count, all.first_bad);
     if (plan.is_guess)
         plan.counted->guess_failed = count != (double)plan.size;
     if (plan.sum)
-        *plan.sum = (real)sum_over(all.sum, plan.mean ? count : 1);
+        store_element(plan.sum, plan.sum_type, (real)sum_over(all.sum, plan.divisor ? plan.divisor->count : 1));
 }
 
 // Launches a kernel whose plan has a `totals` member, and then the merge if it counts.
 template <class Plan>
 bool launch_counting(context *place, void (*kernel)(Plan), int64_t blocks, Plan &plan,
                      int threads = BLOCK) {
-    if (!plan.totals.counted)
+    if (!plan.totals.counted && !plan.totals.sum)
         return launch(place, kernel, blocks, plan, threads);
     plan.totals.blocks = blocks;
     plan.totals.parts = (totals *)cuda_scratch(place, blocks * (int64_t)sizeof(totals));

@@ -12,6 +12,8 @@
 #ifdef ISA_scalar
 
 FORMULA lane exp_nonpositive(lane x) { return LIBM(exp)(x); }
+FORMULA lane exponential(lane x) { return LIBM(exp)(x); }
+FORMULA lane exp_minus_one(lane x) { return LIBM(expm1)(x); }
 
 #else
 
@@ -21,12 +23,36 @@ FORMULA lane reduce_by_ln2(lane x, lane *n) {
     return mul_add(*n, K(-LN2_LOW), mul_add(*n, K(-LN2_HIGH), x));
 }
 
+// Beyond these e^x is subnormal or overflows, and n still fits an exponent field.
+#define EXP_LOWEST BY_PRECISION(-88, -709)
+#define EXP_HIGHEST BY_PRECISION(89, 710)
+
+FORMULA lane exp_reduced(lane r) {
+    const real c[] = {1, 1, EXP_COEFFICIENTS};
+    return polynomial(r, c, COUNT_OF(c));
+}
+
 // e^x = 2^n e^r, for x <= 0. Exactly 1 at 0, and 0 where the result would be subnormal.
 FORMULA lane exp_nonpositive(lane x) {
-    const real c[] = {1, 1, EXP_COEFFICIENTS};
     lane n;
-    lane r = reduce_by_ln2(at_least(x, K(BY_PRECISION(-88, -709))), &n);
-    return times_power_of_two(polynomial(r, c, COUNT_OF(c)), n);
+    lane r = reduce_by_ln2(at_least(x, K(EXP_LOWEST)), &n);
+    return times_power_of_two(exp_reduced(r), n);
+}
+
+// The same for any x. The last n, whose 2^n alone would overflow, gives a factor 2 to e^r.
+FORMULA lane exponential(lane x) {
+    lane n;
+    lane e = exp_reduced(reduce_by_ln2(at_most(at_least(x, K(EXP_LOWEST)), K(EXP_HIGHEST)), &n));
+    return times_power_of_two(add_where(greater(n, K(BIAS)), e, e), at_most(n, K(BIAS)));
+}
+
+// e^x - 1 = 2 (h (e^r - 1) + h - 1/2), where h = 2^(n - 1) cannot overflow.
+FORMULA lane exp_minus_one(lane x) {
+    const real c[] = {EXP_COEFFICIENTS};
+    lane n;
+    lane r = reduce_by_ln2(at_most(at_least(x, K(-40)), K(EXP_HIGHEST)), &n);
+    lane h = times_power_of_two(K(1), n - K(1));
+    return K(2) * mul_add(h, mul_add(r * r, polynomial(r, c, COUNT_OF(c)), r), h - K(0.5));
 }
 
 #endif

@@ -21,6 +21,8 @@ typedef struct {
     parameter_kind kind;
     bool optional;              // takes None
     const char *const *choices; // ends with NULL
+    bool as_array; // weights that the op needs in its own memory, even if there is only one
+    bool shared; // every row reads it, so no result may be written over it as the op goes
 } parameter;
 
 typedef struct {
@@ -44,6 +46,7 @@ typedef struct {
     int result_count;
     result results[MAX_RESULTS];
     bool in_place; // a result is written over an input, so values must be checked beforehand
+    int axis; // the class axis, for `plan` to leave for `run`
     context place;
     failure failed;
 } op_call;
@@ -61,7 +64,7 @@ struct op {
 };
 
 // Each family's ops, ending with one that has no name.
-extern const op copy_ops[], sigmoid_loss_ops[];
+extern const op copy_ops[], sigmoid_loss_ops[], softmax_loss_ops[];
 
 static inline bool is_array_parameter(const parameter *spec) {
     return spec->kind == ARRAY || spec->kind == WEIGHTS || spec->kind == UPSTREAM;

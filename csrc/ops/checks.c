@@ -19,6 +19,15 @@ phrase tuple_text(const int64_t values[], int count) {
 
 phrase shape_text(const view *array) { return tuple_text(array->shape, array->ndim); }
 
+phrase position_text(const view *array, int64_t position) {
+    int64_t coordinates[MAX_DIMS];
+    for (int axis = array->ndim - 1; axis >= 0; axis--) {
+        coordinates[axis] = position % array->shape[axis];
+        position /= array->shape[axis];
+    }
+    return tuple_text(coordinates, array->ndim);
+}
+
 phrase number_text(double value, dtype type) {
     phrase out = {"nan"};
     for (int digits = 1; digits <= 17 && !isnan(value); digits++) {
@@ -59,6 +68,16 @@ bool require_unit_interval(op_call *c, int index) {
                 parameter_name(c, index), number_text(value, DT_FLOAT64).text);
 }
 
+bool read_first_bad(op_call *c, const tally *counted, int64_t *position) {
+    return c->place.backend->read(&c->place, position, &counted->first_bad, sizeof *position);
+}
+
+bool read_position(op_call *c, const tally *counted, int index, int64_t *position) {
+    return read_first_bad(c, counted, position) &&
+           (*position != NO_POSITION ||
+            fail(&c->failed, VALUE_ERROR, "%s changed during the call", parameter_name(c, index)));
+}
+
 static phrase element_text(const view *array, char element[8]) {
     if (array->swapped)
         swap_bytes(element, 1, dtype_size(array->type));
@@ -77,12 +96,7 @@ bool refuse_element(op_call *c, int index, int64_t position, const char *expecte
     if (!c->place.backend->read(&c->place, element, view_element(array, position),
                                 dtype_size(array->type)))
         return false;
-    int64_t coordinates[MAX_DIMS];
-    for (int axis = array->ndim - 1; axis >= 0; axis--) {
-        coordinates[axis] = position % array->shape[axis];
-        position /= array->shape[axis];
-    }
     return fail(&c->failed, VALUE_ERROR, "%s is %s at position %s, expected %s",
                 parameter_name(c, index), element_text(array, element).text,
-                tuple_text(coordinates, array->ndim).text, expected);
+                position_text(array, position).text, expected);
 }

@@ -24,20 +24,15 @@ static map_job counting_pass(const op_call *c, const map_job *job, bool validate
 }
 
 static bool require_good_labels(op_call *c, const map_job *job) {
-    tally counted;
-    if (!c->place.backend->read(&c->place, &counted, job->counted, sizeof counted))
+    int64_t position = NO_POSITION;
+    if (!read_first_bad(c, job->counted, &position))
         return false;
-    if (counted.first_bad == NO_POSITION)
+    if (position == NO_POSITION)
         return true;
     map_job search = counting_pass(c, job, true);
     search.in_c_order = true;
-    if (!run_map(c, &search) ||
-        !c->place.backend->read(&c->place, &counted, job->counted, sizeof counted))
-        return false;
-    if (counted.first_bad == NO_POSITION)
-        return fail(&c->failed, VALUE_ERROR, "%s changed during the call",
-                    parameter_name(c, LABELS));
-    return refuse_element(c, LABELS, counted.first_bad, "a value in [0, 1], or ignore_index");
+    return run_map(c, &search) && read_position(c, job->counted, LABELS, &position) &&
+           refuse_element(c, LABELS, position, "a value in [0, 1], or ignore_index");
 }
 
 // Runs `job`, with its results divided by the number of labels not ignored if `divide` is set.

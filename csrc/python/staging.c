@@ -96,7 +96,8 @@ static bool prepare_input(invocation *call, int index) {
         !gpu->wait_for(place, call->inputs[index].stream))
         return false;
     // Ops pass a single weight on the host by value.
-    bool is_constant = call->c.op->parameters[index].kind != ARRAY && array->device == HOST &&
+    const parameter *spec = &call->c.op->parameters[index];
+    bool is_constant = spec->kind != ARRAY && !spec->as_array && array->device == HOST &&
                        view_size(array) == 1;
     return usable_in(place, array) || is_constant ||
            stage_input(place, array, &call->inputs[index]);

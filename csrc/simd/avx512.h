@@ -29,6 +29,12 @@ FORMULA mask either(mask a, mask b) { return BY_PRECISION(_kor_mask16, _kor_mask
 FORMULA mask negated(mask a) { return BY_PRECISION(_knot_mask16, _knot_mask8)(a); }
 FORMULA bool any_lane(mask a) { return a != 0; }
 FORMULA lane where(mask m, lane yes, lane no) { return AVX512(mask_blend)(m, no, yes); }
+FORMULA lane add_where(mask m, lane a, lane b) { return AVX512(mask_add)(a, m, a, b); }
+FORMULA real max_lanes(lane x) { return AVX512(reduce_max)(x); }
+
+FORMULA mask first_lanes(int count) { return (mask)((1U << count) - 1); }
+FORMULA lane load_partial(const real *from, int count) { return AVX512(maskz_loadu)(first_lanes(count), from); }
+FORMULA void store_partial(real *to, int count, lane x) { AVX512(mask_storeu)(to, first_lanes(count), x); }
 
 #if REAL_BITS == 32
 FORMULA lane load_float16(const void *from) { return _mm512_cvtph_ps(_mm256_loadu_si256(from)); }

@@ -37,6 +37,18 @@ FORMULA lane square_root(lane x) {
     return x;
 }
 
+FORMULA lane load_partial(const real *from, int count) {
+    lane x = {0};
+    for (int i = 0; i < LANES; i++)
+        x[i] = i < count ? from[i] : 0;
+    return x;
+}
+
+FORMULA void store_partial(real *to, int count, lane x) {
+    for (int i = 0; i < LANES && i < count; i++)
+        to[i] = x[i];
+}
+
 #if REAL_BITS == 32
 FORMULA lane load_float16(const void *from) {
     uint16_t halves[LANES];

@@ -10,6 +10,8 @@
 //   both, either, negated, any_lane, where
 // and those for CPUs:
 //   load, store, sum_lanes, load_float16, store_float16
+//   max_lanes, add_where(m, a, b), first_lanes(count)
+//   load_partial, store_partial           touch the first `count` lanes only, and load 0 in the rest
 //   store_streaming                       to an aligned address, past the caches
 #pragma once
 

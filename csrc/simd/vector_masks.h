@@ -21,12 +21,34 @@ FORMULA lane times_power_of_two(lane x, lane n) {
     return x * from_bits(as_bits(n + K(ROUNDING_SHIFT + BIAS)) << FRACTION_BITS);
 }
 
+FORMULA lane add_where(mask m, lane a, lane b) { return a + from_bits(m & as_bits(b)); }
+
+FORMULA mask first_lanes(int count) {
+    lane numbers;
+    for (int i = 0; i < LANES; i++)
+        numbers[i] = (real)i;
+    return less(numbers, K(count));
+}
+
+// Each lane's partner at that distance, which is a power of two.
+FORMULA lane partners(lane x, int distance) {
+    lane swapped;
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+        swapped[i] = x[i ^ distance];
+    return swapped;
+}
+
 FORMULA real sum_lanes(lane x) {
     UNROLL
-    for (int width = LANES / 2; width > 0; width /= 2) {
-        UNROLL
-        for (int i = 0; i < width; i++)
-            x[i] += x[i + width];
-    }
+    for (int distance = LANES / 2; distance > 0; distance /= 2)
+        x += partners(x, distance);
+    return x[0];
+}
+
+FORMULA real max_lanes(lane x) {
+    UNROLL
+    for (int distance = LANES / 2; distance > 0; distance /= 2)
+        x = where(less(x, partners(x, distance)), partners(x, distance), x);
     return x[0];
 }

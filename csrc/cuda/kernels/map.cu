@@ -44,12 +44,6 @@ DEVICE void load_attributes(const dense_plan &plan, lane (&fixed)[MAX_ATTRIBUTES
         fixed[0] = (real)plan.totals.counted->inverse;
 }
 
-DEVICE void add_count(totals *own, real kept, int64_t position) {
-    add_term(&own->count, kept);
-    if (is_nan(kept))
-        own->first_bad = smaller(own->first_bad, position);
-}
-
 // Labels and losses often have another type than the logits: bool or float32 beside bfloat16.
 template <class Op, class T, int N>
 DEVICE void load_operand(const operand &input, int64_t first, real (&values)[N]) {
@@ -139,7 +133,7 @@ __global__ void __launch_bounds__(BLOCK, BY_PRECISION(3, 2)) map_dense(dense_pla
                           : map_partial_pack<Op, T, N>(plan, fixed, first, &own);
         if (!Op::COUNTS || !plan.totals.parts)
             continue;
-        add_count(&own, kept, larger(first, 0));
+        count_item(&own, kept, is_nan(kept), larger(first, 0));
         if (plan.totals.is_guess && first >= 0 && kept != N)
             break; // the guess has failed, or this was the last pack
     }
@@ -186,7 +180,7 @@ __global__ void __launch_bounds__(BLOCK) map_general(general_plan plan) {
         if (!plan.totals.parts)
             continue;
         add_term(&own.sum, result.value[0]);
-        add_count(&own, kept, index);
+        count_item(&own, kept, is_nan(kept), index);
         if (plan.totals.is_guess && kept != 1)
             break;
     }
@@ -258,16 +252,12 @@ bool JOIN(cuda_map_, REAL_BITS)(context *place, const map_job *job) {
     plan.op = job->op;
     plan.size = view_size(job->shape);
     plan.divide_by_count = job->divide_by_count;
-    plan.totals = {nullptr,
-                   0,
-                   plan.size,
-                   job->counted,
-                   job->sum ? (real *)job->sum->data : nullptr,
-                   job->mean,
-                   job->is_guess,
-                   job->is_correction};
+    plan.totals = totals_into(job->counted, job->sum, job->mean ? job->counted : nullptr);
+    plan.totals.size = plan.size;
+    plan.totals.is_guess = job->is_guess;
+    plan.totals.is_correction = job->is_correction;
     int order[MAX_DIMS];
-    map_order(job, order);
+    visiting_order(job->shape, job->in_c_order, order);
     if (!plan_layout(place, &plan.joint, arrays, job->shape, order, job->shape->ndim))
         return false;
 

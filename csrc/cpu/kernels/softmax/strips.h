@@ -1,0 +1,195 @@
+// The loops of the softmax engine. A strip is a run of vectors over a segment's classes: part of one
+// row if `along`, and otherwise a vector's worth of rows. `along` is a constant after inlining.
+#pragma once
+
+#include "math/running_sum.h"
+#include "math/softmax.h"
+
+typedef struct {
+    const real *x, *target, *weights; // the last two may be NULL
+    real *out;
+    int64_t classes;
+    int64_t pitch;     // reals from one class to the next, unless `along`
+    const char *ahead; // the memory that will be measured next
+    smoothing smooth;
+} strip;
+
+// Terms are added plainly in blocks of this many vectors, and the blocks with compensation.
+enum { SUM_BLOCK = 8 };
+
+INLINE int64_t whole_vectors(const strip *s, bool along) {
+    return along ? s->classes / LANES : s->classes;
+}
+
+// The lanes that a last, partial vector uses.
+INLINE int tail_lanes(const strip *s, bool along) { return along ? (int)(s->classes % LANES) : 0; }
+
+INLINE int64_t offset_of(const strip *s, bool along, int64_t vector) {
+    return vector * (along ? LANES : s->pitch);
+}
+
+INLINE lane load_lanes(const real *from, int count, lane padding) {
+    return count == LANES ? load(from) : where(first_lanes(count), load_partial(from, count), padding);
+}
+
+INLINE void store_lanes(real *to, int count, lane value) {
+    if (count == LANES)
+        store(to, value);
+    else
+        store_partial(to, count, value);
+}
+
+INLINE lane logits_at(const strip *s, bool along, int64_t vector, int count) {
+    return load_lanes(s->x + offset_of(s, along, vector), count, K(-INFINITY));
+}
+
+INLINE lane target_at(const strip *s, bool along, int64_t vector, int count) {
+    lane target = s->target ? load_lanes(s->target + offset_of(s, along, vector), count, K(0)) : K(0);
+    lane weight = !s->weights ? K(1)
+                  : along     ? load_lanes(s->weights + vector * LANES, count, K(0))
+                              : splat(s->weights[vector]);
+    return target_part(target, weight, s->smooth);
+}
+
+INLINE lane row_total(lane sums, bool along) { return along ? splat(sum_lanes(sums)) : sums; }
+
+// NaN is passed over here; it reaches the row through the sum.
+INLINE lane strip_max(const strip *s, bool along) {
+    lane max[4] = {K(-INFINITY), K(-INFINITY), K(-INFINITY), K(-INFINITY)};
+    int64_t vectors = whole_vectors(s, along);
+    int64_t v = 0;
+    for (; v + 4 <= vectors; v += 4) {
+        UNROLL
+        for (int i = 0; i < 4; i++)
+            max[i] = at_least(max[i], logits_at(s, along, v + i, LANES));
+    }
+    for (; v < vectors; v++)
+        max[0] = at_least(max[0], logits_at(s, along, v, LANES));
+    if (tail_lanes(s, along))
+        max[1] = at_least(max[1], logits_at(s, along, v, tail_lanes(s, along)));
+    lane all = at_least(at_least(max[0], max[1]), at_least(max[2], max[3]));
+    return along ? splat(max_lanes(all)) : all;
+}
+
+// Adds e^(x - max) to `sum`, or counts it in `ties` where it is 1. Returns it.
+INLINE lane add_exponential(lane x, lane max, lane *sum, lane *ties) {
+    mask is_max = equal(x, max);
+    lane e = exp_nonpositive(below_max(x, max));
+    *sum = add_where(negated(is_max), *sum, e);
+    *ties = add_where(is_max, *ties, K(1));
+    return e;
+}
+
+// A row_stats's `rest`. With `keeps`, the exponentials are left in `out`, which may be `x`.
+INLINE lane strip_rest(const strip *s, bool along, bool keeps, lane max) {
+    enum { GROUP = 4 }; // loaded before any is stored, so that their steps can interleave
+    lane_sum rest = no_sum();
+    lane ties = K(0);
+    int64_t vectors = whole_vectors(s, along);
+    int64_t v = 0;
+    while (v + GROUP <= vectors) {
+        lane block = K(0);
+        for (int64_t end = smaller(v + SUM_BLOCK, vectors); v + GROUP <= end; v += GROUP) {
+            lane e[GROUP];
+            UNROLL
+            for (int i = 0; i < GROUP; i++) {
+                // Memory is idle during this loop unless it is asked for the next row now.
+                if (along && i * VECTOR_BYTES % 64 == 0) {
+                    __builtin_prefetch(s->ahead + (v + i) * VECTOR_BYTES, 0, 2);
+                    if (keeps)
+                        __builtin_prefetch(s->out + (v + i) * LANES + 2048 / sizeof(real));
+                }
+                e[i] = add_exponential(logits_at(s, along, v + i, LANES), max, &block, &ties);
+            }
+            UNROLL
+            for (int i = 0; i < GROUP; i++)
+                if (keeps)
+                    store(s->out + offset_of(s, along, v + i), e[i]);
+        }
+        add_finite(&rest, block);
+    }
+    lane block = K(0);
+    for (; v < vectors + (tail_lanes(s, along) != 0); v++) {
+        int count = v < vectors ? LANES : tail_lanes(s, along);
+        lane e = add_exponential(logits_at(s, along, v, count), max, &block, &ties);
+        if (keeps)
+            store_lanes(s->out + offset_of(s, along, v), count, e);
+    }
+    add_finite(&rest, block);
+    // Classes that are all NaN have no maximum, and their sum is NaN anyway.
+    return row_total(rest.sum, along) + (row_total(ties, along) - K(1));
+}
+
+INLINE void add_target_terms(const strip *s, bool along, row_input input, int64_t v, int count,
+                             row_stats *sums) {
+    lane x = logits_at(s, along, v, count);
+    lane t = target_at(s, along, v, count);
+    lane mass = mass_term(input, x, t);
+    lane cost = cost_term(input, x, t, sums->max);
+    sums->mass += count == LANES ? mass : where(first_lanes(count), mass, K(0));
+    sums->cost += count == LANES ? cost : where(first_lanes(count), cost, K(0));
+}
+
+// Fills in `mass` and `cost`.
+INLINE void strip_target(const strip *s, bool along, row_input input, row_stats *stats) {
+    lane_sum mass = no_sum();
+    lane_sum cost = no_sum();
+    int64_t vectors = whole_vectors(s, along);
+    for (int64_t start = 0; start <= vectors; start += SUM_BLOCK) {
+        row_stats block = {.max = stats->max};
+        for (int64_t v = start; v < smaller(start + SUM_BLOCK, vectors); v++)
+            add_target_terms(s, along, input, v, LANES, &block);
+        if (start + SUM_BLOCK > vectors && tail_lanes(s, along))
+            add_target_terms(s, along, input, vectors, tail_lanes(s, along), &block);
+        add_any(&mass, block.mass);
+        add_any(&cost, block.cost);
+    }
+    stats->mass = row_total(mass.sum, along);
+    stats->cost = row_total(cost.sum, along);
+}
+
+INLINE row_stats measure_strip(strip s, bool along, const softmax_job *job, bool keeps) {
+    row_stats stats = no_stats();
+    if (job->input != FROM_LOGITS) {
+        if (has_dense_target(job) || job->input == CHECK_ROWS)
+            strip_target(&s, along, job->input, &stats);
+        return stats;
+    }
+    stats.max = strip_max(&s, along);
+    if (has_dense_target(job))
+        strip_target(&s, along, FROM_LOGITS, &stats);
+    stats.rest = keeps ? strip_rest(&s, along, true, stats.max) : strip_rest(&s, along, false, stats.max);
+    return stats;
+}
+
+INLINE void emit_loop(const strip *s, bool along, row_input input, row_output output, bool dense,
+                      row_result row) {
+    int64_t vectors = whole_vectors(s, along);
+    for (int64_t v = 0; v < vectors; v++) {
+        lane t = dense ? target_at(s, along, v, LANES) : K(0);
+        store(s->out + offset_of(s, along, v),
+              emit_class(input, output, dense, row, logits_at(s, along, v, LANES), t));
+    }
+    int tail = tail_lanes(s, along);
+    if (tail) {
+        lane t = dense ? target_at(s, along, vectors, tail) : K(0);
+        store_partial(s->out + vectors * LANES, tail,
+                      emit_class(input, output, dense, row, logits_at(s, along, vectors, tail), t));
+    }
+}
+
+// The common cases get loops without branches. Kept exponentials are emitted as a saved softmax is.
+INLINE void emit_strip(strip s, bool along, const softmax_job *job, bool kept, row_result row) {
+    row_input input = kept ? FROM_SOFTMAX : job->input;
+    bool dense = has_dense_target(job) && job->output == EMIT_GRADIENT;
+    if (job->output == EMIT_LOG_SOFTMAX)
+        emit_loop(&s, along, FROM_LOGITS, EMIT_LOG_SOFTMAX, false, row);
+    else if (input == FROM_SOFTMAX && job->output == EMIT_SOFTMAX)
+        emit_loop(&s, along, FROM_SOFTMAX, EMIT_SOFTMAX, false, row);
+    else if (input == FROM_SOFTMAX && !dense)
+        emit_loop(&s, along, FROM_SOFTMAX, EMIT_GRADIENT, false, row);
+    else if (input == FROM_LOGITS && !dense)
+        emit_loop(&s, along, FROM_LOGITS, job->output, false, row);
+    else
+        emit_loop(&s, along, input, job->output, dense, row);
+}

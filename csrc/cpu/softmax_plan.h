@@ -1,0 +1,51 @@
+// How a softmax job is cut up on a CPU. A panel is a few neighbouring rows, and a segment a range
+// of classes; one segment of one panel stays in the cache from being measured to being emitted.
+// The cuts depend on shapes and strides alone, so the bits do not depend on the thread count.
+#pragma once
+
+#include "core/labels.h"
+#include "core/softmax_job.h"
+#include "cpu/cpu.h"
+#include "cpu/kernels.h"
+
+enum { PANEL_BYTES = 1024 }; // of reals, one for each of a panel's rows
+
+// An operand with a value for each row and class.
+typedef struct {
+    bool present;
+    bool transposes; // its classes lie together, but the lanes run across rows
+    int64_t class_stride;
+    view whole; // row after row
+    view rows;  // the first class of each row
+} class_operand;
+
+typedef struct softmax_plan {
+    const softmax_job *job;
+    const kernel_set *kernels;
+    int64_t rows, classes;
+    // Whether a vector holds neighbouring classes of one row. If not it holds one class of
+    // neighbouring rows, which suits short rows and a class axis that is not last.
+    bool along;
+    int64_t panel_rows, panels;
+    int64_t segment_classes, segments;
+    int64_t pitch; // reals from one row of a tile to the next if `along`, else one class
+    int64_t parts; // how many tasks share a panel's segments, when panels are too few to share
+    int64_t chunk_panels, chunks;
+    int threads;
+
+    class_operand x, target, emitted;
+    view labels, upstream, losses;
+    label_rules rules;
+    const void *weights; // as reals, or NULL
+    double inverse_count;
+
+    char *tiles; // TILES_PER_THREAD of `tile_bytes` for each thread
+    int64_t tile_bytes;
+    chunk_totals *totals;
+} softmax_plan;
+
+enum { X_TILE, TARGET_TILE, TRANSPOSING_TILE, TILES_PER_THREAD };
+
+static inline void *tile_of(const softmax_plan *plan, int thread, int which) {
+    return plan->tiles + (thread * TILES_PER_THREAD + which) * plan->tile_bytes;
+}

@@ -1,0 +1,26 @@
+// Kahan's sum, for each lane. Callers add up a few terms plainly first, which makes it cheap.
+#pragma once
+
+#include "simd/lanes.h"
+
+typedef struct {
+    lane sum, excess;
+} lane_sum;
+
+FORMULA lane_sum no_sum(void) {
+    lane_sum none = {K(0), K(0)};
+    return none;
+}
+
+FORMULA void add_finite(lane_sum *running, lane term) {
+    lane corrected = term - running->excess;
+    lane sum = running->sum + corrected;
+    running->excess = (sum - running->sum) - corrected;
+    running->sum = sum;
+}
+
+// An infinite term would leave NaN as the excess.
+FORMULA void add_any(lane_sum *running, lane term) {
+    add_finite(running, term);
+    running->excess = where(less(magnitude(running->excess), K(INFINITY)), running->excess, K(0));
+}

@@ -1,0 +1,159 @@
+// The softmax engine's formulas. Each lane belongs to one row; how rows and classes are spread
+// over lanes and threads is up to the back end. t is a class's part in the row's target.
+#pragma once
+
+#include "core/softmax_job.h"
+#include "math/exp.h"
+#include "math/log.h"
+#include "math/weigh.h"
+
+// The statistics of some of a row's classes.
+typedef struct {
+    lane max;
+    // The sum of e^(x - max) without the 1 of the maximum itself, which would swallow the rest of a
+    // confident row.
+    lane rest;
+    lane mass; // the sum of t
+    lane cost; // the sum of t (max - x)
+} row_stats;
+
+FORMULA row_stats no_stats(void) {
+    row_stats none = {K(-INFINITY), K(0), K(0), K(0)};
+    return none;
+}
+
+// x - max, and 0 also where both are infinite.
+FORMULA lane below_max(lane x, lane max) { return where(equal(x, max), K(0), x - max); }
+
+// The statistics of two sets of classes together. The order does not matter.
+FORMULA row_stats merge_stats(row_stats a, row_stats b) {
+    lane max = at_least(a.max, b.max);
+    lane a_drop = below_max(a.max, max);
+    lane b_drop = below_max(b.max, max);
+    mask a_leads = either(greater(a.max, b.max), both(equal(a.max, b.max), greater(a.rest, b.rest)));
+    lane trailing = K(1) + where(a_leads, b.rest, a.rest);
+    row_stats all;
+    all.max = max;
+    all.rest = mul_add(trailing, exp_nonpositive(a_drop + b_drop), where(a_leads, a.rest, b.rest));
+    all.mass = a.mass + b.mass;
+    all.cost = (a.cost - weigh(a.mass, a_drop)) + (b.cost - weigh(b.mass, b_drop));
+    return all;
+}
+
+// Measuring
+
+typedef struct {
+    lane keep, spread; // 1 - smoothing, and smoothing / classes
+} smoothing;
+
+FORMULA lane target_part(lane target, lane weight, smoothing smooth) {
+    return weight * mul_add(target, smooth.keep, smooth.spread);
+}
+
+// What one class adds to `mass` and to `cost`.
+
+FORMULA lane mass_term(row_input input, lane x, lane t) {
+    if (input == CHECK_ROWS)
+        return where(both(greater_equal(x, K(0)), less_equal(x, K(1))), x, K(NAN));
+    return input == THROUGH_SOFTMAX ? t * x : t;
+}
+
+FORMULA lane cost_term(row_input input, lane x, lane t, lane max) {
+    if (input == FROM_LOGITS)
+        return weigh(t, K(0) - below_max(x, max));
+    return input == FROM_PROBABILITIES ? weigh(t, K(0) - logarithm(x)) : K(0);
+}
+
+FORMULA mask is_distribution(lane mass) {
+    return either(less_equal(magnitude(mass - K(1)), K(0.01)), equal(mass, K(0)));
+}
+
+// Finishing
+
+typedef struct {
+    lane picked;   // x at the label; 1 without a label
+    lane weight;   // of the label's class; 0 without a label, and NaN for a bad one
+    lane upstream; // already divided for a mean
+    mask kept;
+} row_label;
+
+// A row's loss, and what emitting it takes.
+typedef struct {
+    lane loss;
+    lane max;
+    lane scale; // of the class's probability, or what to subtract from its x or t
+    lane upstream;
+    lane at_label; // the gradient at the label, which the general formula would cancel
+    mask kept;
+} row_result;
+
+// -t / p, where a target of 0 removes the pole.
+FORMULA lane probability_slope(lane p, lane t) {
+    return where(both(equal(t, K(0)), equal(p, K(0))), K(0), (K(0) - t) / p);
+}
+
+FORMULA void finish_logits(row_result *row, row_output output, row_stats stats, row_label label,
+                           lane hard, smoothing smooth) {
+    // One +inf takes all the probability. Two, or nothing but -inf, have no limit.
+    mask has_limit = either(less(magnitude(stats.max), K(INFINITY)),
+                            both(greater(stats.max, K(0)), equal(stats.rest, K(0))));
+    lane rest = where(has_limit, stats.rest, K(NAN));
+    lane log_total = log1p_nonnegative(rest);
+    lane inverse = K(1) / (K(1) + rest);
+    // The limit keeps a row without a label finite; its weight is 0.
+    lane drop = at_most(below_max(label.picked, stats.max), K(0));
+    row->loss = mul_add(stats.mass + hard, log_total, stats.cost - weigh(hard, drop));
+    row->scale = output == EMIT_LOG_SOFTMAX ? log_total : inverse;
+    if (output != EMIT_GRADIENT)
+        return;
+    lane e = exp_nonpositive(drop);
+    lane smoothed = mul_add(stats.mass, e * inverse, -label.weight * smooth.spread);
+    row->scale = label.upstream * ((stats.mass + hard) * inverse);
+    row->at_label = label.upstream * mul_add(-hard, ((K(1) - e) + rest) * inverse, smoothed);
+}
+
+FORMULA row_result finish_row(row_input input, row_output output, row_stats stats, row_label label,
+                              smoothing smooth) {
+    lane hard = label.weight * smooth.keep;
+    row_result row = {K(0), stats.max, label.upstream * (stats.mass + hard), label.upstream, K(0),
+                      label.kept};
+    switch (input) {
+    case FROM_LOGITS: finish_logits(&row, output, stats, label, hard, smooth); break;
+    case FROM_SOFTMAX: row.at_label = row.scale * (label.picked - K(1)); break;
+    case FROM_LOG_SOFTMAX: row.at_label = row.scale * exp_minus_one(label.picked); break;
+    case FROM_PROBABILITIES:
+        row.loss = stats.cost - weigh(hard, logarithm(label.picked));
+        row.upstream = mul_add(hard, K(0), label.upstream); // NaN all along a bad label's row
+        row.at_label = label.upstream * probability_slope(label.picked, hard);
+        break;
+    default: row.scale = stats.mass; break;
+    }
+    row.loss = where(label.kept, row.loss, K(0));
+    row.at_label = where(label.kept, row.at_label, K(0));
+    return row;
+}
+
+// Emitting
+
+// The gradient or the softmax, given the class's probability or a multiple of it.
+FORMULA lane emit_from_probability(row_output output, bool dense, row_result row, lane p, lane t) {
+    if (output == EMIT_SOFTMAX)
+        return row.scale * p;
+    return where(row.kept, dense ? mul_add(row.scale, p, -row.upstream * t) : row.scale * p, K(0));
+}
+
+FORMULA lane emit_class(row_input input, row_output output, bool dense, row_result row, lane x,
+                        lane t) {
+    if (output == EMIT_COPY)
+        return x;
+    if (output == EMIT_LOG_SOFTMAX)
+        return below_max(x, row.max) - row.scale;
+    if (input == THROUGH_SOFTMAX)
+        return x * (t - row.scale);
+    if (input == FROM_PROBABILITIES)
+        return where(row.kept, row.upstream * probability_slope(x, t), K(0));
+    lane p = input == FROM_LOGITS        ? exp_nonpositive(below_max(x, row.max))
+             : input == FROM_LOG_SOFTMAX ? exponential(x)
+                                         : x;
+    return emit_from_probability(output, dense, row, p, t);
+}

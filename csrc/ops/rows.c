@@ -1,0 +1,159 @@
+#include "ops/rows.h"
+
+#include "ops/map.h"
+
+static const view *main_operand(const op_call *c) { return array_argument(c, c->op->main); }
+
+bool find_class_axis(op_call *c, int64_t requested) {
+    const view *x = main_operand(c);
+    const char *name = parameter_name(c, c->op->main);
+    if (x->ndim == 0)
+        return fail(&c->failed, VALUE_ERROR, "%s has shape (), expected an axis of classes", name);
+    if (requested < -x->ndim || requested >= x->ndim)
+        return fail(&c->failed, VALUE_ERROR, "axis is %lld, expected %d to %d, as %s has shape %s",
+                    (long long)requested, -x->ndim, x->ndim - 1, name, shape_text(x).text);
+    c->axis = (int)(requested < 0 ? requested + x->ndim : requested);
+    return x->shape[c->axis] > 0 ||
+           fail(&c->failed, VALUE_ERROR, "%s has shape %s, expected at least one class on axis %d",
+                name, shape_text(x).text, c->axis);
+}
+
+void shape_of_rows(view *rows, const op_call *c, bool keep_axis) {
+    view_assign(rows, main_operand(c));
+    rows->shape[c->axis] = 1;
+    if (keep_axis)
+        return;
+    rows->ndim--;
+    for (int i = c->axis; i < rows->ndim; i++) {
+        rows->shape[i] = rows->shape[i + 1];
+        rows->strides[i] = rows->strides[i + 1];
+    }
+}
+
+bool require_labels(op_call *c, int index) {
+    const view *labels = array_argument(c, index);
+    view rows;
+    shape_of_rows(&rows, c, labels->ndim == main_operand(c)->ndim);
+    if (same_shape(labels, &rows))
+        return true;
+    shape_of_rows(&rows, c, false);
+    return fail(&c->failed, VALUE_ERROR,
+                "%s has shape %s, expected %s: a label for each row of %s, which has shape %s with "
+                "classes on axis %d",
+                parameter_name(c, index), shape_text(labels).text, shape_text(&rows).text,
+                parameter_name(c, c->op->main), shape_text(main_operand(c)).text, c->axis);
+}
+
+bool require_class_weights(op_call *c, int index) {
+    const view *weights = array_argument(c, index);
+    int64_t classes = main_operand(c)->shape[c->axis];
+    return !c->arguments[index].given || (weights->ndim == 1 && weights->shape[0] == classes) ||
+           fail(&c->failed, VALUE_ERROR, "%s has shape %s, expected (%lld,), one for each class",
+                parameter_name(c, index), shape_text(weights).text, (long long)classes);
+}
+
+// Gives an array of rows a class axis of size 1, unless it has one or would broadcast past it.
+static const view *with_class_axis(view *to, const view *array, const softmax_job *job, bool has_axis) {
+    int axes_after = job->x->ndim - 1 - job->axis;
+    if (has_axis || array->ndim <= axes_after)
+        return array;
+    view_assign(to, array);
+    int axis = to->ndim++ - axes_after;
+    for (int i = to->ndim - 1; i > axis; i--) {
+        to->shape[i] = to->shape[i - 1];
+        to->strides[i] = to->strides[i - 1];
+    }
+    to->shape[axis] = 1;
+    to->strides[axis] = 0;
+    return to;
+}
+
+void start_rows(row_work *work, const op_call *c, row_input input, row_output output) {
+    const view *x = main_operand(c);
+    work->job = (softmax_job){.input = input, .output = output, .compute = compute_dtype(x->type),
+                              .x = x, .axis = c->axis, .upstream = {NULL, 1}};
+    work->checked = -1;
+}
+
+void use_labels(row_work *work, const op_call *c, int index, const argument *ignore_index) {
+    const view *labels = array_argument(c, index);
+    work->job.labels = with_class_axis(&work->labels, labels, &work->job, labels->ndim == work->job.x->ndim);
+    work->job.ignores = ignore_index->given;
+    work->job.ignore_index = ignore_index->given ? ignore_index->integer : 0;
+    work->checked = index;
+}
+
+void use_class_weights(row_work *work, const op_call *c, int index) {
+    work->job.weights = c->arguments[index].given ? array_argument(c, index) : NULL;
+}
+
+void use_upstream(row_work *work, const op_call *c, int index, bool has_axis) {
+    map_input *upstream = &work->job.upstream;
+    *upstream = input_from(c, index);
+    if (upstream->array)
+        upstream->array = with_class_axis(&work->upstream, upstream->array, &work->job, has_axis);
+}
+
+void use_loss(row_work *work, const result *loss, bool has_axis) {
+    if (loss->reduced)
+        work->job.sum = &loss->array;
+    else
+        work->job.losses = with_class_axis(&work->losses, &loss->array, &work->job, has_axis);
+}
+
+static bool run_job(op_call *c, const softmax_job *job) {
+    return c->place.backend->softmax(&c->place, job);
+}
+
+// Without validation, probabilities need only be counted, as rows without a label are.
+static softmax_job check_of(const softmax_job *job, bool validate) {
+    bool reads_rows = job->target && validate;
+    return (softmax_job){.input = reads_rows ? CHECK_ROWS : CHECK_LABELS, .compute = job->compute,
+                         .x = reads_rows ? job->target : job->x, .axis = job->axis,
+                         .labels = job->labels,
+                         .weights = job->labels && job->mean ? job->weights : NULL,
+                         .ignores = job->ignores, .ignore_index = job->ignore_index,
+                         .counted = job->counted};
+}
+
+static bool refuse_row(op_call *c, const row_work *work, int64_t position) {
+    if (work->job.labels) {
+        char expected[96];
+        (void)snprintf(expected, sizeof expected, "a class from 0 to %lld%s",
+                       (long long)work->job.x->shape[c->axis] - 1,
+                       work->job.ignores ? ", or ignore_index" : "");
+        return refuse_element(c, work->checked, position, expected);
+    }
+    view rows;
+    shape_of_rows(&rows, c, false);
+    return fail(&c->failed, VALUE_ERROR,
+                "%s has a row at position %s that is not probabilities, expected values in [0, 1] "
+                "that sum to 1, or to 0, along axis %d",
+                parameter_name(c, work->checked), position_text(&rows, position).text, c->axis);
+}
+
+static bool require_good_rows(op_call *c, const row_work *work) {
+    int64_t position = NO_POSITION;
+    if (!read_first_bad(c, work->job.counted, &position))
+        return false;
+    if (position == NO_POSITION)
+        return true;
+    softmax_job search = check_of(&work->job, true);
+    search.in_c_order = true;
+    return run_job(c, &search) && read_position(c, search.counted, work->checked, &position) &&
+           refuse_row(c, work, position);
+}
+
+bool run_rows(op_call *c, row_work *work, bool validate) {
+    validate &= work->checked >= 0;
+    if (validate || work->job.mean) {
+        work->job.counted = c->place.backend->scratch(&c->place, sizeof(tally));
+        softmax_job check = check_of(&work->job, validate);
+        if (!work->job.counted || !run_job(c, &check))
+            return false;
+    }
+    if (validate && c->in_place)
+        return require_good_rows(c, work) && run_job(c, &work->job);
+    // A GPU has the job in its queue while the host waits for the check.
+    return run_job(c, &work->job) && (!validate || require_good_rows(c, work));
+}
