@@ -290,3 +290,16 @@ def test_scratch_memory_does_not_grow_with_rows_times_classes(shape):
         """,
         PYLOSSOPS_NUM_THREADS="2",
     )
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("classes", [513, 1000, 20_011])
+def test_large_results_are_streamed_with_the_same_bits(cpu_ops, dtype, classes):
+    rng = np.random.default_rng(7)
+    x = rng.standard_normal((3_300_000 // classes, classes)).astype(dtype)
+    labels = np.where(rng.random(len(x)) < 0.2, -100, rng.integers(0, classes, len(x)))
+    options = {"reduction": "none", "return_grad": True}
+    pieces = zip(np.array_split(x, 4), np.array_split(labels, 4), strict=True)
+    want = np.concatenate([cpu_ops.cross_entropy(*piece, **options)[1] for piece in pieces])
+    for out in (None, np.empty(x.size + 1, dtype)[1:].reshape(x.shape), x):
+        assert_same_bits(cpu_ops.cross_entropy(x, labels, out=(None, out), **options)[1], want)

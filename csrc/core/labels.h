@@ -27,7 +27,7 @@ INLINE int64_t class_of(const void *label, dtype type, label_rules rules) {
         return BAD_LABEL; // it must not wrap around to ignore_index
     switch (type) {
 #define INTEGER_LABEL(id, c_type, name) \
-    case id: return class_of_integer((int64_t) * (const c_type *)label, rules);
+    case id: return class_of_integer((int64_t)*(const c_type *)label, rules);
         INTEGER_DTYPES(INTEGER_LABEL)
     case DT_FLOAT16: return class_of_float(from_float16(*(const uint16_t *)label), rules);
     case DT_BFLOAT16: return class_of_float(from_bfloat16(*(const uint16_t *)label), rules);

@@ -26,7 +26,8 @@ typedef struct {
     int axis;
     bool in_c_order; // rows are visited in C order rather than memory order, to learn a position
 
-    // A row's target is weights * ((1 - smoothing) * (its label or `target`) + smoothing / classes).
+    // A row's target is weights * ((1 - smoothing) * (its label or `target`) + smoothing /
+    // classes).
     const view *labels, *target;
     const view *weights; // one axis, of classes
     double smoothing;

@@ -30,3 +30,10 @@ static inline chunk_totals merge_chunks(const chunk_totals totals[], int64_t chu
 
 // Writes one value to a 0-d array of a float type.
 void store_scalar(const view *array, double value);
+
+// Streaming stores are ordered by nothing else, so a thread ends its share of them with this.
+static inline void finish_streaming(void) {
+#ifdef __x86_64__
+    __builtin_ia32_sfence();
+#endif
+}

@@ -42,8 +42,8 @@ typedef struct {
 } softmax_kernels;
 
 // X(table type, name)
-#define KERNEL_TABLES(X, build) \
-    X(map_kernels, map, build)  \
+#define KERNEL_TABLES(X, build)        \
+    X(map_kernels, map, build)         \
     X(softmax_kernels, softmax, build) \
     X(tile_kernels, tiles, build)
 

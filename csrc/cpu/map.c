@@ -126,7 +126,7 @@ static void run_chunk(void *shared_plan, int64_t chunk, int thread) {
         for (int64_t tile = start; tile < end; tile += plan->tile_size)
             run_tile(plan, &tiles, &totals, tile, smaller(plan->tile_size, end - tile));
         if (plan->streams)
-            atomic_thread_fence(memory_order_seq_cst); // nothing else orders streaming stores
+            finish_streaming();
         if (plan->job->is_guess && total_over(&totals.count, 1) != (double)(end - start))
             plan->guess_failed = true;
     }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    SHORT_ROW = 96,                // classes; up to here a transpose beats reducing within vectors
+    SHORT_ROW = 128,               // classes; up to here a transpose beats reducing within vectors
     NARROW_RUN = 8,                // fewer neighbouring rows than this would leave lanes idle
     PANEL_ROWS_MULTIPLE = 16,      // the most lanes in a vector
     L1_PANEL_BYTES = 16 * 1024,    // a panel that stays in L1 beside its output
@@ -16,6 +16,7 @@ enum {
     FEW_PANELS = 32,
     MAX_PARTS = 64,
     MIN_CHUNK_BYTES = 64 * 1024,
+    STREAMED_FROM_BYTES = 12 << 20,
 };
 
 static void flatten_rows(view *flat, const view *array, const softmax_job *job, const int order[]) {
@@ -41,9 +42,10 @@ static void cut_into_panels(softmax_plan *plan, int real_size) {
     int64_t classes = plan->job->input == CHECK_LABELS ? 1 : plan->classes;
     plan->along = classes > SHORT_ROW && plan->x.transposes;
     int64_t fitting = L1_PANEL_BYTES / real_size / classes;
-    int64_t rows = plan->along ? larger(2 * fitting, 1)
-                               : larger(fitting / PANEL_ROWS_MULTIPLE * PANEL_ROWS_MULTIPLE,
-                                        classes > SHORT_ROW ? 256 / real_size : 2 * PANEL_ROWS_MULTIPLE);
+    int64_t rows = plan->along
+                       ? larger(fitting, 1)
+                       : larger(fitting / PANEL_ROWS_MULTIPLE * PANEL_ROWS_MULTIPLE,
+                                classes > SHORT_ROW ? 256 / real_size : 2 * PANEL_ROWS_MULTIPLE);
     plan->panel_rows = smaller(smaller(rows, PANEL_BYTES / real_size), plan->rows);
     plan->panels = divide_up(plan->rows, plan->panel_rows);
 
@@ -62,10 +64,24 @@ static void cut_into_panels(softmax_plan *plan, int real_size) {
     // An odd number of cache lines keeps a tile's column out of a single cache set.
     int64_t padded_classes = round_up(plan->segment_classes, PANEL_ROWS_MULTIPLE);
     plan->pitch = plan->along ? padded_classes : (class_bytes | 64) / real_size;
-    plan->tile_bytes = plan->pitch * real_size * (plan->along ? plan->panel_rows : padded_classes + 1);
+    plan->tile_bytes =
+        plan->pitch * real_size * (plan->along ? plan->panel_rows : padded_classes + 1);
+}
 
-    int64_t by_size = divide_up(MIN_CHUNK_BYTES / class_bytes, classes);
-    plan->chunk_panels = plan->parts > 1 ? 1 : larger(larger(by_size, 1), divide_up(plan->panels, MAX_CHUNKS));
+static void cut_into_chunks(softmax_plan *plan, int real_size) {
+    const view *emitted = &plan->emitted.whole;
+    plan->streams = plan->along && keeps_exponentials(plan) &&
+                    emitted->type == plan->job->compute && view_is_run(emitted) &&
+                    (uintptr_t)emitted->data % (uintptr_t)real_size == 0 &&
+                    emitted->shape[0] >= STREAMED_FROM_BYTES / real_size &&
+                    plan->panel_rows <= STREAMED_PANEL_ROWS;
+    int64_t classes = plan->job->input == CHECK_LABELS ? 1 : plan->classes;
+    int64_t by_size = divide_up(MIN_CHUNK_BYTES / real_size / plan->panel_rows, classes);
+    // A chunk's first panel cannot be prefetched, nor its last be streamed behind another.
+    if (plan->along)
+        by_size = larger(by_size, smaller(16, plan->panels / 32));
+    plan->chunk_panels =
+        plan->parts > 1 ? 1 : larger(larger(by_size, 1), divide_up(plan->panels, MAX_CHUNKS));
     plan->chunks = divide_up(plan->panels, plan->chunk_panels);
     plan->threads = threads_for(plan->chunks * plan->parts);
 }
@@ -102,7 +118,9 @@ static bool run_rows(context *place, softmax_plan *plan, const int order[]) {
     flatten_rows(&plan->upstream, job->upstream.array, job, order);
     flatten_rows(&plan->losses, job->losses, job, order);
     cut_into_panels(plan, dtype_size(job->compute));
-    return allocate(place, plan, dtype_size(job->compute)) && plan->kernels->softmax->run(place, plan);
+    cut_into_chunks(plan, dtype_size(job->compute));
+    return allocate(place, plan, dtype_size(job->compute)) &&
+           plan->kernels->softmax->run(place, plan);
 }
 
 bool cpu_softmax(context *place, const softmax_job *job) {

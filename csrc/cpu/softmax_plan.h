@@ -9,6 +9,7 @@
 #include "cpu/kernels.h"
 
 enum { PANEL_BYTES = 1024 }; // of reals, one for each of a panel's rows
+enum { STREAMED_PANEL_ROWS = 16 };
 
 // An operand with a value for each row and class.
 typedef struct {
@@ -32,6 +33,7 @@ typedef struct softmax_plan {
     int64_t parts; // how many tasks share a panel's segments, when panels are too few to share
     int64_t chunk_panels, chunks;
     int threads;
+    bool streams; // rows leave through an outbox
 
     class_operand x, target, emitted;
     view labels, upstream, losses;
@@ -44,7 +46,13 @@ typedef struct softmax_plan {
     chunk_totals *totals;
 } softmax_plan;
 
-enum { X_TILE, TARGET_TILE, TRANSPOSING_TILE, TILES_PER_THREAD };
+enum { X_TILE, TARGET_TILE, OUTGOING_TILE, TRANSPOSING_TILE = OUTGOING_TILE, TILES_PER_THREAD };
+
+// Whether measuring leaves e^(x - max) behind, so that emitting is only a multiplication.
+static inline bool keeps_exponentials(const softmax_plan *plan) {
+    return plan->segments == 1 && plan->job->input == FROM_LOGITS &&
+           (plan->job->output == EMIT_SOFTMAX || plan->job->output == EMIT_GRADIENT);
+}
 
 static inline void *tile_of(const softmax_plan *plan, int thread, int which) {
     return plan->tiles + (thread * TILES_PER_THREAD + which) * plan->tile_bytes;

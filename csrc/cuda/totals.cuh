@@ -46,7 +46,8 @@ struct totals_plan {
 
 // Any of the three may be null.
 inline totals_plan totals_into(tally *counted, const view *sum, const tally *divisor) {
-    return {nullptr, 0, 0, counted, sum ? sum->data : nullptr, sum ? sum->type : REAL_DTYPE, divisor};
+    return {nullptr, 0, 0, counted, sum ? sum->data : nullptr, sum ? sum->type : REAL_DTYPE,
+            divisor};
 }
 
 DEVICE void count_item(totals *own, real weight, bool is_bad, int64_t position) {
@@ -82,7 +83,8 @@ __global__ void __launch_bounds__(BLOCK) merge_parts(totals_plan plan) {
     if (plan.is_guess)
         plan.counted->guess_failed = count != (double)plan.size;
     if (plan.sum)
-        store_element(plan.sum, plan.sum_type, (real)sum_over(all.sum, plan.divisor ? plan.divisor->count : 1));
+        store_element(plan.sum, plan.sum_type,
+                      (real)sum_over(all.sum, plan.divisor ? plan.divisor->count : 1));
 }
 
 // Launches a kernel whose plan has a `totals` member, and then the merge if it counts.

@@ -23,14 +23,15 @@ FORMULA row_stats no_stats(void) {
 }
 
 // x - max, and 0 also where both are infinite.
-FORMULA lane below_max(lane x, lane max) { return where(equal(x, max), K(0), x - max); }
+FORMULA lane below_max(lane x, lane max) { return where(differs(x, max), x - max, K(0)); }
 
 // The statistics of two sets of classes together. The order does not matter.
 FORMULA row_stats merge_stats(row_stats a, row_stats b) {
     lane max = at_least(a.max, b.max);
     lane a_drop = below_max(a.max, max);
     lane b_drop = below_max(b.max, max);
-    mask a_leads = either(greater(a.max, b.max), both(equal(a.max, b.max), greater(a.rest, b.rest)));
+    mask a_leads =
+        either(greater(a.max, b.max), both(equal(a.max, b.max), greater(a.rest, b.rest)));
     lane trailing = K(1) + where(a_leads, b.rest, a.rest);
     row_stats all;
     all.max = max;
@@ -115,8 +116,8 @@ FORMULA void finish_logits(row_result *row, row_output output, row_stats stats, 
 FORMULA row_result finish_row(row_input input, row_output output, row_stats stats, row_label label,
                               smoothing smooth) {
     lane hard = label.weight * smooth.keep;
-    row_result row = {K(0), stats.max, label.upstream * (stats.mass + hard), label.upstream, K(0),
-                      label.kept};
+    row_result row = {K(0),           stats.max, label.upstream * (stats.mass + hard),
+                      label.upstream, K(0),      label.kept};
     switch (input) {
     case FROM_LOGITS: finish_logits(&row, output, stats, label, hard, smooth); break;
     case FROM_SOFTMAX: row.at_label = row.scale * (label.picked - K(1)); break;

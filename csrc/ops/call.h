@@ -22,7 +22,7 @@ typedef struct {
     bool optional;              // takes None
     const char *const *choices; // ends with NULL
     bool as_array; // weights that the op needs in its own memory, even if there is only one
-    bool shared; // every row reads it, so no result may be written over it as the op goes
+    bool shared;   // every row reads it, so no result may be written over it as the op goes
 } parameter;
 
 typedef struct {
@@ -46,7 +46,7 @@ typedef struct {
     int result_count;
     result results[MAX_RESULTS];
     bool in_place; // a result is written over an input, so values must be checked beforehand
-    int axis; // the class axis, for `plan` to leave for `run`
+    int axis;      // the class axis, for `plan` to leave for `run`
     context place;
     failure failed;
 } op_call;

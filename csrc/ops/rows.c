@@ -53,7 +53,8 @@ bool require_class_weights(op_call *c, int index) {
 }
 
 // Gives an array of rows a class axis of size 1, unless it has one or would broadcast past it.
-static const view *with_class_axis(view *to, const view *array, const softmax_job *job, bool has_axis) {
+static const view *with_class_axis(view *to, const view *array, const softmax_job *job,
+                                   bool has_axis) {
     int axes_after = job->x->ndim - 1 - job->axis;
     if (has_axis || array->ndim <= axes_after)
         return array;
@@ -70,14 +71,19 @@ static const view *with_class_axis(view *to, const view *array, const softmax_jo
 
 void start_rows(row_work *work, const op_call *c, row_input input, row_output output) {
     const view *x = main_operand(c);
-    work->job = (softmax_job){.input = input, .output = output, .compute = compute_dtype(x->type),
-                              .x = x, .axis = c->axis, .upstream = {NULL, 1}};
+    work->job = (softmax_job){.input = input,
+                              .output = output,
+                              .compute = compute_dtype(x->type),
+                              .x = x,
+                              .axis = c->axis,
+                              .upstream = {NULL, 1}};
     work->checked = -1;
 }
 
 void use_labels(row_work *work, const op_call *c, int index, const argument *ignore_index) {
     const view *labels = array_argument(c, index);
-    work->job.labels = with_class_axis(&work->labels, labels, &work->job, labels->ndim == work->job.x->ndim);
+    work->job.labels =
+        with_class_axis(&work->labels, labels, &work->job, labels->ndim == work->job.x->ndim);
     work->job.ignores = ignore_index->given;
     work->job.ignore_index = ignore_index->given ? ignore_index->integer : 0;
     work->checked = index;
@@ -108,11 +114,14 @@ static bool run_job(op_call *c, const softmax_job *job) {
 // Without validation, probabilities need only be counted, as rows without a label are.
 static softmax_job check_of(const softmax_job *job, bool validate) {
     bool reads_rows = job->target && validate;
-    return (softmax_job){.input = reads_rows ? CHECK_ROWS : CHECK_LABELS, .compute = job->compute,
-                         .x = reads_rows ? job->target : job->x, .axis = job->axis,
+    return (softmax_job){.input = reads_rows ? CHECK_ROWS : CHECK_LABELS,
+                         .compute = job->compute,
+                         .x = reads_rows ? job->target : job->x,
+                         .axis = job->axis,
                          .labels = job->labels,
                          .weights = job->labels && job->mean ? job->weights : NULL,
-                         .ignores = job->ignores, .ignore_index = job->ignore_index,
+                         .ignores = job->ignores,
+                         .ignore_index = job->ignore_index,
                          .counted = job->counted};
 }
 

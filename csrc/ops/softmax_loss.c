@@ -72,7 +72,8 @@ static bool run_paddle(op_call *c) {
     bool normalises = options[USE_SOFTMAX].integer;
     row_work work;
     if (c->op->variant == PADDLE_FORWARD) {
-        start_rows(&work, c, normalises ? FROM_LOGITS : FROM_PROBABILITIES, normalises ? EMIT_SOFTMAX : EMIT_COPY);
+        start_rows(&work, c, normalises ? FROM_LOGITS : FROM_PROBABILITIES,
+                   normalises ? EMIT_SOFTMAX : EMIT_COPY);
         use_loss(&work, &c->results[1], true);
     } else {
         start_rows(&work, c, normalises ? FROM_SOFTMAX : FROM_PROBABILITIES, EMIT_GRADIENT);
@@ -88,7 +89,15 @@ static bool run_paddle(op_call *c) {
 
 // ONNX's loss and its gradient
 
-enum { SCORES, LABELS, CLASS_WEIGHTS, ONNX_REDUCTION, ONNX_IGNORE_INDEX, RETURN_LOG_PROB, ONNX_VALIDATE };
+enum {
+    SCORES,
+    LABELS,
+    CLASS_WEIGHTS,
+    ONNX_REDUCTION,
+    ONNX_IGNORE_INDEX,
+    RETURN_LOG_PROB,
+    ONNX_VALIDATE
+};
 // The gradient has out_grad in the reduction's place, which moves the next two along.
 enum { ONNX_FORWARD, ONNX_BACKWARD, ONNX_OUT_GRAD = ONNX_REDUCTION };
 
@@ -128,7 +137,15 @@ static bool run_onnx(op_call *c) {
 
 // The training loss
 
-enum { IGNORE_INDEX = CLASS_WEIGHTS + 1, SMOOTHING, REDUCTION, AXIS, RETURN_GRAD, OUT_GRAD, VALIDATE };
+enum {
+    IGNORE_INDEX = CLASS_WEIGHTS + 1,
+    SMOOTHING,
+    REDUCTION,
+    AXIS,
+    RETURN_GRAD,
+    OUT_GRAD,
+    VALIDATE
+};
 
 static bool holds_probabilities(const op_call *c) {
     const view *target = array_argument(c, LABELS);

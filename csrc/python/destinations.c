@@ -74,7 +74,8 @@ static bool settle_overlap(invocation *call, int index, subject about) {
     for (int i = 0; i < call->parameter_count; i++) {
         if (!holds_array(call, i))
             continue;
-        if (!call->c.op->parameters[i].shared && same_elements(&output->array, array_argument(&call->c, i))) {
+        if (!call->c.op->parameters[i].shared &&
+            same_elements(&output->array, array_argument(&call->c, i))) {
             call->c.in_place = true;
             continue;
         }

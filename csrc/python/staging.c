@@ -97,8 +97,8 @@ static bool prepare_input(invocation *call, int index) {
         return false;
     // Ops pass a single weight on the host by value.
     const parameter *spec = &call->c.op->parameters[index];
-    bool is_constant = spec->kind != ARRAY && !spec->as_array && array->device == HOST &&
-                       view_size(array) == 1;
+    bool is_constant =
+        spec->kind != ARRAY && !spec->as_array && array->device == HOST && view_size(array) == 1;
     return usable_in(place, array) || is_constant ||
            stage_input(place, array, &call->inputs[index]);
 }

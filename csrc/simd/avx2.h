@@ -19,8 +19,12 @@ FORMULA mask unordered(lane a, lane b) {
 }
 FORMULA bool any_lane(mask a) { return AVX2(movemask)((lane)a) != 0; }
 
-FORMULA lane load_partial(const real *from, int count) { return AVX2(maskload)(from, (__m256i)first_lanes(count)); }
-FORMULA void store_partial(real *to, int count, lane x) { AVX2(maskstore)(to, (__m256i)first_lanes(count), x); }
+FORMULA lane load_partial(const real *from, int count) {
+    return AVX2(maskload)(from, (__m256i)first_lanes(count));
+}
+FORMULA void store_partial(real *to, int count, lane x) {
+    AVX2(maskstore)(to, (__m256i)first_lanes(count), x);
+}
 
 #if REAL_BITS == 32
 FORMULA lane load_float16(const void *from) { return _mm256_cvtph_ps(_mm_loadu_si128(from)); }

@@ -23,6 +23,7 @@ FORMULA real sum_lanes(lane x) { return AVX512(reduce_add)(x); }
 FORMULA mask less(lane a, lane b) { return COMPARE(a, b, _CMP_LT_OQ); }
 FORMULA mask less_equal(lane a, lane b) { return COMPARE(a, b, _CMP_LE_OQ); }
 FORMULA mask equal(lane a, lane b) { return COMPARE(a, b, _CMP_EQ_OQ); }
+FORMULA mask differs(lane a, lane b) { return COMPARE(a, b, _CMP_NEQ_UQ); }
 FORMULA mask unordered(lane a, lane b) { return COMPARE(a, b, _CMP_UNORD_Q); }
 FORMULA mask both(mask a, mask b) { return BY_PRECISION(_kand_mask16, _kand_mask8)(a, b); }
 FORMULA mask either(mask a, mask b) { return BY_PRECISION(_kor_mask16, _kor_mask8)(a, b); }
@@ -33,8 +34,12 @@ FORMULA lane add_where(mask m, lane a, lane b) { return AVX512(mask_add)(a, m, a
 FORMULA real max_lanes(lane x) { return AVX512(reduce_max)(x); }
 
 FORMULA mask first_lanes(int count) { return (mask)((1U << count) - 1); }
-FORMULA lane load_partial(const real *from, int count) { return AVX512(maskz_loadu)(first_lanes(count), from); }
-FORMULA void store_partial(real *to, int count, lane x) { AVX512(mask_storeu)(to, first_lanes(count), x); }
+FORMULA lane load_partial(const real *from, int count) {
+    return AVX512(maskz_loadu)(first_lanes(count), from);
+}
+FORMULA void store_partial(real *to, int count, lane x) {
+    AVX512(mask_storeu)(to, first_lanes(count), x);
+}
 
 #if REAL_BITS == 32
 FORMULA lane load_float16(const void *from) { return _mm512_cvtph_ps(_mm256_loadu_si256(from)); }

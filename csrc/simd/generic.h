@@ -38,6 +38,8 @@ FORMULA lane square_root(lane x) {
 }
 
 FORMULA lane load_partial(const real *from, int count) {
+    if (count == LANES)
+        return load(from);
     lane x = {0};
     for (int i = 0; i < LANES; i++)
         x[i] = i < count ? from[i] : 0;
@@ -45,7 +47,9 @@ FORMULA lane load_partial(const real *from, int count) {
 }
 
 FORMULA void store_partial(real *to, int count, lane x) {
-    for (int i = 0; i < LANES && i < count; i++)
+    if (count == LANES)
+        store(to, x);
+    for (int i = 0; count < LANES && i < count; i++)
         to[i] = x[i];
 }
 

@@ -6,13 +6,13 @@
 //   at_least(x, low), at_most(x, high)    x itself where it is NaN
 //   quotient(a, b)                        a / b, for b well inside the normal range
 //   times_power_of_two(x, n)              for whole n from -BIAS to BIAS; may be 0 at -BIAS
-//   less, less_equal, equal, unordered    give masks
+//   less, less_equal, equal, differs, unordered    give masks
 //   both, either, negated, any_lane, where
 // and those for CPUs:
 //   load, store, sum_lanes, load_float16, store_float16
 //   max_lanes, add_where(m, a, b), first_lanes(count)
-//   load_partial, store_partial           touch the first `count` lanes only, and load 0 in the rest
-//   store_streaming                       to an aligned address, past the caches
+//   load_partial, store_partial           touch the first `count` lanes only, and load 0 in the
+//   rest store_streaming                       to an aligned address, past the caches
 #pragma once
 
 #include "core/dtype.h"

@@ -44,6 +44,7 @@ FORMULA lane quotient(lane a, lane b) {
 FORMULA mask less(lane a, lane b) { return a < b; }
 FORMULA mask less_equal(lane a, lane b) { return a <= b; }
 FORMULA mask equal(lane a, lane b) { return a == b; }
+FORMULA mask differs(lane a, lane b) { return a != b; }
 FORMULA mask unordered(lane a, lane b) { return a != a || b != b; }
 FORMULA mask both(mask a, mask b) { return a && b; }
 FORMULA mask either(mask a, mask b) { return a || b; }

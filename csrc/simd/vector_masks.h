@@ -8,6 +8,7 @@ typedef lane_bits mask;
 FORMULA mask less(lane a, lane b) { return (mask)(a < b); }
 FORMULA mask less_equal(lane a, lane b) { return (mask)(a <= b); }
 FORMULA mask equal(lane a, lane b) { return (mask)(a == b); }
+FORMULA mask differs(lane a, lane b) { return (mask)(a != b); }
 FORMULA mask both(mask a, mask b) { return a & b; }
 FORMULA mask either(mask a, mask b) { return a | b; }
 FORMULA mask negated(mask a) { return ~a; }

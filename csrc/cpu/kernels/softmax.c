@@ -32,13 +32,20 @@ static void run_panels(void *shared_plan, int64_t chunk, int thread) {
     chunk_totals totals = {.first_bad = NO_POSITION};
     panel rows;
     panel_stats stats;
+    memset(rows.mail, 0, sizeof rows.mail);
     int64_t first = chunk * plan->chunk_panels;
-    for (int64_t number = first; number < smaller(first + plan->chunk_panels, plan->panels); number++) {
+    for (int64_t number = first; number < smaller(first + plan->chunk_panels, plan->panels);
+         number++) {
         open_panel(plan, &rows, number);
         if (plan->job->input != CHECK_LABELS)
             measure(plan, &rows, thread, 0, plan->segments, &stats);
         finish_panel(plan, &rows, &stats, &totals);
         emit(plan, &rows, thread, 0, plan->segments);
+    }
+    if (plan->streams) {
+        for (int row = 0; row < STREAMED_PANEL_ROWS; row++)
+            send_all(&rows.mail[row]);
+        finish_streaming();
     }
     plan->totals[chunk] = totals;
 }
@@ -57,7 +64,8 @@ static void measure_part(void *shared, int64_t task, int thread) {
     const shared_panels *work = shared;
     int64_t part = task % work->plan->parts;
     measure(work->plan, &work->panels[task / work->plan->parts], thread,
-            first_segment(work->plan, part), first_segment(work->plan, part + 1), &work->stats[task]);
+            first_segment(work->plan, part), first_segment(work->plan, part + 1),
+            &work->stats[task]);
 }
 
 static void emit_part(void *shared, int64_t task, int thread) {

@@ -16,7 +16,9 @@ namespace {
 struct target_sums {
     real mass, cost;
 };
-DEVICE target_sums merged(target_sums a, target_sums b) { return {a.mass + b.mass, a.cost + b.cost}; }
+DEVICE target_sums merged(target_sums a, target_sums b) {
+    return {a.mass + b.mass, a.cost + b.cost};
+}
 
 enum { X, TARGET, EMITTED, LABELS, UPSTREAM, LOSSES, OPERANDS };
 enum { LONG_ROW_BLOCK = BY_PRECISION(512, 256) };
@@ -74,12 +76,15 @@ DEVICE void load_classes(const softmax_plan &plan, const char *row, int64_t firs
     } else {
         UNROLL
         for (int i = 0; i < N; i++)
-            x[i] = (uint64_t)(first + i) < (uint64_t)plan.rules.classes ? widened(((const T *)row)[first + i]) : K(-INFINITY);
+            x[i] = (uint64_t)(first + i) < (uint64_t)plan.rules.classes
+                       ? widened(((const T *)row)[first + i])
+                       : K(-INFINITY);
     }
 }
 
 template <class T, int N>
-DEVICE void store_classes(const softmax_plan &plan, char *row, int64_t first, const real (&values)[N]) {
+DEVICE void store_classes(const softmax_plan &plan, char *row, int64_t first,
+                          const real (&values)[N]) {
     if constexpr (N == 1) {
         const row_operand &emitted = plan.arrays[EMITTED];
         store_element(row + first * emitted.class_stride, emitted.type, values[0]);
@@ -144,7 +149,8 @@ template <class T> DEVICE row_stats measure_logits(const softmax_plan &plan, con
 }
 
 template <class T>
-DEVICE void measure_target(const softmax_plan &plan, const row_share &row, row_input input, row_stats *stats) {
+DEVICE void measure_target(const softmax_plan &plan, const row_share &row, row_input input,
+                           row_stats *stats) {
     constexpr int N = pack_size<T>;
     lane_sum mass = no_sum();
     lane_sum cost = no_sum();
@@ -159,7 +165,8 @@ DEVICE void measure_target(const softmax_plan &plan, const row_share &row, row_i
             if ((uint64_t)(first + i) >= (uint64_t)plan.rules.classes)
                 continue;
             real t = target_of<N>(plan, row, first + i);
-            terms = merged(terms, {mass_term(input, x[i], t), cost_term(input, x[i], t, stats->max)});
+            terms =
+                merged(terms, {mass_term(input, x[i], t), cost_term(input, x[i], t, stats->max)});
         }
         add_any(&mass, terms.mass);
         add_any(&cost, terms.cost);
@@ -171,8 +178,8 @@ DEVICE void measure_target(const softmax_plan &plan, const row_share &row, row_i
 
 // Last to first, as the end of the row is the likeliest to be still in L2.
 template <class T>
-DEVICE void emit_row(const softmax_plan &plan, const row_share &row, row_input input, row_output output,
-                     const row_result &result, int64_t label) {
+DEVICE void emit_row(const softmax_plan &plan, const row_share &row, row_input input,
+                     row_output output, const row_result &result, int64_t label) {
     constexpr int N = pack_size<T>;
     NO_UNROLL
     for (int64_t index = row.packs - 1 - row.member; index >= 0; index -= plan.team) {
@@ -183,7 +190,8 @@ DEVICE void emit_row(const softmax_plan &plan, const row_share &row, row_input i
         int patched = patches ? (int)(label - first) : -1;
         UNROLL
         for (int i = 0; i < N; i++) {
-            real value = emit_class(input, output, true, result, x[i], target_of<N>(plan, row, first + i));
+            real value =
+                emit_class(input, output, true, result, x[i], target_of<N>(plan, row, first + i));
             x[i] = i == patched ? result.at_label : value;
         }
         store_classes<T>(plan, row.emitted, first, x);
@@ -192,7 +200,8 @@ DEVICE void emit_row(const softmax_plan &plan, const row_share &row, row_input i
 
 DEVICE int64_t label_of(const softmax_plan &plan, int64_t offset) {
     const row_operand &labels = plan.arrays[LABELS];
-    return labels.data ? class_of(labels.data + offset, labels.type, plan.rules) : (int64_t)NO_LABEL;
+    return labels.data ? class_of(labels.data + offset, labels.type, plan.rules)
+                       : (int64_t)NO_LABEL;
 }
 
 DEVICE row_label read_label(const softmax_plan &plan, const row_share &row, int64_t label,
@@ -202,15 +211,18 @@ DEVICE row_label read_label(const softmax_plan &plan, const row_share &row, int6
     row_label read;
     read.picked = label >= 0 ? element_of(plan.arrays[X], row.x, label) : K(1);
     read.weight = label >= 0 ? weight_of(plan, label) : label == BAD_LABEL ? K(NAN) : K(0);
-    read.upstream = upstream.data ? element_of(upstream, upstream.data + upstream_offset, 0) : plan.upstream;
+    read.upstream =
+        upstream.data ? element_of(upstream, upstream.data + upstream_offset, 0) : plan.upstream;
     read.upstream *= inverse_count;
     read.kept = label != IGNORED_LABEL && inverse_count != 0;
     return read;
 }
 
 template <class T>
-DEVICE row_share share_of(const softmax_plan &plan, const int64_t offsets[], int member, bool works) {
-    row_share row = {plan.arrays[X].data + offsets[X], nullptr, plan.arrays[EMITTED].data + offsets[EMITTED]};
+DEVICE row_share share_of(const softmax_plan &plan, const int64_t offsets[], int member,
+                          bool works) {
+    row_share row = {plan.arrays[X].data + offsets[X], nullptr,
+                     plan.arrays[EMITTED].data + offsets[EMITTED]};
     if (plan.arrays[TARGET].data)
         row.target = plan.arrays[TARGET].data + offsets[TARGET];
     // Packs follow the row's offset, and so 16-byte boundaries whatever the number of classes. They
@@ -224,13 +236,15 @@ DEVICE row_share share_of(const softmax_plan &plan, const int64_t offsets[], int
 
 // INPUT is a constant for the packed kernels. Teams without a row still join the reductions.
 template <class T, int INPUT>
-__global__ void __launch_bounds__(LONG_ROW_BLOCK, BY_PRECISION(pack_size<T> > 1 ? 2 : 1, 1)) softmax_rows(softmax_plan plan) {
+__global__ void __launch_bounds__(LONG_ROW_BLOCK, BY_PRECISION(pack_size<T> > 1 ? 2 : 1, 1))
+    softmax_rows(softmax_plan plan) {
     row_input input = INPUT < 0 ? plan.input : (row_input)INPUT;
     int teams = (int)blockDim.x / plan.team;
     int member = (int)threadIdx.x % plan.team;
     totals own = no_totals();
     NO_UNROLL
-    for (int64_t base = (int64_t)blockIdx.x * teams; base < plan.rows; base += (int64_t)gridDim.x * teams) {
+    for (int64_t base = (int64_t)blockIdx.x * teams; base < plan.rows;
+         base += (int64_t)gridDim.x * teams) {
         int64_t number = base + threadIdx.x / plan.team;
         bool works = number < plan.rows;
         int64_t offsets[OPERANDS];
@@ -277,7 +291,8 @@ __global__ void __launch_bounds__(BLOCK) check_labels(softmax_plan plan) {
         find_offsets(plan.joint, number, offsets);
         int64_t label = label_of(plan, offsets[LABELS]);
         if (label != IGNORED_LABEL)
-            count_item(&own, label >= 0 ? weight_of(plan, label) : K(1), label == BAD_LABEL, number);
+            count_item(&own, label >= 0 ? weight_of(plan, label) : K(1), label == BAD_LABEL,
+                       number);
     }
     leave_part(plan.totals, own);
 }
@@ -285,8 +300,8 @@ __global__ void __launch_bounds__(BLOCK) check_labels(softmax_plan plan) {
 typedef void rows_kernel(softmax_plan);
 
 template <class T> rows_kernel *packed_kernel(row_input input) {
-    return input == FROM_LOGITS    ? softmax_rows<T, FROM_LOGITS>
-           : input == FROM_SOFTMAX ? softmax_rows<T, FROM_SOFTMAX>
+    return input == FROM_LOGITS        ? softmax_rows<T, FROM_LOGITS>
+           : input == FROM_SOFTMAX     ? softmax_rows<T, FROM_SOFTMAX>
            : input == FROM_LOG_SOFTMAX ? softmax_rows<T, FROM_LOG_SOFTMAX>
                                        : nullptr;
 }
@@ -295,12 +310,12 @@ template <class T> rows_kernel *packed_kernel(row_input input) {
 rows_kernel *choose_packed(const softmax_plan &plan) {
     const row_operand &x = plan.arrays[X];
     const row_operand &emitted = plan.arrays[EMITTED];
-    if (x.class_stride != dtype_size(x.type) || plan.rules.classes < 64 || plan.arrays[TARGET].data ||
-        (plan.dense && plan.weights.data) ||
+    if (x.class_stride != dtype_size(x.type) || plan.rules.classes < 64 ||
+        plan.arrays[TARGET].data || (plan.dense && plan.weights.data) ||
         (emitted.data && (emitted.class_stride != x.class_stride || emitted.type != x.type)))
         return nullptr;
 #define CHOOSE_TYPE(id, T) \
-    if (x.type == id) \
+    if (x.type == id)      \
         return packed_kernel<T>(plan.input);
     STORAGE_TYPES(CHOOSE_TYPE)
     return nullptr;
@@ -326,18 +341,21 @@ row_operand operand_of(const view *array, int64_t class_stride) {
 } // namespace
 
 bool JOIN(cuda_softmax_, REAL_BITS)(context *place, const softmax_job *job) {
-    const view *const arrays[OPERANDS] = {job->x, job->target, job->emitted, job->labels, job->upstream.array, job->losses};
+    const view *const arrays[OPERANDS] = {job->x,      job->target,         job->emitted,
+                                          job->labels, job->upstream.array, job->losses};
     int order[MAX_DIMS];
     softmax_plan plan = {job->input, job->output, has_dense_target(job), job->mean};
     plan.rows = softmax_order(job, order);
     plan.rules = {job->x->shape[job->axis], job->ignore_index, job->ignores};
     for (int k = 0; k < OPERANDS; k++)
-        plan.arrays[k] = operand_of(arrays[k], arrays[k] ? broadcast_stride(arrays[k], job->x, job->axis) : 0);
+        plan.arrays[k] =
+            operand_of(arrays[k], arrays[k] ? broadcast_stride(arrays[k], job->x, job->axis) : 0);
     plan.weights = operand_of(job->weights, job->weights ? job->weights->strides[0] : 0);
     plan.smooth = {(real)(1 - job->smoothing), (real)(job->smoothing / (double)plan.rules.classes)};
     plan.upstream = (real)job->upstream.constant;
     plan.counted = job->counted;
-    plan.totals = totals_into(is_check(job) ? job->counted : nullptr, job->sum, job->mean ? job->counted : nullptr);
+    plan.totals = totals_into(is_check(job) ? job->counted : nullptr, job->sum,
+                              job->mean ? job->counted : nullptr);
     if (!plan_layout(place, &plan.joint, arrays, job->x, order, job->x->ndim - 1))
         return false;
 
@@ -349,6 +367,8 @@ bool JOIN(cuda_softmax_, REAL_BITS)(context *place, const softmax_job *job) {
     int64_t per_pack = kernel ? PACK_BYTES / dtype_size(job->x->type) : 1;
     plan.team = team_size(plan, plan.rules.classes / per_pack);
     int threads = plan.team > WARP ? plan.team : BLOCK;
-    int64_t blocks = grid_for(place, smaller(divide_up(plan.rows, threads / plan.team), INT32_MAX) * BLOCK, 64);
-    return blocks && launch_counting(place, kernel ? kernel : softmax_rows<any_type, -1>, blocks, plan, threads);
+    int64_t blocks =
+        grid_for(place, smaller(divide_up(plan.rows, threads / plan.team), INT32_MAX) * BLOCK, 64);
+    return blocks && launch_counting(place, kernel ? kernel : softmax_rows<any_type, -1>, blocks,
+                                     plan, threads);
 }

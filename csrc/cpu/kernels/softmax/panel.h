@@ -1,6 +1,7 @@
 // A panel's values for each row: its labels on the way in, and its losses on the way out.
 #pragma once
 
+#include "cpu/kernels/softmax/outbox.h"
 #include "cpu/softmax_plan.h"
 #include "cpu/strided.h"
 #include "math/softmax.h"
@@ -18,6 +19,7 @@ typedef struct {
     per_row loss, max, scale, at_label;     // as in row_result
     int64_t label[PANEL_ROWS];
     int64_t first, count;
+    outbox mail[STREAMED_PANEL_ROWS]; // the rows of the panel before, if the plan streams
 } panel;
 
 INLINE row_stats load_stats(const panel_stats *stats, int64_t row) {
@@ -56,9 +58,9 @@ static void read_labels(const softmax_plan *plan, panel *rows) {
     for (int64_t line = 0; line < count * dtype_size(type); line += 64)
         __builtin_prefetch(raw + count * dtype_size(type) + line);
     switch (type) {
-#define READ_LABELS(id, c_type, name) \
-    case id: \
-        for (int64_t row = 0; row < count; row++) \
+#define READ_LABELS(id, c_type, name)                                                    \
+    case id:                                                                             \
+        for (int64_t row = 0; row < count; row++)                                        \
             rows->label[row] = class_of(raw + row * (int64_t)sizeof(c_type), id, rules); \
         break;
         ALL_DTYPES(READ_LABELS)
@@ -94,7 +96,8 @@ static void open_panel(const softmax_plan *plan, panel *rows, int64_t number) {
         store(rows->upstream + row, K(job->upstream.constant));
     }
     if (job->upstream.array)
-        read_reals(plan->kernels, (char *)rows->upstream, &plan->upstream, rows->first, rows->count);
+        read_reals(plan->kernels, (char *)rows->upstream, &plan->upstream, rows->first,
+                   rows->count);
 }
 
 // A bad label counts as 1, so that an unvalidated one spoils no row but its own.
@@ -150,7 +153,9 @@ static void finish_panel(const softmax_plan *plan, panel *rows, const panel_stat
 // For a strip: one row in every lane if `along`, else a vector of rows.
 INLINE row_result result_at(const panel *rows, int64_t row, bool along) {
 #define AT(field) (along ? splat(rows->field[row]) : load(rows->field + row))
-    return (row_result){.max = AT(max), .scale = AT(scale), .upstream = AT(upstream),
+    return (row_result){.max = AT(max),
+                        .scale = AT(scale),
+                        .upstream = AT(upstream),
                         .kept = greater(AT(kept), K(0))};
 #undef AT
 }

@@ -16,15 +16,12 @@ typedef struct {
 
 static segment segment_of(const softmax_plan *plan, panel *rows, int thread, int64_t number) {
     int64_t first = number * plan->segment_classes;
-    return (segment){plan, rows, thread, first,
-                     smaller(plan->segment_classes, plan->classes - first), plan->segments == 1};
-}
-
-// Whether measuring leaves e^(x - max) behind, so that emitting is only a multiplication.
-INLINE bool keeps_exponentials(const segment *part) {
-    const softmax_job *job = part->plan->job;
-    return part->stays && job->input == FROM_LOGITS &&
-           (job->output == EMIT_SOFTMAX || job->output == EMIT_GRADIENT);
+    return (segment){plan,
+                     rows,
+                     thread,
+                     first,
+                     smaller(plan->segment_classes, plan->classes - first),
+                     plan->segments == 1};
 }
 
 // The place of a row's label within the segment, or -1.
@@ -35,8 +32,10 @@ INLINE int64_t label_within(const segment *part, int64_t row) {
 
 INLINE strip start_strip(const segment *part) {
     const real *weights = part->plan->weights;
-    return (strip){.weights = weights ? weights + part->first : NULL, .classes = part->classes,
-                   .pitch = part->plan->pitch, .smooth = smoothing_of(part->plan)};
+    return (strip){.weights = weights ? weights + part->first : NULL,
+                   .classes = part->classes,
+                   .pitch = part->plan->pitch,
+                   .smooth = smoothing_of(part->plan)};
 }
 
 // Along rows. An array of reals is used where it lies, and any other goes through a tile.
@@ -45,11 +44,13 @@ INLINE int64_t row_start(const segment *part, int64_t row) {
     return (part->rows->first + row) * part->plan->classes + part->first;
 }
 
-INLINE real *row_in_place(const segment *part, const class_operand *operand, int64_t row) {
-    char *own = operand->whole.type == REAL_DTYPE
-                    ? dense_stretch(&operand->whole, row_start(part, row), part->classes)
-                    : NULL;
+INLINE real *reals_in_place(const view *array, int64_t start, int64_t count) {
+    char *own = array->type == REAL_DTYPE ? dense_stretch(array, start, count) : NULL;
     return (uintptr_t)own % sizeof(real) ? NULL : (real *)own;
+}
+
+INLINE real *row_in_place(const segment *part, const class_operand *operand, int64_t row) {
+    return reals_in_place(&operand->whole, row_start(part, row), part->classes);
 }
 
 INLINE real *row_in_tile(const segment *part, int which, int64_t row) {
@@ -65,13 +66,16 @@ static const real *fetch_row(const segment *part, const class_operand *operand, 
         return own;
     real *tile = row_in_tile(part, which, row);
     if (!loaded)
-        read_reals(part->plan->kernels, (char *)tile, &operand->whole, row_start(part, row), part->classes);
+        read_reals(part->plan->kernels, (char *)tile, &operand->whole, row_start(part, row),
+                   part->classes);
     return tile;
 }
 
 // Exponentials go straight to the result, whose memory is then fetched behind the arithmetic. Not
 // beside a target, though, which the result may be written over.
 INLINE real *exponentials_of(const segment *part, int64_t row) {
+    if (part->plan->streams)
+        return row_in_tile(part, OUTGOING_TILE, row);
     real *own = part->plan->target.present ? NULL : row_in_place(part, &part->plan->emitted, row);
     return own ? own : row_in_tile(part, X_TILE, row);
 }
@@ -83,13 +87,19 @@ INLINE bool needs_no_work(const segment *part, int64_t row) {
 
 static void measure_along(const segment *part, panel_stats *stats) {
     const softmax_plan *plan = part->plan;
-    bool keeps = keeps_exponentials(part);
+    bool keeps = keeps_exponentials(plan);
     strip s = start_strip(part);
     for (int64_t row = 0; row < part->rows->count; row += LANES)
         store_stats(stats, row, no_stats());
     for (int64_t row = 0; row < part->rows->count; row++) {
-        if (needs_no_work(part, row))
+        if (plan->streams) {
+            s.mail = part->rows->mail[row];
+            part->rows->mail[row].steps = 0;
+        }
+        if (needs_no_work(part, row)) {
+            send_all(&s.mail);
             continue;
+        }
         s.x = fetch_row(part, &plan->x, X_TILE, row, false);
         s.target = fetch_row(part, &plan->target, TARGET_TILE, row, false);
         s.out = keeps ? exponentials_of(part, row) : NULL;
@@ -106,22 +116,28 @@ static void measure_along(const segment *part, panel_stats *stats) {
 
 static void emit_along(const segment *part) {
     const softmax_plan *plan = part->plan;
-    bool kept = keeps_exponentials(part);
+    bool kept = keeps_exponentials(plan);
     strip s = start_strip(part);
     for (int64_t row = 0; row < part->rows->count; row++) {
         real *own = row_in_place(part, &plan->emitted, row);
-        s.out = own ? own : row_in_tile(part, X_TILE, row);
+        s.out = plan->streams ? exponentials_of(part, row)
+                : own         ? own
+                              : row_in_tile(part, X_TILE, row);
         if (needs_no_work(part, row)) {
             memset(s.out, 0, (size_t)part->classes * sizeof(real));
         } else {
-            s.x = kept ? exponentials_of(part, row) : fetch_row(part, &plan->x, X_TILE, row, part->stays);
+            s.x = kept ? exponentials_of(part, row)
+                       : fetch_row(part, &plan->x, X_TILE, row, part->stays);
             s.target = fetch_row(part, &plan->target, TARGET_TILE, row, part->stays);
             emit_strip(s, true, plan->job, kept, result_at(part->rows, row, true));
             if (plan->job->output == EMIT_GRADIENT && label_within(part, row) >= 0)
                 s.out[label_within(part, row)] = part->rows->at_label[row];
         }
-        if (!own)
-            write_reals(plan->kernels, &plan->emitted.whole, row_start(part, row), part->classes, (char *)s.out);
+        if (plan->streams)
+            part->rows->mail[row] = post_row(own, s.out, part->classes);
+        else if (!own)
+            write_reals(plan->kernels, &plan->emitted.whole, row_start(part, row), part->classes,
+                        (char *)s.out);
     }
 }
 
@@ -146,13 +162,16 @@ static void move_columns(const segment *part, const class_operand *operand, int 
     if (moves_by_transpose(part, operand)) {
         real *staged = tile_of(plan, part->thread, TRANSPOSING_TILE);
         int64_t size = count * part->classes;
-        if (loads) {
+        real *own =
+            count % LANES ? NULL : reals_in_place(&operand->whole, row_start(part, 0), size);
+        if (loads && !own)
             read_reals(plan->kernels, (char *)staged, &operand->whole, row_start(part, 0), size);
-            rows_to_columns(tile, plan->pitch, staged, count, part->classes);
-        } else {
-            columns_to_rows(staged, tile, plan->pitch, count, part->classes);
+        if (loads)
+            rows_to_columns(tile, plan->pitch, own ? own : staged, count, part->classes);
+        else
+            columns_to_rows(own ? own : staged, tile, plan->pitch, count, part->classes);
+        if (!loads && !own)
             write_reals(plan->kernels, &operand->whole, row_start(part, 0), size, (char *)staged);
-        }
         return;
     }
     view line;
@@ -190,7 +209,7 @@ static void measure_across(const segment *shared, panel_stats *stats) {
     for (int64_t row = 0; job->labels && row < count; row++)
         if (label_within(&part, row) >= 0)
             part.rows->picked[row] = tile[label_within(&part, row) * s.pitch + row];
-    bool keeps = keeps_exponentials(&part);
+    bool keeps = keeps_exponentials(part.plan);
     for (int64_t row = 0; row < count; row += LANES)
         store_stats(stats, row, measure_strip(strip_across(&part, s, row), false, job, keeps));
 }
@@ -202,7 +221,7 @@ static void emit_across(const segment *shared) {
     strip s = start_strip(&part);
     if (!part.stays)
         load_columns(&part);
-    bool kept = keeps_exponentials(&part);
+    bool kept = keeps_exponentials(part.plan);
     for (int64_t row = 0; row < count; row += LANES)
         emit_strip(strip_across(&part, s, row), false, job, kept, result_at(part.rows, row, false));
     real *tile = tile_of(part.plan, part.thread, X_TILE);

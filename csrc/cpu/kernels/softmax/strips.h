@@ -1,7 +1,8 @@
-// The loops of the softmax engine. A strip is a run of vectors over a segment's classes: part of one
-// row if `along`, and otherwise a vector's worth of rows. `along` is a constant after inlining.
+// The loops of the softmax engine. A strip is a run of vectors over a segment's classes: part of
+// one row if `along`, and otherwise a vector's worth of rows. `along` is a constant after inlining.
 #pragma once
 
+#include "cpu/kernels/softmax/outbox.h"
 #include "math/running_sum.h"
 #include "math/softmax.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     int64_t classes;
     int64_t pitch;     // reals from one class to the next, unless `along`
     const char *ahead; // the memory that will be measured next
+    outbox mail;       // an earlier row that is still in `out`; each step leaves before it is lost
     smoothing smooth;
 } strip;
 
@@ -29,7 +31,8 @@ INLINE int64_t offset_of(const strip *s, bool along, int64_t vector) {
 }
 
 INLINE lane load_lanes(const real *from, int count, lane padding) {
-    return count == LANES ? load(from) : where(first_lanes(count), load_partial(from, count), padding);
+    return count == LANES ? load(from)
+                          : where(first_lanes(count), load_partial(from, count), padding);
 }
 
 INLINE void store_lanes(real *to, int count, lane value) {
@@ -44,7 +47,8 @@ INLINE lane logits_at(const strip *s, bool along, int64_t vector, int count) {
 }
 
 INLINE lane target_at(const strip *s, bool along, int64_t vector, int count) {
-    lane target = s->target ? load_lanes(s->target + offset_of(s, along, vector), count, K(0)) : K(0);
+    lane target =
+        s->target ? load_lanes(s->target + offset_of(s, along, vector), count, K(0)) : K(0);
     lane weight = !s->weights ? K(1)
                   : along     ? load_lanes(s->weights + vector * LANES, count, K(0))
                               : splat(s->weights[vector]);
@@ -71,35 +75,37 @@ INLINE lane strip_max(const strip *s, bool along) {
     return along ? splat(max_lanes(all)) : all;
 }
 
-// Adds e^(x - max) to `sum`, or counts it in `ties` where it is 1. Returns it.
-INLINE lane add_exponential(lane x, lane max, lane *sum, lane *ties) {
-    mask is_max = equal(x, max);
+// Returns e^(x - max). Unless x is the maximum, it is added to `sum` and counted in `others`.
+INLINE lane add_exponential(lane x, lane max, lane *sum, lane *others) {
     lane e = exp_nonpositive(below_max(x, max));
-    *sum = add_where(negated(is_max), *sum, e);
-    *ties = add_where(is_max, *ties, K(1));
+    *sum = add_where(differs(x, max), *sum, e);
+    *others = add_where(differs(x, max), *others, K(1));
     return e;
 }
 
 // A row_stats's `rest`. With `keeps`, the exponentials are left in `out`, which may be `x`.
 INLINE lane strip_rest(const strip *s, bool along, bool keeps, lane max) {
-    enum { GROUP = 4 }; // loaded before any is stored, so that their steps can interleave
+    enum { GROUP = STEP_VECTORS }; // all loaded before any is stored, so that they can interleave
+    outbox mail = s->mail;
     lane_sum rest = no_sum();
-    lane ties = K(0);
+    lane others = K(0);
     int64_t vectors = whole_vectors(s, along);
     int64_t v = 0;
     while (v + GROUP <= vectors) {
         lane block = K(0);
         for (int64_t end = smaller(v + SUM_BLOCK, vectors); v + GROUP <= end; v += GROUP) {
             lane e[GROUP];
+            if (along && keeps)
+                send_step(&mail);
             UNROLL
             for (int i = 0; i < GROUP; i++) {
                 // Memory is idle during this loop unless it is asked for the next row now.
                 if (along && i * VECTOR_BYTES % 64 == 0) {
                     __builtin_prefetch(s->ahead + (v + i) * VECTOR_BYTES, 0, 2);
-                    if (keeps)
+                    if (keeps && !s->mail.to)
                         __builtin_prefetch(s->out + (v + i) * LANES + 2048 / sizeof(real));
                 }
-                e[i] = add_exponential(logits_at(s, along, v + i, LANES), max, &block, &ties);
+                e[i] = add_exponential(logits_at(s, along, v + i, LANES), max, &block, &others);
             }
             UNROLL
             for (int i = 0; i < GROUP; i++)
@@ -111,13 +117,14 @@ INLINE lane strip_rest(const strip *s, bool along, bool keeps, lane max) {
     lane block = K(0);
     for (; v < vectors + (tail_lanes(s, along) != 0); v++) {
         int count = v < vectors ? LANES : tail_lanes(s, along);
-        lane e = add_exponential(logits_at(s, along, v, count), max, &block, &ties);
+        lane e = add_exponential(logits_at(s, along, v, count), max, &block, &others);
         if (keeps)
             store_lanes(s->out + offset_of(s, along, v), count, e);
     }
     add_finite(&rest, block);
-    // Classes that are all NaN have no maximum, and their sum is NaN anyway.
-    return row_total(rest.sum, along) + (row_total(ties, along) - K(1));
+    // Each maximum but one counts as 1.
+    lane maxima = K(v) - others;
+    return row_total(rest.sum, along) + (row_total(maxima, along) - K(1));
 }
 
 INLINE void add_target_terms(const strip *s, bool along, row_input input, int64_t v, int count,
@@ -158,7 +165,8 @@ INLINE row_stats measure_strip(strip s, bool along, const softmax_job *job, bool
     stats.max = strip_max(&s, along);
     if (has_dense_target(job))
         strip_target(&s, along, FROM_LOGITS, &stats);
-    stats.rest = keeps ? strip_rest(&s, along, true, stats.max) : strip_rest(&s, along, false, stats.max);
+    stats.rest =
+        keeps ? strip_rest(&s, along, true, stats.max) : strip_rest(&s, along, false, stats.max);
     return stats;
 }
 

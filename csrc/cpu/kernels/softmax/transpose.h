@@ -24,11 +24,7 @@
 #endif
 
 // A perfect shuffle, done log2(LANES) times, is a transpose.
-INLINE void transpose_square(real *to, int64_t to_pitch, const real *from, int64_t from_pitch) {
-    lane square[LANES];
-    UNROLL
-    for (int i = 0; i < LANES; i++)
-        square[i] = load(from + i * from_pitch);
+INLINE void transpose(lane square[LANES]) {
     UNROLL
     for (int round = 0; round < __builtin_ctz(LANES); round++) {
         lane zipped[LANES];
@@ -41,23 +37,50 @@ INLINE void transpose_square(real *to, int64_t to_pitch, const real *from, int64
         for (int i = 0; i < LANES; i++)
             square[i] = zipped[i];
     }
-    UNROLL
-    for (int i = 0; i < LANES; i++)
-        store(to + i * to_pitch, square[i]);
 }
 
-// Both buffers have room for whole squares, which reach past the last row and the last class.
+// A square's worth of the next panel, which is `size` reals on.
+INLINE void prefetch_square(const real *rows, int64_t size, int64_t row, int64_t c,
+                            int64_t classes) {
+    const real *square = rows + size + row * classes + c * LANES;
+    for (int64_t i = 0; i < smaller(LANES, classes - c) * LANES; i += 64 / sizeof(real))
+        __builtin_prefetch(square + i, 0, 2);
+}
+
+// Both work on whole vectors of rows, and `columns` has room for whole vectors of classes too.
+
 static void rows_to_columns(real *columns, int64_t pitch, const real *rows, int64_t count,
                             int64_t classes) {
-    for (int64_t row = 0; row < count; row += LANES)
-        for (int64_t c = 0; c < classes; c += LANES)
-            transpose_square(columns + c * pitch + row, pitch, rows + row * classes + c, classes);
+    for (int64_t row = 0; row < count; row += LANES) {
+        for (int64_t c = 0; c < classes; c += LANES) {
+            int width = (int)smaller(LANES, classes - c);
+            prefetch_square(rows, count * classes, row, c, classes);
+            lane square[LANES];
+            UNROLL
+            for (int i = 0; i < LANES; i++)
+                square[i] = load_partial(rows + (row + i) * classes + c, width);
+            transpose(square);
+            UNROLL
+            for (int i = 0; i < LANES; i++)
+                store(columns + (c + i) * pitch + row, square[i]);
+        }
+    }
 }
 
-// A row's last square spills into the next row, so it goes first and is then written over.
 static void columns_to_rows(real *rows, const real *columns, int64_t pitch, int64_t count,
                             int64_t classes) {
-    for (int64_t row = 0; row < count; row += LANES)
-        for (int64_t c = (classes - 1) / LANES * LANES; c >= 0; c -= LANES)
-            transpose_square(rows + row * classes + c, classes, columns + c * pitch + row, pitch);
+    for (int64_t row = 0; row < count; row += LANES) {
+        for (int64_t c = 0; c < classes; c += LANES) {
+            int width = (int)smaller(LANES, classes - c);
+            prefetch_square(rows, count * classes, row, c, classes);
+            lane square[LANES];
+            UNROLL
+            for (int i = 0; i < LANES; i++)
+                square[i] = load(columns + (c + i) * pitch + row);
+            transpose(square);
+            UNROLL
+            for (int i = 0; i < LANES; i++)
+                store_partial(rows + (row + i) * classes + c, width, square[i]);
+        }
+    }
 }
