@@ -49,6 +49,7 @@ static inline bool scratch_has_room(context *place) {
 // Notes a block, unless it is NULL, for `finish` to free.
 static inline void *keep_scratch(context *place, void *block) {
     if (block)
+        // NOLINTNEXTLINE(*ArrayBound): callers ask scratch_has_room first
         place->scratch[place->scratch_count++] = block;
     return block;
 }

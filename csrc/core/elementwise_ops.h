@@ -24,7 +24,9 @@ enum { MAX_INPUTS = 5, MAX_ATTRIBUTES = 4, MAX_OUTPUTS = 3 };
     X(binary_loss_and_grad, 2, 3, 3)             \
     X(binary_loss_and_grad_weighted, 5, 4, 3)
 
-#define ELEMENTWISE_OPS(X) COUNTING_OPS(X)
+#define PLAIN_OPS(X) X(sigmoid_loss_plain, 2, 1, 1)
+
+#define ELEMENTWISE_OPS(X) COUNTING_OPS(X) PLAIN_OPS(X)
 
 #define OP_ENUMERATOR(formula, arrays, attributes, outputs) OP_##formula,
 typedef enum { ELEMENTWISE_OPS(OP_ENUMERATOR) ELEMENTWISE_OP_COUNT } elementwise_op;

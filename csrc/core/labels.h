@@ -13,7 +13,7 @@ typedef struct {
 
 INLINE int64_t class_of_integer(int64_t label, label_rules rules) {
     int64_t found = (uint64_t)label < (uint64_t)rules.classes ? label : (int64_t)BAD_LABEL;
-    return (label == rules.ignore_index) & rules.ignores ? (int64_t)IGNORED_LABEL : found;
+    return ((label == rules.ignore_index) & rules.ignores) ? (int64_t)IGNORED_LABEL : found;
 }
 
 INLINE int64_t class_of_float(double label, label_rules rules) {

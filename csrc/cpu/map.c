@@ -107,6 +107,7 @@ static void run_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals
     if (job->sum)
         plan->kernels->tiles->accumulate(&totals->sum, tiles->outputs[0], count);
     if (job->counted) {
+        // NOLINTNEXTLINE(*ArrayBound): every op has an output
         char *kept = tiles->outputs[plan->arity.outputs - 1];
         plan->kernels->tiles->accumulate(&totals->count, kept, count);
         if (isnan(totals->count.shrunk.sum) && totals->first_bad == NO_POSITION)

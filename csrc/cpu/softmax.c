@@ -14,7 +14,7 @@ enum {
     L2_SEGMENT_BYTES = 256 * 1024, // likewise for L2
     SHARED_SEGMENT_BYTES = 64 * 1024,
     FEW_PANELS = 32,
-    MAX_PARTS = 64,
+    MAX_SHARED_TASKS = 128, // each leaves a panel's statistics behind
     MIN_CHUNK_BYTES = 64 * 1024,
     STREAMED_FROM_BYTES = 12 << 20,
 };
@@ -59,7 +59,7 @@ static void cut_into_panels(softmax_plan *plan, int real_size) {
                                 ? classes
                                 : round_up(divide_up(classes, plan->segments), PANEL_ROWS_MULTIPLE);
     plan->segments = divide_up(classes, plan->segment_classes);
-    plan->parts = shares ? smaller(plan->segments, MAX_PARTS) : 1;
+    plan->parts = shares ? smaller(plan->segments, MAX_SHARED_TASKS / plan->panels) : 1;
 
     // An odd number of cache lines keeps a tile's column out of a single cache set.
     int64_t padded_classes = round_up(plan->segment_classes, PANEL_ROWS_MULTIPLE);

@@ -35,6 +35,7 @@ INLINE void walk_rows(const view *array, int64_t start, int64_t count, char *buf
         if (gathers)
             copy_run(buffer, size, row + column * step, step, run, size);
         else
+            // NOLINTNEXTLINE(*NullPointerArithm): only an empty array has no data
             copy_run(row + column * step, step, buffer, size, run, size);
         buffer += run * size;
         count -= run;

@@ -31,11 +31,16 @@ FORMULA lane standard_slope(lane x, lane positive, lane negative) {
     return quotient(numerator, K(1) + e);
 }
 
+FORMULA lane unweighted_loss(lane x, lane z) { return slopes_and_bump(x, z, K(1) - z, K(1)); }
+
 // Labels
 
+FORMULA mask is_near(lane z, lane ignore_index) {
+    return less(magnitude(z - ignore_index), K(1e-5));
+}
+
 FORMULA mask is_ignored(lane z, lane ignore_index) {
-    return either(less(magnitude(z - ignore_index), K(1e-5)),
-                  both(is_nan(ignore_index), is_nan(z)));
+    return either(is_near(z, ignore_index), both(is_nan(ignore_index), is_nan(z)));
 }
 
 FORMULA mask in_unit_interval(lane z) { return both(greater_equal(z, K(0)), less_equal(z, K(1))); }
@@ -57,8 +62,13 @@ FORMULA results scaled_and_counted(lane value, lane z, lane scale, lane ignore_i
 
 // Paddle's op. w is pos_weight and g the upstream gradient.
 
+// The default call: nothing to count or scale, and an ignore_index that is not NaN.
+FORMULA lane sigmoid_loss_plain(lane x, lane z, lane ignore_index) {
+    return where(is_near(z, ignore_index), K(0), unweighted_loss(x, z));
+}
+
 FORMULA results sigmoid_loss(lane x, lane z, lane scale, lane ignore_index) {
-    return scaled_and_counted(slopes_and_bump(x, z, K(1) - z, K(1)), z, scale, ignore_index);
+    return scaled_and_counted(unweighted_loss(x, z), z, scale, ignore_index);
 }
 
 FORMULA results sigmoid_loss_weighted(lane x, lane z, lane w, lane scale, lane ignore_index) {
@@ -103,8 +113,7 @@ FORMULA results sigmoid_loss_grad_paddle_op_2023(lane x, lane z, lane g, lane w,
 // For a guess that all labels are in [0, 1], and so neither ignored nor bad. It counts those that
 // are.
 FORMULA results binary_loss_and_grad_guess(lane x, lane z, lane scale) {
-    return three_results(slopes_and_bump(x, z, K(1) - z, K(1)),
-                         standard_slope(x, z, K(1) - z) * scale,
+    return three_results(unweighted_loss(x, z), standard_slope(x, z, K(1) - z) * scale,
                          where(in_unit_interval(z), K(1), K(0)));
 }
 

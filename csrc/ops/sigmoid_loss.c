@@ -97,7 +97,15 @@ static bool run_paddle(op_call *c) {
     *input = input_from(c, POS_WEIGHT);
     job.attributes[IGNORED] = ignored_label(&c->arguments[IGNORE_INDEX]);
     job.outputs[0] = &c->results[0].array;
-    return run_counted(c, &job, c->arguments[NORMALIZE].integer, false);
+    bool normalize = c->arguments[NORMALIZE].integer;
+    // Only counting kernels read labels of another dtype at full speed on a GPU.
+    if (job.op == OP_sigmoid_loss && !normalize && !isnan(job.attributes[IGNORED]) &&
+        array_argument(c, LABELS)->type == job.shape->type) {
+        job.op = OP_sigmoid_loss_plain;
+        job.attributes[0] = job.attributes[IGNORED];
+        return run_map(c, &job);
+    }
+    return run_counted(c, &job, normalize, false);
 }
 
 // The training loss

@@ -33,6 +33,7 @@ static int overlaps_itself(const view *array) {
     stride_order(array, order);
     int64_t reach = dtype_size(array->type);
     for (int place = array->ndim - 1; place >= 0 && view_size(array) > 0; place--) {
+        // NOLINTNEXTLINE(*ArrayBound): no view has more than MAX_DIMS axes
         int64_t stride = llabs(array->strides[order[place]]);
         if (array->shape[order[place]] > 1 && stride < reach)
             return answer(

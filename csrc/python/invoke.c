@@ -33,7 +33,7 @@ static bool hold_for_gpu(const invocation *call, int device, const array_handle 
 }
 
 static bool run_and_hold(invocation *call) {
-    int devices[MAX_PARAMETERS]; // as they are before staging
+    int devices[MAX_PARAMETERS] = {0}; // as they are before staging
     for (int i = 0; i < call->parameter_count; i++)
         devices[i] = holds_array(call, i) ? array_argument(&call->c, i)->device : HOST;
     bool done = run_op(call);

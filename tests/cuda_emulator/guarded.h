@@ -22,6 +22,7 @@ class guarded {
         start = (char *)mapped + page;
         data = start + (span - bytes) / alignment * alignment;
         set_accessible(true);
+        memset(start, margin, span);
         poison();
     }
     guarded(const guarded &) = delete;
@@ -31,14 +32,14 @@ class guarded {
             munmap(start - page, span + 2 * page);
     }
 
-    void poison() { memset(start, POISON, span); }
+    void poison() { memset(data, POISON, size); }
     void set_accessible(bool yes) {
         mprotect(start, span, yes ? PROT_READ | PROT_WRITE : PROT_NONE);
     }
 
     // For writes that fell short of the guard pages.
     void check_margins() const {
-        auto written = [](char byte) { return byte != POISON; };
+        auto written = [this](char byte) { return byte != margin; };
         if (std::any_of(std::max(start, data - 256), data, written) ||
             std::any_of(data + size, start + span, written))
             fault("a write outside an allocation");
@@ -46,6 +47,9 @@ class guarded {
 
   private:
     static constexpr char POISON = (char)0xff; // NaN in every float type
+    // It differs between allocations, so that copying one margin to another shows.
+    static inline unsigned made = 0;
+    char margin = (char)(0x50 + made++ % 32);
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t size, span;
     char *start = nullptr;

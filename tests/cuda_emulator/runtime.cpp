@@ -256,7 +256,7 @@ long emulator_new_stream() {
 }
 long emulator_queued(long stream) {
     return (long)(stream ? (cudaStream_t)stream : &state.streams[0])->queue.size();
-} // NOLINT(*-int-to-ptr)
+}
 // Makes the n-th CUDA call from now fail. Returns how far off the previous one still was.
 long emulator_fail_call(long n) { return std::exchange(state.calls_until_failure, n); }
 }

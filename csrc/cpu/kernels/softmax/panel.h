@@ -78,7 +78,7 @@ static void open_panel(const softmax_plan *plan, panel *rows, int64_t number) {
     if (job->labels)
         read_labels(plan, rows);
 
-    real counts = plan->inverse_count != 0; // a mean over nothing ignores every row
+    real counts = plan->inverse_count != 0 ? 1 : 0; // a mean over nothing ignores every row
     for (int64_t row = 0; row < padded; row++) {
         int64_t label = rows->label[row];
         rows->kept[row] = label == IGNORED_LABEL ? 0 : counts;

@@ -103,7 +103,7 @@ INLINE lane strip_rest(const strip *s, bool along, bool keeps, lane max) {
                 if (along && i * VECTOR_BYTES % 64 == 0) {
                     __builtin_prefetch(s->ahead + (v + i) * VECTOR_BYTES, 0, 2);
                     if (keeps && !s->mail.to)
-                        __builtin_prefetch(s->out + (v + i) * LANES + 2048 / sizeof(real));
+                        __builtin_prefetch((char *)s->out + (v + i) * VECTOR_BYTES + 2048);
                 }
                 e[i] = add_exponential(logits_at(s, along, v + i, LANES), max, &block, &others);
             }
