@@ -111,6 +111,13 @@ def test_streams_are_ordered_in_both_directions(cupy):
     assert_accurate(got.numpy(), reference.sigmoid_cross_entropy_with_logits(X, Z, late_ones.get()))
 
 
+def test_an_input_is_not_overwritten_by_its_own_stream_too_early(cupy):
+    z = cupy.asarray(Z)
+    got = loss(cuda.to_device(X), z)
+    pylossops.sigmoid_cross_entropy_with_logits_(z, Z).get()
+    assert_accurate(got.numpy(), WANT)
+
+
 def test_another_librarys_array_is_held_until_the_kernel_ends(cupy):
     gc.collect()
     got = loss(cuda.to_device(X), cupy.asarray(Z))

@@ -86,6 +86,10 @@ def test_zero_weight_removes_an_infinite_loss_but_not_nan(ops):
     assert_printed(grad, [0, 0, nan])
 
 
+def test_an_infinite_pos_weight_gives_an_infinite_gradient(ops):
+    assert ops.sigmoid_cross_entropy_with_logits_grad(f32([0]), [1], inf, 1.0) == -inf
+
+
 def test_label_is_not_truncated_before_the_ignore_test(ops):
     loss = ops.sigmoid_cross_entropy_with_logits(f32([1] * 3), [0.3, 0, 9e-6], ignore_index=0)
     assert_printed(loss, [1.01326168, 0, 0])

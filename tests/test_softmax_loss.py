@@ -278,3 +278,19 @@ def test_mean_does_not_overflow_on_the_way(ops, dtype):
     x[:, 1] = np.finfo(dtype).max * 0.9
     assert_accurate(ops.cross_entropy(x, labels), x[0, 1], bound(x).max())
     assert ops.cross_entropy(x, labels, reduction="sum") == inf
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("classes", [2, 200, 40_000])
+def test_a_spread_that_overflows_still_gives_a_finite_loss(ops, dtype, classes):
+    top = float(np.finfo(dtype).max) * 0.9
+    x = np.repeat(np.array([[top, -top]], dtype), classes // 2, axis=1)
+    top = float(x[0, 0])
+    assert_accurate(ops.cross_entropy(x, [0], label_smoothing=0.125), top / 8)
+    weight = np.full(classes, 0.25)
+    assert_accurate(ops.cross_entropy(x, [classes - 1], weight=weight, reduction="sum"), top / 2)
+
+
+def test_an_infinite_upstream_gradient_keeps_its_signs(ops):
+    _, grad = ops.cross_entropy(f32([[0, 1]]), [0], return_grad=True, out_grad=inf)
+    assert grad.tolist() == [[-inf, inf]]

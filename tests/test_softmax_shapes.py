@@ -303,3 +303,17 @@ def test_large_results_are_streamed_with_the_same_bits(cpu_ops, dtype, classes):
     want = np.concatenate([cpu_ops.cross_entropy(*piece, **options)[1] for piece in pieces])
     for out in (None, np.empty(x.size + 1, dtype)[1:].reshape(x.shape), x):
         assert_same_bits(cpu_ops.cross_entropy(x, labels, out=(None, out), **options)[1], want)
+
+
+@every_float
+def test_every_team_size(ops, dtype):
+    """On a GPU these take from one thread to a whole block a row, packed and not."""
+    rng = np.random.default_rng(8)
+    for classes in (2, 5, 30, 67, 259, 2051, 20_011):
+        x = rng.standard_normal((3, classes)).astype(dtype)
+        labels = rng.integers(0, classes, 3)
+        want, ulps = reference.cross_entropy(x, labels, return_grad=True), bound(x)
+        for logits in (x.copy("F"), x):
+            got = ops.cross_entropy(logits, labels, return_grad=True, out=(None, logits))
+            assert_accurate(got[0], want[0], ulps.max())
+            assert_accurate(got[1], want[1], ulps)

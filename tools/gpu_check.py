@@ -7,6 +7,7 @@ import argparse
 import importlib.util
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -15,25 +16,36 @@ from pathlib import Path
 import setup
 
 PYTHON = [sys.executable]
-PYTEST = [*PYTHON, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-rs", "tests"]
+PYTEST = [*PYTHON, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-rs"]
 NEEDED = ("numpy", "setuptools", "pytest", "mpmath", "ml_dtypes")
-# Between them these reach every kernel, and they use no other library's kernels.
-SANITISED = "(options or whole_range or random_views or round_trip)"
+# These reach each kind of kernel, and use no other library's kernels.
+SANITISED = [
+    "tests/test_sigmoid_loss.py::test_whole_range",
+    "tests/test_sigmoid_loss.py::test_denominator_wherever_the_ignored_labels_are",
+    "tests/test_arrays.py::test_random_views",
+    "tests/test_cuda.py::test_round_trip_of_odd_inputs",
+    "tests/test_softmax_shapes.py::test_every_team_size",
+]
 
 
 def step(title: str, command: list[str], seconds: int) -> bool:
     print(f"\n== {title}", flush=True)
     start = time.monotonic()
-    try:
-        passed = subprocess.run(command, timeout=seconds, check=False).returncode == 0
-    except subprocess.TimeoutExpired:
-        passed = False
+    with subprocess.Popen(command, start_new_session=True) as process:
+        try:
+            process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            print(f"stopped after {seconds} s")
+        finally:
+            if process.poll() is None:  # with its children, or they would disturb the benchmark
+                os.killpg(process.pid, signal.SIGKILL)
+    passed = process.returncode == 0
     print(f"== {title}: {'passed' if passed else 'FAILED'} in {time.monotonic() - start:.0f} s")
     return passed
 
 
 def sanitise(where: str) -> bool:
-    tests = [*PYTEST, "-k", f"{where} and {SANITISED}"]
+    tests = [*PYTEST, *SANITISED, "-k", where]
     if where == "emulator":
         return step("the sanitiser's tests, without it", tests, 90)
     beside_nvcc = Path(setup.find_nvcc() or "").resolve().parent
@@ -57,14 +69,14 @@ def main() -> str | None:
     if missing := [name for name in NEEDED if not importlib.util.find_spec(name)]:
         return f"these packages are needed: {', '.join(missing)}"
     os.environ["PYLOSSOPS_CUDA"] = "1"
-    if not step("build", [*PYTHON, "setup.py", "--quiet", "build_ext", "--inplace"], 150):
+    if not step("build", [*PYTHON, "setup.py", "--quiet", "build_ext", "--inplace"], 100):
         return "the build failed"
     find_gpu = "import pylossops; print(*pylossops.cuda._gpu_names(), sep='\\n')"
     if not rehearse and not step("GPUs", [*PYTHON, "-c", find_gpu], 20):
         return "no GPU can be used"
     where = "emulator" if rehearse else "hardware"
     outcomes = [
-        step(f"tests on the {where}", [*PYTEST, "-k", where], 240 if rehearse else 110),
+        step(f"tests on the {where}", [*PYTEST, "tests", "-k", where], 240 if rehearse else 140),
         sanitise(where),
         step(
             "benchmark", [*PYTHON, "-m", "benchmarks.gpu", *sys.argv[1:]], 240 if rehearse else 110

@@ -14,7 +14,6 @@ enum {
     L2_SEGMENT_BYTES = 256 * 1024, // likewise for L2
     SHARED_SEGMENT_BYTES = 64 * 1024,
     FEW_PANELS = 32,
-    MAX_SHARED_TASKS = 128, // each leaves a panel's statistics behind
     MIN_CHUNK_BYTES = 64 * 1024,
     STREAMED_FROM_BYTES = 12 << 20,
 };
@@ -70,9 +69,13 @@ static void cut_into_panels(softmax_plan *plan, int real_size) {
 
 static void cut_into_chunks(softmax_plan *plan, int real_size) {
     const view *emitted = &plan->emitted.whole;
-    plan->streams = plan->along && keeps_exponentials(plan) &&
-                    emitted->type == plan->job->compute && view_is_run(emitted) &&
-                    (uintptr_t)emitted->data % (uintptr_t)real_size == 0 &&
+    bool holds_reals = plan->along && plan->emitted.present &&
+                       emitted->type == plan->job->compute && view_is_run(emitted) &&
+                       (uintptr_t)emitted->data % (uintptr_t)real_size == 0;
+    plan->keeps_segments = plan->along && plan->panel_rows == 1 && plan->parts > 1 &&
+                           plan->parts == plan->segments && !plan->target.present &&
+                           plan->emitted.present && emitted->type == plan->job->compute;
+    plan->streams = holds_reals && plan->segments == 1 && keeps_exponentials(plan) &&
                     emitted->shape[0] >= STREAMED_FROM_BYTES / real_size &&
                     plan->panel_rows <= STREAMED_PANEL_ROWS;
     int64_t classes = plan->job->input == CHECK_LABELS ? 1 : plan->classes;

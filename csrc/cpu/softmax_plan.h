@@ -10,6 +10,7 @@
 
 enum { PANEL_BYTES = 1024 }; // of reals, one for each of a panel's rows
 enum { STREAMED_PANEL_ROWS = 16 };
+enum { MAX_SHARED_TASKS = 128 }; // each leaves a panel's statistics behind
 
 // An operand with a value for each row and class.
 typedef struct {
@@ -33,7 +34,8 @@ typedef struct softmax_plan {
     int64_t parts; // how many tasks share a panel's segments, when panels are too few to share
     int64_t chunk_panels, chunks;
     int threads;
-    bool streams; // rows leave through an outbox
+    bool keeps_segments; // each task leaves one segment's exponentials in the result
+    bool streams;        // rows leave through an outbox
 
     class_operand x, target, emitted;
     view labels, upstream, losses;
@@ -50,7 +52,7 @@ enum { X_TILE, TARGET_TILE, OUTGOING_TILE, TRANSPOSING_TILE = OUTGOING_TILE, TIL
 
 // Whether measuring leaves e^(x - max) behind, so that emitting is only a multiplication.
 static inline bool keeps_exponentials(const softmax_plan *plan) {
-    return plan->segments == 1 && plan->job->input == FROM_LOGITS &&
+    return (plan->segments == 1 || plan->keeps_segments) && plan->job->input == FROM_LOGITS &&
            (plan->job->output == EMIT_SOFTMAX || plan->job->output == EMIT_GRADIENT);
 }
 

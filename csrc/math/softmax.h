@@ -25,19 +25,24 @@ FORMULA row_stats no_stats(void) {
 // x - max, and 0 also where both are infinite.
 FORMULA lane below_max(lane x, lane max) { return where(differs(x, max), x - max, K(0)); }
 
+// t (max - x), in halves because the difference alone may overflow.
+FORMULA lane weighted_gap(lane t, lane x, lane max) {
+    return K(2) * weigh(t, where(differs(x, max), mul_add(x, K(-0.5), K(0.5) * max), K(0)));
+}
+
 // The statistics of two sets of classes together. The order does not matter.
 FORMULA row_stats merge_stats(row_stats a, row_stats b) {
     lane max = at_least(a.max, b.max);
-    lane a_drop = below_max(a.max, max);
-    lane b_drop = below_max(b.max, max);
+    lane drop = below_max(at_most(a.max, b.max), max);
     mask a_leads =
         either(greater(a.max, b.max), both(equal(a.max, b.max), greater(a.rest, b.rest)));
     lane trailing = K(1) + where(a_leads, b.rest, a.rest);
     row_stats all;
     all.max = max;
-    all.rest = mul_add(trailing, exp_nonpositive(a_drop + b_drop), where(a_leads, a.rest, b.rest));
+    all.rest = mul_add(trailing, exp_nonpositive(drop), where(a_leads, a.rest, b.rest));
     all.mass = a.mass + b.mass;
-    all.cost = (a.cost - weigh(a.mass, a_drop)) + (b.cost - weigh(b.mass, b_drop));
+    all.cost =
+        (a.cost + weighted_gap(a.mass, a.max, max)) + (b.cost + weighted_gap(b.mass, b.max, max));
     return all;
 }
 
@@ -61,7 +66,7 @@ FORMULA lane mass_term(row_input input, lane x, lane t) {
 
 FORMULA lane cost_term(row_input input, lane x, lane t, lane max) {
     if (input == FROM_LOGITS)
-        return weigh(t, K(0) - below_max(x, max));
+        return weighted_gap(t, x, max);
     return input == FROM_PROBABILITIES ? weigh(t, K(0) - logarithm(x)) : K(0);
 }
 
@@ -101,13 +106,12 @@ FORMULA void finish_logits(row_result *row, row_output output, row_stats stats, 
     lane rest = where(has_limit, stats.rest, K(NAN));
     lane log_total = log1p_nonnegative(rest);
     lane inverse = K(1) / (K(1) + rest);
-    // The limit keeps a row without a label finite; its weight is 0.
-    lane drop = at_most(below_max(label.picked, stats.max), K(0));
-    row->loss = mul_add(stats.mass + hard, log_total, stats.cost - weigh(hard, drop));
+    row->loss = mul_add(stats.mass + hard, log_total,
+                        stats.cost + weighted_gap(hard, label.picked, stats.max));
     row->scale = output == EMIT_LOG_SOFTMAX ? log_total : inverse;
     if (output != EMIT_GRADIENT)
         return;
-    lane e = exp_nonpositive(drop);
+    lane e = exp_nonpositive(at_most(below_max(label.picked, stats.max), K(0)));
     lane smoothed = mul_add(stats.mass, e * inverse, -label.weight * smooth.spread);
     row->scale = label.upstream * ((stats.mass + hard) * inverse);
     row->at_label = label.upstream * mul_add(-hard, ((K(1) - e) + rest) * inverse, smoothed);

@@ -65,6 +65,13 @@ static bool on_other_stream(const context *place, const view *array, const array
            handle->stream != place->stream;
 }
 
+// Holds an array's own stream back until our work is done, as that stream may use it next.
+static bool hand_back(const context *place, const array_handle *handle) {
+    context home;
+    start_context(&home, place->backend, place->device, handle->stream, place->failed);
+    return gpu->wait_for(&home, place->stream);
+}
+
 static bool stage_input(context *place, view *array, const array_handle *handle) {
     // Broadcast axes are not expanded.
     view source;
@@ -89,11 +96,11 @@ static bool stage_input(context *place, view *array, const array_handle *handle)
     return moved;
 }
 
-static bool prepare_input(invocation *call, int index) {
+static bool prepare_input(invocation *call, int index, bool *borrows_stream) {
     context *place = &call->c.place;
     view *array = &call->c.arguments[index].array;
-    if (on_other_stream(place, array, &call->inputs[index]) &&
-        !gpu->wait_for(place, call->inputs[index].stream))
+    *borrows_stream = on_other_stream(place, array, &call->inputs[index]);
+    if (*borrows_stream && !gpu->wait_for(place, call->inputs[index].stream))
         return false;
     // Ops pass a single weight on the host by value.
     const parameter *spec = &call->c.op->parameters[index];
@@ -117,26 +124,30 @@ static bool prepare_output(context *place, destination *output, view *written) {
 }
 
 static bool deliver_output(context *place, const destination *output, const view *written) {
-    bool hand_over = on_other_stream(place, &output->array, &output->handle);
-    if (!output->staged && !hand_over)
-        return true;
-    context home;
-    start_context_of(&home, &output->array, &output->handle, place->failed);
-    context *writer = home.device == place->device ? place : &home;
-    bool delivered = (!output->staged || transfer(writer, &output->array, place, written)) &&
-                     (!hand_over || gpu->wait_for(&home, place->stream));
-    return home.backend->finish(&home) && delivered;
+    bool delivered = true;
+    if (output->staged) {
+        context home;
+        start_context_of(&home, &output->array, &output->handle, place->failed);
+        context *writer = home.device == place->device ? place : &home;
+        delivered = transfer(writer, &output->array, place, written);
+        delivered &= home.backend->finish(&home);
+    }
+    return delivered && (!on_other_stream(place, &output->array, &output->handle) ||
+                         hand_back(place, &output->handle));
 }
 
 bool execute(invocation *call) {
     context *place = &call->c.place;
+    bool borrows_stream[MAX_PARAMETERS] = {false};
     bool fine = true;
     for (int i = 0; fine && i < call->parameter_count; i++)
-        fine = !holds_array(call, i) || prepare_input(call, i);
+        fine = !holds_array(call, i) || prepare_input(call, i, &borrows_stream[i]);
     for (int i = 0; fine && i < call->output_count; i++)
         fine = prepare_output(place, &call->outputs[i], &call->c.results[i].array);
     fine = fine && call->c.op->run(&call->c);
     for (int i = 0; fine && i < call->output_count; i++)
         fine = deliver_output(place, &call->outputs[i], &call->c.results[i].array);
+    for (int i = 0; i < call->parameter_count; i++)
+        fine &= !borrows_stream[i] || hand_back(place, &call->inputs[i]);
     return place->backend->finish(place) && fine;
 }

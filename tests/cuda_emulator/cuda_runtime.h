@@ -19,6 +19,7 @@ extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 void __syncthreads();
 uint32_t __shfl_xor_sync(unsigned lanes, uint32_t value, int lane_mask);
+inline void __syncwarp() { __shfl_xor_sync(0xffffffffU, 0, 0); }
 
 namespace emulator {
 void *shared_memory(const void *declaration, size_t bytes);

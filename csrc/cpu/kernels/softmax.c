@@ -20,9 +20,11 @@ static void measure(const softmax_plan *plan, panel *rows, int thread, int64_t f
 }
 
 // Last to first, as the last to be measured is the likeliest to be in the cache.
-static void emit(const softmax_plan *plan, panel *rows, int thread, int64_t first, int64_t end) {
+static void emit(const softmax_plan *plan, panel *rows, int thread, int64_t first, int64_t end,
+                 real own_max) {
     for (int64_t number = end - 1; plan->emitted.present && number >= first; number--) {
         segment part = segment_of(plan, rows, thread, number);
+        part.own_max = own_max;
         (plan->along ? emit_along : emit_across)(&part);
     }
 }
@@ -40,7 +42,7 @@ static void run_panels(void *shared_plan, int64_t chunk, int thread) {
         if (plan->job->input != CHECK_LABELS)
             measure(plan, &rows, thread, 0, plan->segments, &stats);
         finish_panel(plan, &rows, &stats, &totals);
-        emit(plan, &rows, thread, 0, plan->segments);
+        emit(plan, &rows, thread, 0, plan->segments, 0);
     }
     if (plan->streams) {
         for (int row = 0; row < STREAMED_PANEL_ROWS; row++)
@@ -53,7 +55,8 @@ static void run_panels(void *shared_plan, int64_t chunk, int thread) {
 typedef struct {
     const softmax_plan *plan;
     panel *panels;
-    panel_stats *stats; // for each part of each panel
+    panel_stats *stats;            // for each part of each panel
+    real maxima[MAX_SHARED_TASKS]; // of each part's first row, as merging overwrites `stats`
 } shared_panels;
 
 static int64_t first_segment(const softmax_plan *plan, int64_t part) {
@@ -61,18 +64,19 @@ static int64_t first_segment(const softmax_plan *plan, int64_t part) {
 }
 
 static void measure_part(void *shared, int64_t task, int thread) {
-    const shared_panels *work = shared;
+    shared_panels *work = shared;
     int64_t part = task % work->plan->parts;
     measure(work->plan, &work->panels[task / work->plan->parts], thread,
             first_segment(work->plan, part), first_segment(work->plan, part + 1),
             &work->stats[task]);
+    work->maxima[task] = work->stats[task].max[0];
 }
 
 static void emit_part(void *shared, int64_t task, int thread) {
     const shared_panels *work = shared;
     int64_t part = task % work->plan->parts;
     emit(work->plan, &work->panels[task / work->plan->parts], thread,
-         first_segment(work->plan, part), first_segment(work->plan, part + 1));
+         first_segment(work->plan, part), first_segment(work->plan, part + 1), work->maxima[task]);
 }
 
 static bool run_shared_panels(context *place, const softmax_plan *plan) {

@@ -190,8 +190,8 @@ DEVICE void emit_row(const softmax_plan &plan, const row_share &row, row_input i
         int patched = patches ? (int)(label - first) : -1;
         UNROLL
         for (int i = 0; i < N; i++) {
-            real value =
-                emit_class(input, output, true, result, x[i], target_of<N>(plan, row, first + i));
+            real value = emit_class(input, output, plan.dense, result, x[i],
+                                    target_of<N>(plan, row, first + i));
             x[i] = i == patched ? result.at_label : value;
         }
         store_classes<T>(plan, row.emitted, first, x);
@@ -260,8 +260,11 @@ __global__ void __launch_bounds__(LONG_ROW_BLOCK, BY_PRECISION(pack_size<T> > 1 
             stats = measure_logits<T>(plan, row);
         if (plan.dense || input == CHECK_ROWS)
             measure_target<T>(plan, row, input, &stats);
-        else if (input != FROM_LOGITS)
-            __syncthreads(); // the label's value is read before anybody writes over it
+        // The team has read the row's label and its logit before anybody writes over them.
+        if (plan.team > WARP)
+            __syncthreads();
+        else
+            __syncwarp();
 
         if (input == CHECK_ROWS) {
             if (works && member == 0)

@@ -78,6 +78,9 @@ static void open_panel(const softmax_plan *plan, panel *rows, int64_t number) {
     if (job->labels)
         read_labels(plan, rows);
 
+    if (is_check(job) && !plan->weights)
+        return;
+
     real counts = plan->inverse_count != 0 ? 1 : 0; // a mean over nothing ignores every row
     for (int64_t row = 0; row < padded; row++) {
         int64_t label = rows->label[row];
@@ -103,23 +106,27 @@ static void open_panel(const softmax_plan *plan, panel *rows, int64_t number) {
 // A bad label counts as 1, so that an unvalidated one spoils no row but its own.
 static void count_panel(const softmax_plan *plan, panel *rows, const panel_stats *stats,
                         chunk_totals *totals) {
-    bool suspect = false;
-    for (int64_t row = 0; row < rows->count; row += LANES) {
-        lane weight = load(rows->weight + row);
-        if (!plan->job->labels)
-            weight = K(1);
-        if (plan->job->input == CHECK_ROWS)
-            weight = where(is_distribution(load(stats->mass + row)), K(1), K(NAN));
-        suspect |= any_lane(is_nan(weight));
-        store(rows->weight + row, weight);
+    for (int64_t row = 0; plan->job->input == CHECK_ROWS && row < rows->count; row += LANES) {
+        lane good = where(is_distribution(load(stats->mass + row)), K(1), K(0));
+        for (int i = 0; i < LANES; i++)
+            rows->label[row + i] = good[i] != 0 ? NO_LABEL : BAD_LABEL;
     }
-    for (int64_t row = 0; suspect && row < rows->count; row++) {
-        if (isnan(rows->weight[row]) && rows->label[row] < 0) {
+    int64_t ignored = 0;
+    int64_t bad = 0;
+    for (int64_t row = 0; row < rows->count; row++) {
+        ignored += rows->label[row] == IGNORED_LABEL;
+        bad += rows->label[row] == BAD_LABEL;
+    }
+    for (int64_t row = 0; bad && row < rows->count; row++) {
+        if (rows->label[row] == BAD_LABEL) {
             totals->first_bad = smaller(totals->first_bad, rows->first + row);
             rows->weight[row] = 1;
         }
     }
-    plan->kernels->tiles->accumulate(&totals->count, rows->weight, rows->count);
+    if (plan->weights)
+        plan->kernels->tiles->accumulate(&totals->count, rows->weight, rows->count);
+    else
+        total_add(&totals->count, (double)(rows->count - ignored));
 }
 
 static void finish_panel(const softmax_plan *plan, panel *rows, const panel_stats *stats,

@@ -12,6 +12,7 @@ typedef struct {
     int64_t first, classes;
     // The panel has no other segment, so what was loaded for measuring is still there to emit.
     bool stays;
+    real own_max; // what the segment's kept exponentials were taken against, unless it stays
 } segment;
 
 static segment segment_of(const softmax_plan *plan, panel *rows, int thread, int64_t number) {
@@ -28,6 +29,12 @@ static segment segment_of(const softmax_plan *plan, panel *rows, int thread, int
 INLINE int64_t label_within(const segment *part, int64_t row) {
     int64_t place = part->rows->label[row] - part->first;
     return (uint64_t)place < (uint64_t)part->classes ? place : -1;
+}
+
+// Without a branch, for a whole row. An ignored row is all 0 and a bad one all NaN, whichever class
+// stands in for its label.
+INLINE int64_t label_or_first(const segment *part, int64_t row) {
+    return larger(part->rows->label[row], 0);
 }
 
 INLINE strip start_strip(const segment *part) {
@@ -103,10 +110,15 @@ static void measure_along(const segment *part, panel_stats *stats) {
         s.x = fetch_row(part, &plan->x, X_TILE, row, false);
         s.target = fetch_row(part, &plan->target, TARGET_TILE, row, false);
         s.out = keeps ? exponentials_of(part, row) : NULL;
-        s.ahead = (const char *)(s.x + part->classes);
+        const char *source = dense_stretch(&plan->x.whole, row_start(part, row), part->classes);
+        s.ahead = source ? source + larger(part->classes * dtype_size(plan->x.whole.type), 16384)
+                         : (const char *)s.x;
         if (label_within(part, row) >= 0)
             part->rows->picked[row] = s.x[label_within(part, row)];
         row_stats found = measure_strip(s, true, plan->job, keeps);
+        if (keeps && !part->stays && s.out == row_in_tile(part, X_TILE, row))
+            write_reals(plan->kernels, &plan->emitted.whole, row_start(part, row), part->classes,
+                        (char *)s.out);
         stats->max[row] = found.max[0];
         stats->rest[row] = found.rest[0];
         stats->mass[row] = found.mass[0];
@@ -126,10 +138,14 @@ static void emit_along(const segment *part) {
         if (needs_no_work(part, row)) {
             memset(s.out, 0, (size_t)part->classes * sizeof(real));
         } else {
-            s.x = kept ? exponentials_of(part, row)
-                       : fetch_row(part, &plan->x, X_TILE, row, part->stays);
+            s.x = kept && part->stays
+                      ? exponentials_of(part, row)
+                      : fetch_row(part, kept ? &plan->emitted : &plan->x, X_TILE, row, part->stays);
             s.target = fetch_row(part, &plan->target, TARGET_TILE, row, part->stays);
-            emit_strip(s, true, plan->job, kept, result_at(part->rows, row, true));
+            row_result result = result_at(part->rows, row, true);
+            if (kept && !part->stays)
+                result.scale *= exp_nonpositive(below_max(splat(part->own_max), result.max));
+            emit_strip(s, true, plan->job, kept, result);
             if (plan->job->output == EMIT_GRADIENT && label_within(part, row) >= 0)
                 s.out[label_within(part, row)] = part->rows->at_label[row];
         }
@@ -206,7 +222,10 @@ static void measure_across(const segment *shared, panel_stats *stats) {
     strip s = start_strip(&part);
     load_columns(&part);
     const real *tile = tile_of(part.plan, part.thread, X_TILE);
-    for (int64_t row = 0; job->labels && row < count; row++)
+    if (job->labels && part.stays)
+        for (int64_t row = 0; row < count; row++)
+            part.rows->picked[row] = tile[label_or_first(&part, row) * s.pitch + row];
+    for (int64_t row = 0; !part.stays && row < count; row++)
         if (label_within(&part, row) >= 0)
             part.rows->picked[row] = tile[label_within(&part, row) * s.pitch + row];
     bool keeps = keeps_exponentials(part.plan);
@@ -226,7 +245,10 @@ static void emit_across(const segment *shared) {
         emit_strip(strip_across(&part, s, row), false, job, kept, result_at(part.rows, row, false));
     real *tile = tile_of(part.plan, part.thread, X_TILE);
     bool patches = job->labels && job->output == EMIT_GRADIENT;
-    for (int64_t row = 0; patches && row < count; row++)
+    if (patches && part.stays)
+        for (int64_t row = 0; row < count; row++)
+            tile[label_or_first(&part, row) * s.pitch + row] = part.rows->at_label[row];
+    for (int64_t row = 0; patches && !part.stays && row < count; row++)
         if (label_within(&part, row) >= 0)
             tile[label_within(&part, row) * s.pitch + row] = part.rows->at_label[row];
     move_columns(&part, &part.plan->emitted, X_TILE, false);

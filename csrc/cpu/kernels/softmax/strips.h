@@ -83,36 +83,40 @@ INLINE lane add_exponential(lane x, lane max, lane *sum, lane *others) {
     return e;
 }
 
+// Memory is idle behind the exponentials unless it is given the next row to fetch, and the last to
+// write. It is all asked for here, since a branch among them would keep them from overlapping.
+INLINE void keep_memory_busy(const strip *s, bool keeps, int64_t vector, outbox *mail) {
+    const char *results = (const char *)(s->mail.to ? s->x : s->out);
+    UNROLL
+    for (int line = 0; line < STEP_VECTORS * VECTOR_BYTES; line += 64) {
+        __builtin_prefetch(s->ahead + vector * VECTOR_BYTES + line, 0, 2);
+        if (keeps)
+            __builtin_prefetch(results + vector * VECTOR_BYTES + line + 1024);
+    }
+    if (keeps)
+        send_step(mail);
+}
+
 // A row_stats's `rest`. With `keeps`, the exponentials are left in `out`, which may be `x`.
 INLINE lane strip_rest(const strip *s, bool along, bool keeps, lane max) {
-    enum { GROUP = STEP_VECTORS }; // all loaded before any is stored, so that they can interleave
     outbox mail = s->mail;
     lane_sum rest = no_sum();
     lane others = K(0);
     int64_t vectors = whole_vectors(s, along);
     int64_t v = 0;
-    while (v + GROUP <= vectors) {
-        lane block = K(0);
-        for (int64_t end = smaller(v + SUM_BLOCK, vectors); v + GROUP <= end; v += GROUP) {
-            lane e[GROUP];
-            if (along && keeps)
-                send_step(&mail);
-            UNROLL
-            for (int i = 0; i < GROUP; i++) {
-                // Memory is idle during this loop unless it is asked for the next row now.
-                if (along && i * VECTOR_BYTES % 64 == 0) {
-                    __builtin_prefetch(s->ahead + (v + i) * VECTOR_BYTES, 0, 2);
-                    if (keeps && !s->mail.to)
-                        __builtin_prefetch((char *)s->out + (v + i) * VECTOR_BYTES + 2048);
-                }
-                e[i] = add_exponential(logits_at(s, along, v + i, LANES), max, &block, &others);
-            }
-            UNROLL
-            for (int i = 0; i < GROUP; i++)
-                if (keeps)
-                    store(s->out + offset_of(s, along, v + i), e[i]);
-        }
-        add_finite(&rest, block);
+    for (; v + STEP_VECTORS <= vectors; v += STEP_VECTORS) {
+        if (along)
+            keep_memory_busy(s, keeps, v, &mail);
+        lane step = K(0);
+        lane e[STEP_VECTORS];
+        UNROLL
+        for (int i = 0; i < STEP_VECTORS; i++)
+            e[i] = add_exponential(logits_at(s, along, v + i, LANES), max, &step, &others);
+        UNROLL
+        for (int i = 0; i < STEP_VECTORS; i++)
+            if (keeps)
+                store(s->out + offset_of(s, along, v + i), e[i]);
+        add_finite(&rest, step);
     }
     lane block = K(0);
     for (; v < vectors + (tail_lanes(s, along) != 0); v++) {
