@@ -4,6 +4,9 @@ The functions take the same arguments as the fast ones, and always compute and r
 ``out=`` receives the result, rounded to its dtype; ``device=`` changes nothing.
 """
 
+from . import _activations, _higher_orders
+from ._activations import *  # noqa: F403
+from ._higher_orders import *  # noqa: F403
 from ._sigmoid_loss import (
     binary_cross_entropy_with_logits,
     sigmoid_cross_entropy_with_logits,
@@ -37,3 +40,5 @@ __all__ = [
     "softmax_cross_entropy_loss_grad",
     "softmax_grad",
 ]
+__all__ += _activations.__all__
+__all__ += _higher_orders.__all__

@@ -1,0 +1,449 @@
+"""The activations and their first gradients."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from . import _common
+from ._common import Float64, require, shaped, weigh
+from ._elementwise import elementwise, product
+
+__all__ = [
+    "acos",
+    "acos_grad",
+    "acosh",
+    "acosh_grad",
+    "asin",
+    "asin_grad",
+    "asinh",
+    "asinh_grad",
+    "atan",
+    "atan_grad",
+    "atanh",
+    "atanh_grad",
+    "brelu",
+    "brelu_grad",
+    "cos",
+    "cos_grad",
+    "cosh",
+    "cosh_grad",
+    "elu",
+    "elu_grad",
+    "gelu",
+    "gelu_grad",
+    "hard_shrink",
+    "hard_shrink_grad",
+    "hard_sigmoid",
+    "hard_sigmoid_grad",
+    "hardshrink",
+    "hardshrink_grad",
+    "hardsigmoid",
+    "hardsigmoid_grad",
+    "hardtanh",
+    "hardtanh_grad",
+    "leaky_relu",
+    "leaky_relu_grad",
+    "log",
+    "log1p",
+    "log1p_grad",
+    "log2",
+    "log2_grad",
+    "log10",
+    "log10_grad",
+    "log_grad",
+    "logsigmoid",
+    "logsigmoid_grad",
+    "relu",
+    "relu_grad",
+    "sigmoid",
+    "sigmoid_grad",
+    "silu",
+    "silu_grad",
+    "sin",
+    "sin_grad",
+    "sinh",
+    "sinh_grad",
+    "soft_shrink",
+    "soft_shrink_grad",
+    "softplus",
+    "softplus_grad",
+    "softshrink",
+    "softshrink_grad",
+    "tan",
+    "tan_grad",
+    "tanh",
+    "tanh_grad",
+    "tanh_shrink",
+    "tanh_shrink_grad",
+    "thresholded_relu",
+    "thresholded_relu_grad",
+]  # fmt: skip
+
+_LN2, _LN10 = math.log(2), math.log(10)
+_erfc = np.vectorize(math.erfc, otypes=[np.float64])
+
+
+# Trigonometric, hyperbolic and logarithmic
+
+
+@elementwise
+def sin(x: Float64) -> Any:
+    return np.sin(x)
+
+
+@elementwise
+def sin_grad(x: Float64, out_grad: Float64) -> Any:
+    return out_grad * np.cos(x)
+
+
+@elementwise
+def cos(x: Float64) -> Any:
+    return np.cos(x)
+
+
+@elementwise
+def cos_grad(x: Float64, out_grad: Float64) -> Any:
+    return out_grad * -np.sin(x)
+
+
+@elementwise
+def tan(x: Float64) -> Any:
+    return np.tan(x)
+
+
+@elementwise
+def tan_grad(x: Float64, out_grad: Float64) -> Any:
+    return out_grad * (1 + np.tan(x) ** 2)
+
+
+@elementwise
+def asin(x: Float64) -> Any:
+    return np.arcsin(x)
+
+
+@elementwise
+def asin_grad(x: Float64, out_grad: Float64) -> Any:
+    return out_grad / np.sqrt((1 - x) * (1 + x))
+
+
+@elementwise
+def acos(x: Float64) -> Any:
+    return np.arccos(x)
+
+
+@elementwise
+def acos_grad(x: Float64, out_grad: Float64) -> Any:
+    return -out_grad / np.sqrt((1 - x) * (1 + x))
+
+
+@elementwise
+def atan(x: Float64) -> Any:
+    return np.arctan(x)
+
+
+@elementwise
+def atan_grad(x: Float64, out_grad: Float64) -> Any:
+    return out_grad / (1 + x * x)
+
+
+@elementwise
+def sinh(x: Float64) -> Any:
+    return np.sinh(x)
+
+
+@elementwise
+def sinh_grad(x: Float64, out_grad: Float64) -> Any:
+    return out_grad * np.cosh(x)
+
+
+@elementwise
+def cosh(x: Float64) -> Any:
+    return np.cosh(x)
+
+
+@elementwise
+def cosh_grad(x: Float64, out_grad: Float64) -> Any:
+    return out_grad * np.sinh(x)
+
+
+@elementwise
+def asinh(x: Float64) -> Any:
+    return np.arcsinh(x)
+
+
+@elementwise
+def asinh_grad(x: Float64, out_grad: Float64) -> Any:
+    return out_grad / np.hypot(x, 1)
+
+
+@elementwise
+def acosh(x: Float64) -> Any:
+    return np.arccosh(x)
+
+
+@elementwise
+def acosh_grad(x: Float64, out_grad: Float64) -> Any:
+    size = abs(x)
+    return out_grad / np.where(size > 1e9, size, np.sqrt((size - 1) * (size + 1)))
+
+
+@elementwise
+def atanh(x: Float64) -> Any:
+    return np.arctanh(x)
+
+
+@elementwise
+def atanh_grad(x: Float64, out_grad: Float64) -> Any:
+    return out_grad / ((1 - x) * (1 + x))
+
+
+@elementwise
+def log(x: Float64) -> Any:
+    return np.log(x)
+
+
+@elementwise
+def log_grad(x: Float64, out_grad: Float64) -> Any:
+    return out_grad / x
+
+
+@elementwise
+def log2(x: Float64) -> Any:
+    return np.log2(x)
+
+
+@elementwise
+def log2_grad(x: Float64, out_grad: Float64) -> Any:
+    return product(out_grad, over=(x, _LN2))
+
+
+@elementwise
+def log10(x: Float64) -> Any:
+    return np.log10(x)
+
+
+@elementwise
+def log10_grad(x: Float64, out_grad: Float64) -> Any:
+    return product(out_grad, over=(x, _LN10))
+
+
+@elementwise
+def log1p(x: Float64) -> Any:
+    return np.log1p(x)
+
+
+@elementwise
+def log1p_grad(x: Float64, out_grad: Float64) -> Any:
+    return out_grad / (1 + x)
+
+
+# Smooth
+
+
+@elementwise
+def tanh(x: Float64) -> Any:
+    return np.tanh(x)
+
+
+@elementwise
+def tanh_grad(y: Float64, out_grad: Float64) -> Any:
+    return out_grad * ((1 - y) * (1 + y))
+
+
+@elementwise
+def sigmoid(x: Float64) -> Any:
+    return _common.sigmoid(x)
+
+
+@elementwise
+def sigmoid_grad(y: Float64, out_grad: Float64) -> Any:
+    return out_grad * (y * (1 - y))
+
+
+def _gated_slope(t: Any, stretch: Any) -> Any:
+    """The derivative of ``x * sigmoid(t(x))``, where ``stretch`` is ``x * t'(x)``."""
+    return _common.sigmoid(t) * (1 + _common.sigmoid(-t) * stretch)
+
+
+@elementwise
+def silu(x: Float64) -> Any:
+    return weigh(_common.sigmoid(x), x)
+
+
+@elementwise
+def silu_grad(x: Float64, out_grad: Float64) -> Any:
+    x = np.clip(x, -1000, 1000)  # saturated
+    return out_grad * _gated_slope(x, x)
+
+
+@elementwise
+def tanh_shrink(x: Float64) -> Any:
+    # Lambert's continued fraction gives tanh(x) = x / (1 + r), with no cancellation near 0.
+    r = np.zeros_like(x)
+    for odd in range(27, 1, -2):
+        r = x * x / (odd + r)
+    return np.where(abs(x) < 2, x * (r / (1 + r)), x - np.tanh(x))
+
+
+@elementwise
+def tanh_shrink_grad(x: Float64, out_grad: Float64) -> Any:
+    return out_grad * np.tanh(x) ** 2
+
+
+@elementwise
+def logsigmoid(x: Float64) -> Any:
+    return -_common.softplus(-x)
+
+
+@elementwise
+def logsigmoid_grad(x: Float64, out_grad: Float64) -> Any:
+    return out_grad * _common.sigmoid(-x)
+
+
+@elementwise
+def elu(x: Float64, alpha: float = 1.0) -> Any:
+    return np.where(x > 0, x, alpha * np.expm1(x))
+
+
+@elementwise
+def elu_grad(x: Float64, y: Any, out_grad: Float64, alpha: float = 1.0) -> Any:
+    shaped("out_grad", out_grad, x.shape)
+    return out_grad * np.where(x > 0, 1.0, alpha * np.exp(x))
+
+
+def _normal_cdf(x: Any) -> Any:
+    return _erfc(-x * math.sqrt(0.5)) / 2
+
+
+def _gelu_cubic(x: Any, cubic_weight: int = 1) -> Any:
+    return math.sqrt(8 / math.pi) * x * (1 + cubic_weight * 0.044715 * x * x)
+
+
+@elementwise
+def gelu(x: Float64, approximate: bool = False) -> Any:
+    return weigh(_common.sigmoid(_gelu_cubic(x)) if approximate else _normal_cdf(x), x)
+
+
+@elementwise
+def gelu_grad(x: Float64, out_grad: Float64, approximate: bool = False) -> Any:
+    x = np.clip(x, -50, 50)  # saturated
+    if approximate:
+        return out_grad * _gated_slope(_gelu_cubic(x), _gelu_cubic(x, 3))
+    return out_grad * (_normal_cdf(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi))
+
+
+def _scaled(x: Float64, beta: float) -> Any:
+    require(beta != 0, "beta is 0, expected any other number")
+    return beta * x
+
+
+@elementwise
+def softplus(x: Float64, beta: float = 1.0, threshold: float = 20.0) -> Any:
+    t = _scaled(x, beta)
+    smooth = np.where(t > 0, x, 0.0) + np.log1p(np.exp(-abs(t))) / beta
+    return np.where(t > threshold, x, smooth)
+
+
+@elementwise
+def softplus_grad(x: Float64, out_grad: Float64, beta: float = 1.0, threshold: float = 20.0) -> Any:
+    t = _scaled(x, beta)
+    return out_grad * np.where(t > threshold, 1.0, _common.sigmoid(t))
+
+
+# Piecewise linear. A NaN fails every comparison that selects a gradient.
+
+
+def _piece(slope: float, values: Any) -> Any:
+    return slope * values if slope != 0 else np.zeros_like(values)
+
+
+@elementwise
+def relu(x: Float64) -> Any:
+    return np.where(x <= 0, 0.0, x)
+
+
+@elementwise
+def relu_grad(y: Float64, out_grad: Float64) -> Any:
+    return np.where(y > 0, out_grad, 0.0)
+
+
+@elementwise
+def leaky_relu(x: Float64, negative_slope: float = 0.01) -> Any:
+    return np.where(x > 0, x, weigh(negative_slope, x))
+
+
+@elementwise
+def leaky_relu_grad(x: Float64, out_grad: Float64, negative_slope: float = 0.01) -> Any:
+    return np.where(x > 0, out_grad, _piece(negative_slope, out_grad))
+
+
+@elementwise
+def thresholded_relu(x: Float64, threshold: float = 1.0, value: float = 0.0) -> Any:
+    return np.where(x <= threshold, value, x)
+
+
+@elementwise
+def thresholded_relu_grad(
+    x: Float64, out_grad: Float64, threshold: float = 1.0, value: float = 0.0
+) -> Any:
+    return np.where(x > threshold, out_grad, 0.0)
+
+
+def _beyond(x: Float64, threshold: float) -> Any:
+    require(threshold >= 0, f"threshold is {threshold}, expected 0 or more")
+    return abs(x) > threshold
+
+
+@elementwise
+def softshrink(x: Float64, threshold: float = 0.5) -> Any:
+    return np.where(_beyond(x, threshold) | np.isnan(x), x - np.copysign(threshold, x), 0.0)
+
+
+@elementwise
+def softshrink_grad(x: Float64, out_grad: Float64, threshold: float = 0.5) -> Any:
+    return np.where(_beyond(x, threshold), out_grad, 0.0)
+
+
+@elementwise
+def hardshrink(x: Float64, threshold: float = 0.5) -> Any:
+    return np.where(_beyond(x, threshold) | np.isnan(x), x, 0.0)
+
+
+@elementwise
+def hardshrink_grad(x: Float64, out_grad: Float64, threshold: float = 0.5) -> Any:
+    return np.where(_beyond(x, threshold), out_grad, 0.0)
+
+
+def _check_ends(t_min: float, t_max: float) -> None:
+    require(t_min <= t_max, f"t_min is {t_min}, expected at most t_max, which is {t_max}")
+
+
+@elementwise
+def hardtanh(x: Float64, t_min: float = -1.0, t_max: float = 1.0) -> Any:
+    _check_ends(t_min, t_max)
+    return np.clip(x, t_min, t_max)
+
+
+@elementwise
+def hardtanh_grad(x: Float64, out_grad: Float64, t_min: float = -1.0, t_max: float = 1.0) -> Any:
+    _check_ends(t_min, t_max)
+    return np.where((x > t_min) & (x < t_max), out_grad, 0.0)
+
+
+@elementwise
+def hardsigmoid(x: Float64, slope: float = 1 / 6, offset: float = 0.5) -> Any:
+    return np.clip(weigh(slope, x) + offset, 0.0, 1.0)
+
+
+@elementwise
+def hardsigmoid_grad(
+    y: Float64, out_grad: Float64, slope: float = 1 / 6, offset: float = 0.5
+) -> Any:
+    return np.where((y > 0) & (y < 1), _piece(slope, out_grad), 0.0)
+
+
+brelu, brelu_grad = hardtanh, hardtanh_grad
+soft_shrink, soft_shrink_grad = softshrink, softshrink_grad
+hard_shrink, hard_shrink_grad = hardshrink, hardshrink_grad
+hard_sigmoid, hard_sigmoid_grad = hardsigmoid, hardsigmoid_grad

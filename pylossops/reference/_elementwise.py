@@ -1,0 +1,55 @@
+"""Turns a bare formula into an elementwise op, so that each reference is only its formula."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._types import Array
+from ._common import as_float64, deliver, quiet, require, spread
+
+_KEYWORDS = [
+    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
+    for name in ("out", "device")
+]
+
+
+def _convert(parameter: inspect.Parameter, value: Any, shape: tuple[int, ...]) -> Any:
+    name = parameter.name
+    if parameter.annotation is float:
+        require(not math.isnan(value), f"{name} is nan, expected a number")
+        return float(value)
+    if "grad" not in name:  # a flag, or a saved array that is not read
+        return value
+    upstream = as_float64(0.0 if value is None and name.endswith("_grad_grad") else value)
+    spread(name, upstream, shape)
+    return upstream
+
+
+def elementwise(formula: Callable[..., Any]) -> Callable[..., Array]:
+    """Adds ``out`` and ``device``, and hands the formula checked float64 arguments."""
+    signature = inspect.signature(formula)
+    parameters = list(signature.parameters.values())
+
+    @functools.wraps(formula)
+    def op(*args: Any, out: Any = None, device: str | None = None, **kwargs: Any) -> Array:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        main = as_float64(bound.args[0])
+        others = [_convert(p, bound.arguments[p.name], main.shape) for p in parameters[1:]]
+        result = formula(main, *others)
+        several = isinstance(result, tuple)
+        return deliver(tuple(map(np.asarray, result)) if several else np.asarray(result), out)
+
+    vars(op)["__signature__"] = signature.replace(parameters=parameters + _KEYWORDS)
+    return quiet(op)
+
+
+def product(*factors: Any, over: tuple[Any, ...] = ()) -> Any:
+    """A product and quotient that neither overflows nor underflows on the way."""
+    above, below = [np.frexp(f) for f in factors], [np.frexp(d) for d in over]
+    fraction = math.prod(f for f, _ in above) / math.prod(f for f, _ in below)
+    return np.ldexp(fraction, sum(e for _, e in above) - sum(e for _, e in below))

@@ -1,0 +1,70 @@
+"""The activations' double and triple gradients."""
+
+from typing import Any
+
+import numpy as np
+
+from ._activations import leaky_relu_grad, relu_grad
+from ._common import Float64
+from ._elementwise import elementwise, product
+
+__all__ = [
+    "elu_double_grad", "leaky_relu_double_grad", "log_double_grad", "relu_double_grad",
+    "sigmoid_double_grad", "sigmoid_triple_grad", "tanh_double_grad", "tanh_triple_grad",
+]  # fmt: skip
+
+
+@elementwise
+def relu_double_grad(y: Float64, grad_x_grad: Float64) -> Any:
+    return relu_grad(y, grad_x_grad)
+
+
+@elementwise
+def leaky_relu_double_grad(x: Float64, grad_x_grad: Float64, negative_slope: float = 0.01) -> Any:
+    return leaky_relu_grad(x, grad_x_grad, negative_slope)
+
+
+@elementwise
+def tanh_double_grad(y: Float64, grad_out: Float64, grad_x_grad: Float64) -> Any:
+    return product(-2, y, grad_out, grad_x_grad), product(1 - y, 1 + y, grad_x_grad)
+
+
+@elementwise
+def sigmoid_double_grad(y: Float64, grad_out: Float64, grad_x_grad: Float64) -> Any:
+    return product(2, 0.5 - y, grad_out, grad_x_grad), product(y, 1 - y, grad_x_grad)
+
+
+@elementwise
+def log_double_grad(x: Float64, grad_out: Float64, grad_x_grad: Float64) -> Any:
+    return product(-grad_out, grad_x_grad, over=(x, x)), grad_x_grad / x
+
+
+@elementwise
+def elu_double_grad(x: Float64, grad_out: Float64, grad_x_grad: Float64, alpha: float = 1.0) -> Any:
+    return (
+        np.where(x > 0, 0.0, product(alpha, np.exp(x), grad_out, grad_x_grad)),
+        np.where(x > 0, grad_x_grad, product(alpha, np.exp(x), grad_x_grad)),
+    )
+
+
+def _triple(slope: tuple[Any, Any], half_bend: Any, d: Any, v: Any, p: Any, q: Any) -> Any:
+    """For a slope that is a quadratic in y, given as two factors, with derivative 2 * half_bend."""
+    return (
+        product(2, half_bend, v, q) - product(2, d, v, p),
+        product(2, half_bend, v, p),
+        product(*slope, q) + product(2, half_bend, d, p),
+    )
+
+
+@elementwise
+def tanh_triple_grad(
+    y: Float64, grad_out: Float64, grad_x_grad: Float64, y_grad_grad: Any, grad_out_grad_grad: Any
+) -> Any:
+    return _triple((1 - y, 1 + y), -y, grad_out, grad_x_grad, y_grad_grad, grad_out_grad_grad)
+
+
+@elementwise
+def sigmoid_triple_grad(
+    y: Float64, grad_out: Float64, grad_x_grad: Float64, y_grad_grad: Any, grad_out_grad_grad: Any
+) -> Any:
+    return _triple((y, 1 - y), 0.5 - y, grad_out, grad_x_grad, y_grad_grad, grad_out_grad_grad)
