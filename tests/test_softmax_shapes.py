@@ -313,7 +313,7 @@ def test_every_team_size(ops, dtype):
         x = rng.standard_normal((3, classes)).astype(dtype)
         labels = rng.integers(0, classes, 3)
         want, ulps = reference.cross_entropy(x, labels, return_grad=True), bound(x)
-        for logits in (x.copy("F"), x):
-            got = ops.cross_entropy(logits, labels, return_grad=True, out=(None, logits))
+        for laid_out in (x.copy("F"), x):
+            got = ops.cross_entropy(laid_out, labels, return_grad=True, out=(None, laid_out))
             assert_accurate(got[0], want[0], ulps.max())
             assert_accurate(got[1], want[1], ulps)
