@@ -13,7 +13,13 @@ if _find_spec("pylossops._lossops") is None:
         " the checkout with `pip install -e .`"
     )
 
-from . import cuda, reference, testing
+from . import _activations, cuda, reference, testing
+from ._activations.higher_orders import *  # noqa: F403
+from ._activations.hyperbolic import *  # noqa: F403
+from ._activations.logarithms import *  # noqa: F403
+from ._activations.piecewise import *  # noqa: F403
+from ._activations.smooth import *  # noqa: F403
+from ._activations.trigonometric import *  # noqa: F403
 from ._runtime import empty_cache, get_num_threads, info, set_num_threads
 from ._sigmoid_loss import (
     binary_cross_entropy_with_logits,
@@ -58,3 +64,9 @@ __all__ = [
     "softmax_grad",
     "testing",
 ]
+__all__ += _activations.higher_orders.__all__
+__all__ += _activations.hyperbolic.__all__
+__all__ += _activations.logarithms.__all__
+__all__ += _activations.piecewise.__all__
+__all__ += _activations.smooth.__all__
+__all__ += _activations.trigonometric.__all__

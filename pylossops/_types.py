@@ -11,3 +11,4 @@ Array: TypeAlias = Any
 Reduction: TypeAlias = Literal["none", "sum", "mean"]
 PosWeightMode: TypeAlias = Literal["standard", "paddle_op", "paddle_op_2023"]
 OutPair: TypeAlias = tuple[Array | None, Array | None]
+OutTriple: TypeAlias = tuple[Array | None, Array | None, Array | None]

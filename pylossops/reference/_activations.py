@@ -308,6 +308,7 @@ def elu(x: Float64, alpha: float = 1.0) -> Any:
 
 @elementwise
 def elu_grad(x: Float64, y: Any, out_grad: Float64, alpha: float = 1.0) -> Any:
+    shaped("y", x if y is None else y, x.shape)
     shaped("out_grad", out_grad, x.shape)
     return out_grad * np.where(x > 0, 1.0, alpha * np.exp(x))
 
