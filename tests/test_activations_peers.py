@@ -1,0 +1,133 @@
+"""The activations against the frameworks themselves."""
+
+import functools
+
+import numpy as np
+import pytest
+from activation_data import OPS, for_each, ordinary
+from support import both_precisions, inf, nan, peer
+
+
+def forward(library, op):
+    """The library's own function. Paddle keeps attributes in float32, so both get those."""
+    own = getattr(op.row, library.__name__) or op.row.name
+    if callable(own):
+        function = functools.partial(own, library)
+    else:
+        function = getattr(library.nn.functional, own, None) or getattr(library, own)
+    return lambda x: function(x, *op.attributes("f4").values())
+
+
+def leaf(library, array):
+    if library.__name__ == "torch":
+        return library.tensor(array, requires_grad=True)
+    return library.to_tensor(array, stop_gradient=False)
+
+
+def value_and_grad(library, function, x, out_grad):
+    x = leaf(library, x)
+    y = function(x)
+    (y * leaf(library, out_grad)).sum().backward()
+    return y.detach().numpy(), x.grad.numpy()
+
+
+def assert_agree(ours, theirs):
+    """The peers cancel near 0 and in the tails, so they are good relative to their largest term."""
+    tolerance = 16 * np.finfo(ours.dtype).eps * max(1, abs(theirs).max())
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance)
+
+
+@functools.cache
+def first_order(name, op, dtype):
+    library = peer(name)
+    x = ordinary(op, dtype, 200)
+    return value_and_grad(library, forward(library, op), x, op.operands(x)[1])
+
+
+@both_precisions
+@pytest.mark.parametrize("name", ["torch", "paddle"])
+def test_values_and_gradients(ops, dtype, name):
+    peer(name)
+
+    def check(op):
+        x, attributes = ordinary(op, dtype, 200), op.attributes("f4")
+        (y,) = op.at_order(0)(ops, x, **attributes)
+        (grad,) = op(ops, y if op.arrays[0] == "y" else x, op.operands(x)[1], **attributes)
+        for pair in zip((y, grad), first_order(name, op, dtype), strict=True):
+            assert_agree(*pair)
+
+    for_each([op for op in OPS if op.order == 1], check)
+
+
+@both_precisions
+def test_higher_orders_are_pytorchs_autograd(ops, dtype):
+    torch = peer("torch")
+
+    def backward(outputs, inputs, upstream):
+        return torch.autograd.grad(outputs, inputs, upstream, create_graph=True)
+
+    def check(op):
+        x = ordinary(op, dtype, 200)
+        main, *upstream = op.operands(x)
+        ours = op(ops, main, *upstream, **op.attributes("f4"))
+        # A piecewise-linear double gradient takes no grad_out, as it does not depend on one.
+        d, v, *rest = (leaf(torch, a) for a in [*upstream[: op.results == 1], *upstream])
+        saved = leaf(torch, main)
+        if op.arrays[0] == "y" and op.results > 1:  # the node that PyTorch's own backward calls
+            first = getattr(torch.ops.aten, f"{op.row.name}_backward")(d, saved)
+        else:
+            first = backward(forward(torch, op)(saved), saved, d)
+        theirs = backward(first, [saved, d][-op.results :], v)
+        if op.order == 3:
+            theirs = backward(theirs, [saved, d, v], rest)
+        for got, want in zip(ours, theirs, strict=True):
+            assert_agree(got, want.detach().numpy())
+
+    for_each([op for op in OPS if op.order > 1], check)
+
+
+@pytest.mark.parametrize("name", ["tanh", "sigmoid"])
+def test_the_first_result_reaches_x_through_the_gradient(ops, name):
+    torch = peer("torch")
+    x, d, v = np.random.default_rng(4).normal(size=(3, 50))
+    tensor = leaf(torch, x)
+    y = getattr(torch, name)(tensor)
+    (first,) = torch.autograd.grad(y, tensor, torch.tensor(d), create_graph=True)
+    (theirs,) = torch.autograd.grad(first, tensor, torch.tensor(v))
+    y = getattr(ops, name)(x)
+    for_y, _ = getattr(ops, f"{name}_double_grad")(y, d, v)
+    assert_agree(getattr(ops, f"{name}_grad")(y, for_y), theirs.numpy())
+
+
+# The table in docs/api.md. Each is the op, x, and what we, Paddle and PyTorch give in float32.
+DIFFERENCES = [
+    ("leaky_relu_grad", 0, 0.01, 1, 0.01),
+    ("hardshrink", 0.5, 0, 0.5, 0),
+    ("hardshrink_grad", 0.5, 0, 1, 0),
+    ("relu", nan, nan, 0, nan),
+    ("relu_grad", nan, 0, 0, 1),
+    ("silu", -inf, 0, nan, nan),
+    ("gelu", -inf, 0, nan, nan),
+    ("gelu_grad", inf, 1, nan, nan),
+    ("softshrink", inf, inf, nan, inf),
+    ("silu_grad", -100, 0, nan, 0),
+    ("sinh", 89, 2.245e38, 2.245e38, inf),
+    ("asinh_grad", 1e30, 1e-30, nan, 0),
+    ("tanh_shrink", 1e-4, 3.333e-13, 0, 0),
+    ("softplus", -20, 2.061e-9, 0, 2.061e-9),
+    ("elu_grad", -20, 2.061e-9, 0, 2.061e-9),
+]
+
+
+def test_the_documented_differences(ops):
+    libraries = peer("paddle"), peer("torch")
+
+    def check(case):
+        name, point, *wanted = case
+        op = next(op for op in OPS if op.name == name)
+        x, ones = np.full(64, point, "f4"), np.ones(64, "f4")  # long enough for vector code
+        (ours,) = op(ops, op.main_operand(x), *[ones] * op.order)
+        theirs = [value_and_grad(each, forward(each, op), x, ones)[op.order] for each in libraries]
+        np.testing.assert_allclose([a[0] for a in (ours, *theirs)], wanted, 1e-3, atol=1e-35)
+
+    for_each(DIFFERENCES, check)
