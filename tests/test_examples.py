@@ -3,9 +3,13 @@ import re
 from support import ROOT, run_python
 
 
-def held_out_accuracy(example):
+def printed(example, label):
     run = f"import runpy; runpy.run_path('docs/examples/{example}.py', run_name='__main__')"
-    return float(re.search(r"held-out accuracy: ([\d.]+)%", run_python(run).stdout)[1])
+    return float(re.search(rf"{label}: ([\d.]+)", run_python(run).stdout)[1])
+
+
+def held_out_accuracy(example):
+    return printed(example, "held-out accuracy")
 
 
 def test_logistic_regression():
@@ -14,6 +18,12 @@ def test_logistic_regression():
 
 def test_digits_network():
     assert held_out_accuracy("digits_network") >= 95
+
+
+def test_gradient_penalty():
+    assert (
+        1.8 <= printed("gradient_penalty", "estimated distance") <= 2.2
+    )  # the samples are 2 apart
 
 
 def test_readme_example():
