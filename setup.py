@@ -17,6 +17,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 SOURCES = Path("csrc")
+OBJECTS = Path(os.environ.get("PYLOSSOPS_BUILD_DIR", "build/objects"))
 C_FLAGS = [
     *("-std=gnu11", "-O3", "-fPIC", "-fvisibility=hidden", "-pthread", f"-I{SOURCES}"),
     *("-ffp-contract=off", "-fno-math-errno"),  # the formulas say where to fuse
@@ -46,10 +47,15 @@ class Unit:
     variant: str
     command: list[str]
 
+    def folder(self, directory: Path) -> Path:
+        return directory / self.source.with_suffix(f".{self.variant}")
+
     def build(self, directory: Path) -> str:
-        target = directory / self.source.with_suffix(f".{self.variant}.o")
+        target = self.folder(directory) / "unit.o"
         rules, record = target.with_suffix(".d"), target.with_suffix(".command")
         command = [*self.command, "-MD", "-MF", str(rules), "-c", str(self.source)]
+        if "--keep" in command:  # nvcc's intermediate files, for tools/check_ptx.py
+            command.append(f"--keep-dir={target.parent}")
         if not (is_fresh(target, rules) and record.exists() and record.read_text() == str(command)):
             target.parent.mkdir(parents=True, exist_ok=True)
             record.unlink(missing_ok=True)
@@ -138,6 +144,10 @@ def gpu_targets(nvcc: str) -> list[str]:
     return [f"-gencode=arch=compute_{arch},code=sm_{arch}" for arch in archs] + portable
 
 
+def nvcc_command(nvcc: str) -> list[str]:
+    return [nvcc, *NVCC_FLAGS, *gpu_targets(nvcc), *shlex.split(os.environ.get("NVCCFLAGS", ""))]
+
+
 def gpu_units(compiler: list[str]) -> list[Unit]:
     """The CUDA library's sources, for nvcc or for the tests' emulator."""
     units = [
@@ -153,10 +163,8 @@ class BuildKernels(build_ext):  # type: ignore[misc]
     """Compiles in parallel, once per instruction set and precision, and only what has changed."""
 
     def build_extension(self, ext: Extension) -> None:
-        directory = Path(os.environ.get("PYLOSSOPS_BUILD_DIR", "build/objects"))
         if ext.name == CUDA_LIBRARY and (nvcc := find_nvcc()):
-            flags = [*gpu_targets(nvcc), *shlex.split(os.environ.get("NVCCFLAGS", ""))]
-            objects = build_all(gpu_units([nvcc, *NVCC_FLAGS, *flags]), directory)
+            objects = build_all(gpu_units(nvcc_command(nvcc)), OBJECTS)
             library = Path(self.get_ext_fullpath(ext.name))
             library.parent.mkdir(parents=True, exist_ok=True)
             # The runtime is linked in and hidden, so it cannot clash with another library's.
@@ -164,7 +172,7 @@ class BuildKernels(build_ext):  # type: ignore[misc]
             private.append(f"-L{Path(nvcc).parent.parent / 'lib'}")  # where pip's toolkit has it
             run([nvcc, "-shared", *private, *gpu_targets(nvcc), *objects, "-o", str(library)])
             return
-        objects = build_all(cpu_units(), directory)
+        objects = build_all(cpu_units(), OBJECTS)
         self.compiler.link_shared_object(
             objects,
             self.get_ext_fullpath(ext.name),

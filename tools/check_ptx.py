@@ -1,12 +1,10 @@
 """Reads the kernels' PTX for what only a GPU could otherwise show:
-dense kernels move 16 bytes at a time, and float32 kernels do no stray float64 arithmetic.
+dense kernels move 16 bytes at a time, no array has fallen out of registers, and float32 kernels do
+no stray float64 arithmetic. Functions that kernels call for rare lanes are not read.
 """
 
 import re
 import sys
-import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import setup
 
@@ -20,7 +18,7 @@ DIVIDES_SUMS = ("merge_parts",)
 
 def faults_in(ptx: str, is_float32: bool) -> list[str]:
     faults = []
-    kernels = ptx.split(".entry ")[1:]
+    kernels = [text.partition("\n.func")[0] for text in ptx.split(".entry ")[1:]]
     for kernel in kernels:
         name = kernel.partition("(")[0]
         if any(re.search(p, name) for p in VECTOR_KERNELS) and not VECTOR_LOAD.search(kernel):
@@ -28,16 +26,15 @@ def faults_in(ptx: str, is_float32: bool) -> list[str]:
         stray = is_float32 and STRAY_FLOAT64.search(kernel)
         if stray and not any(part in name for part in DIVIDES_SUMS):
             faults.append(f"{name}: {stray[0]}")
+        if "__local_depot" in kernel:
+            faults.append(f"{name}: local memory")
         if atomic := FLOATING_ATOMIC.search(kernel):
             faults.append(f"{name}: {atomic[0]}")
     return faults if kernels else ["no kernels"]
 
 
 def check(unit: setup.Unit) -> list[str]:
-    with tempfile.TemporaryDirectory() as directory:
-        output = Path(directory, "kernels.ptx")
-        setup.run([*unit.command, "-arch=sm_90", "-ptx", str(unit.source), "-o", str(output)])
-        ptx = output.read_text()
+    ptx = "".join(path.read_text() for path in unit.folder(setup.OBJECTS).glob("*.ptx"))
     print(f"{unit.source} ({unit.variant}): {ptx.count('.entry ')} kernels")
     return faults_in(ptx, unit.variant == "cuda_32")
 
@@ -46,9 +43,11 @@ def main() -> str | None:
     nvcc = setup.find_nvcc()
     if not nvcc:
         return "nvcc was not found"
-    units = [u for u in setup.gpu_units([nvcc, *setup.NVCC_FLAGS]) if "kernels" in u.source.parts]
-    with ThreadPoolExecutor() as pool:
-        return "\n".join(fault for faults in pool.map(check, units) for fault in faults) or None
+    command = setup.nvcc_command(nvcc)
+    units = setup.gpu_units(command if "--keep" in command else [*command, "--keep"])
+    units = [unit for unit in units if "kernels" in unit.source.parts]
+    setup.build_all(units, setup.OBJECTS)
+    return "\n".join(fault for unit in units for fault in check(unit)) or None
 
 
 if __name__ == "__main__":

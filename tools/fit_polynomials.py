@@ -32,6 +32,48 @@ def atanh_tail(u: mp.mpf) -> mp.mpf:
     return (2 * mp.atanh(mp.sqrt(u)) / mp.sqrt(u) - 2) / u
 
 
+def odd_tail(name: str, identity: str, f: Function, high: float, terms: tuple[int, int]) -> Fit:
+    """f(r) = r + r^3 P(r^2), for |r| <= high."""
+    return Fit(
+        name,
+        identity,
+        lambda u: (f(mp.sqrt(u)) / mp.sqrt(u) - 1) / u,
+        lambda u: u * mp.sqrt(u) / f(mp.sqrt(u)),
+        0,
+        high**2,
+        terms,
+    )
+
+
+def even_tail(name: str, identity: str, f: Function, high: float, terms: tuple[int, int]) -> Fit:
+    """f(r) = 1 + r^2 P(r^2), for |r| <= high."""
+    return Fit(
+        name,
+        identity,
+        lambda u: (f(mp.sqrt(u)) - 1) / u,
+        lambda u: u / f(mp.sqrt(u)),
+        0,
+        high**2,
+        terms,
+    )
+
+
+def tanh_tail(u: mp.mpf) -> mp.mpf:
+    return (1 - mp.tanh(mp.sqrt(u)) / mp.sqrt(u)) / u
+
+
+NORMAL_TAIL_SCALE = 4
+
+
+def normal_argument(u: mp.mpf) -> mp.mpf:
+    return NORMAL_TAIL_SCALE * u / (1 - u)
+
+
+def normal_tail(u: mp.mpf) -> mp.mpf:
+    a = normal_argument(u)
+    return mp.ncdf(-a) * mp.exp(a**2 / 2) / (1 - u)
+
+
 FITS = [
     Fit(
         "EXP",
@@ -51,7 +93,39 @@ FITS = [
         1 / 9,
         (4, 10),
     ),
+    odd_tail("SIN", "sin(r) = r + r^3 P(r^2), |r| <= pi/4", mp.sin, 0.81, (3, 6)),
+    even_tail("COS", "cos(r) = 1 + r^2 P(r^2), |r| <= pi/4", mp.cos, 0.81, (4, 7)),
+    odd_tail("ASIN", "asin(s) = s + s^3 P(s^2), |s| <= 1/2", mp.asin, 0.5, (5, 12)),
+    odd_tail("ATAN", "atan(t) = t + t^3 P(t^2), |t| <= 1/2", mp.atan, 0.5, (5, 12)),
+    odd_tail("SINH", "sinh(r) = r + r^3 P(r^2), |r| <= log(2) / 2", mp.sinh, 0.3468, (2, 5)),
+    even_tail("COSH", "cosh(r) = 1 + r^2 P(r^2), |r| <= log(2) / 2", mp.cosh, 0.3468, (3, 5)),
+    Fit(
+        "TANH",
+        "a - tanh(a) = a^3 P(a^2), |a| <= 1",
+        tanh_tail,
+        lambda u: 1 / tanh_tail(u),
+        0,
+        1,
+        (8, 16),
+    ),
+    # Far out, the rounding of a^2 is the larger error, so the fit is let go as that grows.
+    Fit(
+        "NORMAL_TAIL",
+        f"e^(a^2/2) Phi(-a) = (1 - u) (1/2 + u P(u)), u = a / (a + {NORMAL_TAIL_SCALE})",
+        lambda u: (normal_tail(u) - 0.5) / u,
+        lambda u: u / normal_tail(u) / (1 + normal_argument(u) ** 2 / 2),
+        0,
+        0.91,
+        (8, 21),
+    ),
 ]
+
+# pi/2 in parts, and the largest argument that they reduce. Without a fused multiply-add, the parts
+# must be short enough for their products with the quadrant's number to be exact.
+HALF_PI_PARTS: dict[type[np.floating], dict[str, tuple[list[int], int]]] = {
+    np.float32: {"fused": ([24, 24, 24], 19), "unfused": ([11, 11, 11, 11, 24], 13)},
+    np.float64: {"fused": ([53, 53, 53], 40), "unfused": ([30, 30, 30, 53], 23)},
+}
 
 
 def evaluate(coefficients: list[mp.mpf], x: mp.mpf) -> mp.mpf:
@@ -105,21 +179,40 @@ def fit_coefficients(fit: Fit, terms: int, dtype: type[np.floating]) -> tuple[li
     return rounded, float(worst / (float(np.finfo(dtype).eps) / 2))
 
 
-def print_definitions(column: int, dtype: type[np.floating], suffix: str) -> None:
+def split_half_pi(widths: list[int]) -> list[float]:
+    parts: list[float] = []
+    for bits in widths:
+        rest = mp.pi / 2 - mp.fsum(parts)
+        with mp.workprec(bits):
+            parts.append(float(+rest))
+    return parts
+
+
+def print_list(name: str, values: list[float], dtype: type[np.floating]) -> None:
+    literals = [f"{dtype(value)!s}{'F' * (dtype is np.float32)}" for value in values]
+    lines = [", ".join(literals[i : i + 3]) for i in range(0, len(literals), 3)]
+    print(f"#define {name} \\\n    " + ", \\\n    ".join(lines))
+
+
+def print_definitions(column: int, dtype: type[np.floating]) -> None:
     for fit in FITS:
         coefficients, error = fit_coefficients(fit, fit.terms[column], dtype)
-        literals = [f"{dtype(c)!s}{suffix}" for c in coefficients]
-        lines = [", ".join(literals[i : i + 3]) for i in range(0, len(literals), 3)]
         print(f"// {fit.identity}. Off by at most {error:.2f} ULP.")
-        print(f"#define {fit.name}_COEFFICIENTS \\\n    " + ", \\\n    ".join(lines))
+        print_list(f"{fit.name}_COEFFICIENTS", coefficients, dtype)
+    for kind, (widths, limit) in HALF_PI_PARTS[dtype].items():
+        print("#if MUL_ADD_IS_FUSED" if kind == "fused" else "#else")
+        print_list("HALF_PI_PARTS", split_half_pi(widths), dtype)
+        print(f"#define REDUCES_UP_TO 0x1p{limit}")
+    print("#endif")
 
 
 def main() -> None:
     print("// Written by tools/fit_polynomials.py.\n// clang-format off\n#pragma once\n")
+    print(f'#include "simd/lanes.h"\n\n#define NORMAL_TAIL_SCALE {NORMAL_TAIL_SCALE}\n')
     print("#if REAL_BITS == 32")
-    print_definitions(0, np.float32, "F")
+    print_definitions(0, np.float32)
     print("#else")
-    print_definitions(1, np.float64, "")
+    print_definitions(1, np.float64)
     print("#endif")
 
 

@@ -2,6 +2,8 @@
 // kernels from it. The formula takes its arrays first and its attributes after them.
 #pragma once
 
+#include "core/activations.h"
+
 enum { MAX_INPUTS = 5, MAX_ATTRIBUTES = 4, MAX_OUTPUTS = 3 };
 
 // X(formula, arrays, attributes, outputs)
@@ -24,7 +26,7 @@ enum { MAX_INPUTS = 5, MAX_ATTRIBUTES = 4, MAX_OUTPUTS = 3 };
     X(binary_loss_and_grad, 2, 3, 3)             \
     X(binary_loss_and_grad_weighted, 5, 4, 3)
 
-#define PLAIN_OPS(X) X(sigmoid_loss_plain, 2, 1, 1)
+#define PLAIN_OPS(X) X(sigmoid_loss_plain, 2, 1, 1) ACTIVATION_OPS(X)
 
 #define ELEMENTWISE_OPS(X) COUNTING_OPS(X) PLAIN_OPS(X)
 

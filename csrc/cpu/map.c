@@ -28,6 +28,7 @@ typedef struct {
     op_arity arity;
     int real_size;
     bool streams;
+    bool needs_tiles; // for more than a last, partial block
     int64_t size, tile_size, chunk_size;
     double attributes[MAX_ATTRIBUTES];
     operand inputs[MAX_INPUTS], outputs[MAX_OUTPUTS];
@@ -124,7 +125,10 @@ static void run_chunk(void *shared_plan, int64_t chunk, int thread) {
         int64_t end = smaller(start + plan->chunk_size, plan->size);
         tile_set tiles;
         unroll_repeating_inputs(plan, &tiles, end - start);
-        for (int64_t tile = start; tile < end; tile += plan->tile_size)
+        int64_t untiled = plan->needs_tiles ? 0 : (end - start) & -(BLOCK_BYTES / plan->real_size);
+        if (untiled)
+            run_tile(plan, &tiles, &totals, start, untiled);
+        for (int64_t tile = start + untiled; tile < end; tile += plan->tile_size)
             run_tile(plan, &tiles, &totals, tile, smaller(plan->tile_size, end - tile));
         if (plan->streams)
             finish_streaming();
@@ -135,15 +139,16 @@ static void run_chunk(void *shared_plan, int64_t chunk, int thread) {
         plan->totals[chunk] = totals;
 }
 
-static void plan_operand(const map_plan *plan, operand *planned, const view *array,
-                         const int order[]) {
+static void plan_operand(map_plan *plan, operand *planned, const view *array, const int order[]) {
     planned->present = array != NULL;
     planned->direct = array && array->type == plan->job->compute;
     planned->period = 0;
+    plan->needs_tiles |= !planned->direct;
     if (!array)
         return;
     view *flat = &planned->flat;
     view_flatten(flat, array, plan->job->shape, order, plan->job->shape->ndim);
+    plan->needs_tiles |= !view_is_run(flat);
     if (flat->strides[0] == 0 && flat->shape[0] > 1) {
         int64_t period = plan->size / flat->shape[0];
         planned->period = period <= MAX_PERIOD_BYTES / plan->real_size ? period : 0;
@@ -156,6 +161,7 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size) {
     plan->arity = arity_of(job->op);
     plan->real_size = dtype_size(job->compute);
     plan->size = size;
+    plan->needs_tiles = job->counted != NULL;
     plan->streams = size >= STREAMED_FROM_BYTES / plan->real_size;
     plan->tile_size = TILE_BYTES / plan->real_size;
     plan->chunk_size = larger(MIN_CHUNK_BYTES / plan->real_size,

@@ -1,6 +1,11 @@
 // Every formula of the op table, and the one way that kernels call them.
 #pragma once
 
+#include "math/activations/hyperbolic.h"
+#include "math/activations/logarithmic.h"
+#include "math/activations/piecewise.h"
+#include "math/activations/smooth.h"
+#include "math/activations/trigonometric.h"
 #include "math/results.h"
 #include "math/sigmoid_loss.h"
 

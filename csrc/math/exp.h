@@ -2,26 +2,27 @@
 #pragma once
 
 #include "math/coefficients.h"
+#include "math/constants.h"
 #include "simd/lanes.h"
 
-#define LOG2_E 1.4426950408889634
 // log(2) in two parts. The first is short, so that its product with an exponent is exact.
 #define LN2_HIGH BY_PRECISION(0x1.62e4p-1, 0x1.62e42fefa38p-1)
 #define LN2_LOW BY_PRECISION(0x1.7f7d1cp-20, 0x1.ef35793c7673p-45)
-
-#ifdef ISA_scalar
-
-FORMULA lane exp_nonpositive(lane x) { return LIBM(exp)(x); }
-FORMULA lane exponential(lane x) { return LIBM(exp)(x); }
-FORMULA lane exp_minus_one(lane x) { return LIBM(expm1)(x); }
-
-#else
 
 // Splits x into n log(2) + r, with n whole and |r| <= log(2) / 2. Returns r.
 FORMULA lane reduce_by_ln2(lane x, lane *n) {
     *n = mul_add(x, K(LOG2_E), K(ROUNDING_SHIFT)) - K(ROUNDING_SHIFT);
     return mul_add(*n, K(-LN2_LOW), mul_add(*n, K(-LN2_HIGH), x));
 }
+
+#ifdef ISA_scalar
+
+FORMULA lane exp_nonpositive(lane x) { return LIBM(exp)(x); }
+FORMULA lane exponential(lane x) { return LIBM(exp)(x); }
+FORMULA lane exp_minus_one(lane x) { return LIBM(expm1)(x); }
+FORMULA lane exp_minus_one_moderate(lane x) { return LIBM(expm1)(x); }
+
+#else
 
 // Beyond these e^x is subnormal or overflows, and n still fits an exponent field.
 #define EXP_LOWEST BY_PRECISION(-88, -709)
@@ -46,13 +47,19 @@ FORMULA lane exponential(lane x) {
     return times_power_of_two(add_where(greater(n, K(BIAS)), e, e), at_most(n, K(BIAS)));
 }
 
-// e^x - 1 = 2 (h (e^r - 1) + h - 1/2), where h = 2^(n - 1) cannot overflow.
-FORMULA lane exp_minus_one(lane x) {
+// e^x - 1 = 2^n (e^r - 1) + (2^n - 1), for |x| <= 40.
+FORMULA lane exp_minus_one_moderate(lane x) {
     const real c[] = {EXP_COEFFICIENTS};
     lane n;
-    lane r = reduce_by_ln2(at_most(at_least(x, K(-40)), K(EXP_HIGHEST)), &n);
-    lane h = times_power_of_two(K(1), n - K(1));
-    return K(2) * mul_add(h, mul_add(r * r, polynomial(r, c, COUNT_OF(c)), r), h - K(0.5));
+    lane r = reduce_by_ln2(x, &n);
+    lane power = times_power_of_two(K(1), n);
+    return mul_add(power, mul_add(r * r, polynomial(r, c, COUNT_OF(c)), r), power - K(1));
+}
+
+FORMULA lane exp_minus_one(lane x) {
+    lane moderate = exp_minus_one_moderate(at_least(x, K(-40)));
+    mask large = greater(x, K(40));
+    return UNLIKELY(any_lane(large)) ? where(large, exponential(x), moderate) : moderate;
 }
 
 #endif

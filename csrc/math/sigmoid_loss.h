@@ -1,20 +1,16 @@
 // Sigmoid cross-entropy of a logit x and a label z. sp(x) = log(1 + e^x).
 //
-// Everything is written in terms of e^-|x|, which cannot overflow. A loss and its gradient that are
-// inlined into one kernel share it.
+// A loss and its gradient that are inlined into one kernel share their exponential.
 #pragma once
 
-#include "math/exp.h"
-#include "math/log.h"
 #include "math/results.h"
+#include "math/sigmoid.h"
 #include "math/weigh.h"
-
-FORMULA lane decay(lane x) { return exp_nonpositive(negative_magnitude(x)); }
 
 // The shape of every mode: |x| times the slope of its side, plus a bump of sp(-|x|) around 0.
 FORMULA lane slopes_and_bump(lane x, lane left, lane right, lane bump) {
     lane slope = where(greater(x, K(0)), right, left);
-    lane curve = bump * log1p_small(decay(x));
+    lane curve = bump * softplus_bump(x);
     return where(equal(slope, K(0)), curve, mul_add(-slope, negative_magnitude(x), curve));
 }
 

@@ -104,7 +104,7 @@ FORMULA void finish_logits(row_result *row, row_output output, row_stats stats, 
     mask has_limit = either(less(magnitude(stats.max), K(INFINITY)),
                             both(greater(stats.max, K(0)), equal(stats.rest, K(0))));
     lane rest = where(has_limit, stats.rest, K(NAN));
-    lane log_total = log1p_nonnegative(rest);
+    lane log_total = log_one_plus(rest);
     lane inverse = K(1) / (K(1) + rest);
     row->loss = mul_add(stats.mass + hard, log_total,
                         stats.cost + weighted_gap(hard, label.picked, stats.max));

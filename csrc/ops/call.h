@@ -23,6 +23,7 @@ typedef struct {
     const char *const *choices; // ends with NULL
     bool as_array; // weights that the op needs in its own memory, even if there is only one
     bool shared;   // every row reads it, so no result may be written over it as the op goes
+    int detail;    // for the family's own steps
 } parameter;
 
 typedef struct {
@@ -64,7 +65,7 @@ struct op {
 };
 
 // Each family's ops, ending with one that has no name.
-extern const op copy_ops[], sigmoid_loss_ops[], softmax_loss_ops[];
+extern const op activation_ops[], copy_ops[], sigmoid_loss_ops[], softmax_loss_ops[];
 
 static inline bool is_array_parameter(const parameter *spec) {
     return spec->kind == ARRAY || spec->kind == WEIGHTS || spec->kind == UPSTREAM;

@@ -6,7 +6,7 @@
 #include "python/gpu.h"
 #include "python/invocation.h"
 
-static const op *const families[] = {copy_ops, sigmoid_loss_ops, softmax_loss_ops};
+static const op *const families[] = {activation_ops, copy_ops, sigmoid_loss_ops, softmax_loss_ops};
 
 static PyObject *call_op(PyObject *capsule, PyObject *const values[], Py_ssize_t count) {
     return invoke(PyCapsule_GetPointer(capsule, NULL), values, count);

@@ -10,6 +10,7 @@
 
 FORMULA lane mul_add(lane a, lane b, lane c) { return AVX2(fmadd)(a, b, c); }
 FORMULA lane square_root(lane x) { return AVX2(sqrt)(x); }
+FORMULA lane inverse_square_root(lane x) { return K(1) / square_root(x); }
 FORMULA lane at_least(lane x, lane low) { return AVX2(max)(low, x); }
 FORMULA lane at_most(lane x, lane high) { return AVX2(min)(high, x); }
 FORMULA void store_streaming(void *to, lane x) { AVX2(stream)(to, x); }

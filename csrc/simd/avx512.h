@@ -25,6 +25,10 @@ FORMULA mask less_equal(lane a, lane b) { return COMPARE(a, b, _CMP_LE_OQ); }
 FORMULA mask equal(lane a, lane b) { return COMPARE(a, b, _CMP_EQ_OQ); }
 FORMULA mask differs(lane a, lane b) { return COMPARE(a, b, _CMP_NEQ_UQ); }
 FORMULA mask unordered(lane a, lane b) { return COMPARE(a, b, _CMP_UNORD_Q); }
+FORMULA mask is_odd(lane_bits n) {
+    return BY_PRECISION(_mm512_test_epi32_mask,
+                        _mm512_test_epi64_mask)((__m512i)n, (__m512i)((lane_bits){0} + 1));
+}
 FORMULA mask both(mask a, mask b) { return BY_PRECISION(_kand_mask16, _kand_mask8)(a, b); }
 FORMULA mask either(mask a, mask b) { return BY_PRECISION(_kor_mask16, _kor_mask8)(a, b); }
 FORMULA mask negated(mask a) { return BY_PRECISION(_knot_mask16, _knot_mask8)(a); }
@@ -32,6 +36,21 @@ FORMULA bool any_lane(mask a) { return a != 0; }
 FORMULA lane where(mask m, lane yes, lane no) { return AVX512(mask_blend)(m, no, yes); }
 FORMULA lane add_where(mask m, lane a, lane b) { return AVX512(mask_add)(a, m, a, b); }
 FORMULA real max_lanes(lane x) { return AVX512(reduce_max)(x); }
+
+FORMULA lane split_exponent(lane x, lane *k) {
+    lane m = AVX512(getmant)(x, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_zero);
+    *k = where(less(x, K(0)), K(NAN), AVX512(getexp)(x) - AVX512(getexp)(m));
+    return m;
+}
+
+// A root and a division would take three times as long as mending the 14-bit estimate y with the
+// series of (1 - e)^(-1/2), where e = 1 - x y^2.
+FORMULA lane inverse_square_root(lane x) {
+    lane y = AVX512(rsqrt14)(x);
+    lane e = mul_add(-x * y, y, K(1));
+    lane series = BY_PRECISION(K(0.5), mul_add(mul_add(e, K(0.3125), K(0.375)), e, K(0.5)));
+    return where(unordered(e, e), y, mul_add(y * e, series, y));
+}
 
 FORMULA mask first_lanes(int count) { return (mask)((1U << count) - 1); }
 FORMULA lane load_partial(const real *from, int count) {

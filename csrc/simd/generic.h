@@ -37,6 +37,8 @@ FORMULA lane square_root(lane x) {
     return x;
 }
 
+FORMULA lane inverse_square_root(lane x) { return K(1) / square_root(x); }
+
 FORMULA lane load_partial(const real *from, int count) {
     if (count == LANES)
         return load(from);

@@ -3,16 +3,19 @@
 //
 // Beside + - * / on lanes, each header below defines:
 //   splat, as_bits, from_bits, mul_add, square_root
+//   inverse_square_root(x)                within 2 ULP
 //   at_least(x, low), at_most(x, high)    x itself where it is NaN
 //   quotient(a, b)                        a / b, for b well inside the normal range
 //   times_power_of_two(x, n)              for whole n from -BIAS to BIAS; may be 0 at -BIAS
-//   less, less_equal, equal, differs, unordered    give masks
-//   both, either, negated, any_lane, where
+//   split_exponent(x, &k)                 m, from 3/4 to 3/2, where x = 2^k m. k is log2(x) where
+//                                         that is not finite
+//   each_lane(function, x)                calls a scalar function
+//   less, less_equal, equal, differs, unordered, is_odd(bits)    give masks
+//   both, either, negated, any_lane, where, add_where(m, a, b)
 // and those for CPUs:
-//   load, store, sum_lanes, load_float16, store_float16
-//   max_lanes, add_where(m, a, b), first_lanes(count)
-//   load_partial, store_partial           touch the first `count` lanes only, and load 0 in the
-//   rest store_streaming                       to an aligned address, past the caches
+//   load, store, sum_lanes, max_lanes, first_lanes(count), load_float16, store_float16
+//   load_partial, store_partial           touch the first `count` lanes only; the rest load as 0
+//   store_streaming                       to an aligned address, past the caches
 #pragma once
 
 #include "core/dtype.h"
@@ -32,19 +35,31 @@ typedef uint64_t real_bits;
 
 #define REAL_DTYPE BY_PRECISION(DT_FLOAT32, DT_FLOAT64)
 #define REAL_MAX BY_PRECISION(FLT_MAX, DBL_MAX)
+#define REAL_MIN BY_PRECISION(FLT_MIN, DBL_MIN)
 #define FRACTION_BITS BY_PRECISION(23, 52)
 #define BIAS BY_PRECISION(127, 1023)
 #define SIGN_BIT ((real_bits)1 << (REAL_BITS - 1))
 // Adding this rounds a small value to a whole number, which lands in the sum's lowest bits.
 #define ROUNDING_SHIFT BY_PRECISION(0x1.8p23, 0x1.8p52)
 
+#if defined(ISA_generic) && !defined(__aarch64__)
+#define MUL_ADD_IS_FUSED 0
+#else
+#define MUL_ADD_IS_FUSED 1
+#endif
+
 // A constant as a lane. A bare 0.5 would turn GPU arithmetic into float64.
 #define K(constant) splat((real)(constant))
 
+// The C library's or CUDA's function of this name, for `real`.
+#define LIBM(name) BY_PRECISION(name##f, name)
+
 #ifdef __CUDACC__
 #define FORMULA static __device__ __forceinline__
+#define RARE_FORMULA static __device__ __noinline__
 #else
 #define FORMULA INLINE
+#define RARE_FORMULA static __attribute__((noinline, cold, unused))
 #endif
 
 #if defined(ISA_avx512)
@@ -55,6 +70,10 @@ typedef uint64_t real_bits;
 #include "simd/generic.h"
 #else
 #include "simd/scalar.h"
+#endif
+
+#ifndef ISA_avx512
+#include "simd/exponent_bits.h"
 #endif
 
 FORMULA mask greater(lane a, lane b) { return less(b, a); }
@@ -68,6 +87,16 @@ FORMULA lane negative_magnitude(lane x) { return -magnitude(x); }
 FORMULA lane magnitude(lane x) { return from_bits(as_bits(x) & ~SIGN_BIT); }
 FORMULA lane negative_magnitude(lane x) { return from_bits(as_bits(x) | SIGN_BIT); }
 #endif
+
+// x, negated where `sign` has its sign bit set.
+FORMULA lane flip_sign(lane x, lane sign) {
+    return from_bits(as_bits(x) ^ (as_bits(sign) & SIGN_BIT));
+}
+
+// Without the cancellation of a rounded square.
+FORMULA lane one_minus_square(lane x) {
+    return MUL_ADD_IS_FUSED ? mul_add(-x, x, K(1)) : (K(1) - x) * (K(1) + x);
+}
 
 // c[0] + c[1] x + c[2] x^2 + ...
 FORMULA lane polynomial(lane x, const real c[], int count) {

@@ -7,9 +7,6 @@ typedef real lane;
 typedef real_bits lane_bits;
 typedef bool mask;
 
-// The C library's or CUDA's function of this name, for `real`.
-#define LIBM(name) BY_PRECISION(name##f, name)
-
 FORMULA lane splat(real value) { return value; }
 
 FORMULA lane_bits as_bits(lane x) {
@@ -28,7 +25,15 @@ FORMULA lane mul_add(lane a, lane b, lane c) { return LIBM(fma)(a, b, c); }
 FORMULA lane square_root(lane x) { return LIBM(sqrt)(x); }
 FORMULA lane at_least(lane x, lane low) { return x < low ? low : x; }
 FORMULA lane at_most(lane x, lane high) { return x > high ? high : x; }
-FORMULA lane times_power_of_two(lane x, lane n) { return LIBM(ldexp)(x, (int)n); }
+FORMULA lane each_lane(real (*function)(real), lane x) { return function(x); }
+
+FORMULA lane inverse_square_root(lane x) {
+#ifdef __CUDA_ARCH__
+    return LIBM(rsqrt)(x);
+#else
+    return 1 / square_root(x);
+#endif
+}
 
 FORMULA lane quotient(lane a, lane b) {
 #if defined(__CUDA_ARCH__) && REAL_BITS == 32
@@ -47,8 +52,10 @@ FORMULA mask less_equal(lane a, lane b) { return a <= b; }
 FORMULA mask equal(lane a, lane b) { return a == b; }
 FORMULA mask differs(lane a, lane b) { return a != b; }
 FORMULA mask unordered(lane a, lane b) { return a != a || b != b; }
+FORMULA mask is_odd(lane_bits n) { return n & 1; }
 FORMULA mask both(mask a, mask b) { return a && b; }
 FORMULA mask either(mask a, mask b) { return a || b; }
 FORMULA mask negated(mask a) { return !a; }
 FORMULA bool any_lane(mask a) { return a; }
 FORMULA lane where(mask m, lane yes, lane no) { return m ? yes : no; }
+FORMULA lane add_where(mask m, lane a, lane b) { return m ? a + b : a; }

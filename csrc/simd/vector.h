@@ -13,3 +13,9 @@ FORMULA lane from_bits(lane_bits bits) { return (lane)bits; }
 FORMULA lane load(const void *from) { return *(const unaligned_lane *)from; }
 FORMULA void store(void *to, lane x) { *(unaligned_lane *)to = x; }
 FORMULA lane quotient(lane a, lane b) { return a / b; }
+
+FORMULA lane each_lane(real (*function)(real), lane x) {
+    for (int i = 0; i < LANES; i++)
+        x[i] = function(x[i]);
+    return x;
+}

@@ -9,6 +9,7 @@ FORMULA mask less(lane a, lane b) { return (mask)(a < b); }
 FORMULA mask less_equal(lane a, lane b) { return (mask)(a <= b); }
 FORMULA mask equal(lane a, lane b) { return (mask)(a == b); }
 FORMULA mask differs(lane a, lane b) { return (mask)(a != b); }
+FORMULA mask is_odd(lane_bits n) { return -(n & 1); }
 FORMULA mask both(mask a, mask b) { return a & b; }
 FORMULA mask either(mask a, mask b) { return a | b; }
 FORMULA mask negated(mask a) { return ~a; }
@@ -16,10 +17,6 @@ FORMULA mask negated(mask a) { return ~a; }
 // Unlike a blend instruction, this folds into one step when a side is 0.
 FORMULA lane where(mask m, lane yes, lane no) {
     return from_bits((m & as_bits(yes)) | (~m & as_bits(no)));
-}
-
-FORMULA lane times_power_of_two(lane x, lane n) {
-    return x * from_bits(as_bits(n + K(ROUNDING_SHIFT + BIAS)) << FRACTION_BITS);
 }
 
 FORMULA lane add_where(mask m, lane a, lane b) { return a + from_bits(m & as_bits(b)); }

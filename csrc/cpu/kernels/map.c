@@ -2,8 +2,8 @@
 #include "cpu/kernels.h"
 #include "math/elementwise.h"
 
-// A formula is one long chain of dependent steps. Working on two vectors at once fills its gaps.
-enum { INTERLEAVE = 2, STEP_BYTES = INTERLEAVE * VECTOR_BYTES };
+// A formula is one long chain of dependent steps. Working on several vectors fills its gaps.
+enum { INTERLEAVE = VECTOR_BYTES == 32 ? 4 : 2, STEP_BYTES = INTERLEAVE * VECTOR_BYTES };
 // Long formulas issue loads too rarely for the hardware prefetcher to run far enough ahead.
 enum { PREFETCH_BYTES = 2048 };
 

@@ -1,0 +1,66 @@
+// The piecewise-linear activations. Each comparison is written so that NaN passes through a forward
+// op, and so that a flat piece has gradient 0 whatever the upstream gradient g holds.
+#pragma once
+
+#include "math/weigh.h"
+
+FORMULA lane along_slope(lane slope, lane g) { return where(equal(slope, K(0)), K(0), slope * g); }
+
+FORMULA lane relu_forward(lane x) { return at_least(x, K(0)); }
+FORMULA lane relu_grad(lane y, lane g) { return where(greater(y, K(0)), g, K(0)); }
+FORMULA lane relu_double_grad(lane y, lane v) { return relu_grad(y, v); }
+
+FORMULA lane leaky_relu_forward(lane x, lane slope) {
+    return where(greater(x, K(0)), x, weigh(slope, x));
+}
+
+FORMULA lane leaky_relu_grad(lane x, lane g, lane slope) {
+    return where(greater(x, K(0)), g, along_slope(slope, g));
+}
+
+FORMULA lane leaky_relu_double_grad(lane x, lane v, lane slope) {
+    return leaky_relu_grad(x, v, slope);
+}
+
+FORMULA lane thresholded_relu_forward(lane x, lane threshold, lane value) {
+    return where(less_equal(x, threshold), value, x);
+}
+
+FORMULA lane thresholded_relu_grad(lane x, lane g, lane threshold, lane value) {
+    (void)value;
+    return where(greater(x, threshold), g, K(0));
+}
+
+FORMULA lane hardshrink_forward(lane x, lane threshold) {
+    return where(less_equal(magnitude(x), threshold), K(0), x);
+}
+
+FORMULA lane hardshrink_grad(lane x, lane g, lane threshold) {
+    return where(greater(magnitude(x), threshold), g, K(0));
+}
+
+FORMULA lane softshrink_forward(lane x, lane threshold) {
+    return where(less_equal(magnitude(x), threshold), K(0), x - flip_sign(threshold, x));
+}
+
+FORMULA lane softshrink_grad(lane x, lane g, lane threshold) {
+    return hardshrink_grad(x, g, threshold);
+}
+
+FORMULA lane hardtanh_forward(lane x, lane t_min, lane t_max) {
+    return at_most(at_least(x, t_min), t_max);
+}
+
+FORMULA lane hardtanh_grad(lane x, lane g, lane t_min, lane t_max) {
+    return where(both(greater(x, t_min), less(x, t_max)), g, K(0));
+}
+
+FORMULA lane hardsigmoid_forward(lane x, lane slope, lane offset) {
+    lane line = where(equal(slope, K(0)), weigh(slope, x) + offset, mul_add(slope, x, offset));
+    return hardtanh_forward(line, K(0), K(1));
+}
+
+FORMULA lane hardsigmoid_grad(lane y, lane g, lane slope, lane offset) {
+    (void)offset;
+    return hardtanh_grad(y, along_slope(slope, g), K(0), K(1));
+}

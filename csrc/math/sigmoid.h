@@ -1,0 +1,16 @@
+// The sigmoid and the softplus sp(x) = log(1 + e^x), in terms of e^-|x|, which cannot overflow.
+#pragma once
+
+#include "math/exp.h"
+#include "math/log.h"
+
+FORMULA lane decay(lane x) { return exp_nonpositive(negative_magnitude(x)); }
+
+// sp(-|x|), which is what sp(x) has above max(x, 0).
+FORMULA lane softplus_bump(lane x) { return log1p_small(decay(x)); }
+
+// factor sigmoid(x)
+FORMULA lane times_sigmoid(lane factor, lane x) {
+    lane e = decay(x);
+    return quotient(where(greater(x, K(0)), factor, factor * e), K(1) + e);
+}

@@ -1,0 +1,25 @@
+// Exponents by way of a value's bits, for instruction sets that have nothing better.
+#pragma once
+
+FORMULA lane times_power_of_two(lane x, lane n) {
+    return x * from_bits(as_bits(n + K(ROUNDING_SHIFT + BIAS)) << FRACTION_BITS);
+}
+
+FORMULA lane split_normal(lane x, lane *k) {
+    lane_bits lowest = as_bits(K(0.75));
+    lane_bits raised = as_bits(x) + (as_bits(K(1)) - lowest);
+    lane shifted = from_bits((raised >> FRACTION_BITS) + as_bits(K(ROUNDING_SHIFT)));
+    *k = shifted - K(ROUNDING_SHIFT + BIAS);
+    return from_bits((raised & (((real_bits)1 << FRACTION_BITS) - 1)) + lowest);
+}
+
+FORMULA lane split_exponent(lane x, lane *k) {
+    mask small = less(x, K(REAL_MIN));
+    if (!UNLIKELY(any_lane(either(small, negated(less(x, K(INFINITY)))))))
+        return split_normal(x, k);
+    lane m = split_normal(where(small, x * K(0x1p60), x), k);
+    mask finite = both(less(K(0), x), less(x, K(INFINITY)));
+    lane at_edge = where(equal(x, K(0)), K(-INFINITY), where(less(x, K(0)), K(NAN), x));
+    *k = where(finite, add_where(small, *k, K(-60)), at_edge);
+    return where(finite, m, K(1));
+}
