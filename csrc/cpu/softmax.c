@@ -93,17 +93,19 @@ static void cut_into_chunks(softmax_plan *plan, int real_size) {
 static bool allocate(context *place, softmax_plan *plan, int real_size) {
     const view *weights = plan->job->weights;
     int64_t totals_bytes = round_up(plan->chunks * (int64_t)sizeof(chunk_totals), 64);
-    if (weights && plan->classes > INT64_MAX / 16)
+    bool converts = weights && !(weights->type == plan->job->compute && view_is_run(weights) &&
+                                 (uintptr_t)weights->data % (uintptr_t)real_size == 0);
+    if (converts && plan->classes > INT64_MAX / 16)
         return fail(place->failed, MEMORY_ERROR, "there are too many class weights");
-    int64_t weights_bytes = weights ? round_up(plan->classes * real_size, 64) : 0;
+    int64_t weights_bytes = converts ? round_up(plan->classes * real_size, 64) : 0;
     int64_t tiles_bytes = plan->threads * TILES_PER_THREAD * plan->tile_bytes;
     char *block = cpu_scratch(place, totals_bytes + weights_bytes + tiles_bytes);
     if (!block)
         return false;
     plan->totals = (chunk_totals *)block;
-    plan->weights = weights ? block + totals_bytes : NULL;
+    plan->weights = converts ? block + totals_bytes : weights ? weights->data : NULL;
     plan->tiles = block + totals_bytes + weights_bytes;
-    if (weights)
+    if (converts)
         read_reals(plan->kernels, block + totals_bytes, weights, 0, plan->classes);
     return true;
 }

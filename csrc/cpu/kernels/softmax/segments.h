@@ -89,7 +89,8 @@ INLINE real *exponentials_of(const segment *part, int64_t row) {
 
 INLINE bool needs_no_work(const segment *part, int64_t row) {
     row_output output = part->plan->job->output;
-    return part->rows->kept[row] == 0 && (output == EMIT_NOTHING || output == EMIT_GRADIENT);
+    return !is_check(part->plan->job) && part->rows->kept[row] == 0 &&
+           (output == EMIT_NOTHING || output == EMIT_GRADIENT);
 }
 
 static void measure_along(const segment *part, panel_stats *stats) {
