@@ -356,10 +356,10 @@ def cross_entropy(
         ignore_index,
         label_smoothing,
         reduction,
-        axis,
         return_grad,
         out_grad,
         validate,
+        axis,
         out,
         device,
     )

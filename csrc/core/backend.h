@@ -3,6 +3,7 @@
 
 #include "core/failure.h"
 #include "core/map_job.h"
+#include "core/shard_job.h"
 #include "core/softmax_job.h"
 
 typedef struct backend backend;
@@ -30,6 +31,7 @@ struct backend {
 
     bool (*map)(context *, const map_job *);
     bool (*softmax)(context *, const softmax_job *);
+    bool (*shard)(context *, const shard_job *);
 };
 
 static inline void start_context(context *place, const backend *table, int device, void *stream,

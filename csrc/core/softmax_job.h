@@ -2,6 +2,7 @@
 // three steps on each row: measure it, finish its statistics, and emit a value for each class.
 #pragma once
 
+#include "core/labels.h"
 #include "core/map_job.h"
 
 // What the rows of `x` hold.
@@ -17,6 +18,13 @@ typedef enum {
 
 typedef enum { EMIT_NOTHING, EMIT_SOFTMAX, EMIT_LOG_SOFTMAX, EMIT_GRADIENT, EMIT_COPY } row_output;
 
+// Ranks that share a row exchange its statistics between measuring and finishing.
+typedef enum { ALL_STEPS, ONLY_MEASURE, AFTER_MEASURING } row_steps;
+
+// The fields of those statistics: a row_stats, and then x at each label. Probabilities have no
+// label, so a check of them keeps its `mass` there.
+enum { STAT_MAX, STAT_REST, STAT_MASS, STAT_COST, STAT_PICKED };
+
 // Arrays are broadcast to `x`. Those with one value a row have size 1 on the class axis.
 typedef struct {
     row_input input;
@@ -24,7 +32,11 @@ typedef struct {
     dtype compute;
     const view *x;
     int axis;
-    bool in_c_order; // rows are visited in C order rather than memory order, to learn a position
+    int64_t first_class,
+        classes; // x may hold only some of the classes that labels and weights span
+    row_steps steps;
+    const view *stats; // with fields along the class axis, unless all steps are taken
+    bool in_c_order;   // rows are visited in C order rather than memory order, to learn a position
 
     // A row's target is weights * ((1 - smoothing) * (its label or `target`) + smoothing /
     // classes).
@@ -46,6 +58,11 @@ static inline bool has_dense_target(const softmax_job *job) {
 }
 
 static inline bool is_check(const softmax_job *job) { return job->input >= CHECK_LABELS; }
+
+static inline label_rules label_rules_of(const softmax_job *job) {
+    label_rules rules = {job->classes, job->ignore_index, job->ignores};
+    return rules;
+}
 
 // The axes of `x` in the order of the pass, with the class axis moved to the end. Returns the
 // number of rows.

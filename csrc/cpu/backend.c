@@ -46,13 +46,16 @@ static bool cpu_copy(context *place, const view *to, const view *from) {
     return true;
 }
 
-void store_scalar(const view *array, double value) {
-    const kernel_set *kernels = kernels_for(compute_dtype(array->type));
-    double computed; // large enough for either precision
-    kernels->tiles->fill(&computed, value, 1);
-    kernels->tiles->narrow(array->data, array->type, &computed, 1);
-    if (array->swapped)
-        swap_bytes(array->data, 1, dtype_size(array->type));
+void store_element(char *element, dtype type, bool swapped, double value) {
+    float single = (float)value;
+    uint16_t half = type == DT_FLOAT16 ? to_float16(single) : to_bfloat16(single);
+    switch (type) {
+    case DT_FLOAT64: memcpy(element, &value, sizeof value); break;
+    case DT_FLOAT32: memcpy(element, &single, sizeof single); break;
+    default: memcpy(element, &half, sizeof half); break;
+    }
+    if (swapped)
+        swap_bytes(element, 1, dtype_size(type));
 }
 
 const backend cpu_backend = {
@@ -62,4 +65,5 @@ const backend cpu_backend = {
     .copy = cpu_copy,
     .map = cpu_map,
     .softmax = cpu_softmax,
+    .shard = cpu_shard,
 };

@@ -9,6 +9,7 @@ extern const backend cpu_backend;
 void *cpu_scratch(context *, int64_t bytes);
 bool cpu_map(context *, const map_job *);
 bool cpu_softmax(context *, const softmax_job *);
+bool cpu_shard(context *, const shard_job *);
 
 // Work is cut into chunks by its size alone, so that sums do not depend on the number of threads.
 enum { MAX_CHUNKS = 1024 };
@@ -28,8 +29,12 @@ static inline chunk_totals merge_chunks(const chunk_totals totals[], int64_t chu
     return all;
 }
 
-// Writes one value to a 0-d array of a float type.
-void store_scalar(const view *array, double value);
+// Writes one element of a float type, at any alignment.
+void store_element(char *element, dtype type, bool swapped, double value);
+
+static inline void store_scalar(const view *array, double value) {
+    store_element(array->data, array->type, array->swapped, value);
+}
 
 // Streaming stores are ordered by nothing else, so a thread ends its share of them with this.
 static inline void finish_streaming(void) {

@@ -95,9 +95,9 @@ static bool allocate(context *place, softmax_plan *plan, int real_size) {
     int64_t totals_bytes = round_up(plan->chunks * (int64_t)sizeof(chunk_totals), 64);
     bool converts = weights && !(weights->type == plan->job->compute && view_is_run(weights) &&
                                  (uintptr_t)weights->data % (uintptr_t)real_size == 0);
-    if (converts && plan->classes > INT64_MAX / 16)
+    if (converts && plan->job->classes > INT64_MAX / 16)
         return fail(place->failed, MEMORY_ERROR, "there are too many class weights");
-    int64_t weights_bytes = converts ? round_up(plan->classes * real_size, 64) : 0;
+    int64_t weights_bytes = converts ? round_up(plan->job->classes * real_size, 64) : 0;
     int64_t tiles_bytes = plan->threads * TILES_PER_THREAD * plan->tile_bytes;
     char *block = cpu_scratch(place, totals_bytes + weights_bytes + tiles_bytes);
     if (!block)
@@ -106,7 +106,7 @@ static bool allocate(context *place, softmax_plan *plan, int real_size) {
     plan->weights = converts ? block + totals_bytes : weights ? weights->data : NULL;
     plan->tiles = block + totals_bytes + weights_bytes;
     if (converts)
-        read_reals(plan->kernels, block + totals_bytes, weights, 0, plan->classes);
+        read_reals(plan->kernels, block + totals_bytes, weights, 0, plan->job->classes);
     return true;
 }
 
@@ -114,7 +114,7 @@ static bool run_rows(context *place, softmax_plan *plan, const int order[]) {
     const softmax_job *job = plan->job;
     plan->kernels = kernels_for(job->compute);
     plan->classes = job->x->shape[job->axis];
-    plan->rules = (label_rules){plan->classes, job->ignore_index, job->ignores};
+    plan->rules = label_rules_of(job);
     plan->inverse_count = job->mean && !is_check(job) ? job->counted->inverse : 1;
     plan_operand(&plan->x, job->x, job, order);
     plan_operand(&plan->target, job->target, job, order);
@@ -122,6 +122,7 @@ static bool run_rows(context *place, softmax_plan *plan, const int order[]) {
     flatten_rows(&plan->labels, job->labels, job, order);
     flatten_rows(&plan->upstream, job->upstream.array, job, order);
     flatten_rows(&plan->losses, job->losses, job, order);
+    flatten_rows(&plan->stats, job->stats, job, order);
     cut_into_panels(plan, dtype_size(job->compute));
     cut_into_chunks(plan, dtype_size(job->compute));
     return allocate(place, plan, dtype_size(job->compute)) &&
@@ -138,7 +139,7 @@ bool cpu_softmax(context *place, const softmax_job *job) {
     if (plan.rows > 0 && !run_rows(place, &plan, order))
         return false;
     chunk_totals all = merge_chunks(plan.totals, plan.chunks);
-    if (is_check(job))
+    if (is_check(job) && job->counted)
         record_tally(job->counted, total_over(&all.count, 1), all.first_bad);
     if (job->sum)
         store_scalar(job->sum, total_over(&all.sum, job->mean ? job->counted->count : 1));

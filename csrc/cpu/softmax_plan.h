@@ -39,6 +39,7 @@ typedef struct softmax_plan {
 
     class_operand x, target, emitted;
     view labels, upstream, losses;
+    view stats; // their first field
     label_rules rules;
     const void *weights; // as reals, or NULL
     double inverse_count;
@@ -53,6 +54,7 @@ enum { X_TILE, TARGET_TILE, OUTGOING_TILE, TRANSPOSING_TILE = OUTGOING_TILE, TIL
 // Whether measuring leaves e^(x - max) behind, so that emitting is only a multiplication.
 static inline bool keeps_exponentials(const softmax_plan *plan) {
     return (plan->segments == 1 || plan->keeps_segments) && plan->job->input == FROM_LOGITS &&
+           plan->job->steps == ALL_STEPS &&
            (plan->job->output == EMIT_SOFTMAX || plan->job->output == EMIT_GRADIENT);
 }
 

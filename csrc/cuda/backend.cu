@@ -184,7 +184,7 @@ static bool softmax(context *place, const softmax_job *job) {
 
 extern "C" __attribute__((visibility("default"))) const gpu_backend *pylossops_gpu_backend() {
     static const gpu_backend exported = {
-        {cuda_scratch, finish, read_back, cuda_copy, map, softmax},
+        {cuda_scratch, finish, read_back, cuda_copy, map, softmax, cuda_shard},
         count_devices,
         current_device,
         describe_device,

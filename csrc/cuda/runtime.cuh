@@ -63,6 +63,7 @@ DEVICE int64_t grid_threads() { return (int64_t)gridDim.x * blockDim.x; }
 // The parts of the back end. Those under kernels/ are built once for each precision.
 void *cuda_scratch(context *, int64_t bytes);
 bool cuda_copy(context *, const view *to, const view *from);
+bool cuda_shard(context *, const shard_job *);
 bool cuda_map_32(context *, const map_job *);
 bool cuda_map_64(context *, const map_job *);
 bool cuda_softmax_32(context *, const softmax_job *);

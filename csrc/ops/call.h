@@ -3,7 +3,7 @@
 
 #include "core/backend.h"
 
-enum { MAX_PARAMETERS = 12, MAX_RESULTS = 3 };
+enum { MAX_PARAMETERS = 13, MAX_RESULTS = 3 };
 
 typedef enum {
     NO_PARAMETER,
@@ -47,7 +47,9 @@ typedef struct {
     int result_count;
     result results[MAX_RESULTS];
     bool in_place; // a result is written over an input, so values must be checked beforehand
-    int axis;      // the class axis, for `plan` to leave for `run`
+    // For `plan` to leave for `run`: the class axis, and which of all classes lie along it.
+    int axis;
+    int64_t first_class, classes;
     context place;
     failure failed;
 } op_call;
@@ -65,7 +67,8 @@ struct op {
 };
 
 // Each family's ops, ending with one that has no name.
-extern const op activation_ops[], copy_ops[], sigmoid_loss_ops[], softmax_loss_ops[];
+extern const op activation_ops[], class_parallel_ops[], copy_ops[], cross_entropy_ops[],
+    sigmoid_loss_ops[], softmax_loss_ops[];
 
 static inline bool is_array_parameter(const parameter *spec) {
     return spec->kind == ARRAY || spec->kind == WEIGHTS || spec->kind == UPSTREAM;
@@ -74,6 +77,8 @@ static inline bool is_array_parameter(const parameter *spec) {
 static inline const view *array_argument(const op_call *c, int index) {
     return &c->arguments[index].array;
 }
+
+static inline const view *main_operand(const op_call *c) { return array_argument(c, c->op->main); }
 
 static inline const char *parameter_name(const op_call *c, int index) {
     return c->op->parameters[index].name;

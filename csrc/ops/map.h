@@ -16,7 +16,7 @@ static inline map_input input_from(const op_call *c, int index) {
 
 // Starts a job over the main operand's elements.
 static inline map_job map_over_main(const op_call *c, elementwise_op formula) {
-    const view *main = array_argument(c, c->op->main);
+    const view *main = main_operand(c);
     return (map_job){.op = formula, .compute = compute_dtype(main->type), .shape = main};
 }
 

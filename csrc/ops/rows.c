@@ -2,8 +2,6 @@
 
 #include "ops/map.h"
 
-static const view *main_operand(const op_call *c) { return array_argument(c, c->op->main); }
-
 bool find_class_axis(op_call *c, int64_t requested) {
     const view *x = main_operand(c);
     const char *name = parameter_name(c, c->op->main);
@@ -13,7 +11,9 @@ bool find_class_axis(op_call *c, int64_t requested) {
         return fail(&c->failed, VALUE_ERROR, "axis is %lld, expected %d to %d, as %s has shape %s",
                     (long long)requested, -x->ndim, x->ndim - 1, name, shape_text(x).text);
     c->axis = (int)(requested < 0 ? requested + x->ndim : requested);
-    return x->shape[c->axis] > 0 ||
+    c->first_class = 0;
+    c->classes = x->shape[c->axis];
+    return c->classes > 0 ||
            fail(&c->failed, VALUE_ERROR, "%s has shape %s, expected at least one class on axis %d",
                 name, shape_text(x).text, c->axis);
 }
@@ -28,6 +28,20 @@ void shape_of_rows(view *rows, const op_call *c, bool keep_axis) {
         rows->shape[i] = rows->shape[i + 1];
         rows->strides[i] = rows->strides[i + 1];
     }
+}
+
+bool declare_like_main(op_call *c) {
+    return declare_result(c, result_dtype(main_operand(c)->type), main_operand(c));
+}
+
+void shape_of_loss(view *loss, const op_call *c, int64_t how) {
+    shape_of_rows(loss, c, false);
+    if (how != REDUCE_NONE)
+        loss->ndim = 0;
+}
+
+bool declare_loss(op_call *c, dtype type, const view *shape, int64_t how) {
+    return how == REDUCE_NONE ? declare_result(c, type, shape) : declare_reduced(c, type);
 }
 
 bool require_labels(op_call *c, int index) {
@@ -46,10 +60,9 @@ bool require_labels(op_call *c, int index) {
 
 bool require_class_weights(op_call *c, int index) {
     const view *weights = array_argument(c, index);
-    int64_t classes = main_operand(c)->shape[c->axis];
-    return !c->arguments[index].given || (weights->ndim == 1 && weights->shape[0] == classes) ||
+    return !c->arguments[index].given || (weights->ndim == 1 && weights->shape[0] == c->classes) ||
            fail(&c->failed, VALUE_ERROR, "%s has shape %s, expected (%lld,), one for each class",
-                parameter_name(c, index), shape_text(weights).text, (long long)classes);
+                parameter_name(c, index), shape_text(weights).text, (long long)c->classes);
 }
 
 // Gives an array of rows a class axis of size 1, unless it has one or would broadcast past it.
@@ -76,6 +89,8 @@ void start_rows(row_work *work, const op_call *c, row_input input, row_output ou
                               .compute = compute_dtype(x->type),
                               .x = x,
                               .axis = c->axis,
+                              .first_class = c->first_class,
+                              .classes = c->classes,
                               .upstream = {NULL, 1}};
     work->checked = -1;
 }
@@ -107,17 +122,16 @@ void use_loss(row_work *work, const result *loss, bool has_axis) {
         work->job.losses = with_class_axis(&work->losses, &loss->array, &work->job, has_axis);
 }
 
-static bool run_job(op_call *c, const softmax_job *job) {
-    return c->place.backend->softmax(&c->place, job);
-}
-
 // Without validation, probabilities need only be counted, as rows without a label are.
-static softmax_job check_of(const softmax_job *job, bool validate) {
+softmax_job check_of(const softmax_job *job, bool validate) {
     bool reads_rows = job->target && validate;
     return (softmax_job){.input = reads_rows ? CHECK_ROWS : CHECK_LABELS,
                          .compute = job->compute,
                          .x = reads_rows ? job->target : job->x,
                          .axis = job->axis,
+                         .classes = job->classes,
+                         .steps = reads_rows ? job->steps : ALL_STEPS,
+                         .stats = reads_rows ? job->stats : NULL,
                          .labels = job->labels,
                          .weights = job->labels && job->mean ? job->weights : NULL,
                          .ignores = job->ignores,
@@ -129,8 +143,7 @@ static bool refuse_row(op_call *c, const row_work *work, int64_t position) {
     if (work->job.labels) {
         char expected[96];
         (void)snprintf(expected, sizeof expected, "a class from 0 to %lld%s",
-                       (long long)work->job.x->shape[c->axis] - 1,
-                       work->job.ignores ? ", or ignore_index" : "");
+                       (long long)c->classes - 1, work->job.ignores ? ", or ignore_index" : "");
         return refuse_element(c, work->checked, position, expected);
     }
     view rows;
@@ -149,20 +162,26 @@ static bool require_good_rows(op_call *c, const row_work *work) {
         return true;
     softmax_job search = check_of(&work->job, true);
     search.in_c_order = true;
-    return run_job(c, &search) && read_position(c, search.counted, work->checked, &position) &&
+    return run_softmax(c, &search) && read_position(c, search.counted, work->checked, &position) &&
            refuse_row(c, work, position);
+}
+
+static bool count_rows(op_call *c, row_work *work, bool validate) {
+    work->job.counted = c->place.backend->scratch(&c->place, sizeof(tally));
+    softmax_job check = check_of(&work->job, validate);
+    return work->job.counted && run_softmax(c, &check);
+}
+
+bool check_rows(op_call *c, row_work *work) {
+    return count_rows(c, work, true) && require_good_rows(c, work);
 }
 
 bool run_rows(op_call *c, row_work *work, bool validate) {
     validate &= work->checked >= 0;
-    if (validate || work->job.mean) {
-        work->job.counted = c->place.backend->scratch(&c->place, sizeof(tally));
-        softmax_job check = check_of(&work->job, validate);
-        if (!work->job.counted || !run_job(c, &check))
-            return false;
-    }
+    if ((validate || work->job.mean) && !count_rows(c, work, validate))
+        return false;
     if (validate && c->in_place)
-        return require_good_rows(c, work) && run_job(c, &work->job);
+        return require_good_rows(c, work) && run_softmax(c, &work->job);
     // A GPU has the job in its queue while the host waits for the check.
-    return run_job(c, &work->job) && (!validate || require_good_rows(c, work));
+    return run_softmax(c, &work->job) && (!validate || require_good_rows(c, work));
 }

@@ -4,11 +4,23 @@
 #include "core/softmax_job.h"
 #include "ops/checks.h"
 
-// Sets the call's `axis`, which everything below uses. Fails if it is missing or empty.
+// clang-format off
+#define IGNORE_PARAMETER {"ignore_index", INTEGER, .optional = true}
+#define REDUCTION_PARAMETER {"reduction", CHOICE, .choices = reduction_names}
+#define CLASS_WEIGHTS_PARAMETER(name) {name, ARRAY, .optional = true, .shared = true}
+// clang-format on
+
+// Sets the call's `axis` and classes, which everything below uses. Fails if it is missing or empty.
 bool find_class_axis(op_call *, int64_t requested);
 
 // The main operand's shape with one value a row, and its class axis kept with size 1 or dropped.
 void shape_of_rows(view *rows, const op_call *, bool keep_axis);
+
+// The shape of a loss under a reduction.
+void shape_of_loss(view *loss, const op_call *, int64_t how);
+
+bool declare_like_main(op_call *);
+bool declare_loss(op_call *, dtype type, const view *shape, int64_t how);
 
 bool require_labels(op_call *, int index);
 bool require_class_weights(op_call *, int index);
@@ -29,3 +41,12 @@ void use_loss(row_work *, const result *loss, bool has_axis);
 
 // Checks and counts the targets as far as that is needed, and runs the job.
 bool run_rows(op_call *, row_work *, bool validate);
+// Only checks them.
+bool check_rows(op_call *, row_work *);
+
+// The job that counts, and perhaps checks, the targets of another.
+softmax_job check_of(const softmax_job *, bool validate);
+
+static inline bool run_softmax(op_call *c, const softmax_job *job) {
+    return c->place.backend->softmax(&c->place, job);
+}

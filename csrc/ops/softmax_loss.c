@@ -1,21 +1,5 @@
-// Softmax and its losses: Paddle's, ONNX's and the training call, as front ends of one engine.
+// Softmax and its losses: Paddle's and ONNX's, as front ends of one engine.
 #include "ops/rows.h"
-
-static bool declare_like_main(op_call *c) {
-    const view *x = array_argument(c, c->op->main);
-    return declare_result(c, result_dtype(x->type), x);
-}
-
-// The shape of a loss under a reduction.
-static void shape_of_loss(view *loss, const op_call *c, int64_t how) {
-    shape_of_rows(loss, c, false);
-    if (how != REDUCE_NONE)
-        loss->ndim = 0;
-}
-
-static bool declare_loss(op_call *c, dtype type, const view *shape, int64_t how) {
-    return how == REDUCE_NONE ? declare_result(c, type, shape) : declare_reduced(c, type);
-}
 
 // softmax and log_softmax, whose variant is what they emit
 
@@ -23,7 +7,7 @@ static bool plan_softmax(op_call *c) {
     return find_class_axis(c, c->arguments[1].integer) && declare_like_main(c);
 }
 
-static bool run_softmax(op_call *c) {
+static bool run_forward(op_call *c) {
     row_work work;
     start_rows(&work, c, FROM_LOGITS, c->op->variant);
     work.job.emitted = &c->results[0].array;
@@ -135,74 +119,16 @@ static bool run_onnx(op_call *c) {
     return run_rows(c, &work, c->arguments[ONNX_VALIDATE].integer);
 }
 
-// The training loss
-
-enum {
-    IGNORE_INDEX = CLASS_WEIGHTS + 1,
-    SMOOTHING,
-    REDUCTION,
-    AXIS,
-    RETURN_GRAD,
-    OUT_GRAD,
-    VALIDATE
-};
-
-static bool holds_probabilities(const op_call *c) {
-    const view *target = array_argument(c, LABELS);
-    return is_float(target->type) && same_shape(target, array_argument(c, SCORES));
-}
-
-static bool plan_training(op_call *c) {
-    const view *logits = array_argument(c, SCORES);
-    if (!find_class_axis(c, c->arguments[AXIS].integer))
-        return false;
-    if (holds_probabilities(c) && logits->shape[c->axis] < 2)
-        return fail(&c->failed, VALUE_ERROR,
-                    "target has shape %s and holds probabilities, expected two classes or more on "
-                    "axis %d; for one logit, see binary_cross_entropy_with_logits",
-                    shape_text(logits).text, c->axis);
-    int64_t how = c->arguments[REDUCTION].integer;
-    view loss;
-    shape_of_loss(&loss, c, how);
-    return (holds_probabilities(c) || require_labels(c, LABELS)) &&
-           require_class_weights(c, CLASS_WEIGHTS) && require_unit_interval(c, SMOOTHING) &&
-           require_broadcast(c, OUT_GRAD, &loss, "the loss") &&
-           declare_loss(c, compute_dtype(logits->type), &loss, how) &&
-           (!c->arguments[RETURN_GRAD].integer || declare_like_main(c));
-}
-
-static bool run_training(op_call *c) {
-    bool with_grad = c->arguments[RETURN_GRAD].integer;
-    row_work work;
-    start_rows(&work, c, FROM_LOGITS, with_grad ? EMIT_GRADIENT : EMIT_NOTHING);
-    if (holds_probabilities(c)) {
-        work.job.target = array_argument(c, LABELS);
-        work.checked = LABELS;
-    } else {
-        use_labels(&work, c, LABELS, &c->arguments[IGNORE_INDEX]);
-    }
-    use_class_weights(&work, c, CLASS_WEIGHTS);
-    use_upstream(&work, c, OUT_GRAD, false);
-    use_loss(&work, &c->results[0], false);
-    work.job.smoothing = c->arguments[SMOOTHING].real;
-    work.job.mean = c->arguments[REDUCTION].integer == REDUCE_MEAN;
-    work.job.emitted = with_grad ? &c->results[1].array : NULL;
-    return run_rows(c, &work, c->arguments[VALIDATE].integer);
-}
-
 // clang-format off
-#define IGNORE_PARAMETER {"ignore_index", INTEGER, .optional = true}
-#define REDUCTION_PARAMETER {"reduction", CHOICE, .choices = reduction_names}
-#define CLASS_WEIGHTS_PARAMETER(name) {name, ARRAY, .optional = true, .shared = true}
 #define SOFTMAX_GRAD_PARAMETERS {"y", ARRAY}, {"out_grad", UPSTREAM, .as_array = true}, {"axis", INTEGER}
 #define PADDLE_OPTIONS \
     {"soft_label", FLAG}, {"use_softmax", FLAG}, {"numeric_stable_mode", FLAG}, IGNORE_PARAMETER, \
     {"axis", INTEGER}, {"validate", FLAG}
 
 const op softmax_loss_ops[] = {
-    {"softmax", plan_softmax, run_softmax, .variant = EMIT_SOFTMAX,
+    {"softmax", plan_softmax, run_forward, .variant = EMIT_SOFTMAX,
      .parameters = {{"x", ARRAY}, {"axis", INTEGER}}},
-    {"log_softmax", plan_softmax, run_softmax, .variant = EMIT_LOG_SOFTMAX,
+    {"log_softmax", plan_softmax, run_forward, .variant = EMIT_LOG_SOFTMAX,
      .parameters = {{"x", ARRAY}, {"axis", INTEGER}}},
     {"softmax_grad", plan_softmax_grad, run_softmax_grad, .variant = THROUGH_SOFTMAX,
      .parameters = {SOFTMAX_GRAD_PARAMETERS}},
@@ -221,11 +147,6 @@ const op softmax_loss_ops[] = {
      .parameters = {{"log_prob", ARRAY}, {"labels", ARRAY}, CLASS_WEIGHTS_PARAMETER("weights"),
                     {"out_grad", UPSTREAM}, REDUCTION_PARAMETER, IGNORE_PARAMETER,
                     {"validate", FLAG}}},
-    {"cross_entropy", plan_training, run_training,
-     .parameters = {{"logits", ARRAY}, {"target", ARRAY}, CLASS_WEIGHTS_PARAMETER("weight"),
-                    IGNORE_PARAMETER, {"label_smoothing", REAL}, REDUCTION_PARAMETER,
-                    {"axis", INTEGER}, {"return_grad", FLAG},
-                    {"out_grad", UPSTREAM, .optional = true}, {"validate", FLAG}}},
     {NULL},
 };
 // clang-format on

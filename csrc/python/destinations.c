@@ -95,6 +95,11 @@ static bool bind_destination(invocation *call, int index, PyObject *given, const
     output->handle = (array_handle){NULL, NUMPY, NULL};
     output->staged = false;
     output->from_caller = given != Py_None;
+    if (!output->from_caller && call->rehearses) {
+        output->object = NULL;
+        output->array = (view){.ndim = 1}; // empty, so nothing overlaps it
+        return true;
+    }
     if (!output->from_caller) {
         output->object = new_result(
             declared, (subject){chosen->name, "the result"}, array_argument(&call->c, chosen->main),

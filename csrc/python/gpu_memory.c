@@ -103,12 +103,16 @@ static PyObject *export_gpu_memory(PyObject *module, PyObject *arguments) {
     return capsule_of_view(&memory->array, versioned, drop_user, memory);
 }
 
-// describe_array(a) gives its device, dtype and shape.
-static PyObject *describe_array(PyObject *module, PyObject *object) {
+// describe_array(a, function, argument) gives its device, dtype and shape.
+static PyObject *describe_array(PyObject *module, PyObject *arguments) {
     (void)module;
+    PyObject *object = NULL;
+    subject about = {"to_device", "a"};
+    if (!PyArg_ParseTuple(arguments, "O|ss", &object, &about.function, &about.argument))
+        return NULL;
     view array;
     array_handle handle;
-    bool read = borrow_array(object, (subject){"to_device", "a"}, false, &array, &handle);
+    bool read = borrow_array(object, about, false, &array, &handle);
     Py_XDECREF(handle.owner);
     return read ? Py_BuildValue("(isN)", array.device, dtype_name(array.type),
                                 int64_tuple(array.shape, array.ndim))
@@ -118,6 +122,6 @@ static PyObject *describe_array(PyObject *module, PyObject *object) {
 PyMethodDef gpu_memory_methods[] = {
     {"allocate_on_gpu", allocate_on_gpu, METH_VARARGS, NULL},
     {"export_gpu_memory", export_gpu_memory, METH_VARARGS, NULL},
-    {"describe_array", describe_array, METH_O, NULL},
+    {"describe_array", describe_array, METH_VARARGS, NULL},
     {NULL},
 };

@@ -13,6 +13,7 @@ typedef struct {
 
 typedef struct {
     op_call c;
+    bool rehearses;      // it ends once its arguments are checked
     int parameter_count; // how many of `inputs` are filled in
     array_handle inputs[MAX_PARAMETERS];
     int output_count; // how many of `outputs` are
@@ -30,7 +31,7 @@ bool bind_destinations(invocation *, PyObject *out);
 bool execute(invocation *);
 
 // invoke.c: all of the above. `values` holds the op's arguments, then out and device.
-PyObject *invoke(const op *, PyObject *const values[], Py_ssize_t count);
+PyObject *invoke(const op *, PyObject *const values[], Py_ssize_t count, bool rehearses);
 
 static inline bool holds_array(const invocation *call, int index) {
     return is_array_parameter(&call->c.op->parameters[index]) && call->c.arguments[index].given;

@@ -73,7 +73,7 @@ static PyObject *returned_outputs(invocation *call) {
     return tuple;
 }
 
-PyObject *invoke(const op *chosen, PyObject *const values[], Py_ssize_t count) {
+PyObject *invoke(const op *chosen, PyObject *const values[], Py_ssize_t count, bool rehearses) {
     int parameters = 0;
     while (parameters < MAX_PARAMETERS && chosen->parameters[parameters].name)
         parameters++;
@@ -86,11 +86,12 @@ PyObject *invoke(const op *chosen, PyObject *const values[], Py_ssize_t count) {
     call.c.op = chosen;
     call.c.result_count = call.parameter_count = call.output_count = 0;
     call.c.in_place = false;
+    call.rehearses = rehearses;
     bool done = read_arguments(&call, values, parameters) &&
                 (chosen->plan(&call.c) || raise_failure(chosen->name, &call.c.failed)) &&
                 choose_place(&call, values[parameters + 1]) && bind_destinations(&call, out) &&
-                run_and_hold(&call);
-    PyObject *returned = done ? returned_outputs(&call) : NULL;
+                (rehearses || run_and_hold(&call));
+    PyObject *returned = !done ? NULL : rehearses ? Py_NewRef(Py_None) : returned_outputs(&call);
 
     for (int i = 0; i < call.parameter_count; i++)
         Py_XDECREF(call.inputs[i].owner);

@@ -6,14 +6,27 @@
 #include "python/gpu.h"
 #include "python/invocation.h"
 
-static const op *const families[] = {activation_ops, copy_ops, sigmoid_loss_ops, softmax_loss_ops};
+static const op *const families[] = {activation_ops,    class_parallel_ops, copy_ops,
+                                     cross_entropy_ops, sigmoid_loss_ops,   softmax_loss_ops};
+
+#define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
 static PyObject *call_op(PyObject *capsule, PyObject *const values[], Py_ssize_t count) {
-    return invoke(PyCapsule_GetPointer(capsule, NULL), values, count);
+    return invoke(PyCapsule_GetPointer(capsule, NULL), values, count, false);
+}
+
+// rehearse(op, *arguments) makes a call's checks, and neither allocates nor runs.
+static PyObject *rehearse(PyObject *module, PyObject *const values[], Py_ssize_t count) {
+    (void)module;
+    if (count == 0 || !PyCFunction_Check(values[0]) ||
+        PyCFunction_GET_FUNCTION(values[0]) != AS_METHOD(call_op))
+        return PyErr_Format(PyExc_TypeError, "rehearse(): expected an op and its arguments");
+    return invoke(PyCapsule_GetPointer(PyCFunction_GET_SELF(values[0]), NULL), values + 1,
+                  count - 1, true);
 }
 
 static bool add_op(PyObject *ops, const op *added) {
-    static PyMethodDef method = {"op", (PyCFunction)(void (*)(void))call_op, METH_FASTCALL, NULL};
+    static PyMethodDef method = {"op", AS_METHOD(call_op), METH_FASTCALL, NULL};
     PyObject *capsule = PyCapsule_New((void *)added, NULL, NULL);
     PyObject *function = capsule ? PyCFunction_New(&method, capsule) : NULL;
     bool done = function && PyObject_SetAttrString(ops, added->name, function) == 0;
@@ -76,6 +89,7 @@ static PyObject *free_cache(PyObject *module, PyObject *unused) {
 }
 
 static PyMethodDef methods[] = {
+    {"rehearse", AS_METHOD(rehearse), METH_FASTCALL, NULL},
     {"get_threads", get_threads, METH_NOARGS, NULL},
     {"set_threads", set_threads, METH_VARARGS, NULL},
     {"use_isa", use_isa, METH_VARARGS, NULL},

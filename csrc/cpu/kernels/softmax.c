@@ -39,7 +39,7 @@ static void run_panels(void *shared_plan, int64_t chunk, int thread) {
     for (int64_t number = first; number < smaller(first + plan->chunk_panels, plan->panels);
          number++) {
         open_panel(plan, &rows, number);
-        if (plan->job->input != CHECK_LABELS)
+        if (plan->job->input != CHECK_LABELS && plan->job->steps != AFTER_MEASURING)
             measure(plan, &rows, thread, 0, plan->segments, &stats);
         finish_panel(plan, &rows, &stats, &totals);
         emit(plan, &rows, thread, 0, plan->segments, 0);
@@ -87,10 +87,12 @@ static bool run_shared_panels(context *place, const softmax_plan *plan) {
         return false;
     for (int64_t number = 0; number < plan->panels; number++)
         open_panel(plan, &work.panels[number], number);
-    parallel_for(tasks, plan->threads, measure_part, &work);
+    bool measures = plan->job->steps != AFTER_MEASURING;
+    if (measures)
+        parallel_for(tasks, plan->threads, measure_part, &work);
     for (int64_t number = 0; number < plan->panels; number++) {
         panel_stats *stats = work.stats + number * plan->parts;
-        for (int64_t gap = 1; gap < plan->parts; gap *= 2)
+        for (int64_t gap = 1; measures && gap < plan->parts; gap *= 2)
             for (int64_t part = 0; part + gap < plan->parts; part += 2 * gap)
                 merge_panel_stats(&stats[part], &stats[part + gap], work.panels[number].count);
         plan->totals[number] = (chunk_totals){.first_bad = NO_POSITION};

@@ -3,9 +3,6 @@
 #include "cuda/layout.cuh"
 #include "cuda/totals.cuh"
 
-extern "C" {
-#include "core/labels.h"
-}
 #include "math/running_sum.h"
 #include "math/softmax.h"
 
@@ -20,7 +17,7 @@ DEVICE target_sums merged(target_sums a, target_sums b) {
     return {a.mass + b.mass, a.cost + b.cost};
 }
 
-enum { X, TARGET, EMITTED, LABELS, UPSTREAM, LOSSES, OPERANDS };
+enum { X, TARGET, EMITTED, LABELS, UPSTREAM, LOSSES, STATS, OPERANDS };
 enum { LONG_ROW_BLOCK = BY_PRECISION(512, 256) };
 
 struct row_operand {
@@ -34,7 +31,8 @@ struct softmax_plan {
     row_output output;
     bool dense, mean;
     int team; // a power of two up to WARP, or the whole block
-    int64_t rows;
+    row_steps steps;
+    int64_t rows, width, first_class; // a row has `width` of the rules' classes
     label_rules rules;
     row_operand arrays[OPERANDS], weights;
     smoothing smooth;
@@ -71,12 +69,12 @@ template <class T, int N>
 DEVICE void load_classes(const softmax_plan &plan, const char *row, int64_t first, real (&x)[N]) {
     if constexpr (N == 1) {
         x[0] = element_of(plan.arrays[X], row, first);
-    } else if (moves_whole<T>(row, first, plan.rules.classes)) {
+    } else if (moves_whole<T>(row, first, plan.width)) {
         widen_pack(load_pack<T, N>(row, first), x);
     } else {
         UNROLL
         for (int i = 0; i < N; i++)
-            x[i] = (uint64_t)(first + i) < (uint64_t)plan.rules.classes
+            x[i] = (uint64_t)(first + i) < (uint64_t)plan.width
                        ? widened(((const T *)row)[first + i])
                        : K(-INFINITY);
     }
@@ -88,12 +86,12 @@ DEVICE void store_classes(const softmax_plan &plan, char *row, int64_t first,
     if constexpr (N == 1) {
         const row_operand &emitted = plan.arrays[EMITTED];
         store_element(row + first * emitted.class_stride, emitted.type, values[0]);
-    } else if (moves_whole<T>(row, first, plan.rules.classes)) {
+    } else if (moves_whole<T>(row, first, plan.width)) {
         store_pack<T>(row, first, values);
     } else {
         UNROLL
         for (int i = 0; i < N; i++)
-            if ((uint64_t)(first + i) < (uint64_t)plan.rules.classes)
+            if ((uint64_t)(first + i) < (uint64_t)plan.width)
                 narrow_into((T *)row + first + i, values[i]);
     }
 }
@@ -107,7 +105,7 @@ template <int N> DEVICE real target_of(const softmax_plan &plan, const row_share
     if (N > 1 || !plan.dense)
         return plan.smooth.spread;
     real target = row.target ? element_of(plan.arrays[TARGET], row.target, c) : K(0);
-    return target_part(target, weight_of(plan, c), plan.smooth);
+    return target_part(target, weight_of(plan, plan.first_class + c), plan.smooth);
 }
 
 template <class Value> DEVICE Value reduce_team(const softmax_plan &plan, Value value) {
@@ -162,7 +160,7 @@ DEVICE void measure_target(const softmax_plan &plan, const row_share &row, row_i
         target_sums terms = {0, 0};
         UNROLL
         for (int i = 0; i < N; i++) {
-            if ((uint64_t)(first + i) >= (uint64_t)plan.rules.classes)
+            if ((uint64_t)(first + i) >= (uint64_t)plan.width)
                 continue;
             real t = target_of<N>(plan, row, first + i);
             terms =
@@ -204,12 +202,42 @@ DEVICE int64_t label_of(const softmax_plan &plan, int64_t offset) {
                        : (int64_t)NO_LABEL;
 }
 
+// A label's place in the row, or NO_LABEL.
+DEVICE int64_t place_of(const softmax_plan &plan, int64_t label) {
+    int64_t place = label - plan.first_class;
+    return (uint64_t)place < (uint64_t)plan.width ? place : (int64_t)NO_LABEL;
+}
+
+DEVICE void write_stats(const softmax_plan &plan, int64_t offset, row_input input,
+                        row_stats stats) {
+    const row_operand &to = plan.arrays[STATS];
+    auto field = [&](int which) { return (real *)(to.data + offset + which * to.class_stride); };
+    *field(input == CHECK_ROWS ? STAT_PICKED : STAT_MASS) = stats.mass;
+    if (input == CHECK_ROWS)
+        return;
+    *field(STAT_MAX) = stats.max;
+    *field(STAT_REST) = stats.rest;
+    *field(STAT_COST) = stats.cost;
+}
+
+DEVICE row_stats read_stats(const softmax_plan &plan, int64_t offset, row_input input,
+                            real *picked) {
+    const row_operand &from = plan.arrays[STATS];
+    auto field = [&](int which) {
+        return *(const real *)(from.data + offset + which * from.class_stride);
+    };
+    *picked = field(STAT_PICKED);
+    return {field(STAT_MAX), field(STAT_REST), input == CHECK_ROWS ? *picked : field(STAT_MASS),
+            field(STAT_COST)};
+}
+
 DEVICE row_label read_label(const softmax_plan &plan, const row_share &row, int64_t label,
                             int64_t upstream_offset) {
     const row_operand &upstream = plan.arrays[UPSTREAM];
     real inverse_count = plan.mean ? (real)plan.counted->inverse : K(1);
     row_label read;
-    read.picked = label >= 0 ? element_of(plan.arrays[X], row.x, label) : K(1);
+    int64_t place = place_of(plan, label);
+    read.picked = place >= 0 ? element_of(plan.arrays[X], row.x, place) : K(1);
     read.weight = label >= 0 ? weight_of(plan, label) : label == BAD_LABEL ? K(NAN) : K(0);
     read.upstream =
         upstream.data ? element_of(upstream, upstream.data + upstream_offset, 0) : plan.upstream;
@@ -230,7 +258,7 @@ DEVICE row_share share_of(const softmax_plan &plan, const int64_t offsets[], int
     if constexpr (pack_size<T> > 1)
         row.skew = (int)((uint64_t)offsets[X] % PACK_BYTES / sizeof(T));
     row.member = member;
-    row.packs = works ? (plan.rules.classes + row.skew + pack_size<T> - 1) / pack_size<T> : 0;
+    row.packs = works ? (plan.width + row.skew + pack_size<T> - 1) / pack_size<T> : 0;
     return row;
 }
 
@@ -256,16 +284,26 @@ __global__ void __launch_bounds__(LONG_ROW_BLOCK, BY_PRECISION(pack_size<T> > 1 
             read = read_label(plan, row, label, offsets[UPSTREAM]);
 
         row_stats stats = no_stats();
-        if (input == FROM_LOGITS)
-            stats = measure_logits<T>(plan, row);
-        if (plan.dense || input == CHECK_ROWS)
-            measure_target<T>(plan, row, input, &stats);
+        if (plan.steps == AFTER_MEASURING) {
+            if (works)
+                stats = read_stats(plan, offsets[STATS], input, &read.picked);
+        } else {
+            if (input == FROM_LOGITS)
+                stats = measure_logits<T>(plan, row);
+            if (plan.dense || input == CHECK_ROWS)
+                measure_target<T>(plan, row, input, &stats);
+        }
         // The team has read the row's label and its logit before anybody writes over them.
         if (plan.team > WARP)
             __syncthreads();
         else
             __syncwarp();
 
+        if (plan.steps == ONLY_MEASURE) {
+            if (works && member == 0)
+                write_stats(plan, offsets[STATS], input, stats);
+            continue;
+        }
         if (input == CHECK_ROWS) {
             if (works && member == 0)
                 count_item(&own, K(1), !is_distribution(stats.mass), number);
@@ -279,9 +317,9 @@ __global__ void __launch_bounds__(LONG_ROW_BLOCK, BY_PRECISION(pack_size<T> > 1 
             add_term(&own.sum, result.loss);
         }
         if (plan.output == EMIT_GRADIENT)
-            emit_row<T>(plan, row, input, EMIT_GRADIENT, result, label);
+            emit_row<T>(plan, row, input, EMIT_GRADIENT, result, place_of(plan, label));
         else if (plan.output != EMIT_NOTHING)
-            emit_row<T>(plan, row, input, plan.output, result, label);
+            emit_row<T>(plan, row, input, plan.output, result, place_of(plan, label));
     }
     leave_part(plan.totals, own);
 }
@@ -313,8 +351,8 @@ template <class T> rows_kernel *packed_kernel(row_input input) {
 rows_kernel *choose_packed(const softmax_plan &plan) {
     const row_operand &x = plan.arrays[X];
     const row_operand &emitted = plan.arrays[EMITTED];
-    if (x.class_stride != dtype_size(x.type) || plan.rules.classes < 64 ||
-        plan.arrays[TARGET].data || (plan.dense && plan.weights.data) ||
+    if (x.class_stride != dtype_size(x.type) || plan.width < 64 || plan.arrays[TARGET].data ||
+        (plan.dense && plan.weights.data) ||
         (emitted.data && (emitted.class_stride != x.class_stride || emitted.type != x.type)))
         return nullptr;
 #define CHOOSE_TYPE(id, T) \
@@ -345,11 +383,15 @@ row_operand operand_of(const view *array, int64_t class_stride) {
 
 bool JOIN(cuda_softmax_, REAL_BITS)(context *place, const softmax_job *job) {
     const view *const arrays[OPERANDS] = {job->x,      job->target,         job->emitted,
-                                          job->labels, job->upstream.array, job->losses};
+                                          job->labels, job->upstream.array, job->losses,
+                                          job->stats};
     int order[MAX_DIMS];
     softmax_plan plan = {job->input, job->output, has_dense_target(job), job->mean};
     plan.rows = softmax_order(job, order);
-    plan.rules = {job->x->shape[job->axis], job->ignore_index, job->ignores};
+    plan.steps = job->steps;
+    plan.width = job->x->shape[job->axis];
+    plan.first_class = job->first_class;
+    plan.rules = label_rules_of(job);
     for (int k = 0; k < OPERANDS; k++)
         plan.arrays[k] =
             operand_of(arrays[k], arrays[k] ? broadcast_stride(arrays[k], job->x, job->axis) : 0);
@@ -368,7 +410,7 @@ bool JOIN(cuda_softmax_, REAL_BITS)(context *place, const softmax_job *job) {
     }
     rows_kernel *kernel = choose_packed(plan);
     int64_t per_pack = kernel ? PACK_BYTES / dtype_size(job->x->type) : 1;
-    plan.team = team_size(plan, plan.rules.classes / per_pack);
+    plan.team = team_size(plan, plan.width / per_pack);
     int threads = plan.team > WARP ? plan.team : BLOCK;
     int64_t blocks =
         grid_for(place, smaller(divide_up(plan.rows, threads / plan.team), INT32_MAX) * BLOCK, 64);

@@ -41,7 +41,7 @@ static void merge_panel_stats(panel_stats *into, const panel_stats *other, int64
 
 INLINE smoothing smoothing_of(const softmax_plan *plan) {
     double amount = plan->job->smoothing;
-    return (smoothing){K(1 - amount), amount == 0 ? K(0) : K(amount / (double)plan->classes)};
+    return (smoothing){K(1 - amount), amount == 0 ? K(0) : K(amount / (double)plan->rules.classes)};
 }
 
 static void read_labels(const softmax_plan *plan, panel *rows) {
@@ -103,6 +103,26 @@ static void open_panel(const softmax_plan *plan, panel *rows, int64_t number) {
                    rows->count);
 }
 
+// Writes what was measured to the job's `stats`, or reads it from there.
+static void exchange_stats(const softmax_plan *plan, panel *rows, panel_stats *stats) {
+    const softmax_job *job = plan->job;
+    bool writes = job->steps == ONLY_MEASURE;
+    real *const fields[] = {stats->max, stats->rest, stats->mass, stats->cost,
+                            is_check(job) ? stats->mass : rows->picked};
+    for (int64_t row = 0; !writes && row < rows->count; row += LANES)
+        store_stats(stats, row, no_stats());
+    view field;
+    view_assign(&field, &plan->stats);
+    int last = writes && !is_check(job) ? STAT_COST : STAT_PICKED;
+    for (int i = is_check(job) ? STAT_PICKED : STAT_MAX; i <= last; i++) {
+        field.data = plan->stats.data + i * job->stats->strides[job->axis];
+        if (writes)
+            write_reals(plan->kernels, &field, rows->first, rows->count, (char *)fields[i]);
+        else
+            read_reals(plan->kernels, (char *)fields[i], &field, rows->first, rows->count);
+    }
+}
+
 // A bad label counts as 1, so that an unvalidated one spoils no row but its own.
 static void count_panel(const softmax_plan *plan, panel *rows, const panel_stats *stats,
                         chunk_totals *totals) {
@@ -129,9 +149,13 @@ static void count_panel(const softmax_plan *plan, panel *rows, const panel_stats
         total_add(&totals->count, (double)(rows->count - ignored));
 }
 
-static void finish_panel(const softmax_plan *plan, panel *rows, const panel_stats *stats,
+static void finish_panel(const softmax_plan *plan, panel *rows, panel_stats *stats,
                          chunk_totals *totals) {
     const softmax_job *job = plan->job;
+    if (job->steps != ALL_STEPS)
+        exchange_stats(plan, rows, stats);
+    if (job->steps == ONLY_MEASURE)
+        return;
     if (is_check(job)) {
         count_panel(plan, rows, stats, totals);
         return;

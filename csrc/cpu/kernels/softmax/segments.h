@@ -10,7 +10,7 @@ typedef struct {
     panel *rows;
     int thread;
     int64_t first, classes;
-    // The panel has no other segment, so what was loaded for measuring is still there to emit.
+    // The segment has all classes, and what was loaded for measuring is still there to emit.
     bool stays;
     real own_max; // what the segment's kept exponentials were taken against, unless it stays
 } segment;
@@ -22,12 +22,12 @@ static segment segment_of(const softmax_plan *plan, panel *rows, int thread, int
                      thread,
                      first,
                      smaller(plan->segment_classes, plan->classes - first),
-                     plan->segments == 1};
+                     plan->segment_classes == plan->rules.classes && plan->job->steps == ALL_STEPS};
 }
 
 // The place of a row's label within the segment, or -1.
 INLINE int64_t label_within(const segment *part, int64_t row) {
-    int64_t place = part->rows->label[row] - part->first;
+    int64_t place = part->rows->label[row] - part->plan->job->first_class - part->first;
     return (uint64_t)place < (uint64_t)part->classes ? place : -1;
 }
 
@@ -39,7 +39,7 @@ INLINE int64_t label_or_first(const segment *part, int64_t row) {
 
 INLINE strip start_strip(const segment *part) {
     const real *weights = part->plan->weights;
-    return (strip){.weights = weights ? weights + part->first : NULL,
+    return (strip){.weights = weights ? weights + part->plan->job->first_class + part->first : NULL,
                    .classes = part->classes,
                    .pitch = part->plan->pitch,
                    .smooth = smoothing_of(part->plan)};
@@ -161,7 +161,7 @@ static void emit_along(const segment *part) {
 // Across rows. Every array goes through a tile, with a line of rows for each class.
 
 INLINE bool moves_by_transpose(const segment *part, const class_operand *operand) {
-    return operand->transposes && part->stays;
+    return operand->transposes && part->plan->segments == 1;
 }
 
 // The next panel's memory, which has the time of this one's arithmetic to arrive.

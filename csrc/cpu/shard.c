@@ -1,0 +1,60 @@
+// Runs a shard_job.
+#include "cpu/cpu.h"
+#include "cpu/pool.h"
+
+static double value_at(row_values row, int64_t i) {
+    return element_value(row.data + i * row.stride, row.type, row.swapped);
+}
+
+static void set_value(row_values row, int64_t i, double value) {
+    store_element(row.data + i * row.stride, row.type, row.swapped, value);
+}
+
+static int64_t label_at(row_values row, int64_t i, label_rules rules) {
+    _Alignas(8) char label[8] = {0};
+    memcpy(label, row.data + i * row.stride, (size_t)dtype_size(row.type));
+    if (row.swapped)
+        swap_bytes(label, 1, dtype_size(row.type));
+    return class_of(label, row.type, rules);
+}
+
+#define REAL_BITS 64
+#include "math/shard_row.h"
+
+enum { CHUNK_ROWS = 1024 };
+
+typedef struct {
+    const shard_job *job;
+    int64_t rows;
+    view flat[SHARD_OPERANDS];
+} shard_plan;
+
+static void run_chunk(void *shared_plan, int64_t chunk, int thread) {
+    (void)thread;
+    const shard_plan *plan = shared_plan;
+    row_values row[SHARD_OPERANDS];
+    for (int k = 0; k < SHARD_OPERANDS; k++)
+        row[k] = first_row(plan->job, k);
+    int64_t end = smaller((chunk + 1) * CHUNK_ROWS, plan->rows);
+    for (int64_t number = chunk * CHUNK_ROWS; number < end; number++) {
+        for (int k = 0; k < SHARD_OPERANDS; k++)
+            if (row[k].data)
+                row[k].data = view_element(&plan->flat[k], number);
+        run_shard_row(&plan->job->task, row, number);
+    }
+}
+
+bool cpu_shard(context *place, const shard_job *job) {
+    (void)place;
+    const view *x = job->arrays[SHARD_X];
+    int order[MAX_DIMS];
+    shard_plan plan;
+    plan.job = job;
+    plan.rows = shard_rows(x, order);
+    for (int k = 0; k < SHARD_OPERANDS && plan.rows > 0; k++)
+        if (job->arrays[k])
+            view_flatten(&plan.flat[k], job->arrays[k], x, order, x->ndim - 1);
+    int64_t chunks = divide_up(plan.rows, CHUNK_ROWS);
+    parallel_for(chunks, threads_for(chunks), run_chunk, &plan);
+    return true;
+}
