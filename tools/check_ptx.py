@@ -14,6 +14,7 @@ STRAY_FLOAT64 = re.compile(r"\b(mul|fma|div|sqrt|rcp)(\.\w+)*\.f64")
 FLOATING_ATOMIC = re.compile(r"\b(atom|red)\.\S*\.b?f(16|32|64)")
 VECTOR_KERNELS = ("map_dense", "softmax_rowsI[df]", r"softmax_rowsI\d+b?float16")
 DIVIDES_SUMS = ("merge_parts",)
+ADDS_IN_ANY_ORDER = "scatter_gradients"
 
 
 def faults_in(ptx: str, is_float32: bool) -> list[str]:
@@ -28,7 +29,7 @@ def faults_in(ptx: str, is_float32: bool) -> list[str]:
             faults.append(f"{name}: {stray[0]}")
         if "__local_depot" in kernel:
             faults.append(f"{name}: local memory")
-        if atomic := FLOATING_ATOMIC.search(kernel):
+        if ADDS_IN_ANY_ORDER not in name and (atomic := FLOATING_ATOMIC.search(kernel)):
             faults.append(f"{name}: {atomic[0]}")
     return faults if kernels else ["no kernels"]
 

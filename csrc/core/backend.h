@@ -3,6 +3,7 @@
 
 #include "core/failure.h"
 #include "core/map_job.h"
+#include "core/pooling_job.h"
 #include "core/shard_job.h"
 #include "core/softmax_job.h"
 
@@ -32,6 +33,8 @@ struct backend {
     bool (*map)(context *, const map_job *);
     bool (*softmax)(context *, const softmax_job *);
     bool (*shard)(context *, const shard_job *);
+    bool (*pooling)(context *, const pooling_job *);
+    bool (*pooling_grad)(context *, const pooling_grad_job *);
 };
 
 static inline void start_context(context *place, const backend *table, int device, void *stream,

@@ -66,4 +66,6 @@ const backend cpu_backend = {
     .map = cpu_map,
     .softmax = cpu_softmax,
     .shard = cpu_shard,
+    .pooling = cpu_pooling,
+    .pooling_grad = cpu_pooling_grad,
 };

@@ -10,6 +10,8 @@ void *cpu_scratch(context *, int64_t bytes);
 bool cpu_map(context *, const map_job *);
 bool cpu_softmax(context *, const softmax_job *);
 bool cpu_shard(context *, const shard_job *);
+bool cpu_pooling(context *, const pooling_job *);
+bool cpu_pooling_grad(context *, const pooling_grad_job *);
 
 // Work is cut into chunks by its size alone, so that sums do not depend on the number of threads.
 enum { MAX_CHUNKS = 1024 };

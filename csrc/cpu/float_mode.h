@@ -14,6 +14,12 @@ static inline float_mode enter_kernel_mode(void) {
     return before;
 }
 
+static inline float_mode keep_subnormals(void) {
+    float_mode before = _mm_getcsr();
+    _mm_setcsr(before & ~(unsigned)_MM_FLUSH_ZERO_ON);
+    return before;
+}
+
 static inline void restore_float_mode(float_mode before) { _mm_setcsr(before); }
 
 #else
@@ -28,6 +34,8 @@ static inline float_mode enter_kernel_mode(void) {
     (void)fesetenv(FE_DFL_ENV);
     return before;
 }
+
+static inline float_mode keep_subnormals(void) { return enter_kernel_mode(); }
 
 static inline void restore_float_mode(float_mode before) { (void)fesetenv(&before); }
 

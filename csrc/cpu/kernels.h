@@ -34,6 +34,8 @@ typedef struct {
     void (*fill)(void *reals, double value, int64_t count);
     // Adds up to a tile of reals to a total. The tile's contents are lost.
     void (*accumulate)(total *, void *tile, int64_t count);
+    // Copies past the caches. The thread ends with finish_streaming.
+    void (*stream)(char *to, const char *from, int64_t bytes);
 } tile_kernels;
 
 struct softmax_plan;
@@ -41,9 +43,14 @@ typedef struct {
     bool (*run)(context *, struct softmax_plan *);
 } softmax_kernels;
 
+typedef struct {
+    void (*run_chunk)(void *pooling_plan, int64_t chunk, int thread);
+} pooling_kernels;
+
 // X(table type, name)
 #define KERNEL_TABLES(X, build)        \
     X(map_kernels, map, build)         \
+    X(pooling_kernels, pooling, build) \
     X(softmax_kernels, softmax, build) \
     X(tile_kernels, tiles, build)
 

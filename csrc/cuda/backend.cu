@@ -178,13 +178,23 @@ static bool map(context *place, const map_job *job) {
     return (job->compute == DT_FLOAT64 ? cuda_map_64 : cuda_map_32)(place, job);
 }
 
+static bool pooling(context *place, const pooling_job *job) {
+    return (dtype_size(job->x->type) == 8 ? cuda_pooling_64 : cuda_pooling_32)(place, job);
+}
+
+static bool pooling_grad(context *place, const pooling_grad_job *job) {
+    return (dtype_size(job->dx->type) == 8 ? cuda_pooling_grad_64 : cuda_pooling_grad_32)(place,
+                                                                                          job);
+}
+
 static bool softmax(context *place, const softmax_job *job) {
     return (job->compute == DT_FLOAT64 ? cuda_softmax_64 : cuda_softmax_32)(place, job);
 }
 
 extern "C" __attribute__((visibility("default"))) const gpu_backend *pylossops_gpu_backend() {
     static const gpu_backend exported = {
-        {cuda_scratch, finish, read_back, cuda_copy, map, softmax, cuda_shard},
+        {cuda_scratch, finish, read_back, cuda_copy, map, softmax, cuda_shard, pooling,
+         pooling_grad},
         count_devices,
         current_device,
         describe_device,

@@ -68,3 +68,7 @@ bool cuda_map_32(context *, const map_job *);
 bool cuda_map_64(context *, const map_job *);
 bool cuda_softmax_32(context *, const softmax_job *);
 bool cuda_softmax_64(context *, const softmax_job *);
+bool cuda_pooling_32(context *, const pooling_job *);
+bool cuda_pooling_64(context *, const pooling_job *);
+bool cuda_pooling_grad_32(context *, const pooling_grad_job *);
+bool cuda_pooling_grad_64(context *, const pooling_grad_job *);

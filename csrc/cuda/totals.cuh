@@ -11,11 +11,13 @@ namespace { // the two precisions define these differently
 #if REAL_BITS == 32
 typedef double running_sum;
 DEVICE void add_term(running_sum *sum, real term) { *sum += term; }
+DEVICE void add_count(running_sum *sum, int64_t count) { *sum += (double)count; }
 DEVICE void add_sum(running_sum *sum, running_sum other) { *sum += other; }
 DEVICE double sum_over(running_sum sum, double count) { return count == 0 ? 0 : sum / count; }
 #else
 typedef total running_sum;
 DEVICE void add_term(running_sum *sum, real term) { total_add(sum, term); }
+DEVICE void add_count(running_sum *sum, int64_t count) { total_add(sum, (double)count); }
 DEVICE void add_sum(running_sum *sum, running_sum other) { total_merge(sum, &other); }
 DEVICE double sum_over(running_sum sum, double count) { return total_over(&sum, count); }
 #endif

@@ -14,6 +14,8 @@ typedef enum {
     INTEGER,
     FLAG,
     CHOICE,
+    PAIR,  // two integers, or one for both
+    SHAPE, // a tuple of sizes, or an array that is not read
 } parameter_kind;
 
 typedef struct {
@@ -30,7 +32,7 @@ typedef struct {
     bool given;
     double real;
     int64_t integer; // also a flag, and the number of a choice
-    view array;
+    view array;      // a pair or a shape has only its `shape`
 } argument;
 
 typedef struct {
@@ -68,7 +70,7 @@ struct op {
 
 // Each family's ops, ending with one that has no name.
 extern const op activation_ops[], class_parallel_ops[], copy_ops[], cross_entropy_ops[],
-    sigmoid_loss_ops[], softmax_loss_ops[];
+    pooling_ops[], sigmoid_loss_ops[], softmax_loss_ops[];
 
 static inline bool is_array_parameter(const parameter *spec) {
     return spec->kind == ARRAY || spec->kind == WEIGHTS || spec->kind == UPSTREAM;

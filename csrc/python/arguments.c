@@ -85,6 +85,45 @@ static bool read_choice(PyObject *value, const char *const choices[], subject ab
                    : refuse_type(value, about, expected);
 }
 
+static bool read_sizes(PyObject *sequence, subject about, view *read) {
+    PyObject *items = PySequence_Tuple(sequence); // __index__ could change a list
+    if (!items)
+        return false;
+    bool fine =
+        PyTuple_GET_SIZE(items) <= MAX_DIMS ||
+        refuse(PyExc_ValueError, about, "has %zd items, expected fewer", PyTuple_GET_SIZE(items));
+    *read = (view){.device = HOST, .ndim = fine ? (int)PyTuple_GET_SIZE(items) : 0};
+    for (int i = 0; fine && i < read->ndim; i++)
+        fine = read_integer(PyTuple_GET_ITEM(items, i), about, &read->shape[i]);
+    Py_DECREF(items);
+    return fine;
+}
+
+static bool read_pair(PyObject *value, subject about, view *read) {
+    if (PyTuple_Check(value) || PyList_Check(value))
+        return read_sizes(value, about, read) &&
+               (read->ndim == 2 ||
+                refuse(PyExc_ValueError, about, "is %R, expected an integer or a pair", value));
+    if (!PyIndex_Check(value))
+        return refuse_type(value, about, "an integer or a pair");
+    if (!read_integer(value, about, &read->shape[0]))
+        return false;
+    read->shape[1] = read->shape[0];
+    return true;
+}
+
+static bool read_shape(PyObject *value, subject about, view *read, array_handle *handle) {
+    if (value == Py_None)
+        return refuse_type(value, about, "an array or its shape");
+    if (!PyTuple_Check(value))
+        return borrow_array(value, about, false, read, handle);
+    bool fine = read_sizes(value, about, read);
+    for (int axis = 0; fine && axis < read->ndim; axis++)
+        fine = read->shape[axis] >= 0 ||
+               refuse(PyExc_ValueError, about, "has shape %R, expected no negative size", value);
+    return fine;
+}
+
 static bool read_argument(PyObject *value, const parameter *spec, subject about, argument *read,
                           array_handle *handle) {
     switch (spec->kind) {
@@ -92,6 +131,8 @@ static bool read_argument(PyObject *value, const parameter *spec, subject about,
     case INTEGER: return read_integer(value, about, &read->integer);
     case FLAG: return read_flag(value, about, &read->integer);
     case CHOICE: return read_choice(value, spec->choices, about, &read->integer);
+    case PAIR: return read_pair(value, about, &read->array);
+    case SHAPE: return read_shape(value, about, &read->array, handle);
     default: return read_array(value, spec, about, read, handle);
     }
 }

@@ -73,7 +73,7 @@ static bool settle_overlap(invocation *call, int index, subject about) {
                    refuse(PyExc_ValueError, about, "overlaps out[%d], expected separate arrays", i);
     }
     for (int i = 0; i < call->parameter_count; i++) {
-        if (!holds_array(call, i))
+        if (!holds_array(call, i) && !call->inputs[i].owner) // an unread array is an input too
             continue;
         if (!call->c.op->parameters[i].shared &&
             same_elements(&output->array, array_argument(&call->c, i))) {

@@ -7,7 +7,8 @@
 #include "python/invocation.h"
 
 static const op *const families[] = {activation_ops,    class_parallel_ops, copy_ops,
-                                     cross_entropy_ops, sigmoid_loss_ops,   softmax_loss_ops};
+                                     cross_entropy_ops, pooling_ops,        sigmoid_loss_ops,
+                                     softmax_loss_ops};
 
 #define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 

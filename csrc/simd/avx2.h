@@ -33,3 +33,14 @@ FORMULA void store_float16(void *to, lane x) {
     _mm_storeu_si128(to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 #endif
+
+FORMULA mask exceeds(lane a, lane b) {
+    return (mask)BY_PRECISION(_mm256_cmp_ps(a, b, _CMP_NLE_UQ), _mm256_cmp_pd(a, b, _CMP_NLE_UQ));
+}
+FORMULA lane blend(mask m, lane yes, lane no) { return AVX2(blendv)(no, yes, (lane)m); }
+
+// Crossing the halves of a vector is slow, so it is left until the end.
+FORMULA lane even_lanes(lane a, lane b) {
+    return BY_PRECISION(_mm256_shuffle_ps(a, b, 0x88), _mm256_unpacklo_pd(a, b));
+}
+FORMULA lane reorder_evens(lane x) { return (lane)_mm256_permute4x64_pd((__m256d)x, 0xd8); }

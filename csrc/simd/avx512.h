@@ -66,3 +66,15 @@ FORMULA void store_float16(void *to, lane x) {
     _mm256_storeu_si256(to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 #endif
+
+FORMULA mask exceeds(lane a, lane b) { return COMPARE(a, b, _CMP_NLE_UQ); }
+FORMULA mask greater_as_integers(lane a, lane b) {
+    return BY_PRECISION(_mm512_cmpgt_epi32_mask, _mm512_cmpgt_epi64_mask)((__m512i)a, (__m512i)b);
+}
+FORMULA lane blend(mask m, lane yes, lane no) { return where(m, yes, no); }
+
+FORMULA lane even_lanes(lane a, lane b) {
+    return BY_PRECISION(SHUFFLE(a, b, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30),
+                        SHUFFLE(a, b, 0, 2, 4, 6, 8, 10, 12, 14));
+}
+FORMULA lane reorder_evens(lane x) { return x; }

@@ -69,3 +69,11 @@ FORMULA void store_float16(void *to, lane x) {
     memcpy(to, halves, sizeof halves);
 }
 #endif
+
+FORMULA mask exceeds(lane a, lane b) { return negated(less_equal(a, b)); }
+FORMULA lane blend(mask m, lane yes, lane no) { return where(m, yes, no); }
+
+FORMULA lane even_lanes(lane a, lane b) {
+    return BY_PRECISION(SHUFFLE(a, b, 0, 2, 4, 6), SHUFFLE(a, b, 0, 2));
+}
+FORMULA lane reorder_evens(lane x) { return x; }

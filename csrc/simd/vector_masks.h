@@ -10,6 +10,9 @@ FORMULA mask less_equal(lane a, lane b) { return (mask)(a <= b); }
 FORMULA mask equal(lane a, lane b) { return (mask)(a == b); }
 FORMULA mask differs(lane a, lane b) { return (mask)(a != b); }
 FORMULA mask is_odd(lane_bits n) { return -(n & 1); }
+FORMULA mask greater_as_integers(lane a, lane b) {
+    return (mask)((lane_integers)a > (lane_integers)b);
+}
 FORMULA mask both(mask a, mask b) { return a & b; }
 FORMULA mask either(mask a, mask b) { return a | b; }
 FORMULA mask negated(mask a) { return ~a; }

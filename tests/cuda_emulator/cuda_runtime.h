@@ -21,6 +21,9 @@ void __syncthreads();
 uint32_t __shfl_xor_sync(unsigned lanes, uint32_t value, int lane_mask);
 inline void __syncwarp() { __shfl_xor_sync(0xffffffffU, 0, 0); }
 
+// One thread runs at a time.
+template <class T> void atomicAdd(T *sum, T term) { *sum += term; }
+
 namespace emulator {
 void *shared_memory(const void *declaration, size_t bytes);
 void run_grid(unsigned blocks, unsigned threads, const std::function<void()> &kernel);

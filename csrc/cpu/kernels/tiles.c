@@ -92,4 +92,14 @@ static void accumulate(total *running, void *tile, int64_t count) {
     compensated_add(&running->shrunk, sum_groups(values, groups));
 }
 
-const tile_kernels KERNEL_TABLE(tiles) = {widen, narrow, fill, accumulate};
+// Only whole cache lines are streamed, as a partial one costs a read after all.
+static void stream(char *to, const char *from, int64_t bytes) {
+    int64_t head = smaller(bytes, (int64_t)((0 - (uintptr_t)to) % 64));
+    int64_t tail = bytes - (bytes - head) % 64;
+    memcpy(to, from, (size_t)head);
+    for (int64_t i = head; i < tail; i += VECTOR_BYTES)
+        store_streaming(to + i, load(from + i));
+    memcpy(to + tail, from + tail, (size_t)(bytes - tail));
+}
+
+const tile_kernels KERNEL_TABLE(tiles) = {widen, narrow, fill, accumulate, stream};

@@ -3,7 +3,7 @@
 
 #include "cpu/kernels/softmax/panel.h"
 #include "cpu/kernels/softmax/strips.h"
-#include "cpu/kernels/softmax/transpose.h"
+#include "cpu/kernels/transpose.h"
 
 typedef struct {
     const softmax_plan *plan;

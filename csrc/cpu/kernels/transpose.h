@@ -17,11 +17,7 @@
 #endif
 
 // Interleaves the halves of two vectors that begin at lane `first`.
-#ifdef __clang__
-#define ZIP(a, b, first) __builtin_shufflevector(a, b, ZIP_FROM(first))
-#else
-#define ZIP(a, b, first) __builtin_shuffle(a, b, (lane_bits){ZIP_FROM(first)})
-#endif
+#define ZIP(a, b, first) SHUFFLE(a, b, ZIP_FROM(first))
 
 // A perfect shuffle, done log2(LANES) times, is a transpose.
 INLINE void transpose(lane square[LANES]) {

@@ -1,0 +1,210 @@
+// Pools the blocks of a plan, with the lanes in each of their directions.
+#include "cpu/cpu.h"
+#include "cpu/kernels/pooling/blocks.h"
+#include "cpu/kernels/pooling/windows.h"
+#include "cpu/kernels/transpose.h"
+
+INLINE window_shape shape_in_tile(const block *work, int64_t row_pitch, int64_t column_pitch) {
+    // Indices wrap where a window reaches outside the plane, and so come right inside it.
+    uint64_t row_index = (uint64_t)work->rows.dilation * (uint64_t)work->columns.size;
+    return (window_shape){work->rows.kernel,
+                          work->columns.kernel,
+                          work->rows.dilation * row_pitch,
+                          work->columns.dilation * column_pitch,
+                          splat_key((int64_t)row_index),
+                          splat_key(work->columns.dilation)};
+}
+
+// Along rows
+
+INLINE void fill_keys(key *to, int64_t count, lane value) {
+    for (int64_t i = 0; i < count; i += LANES)
+        store(to + i, value);
+}
+
+// Padding is the lowest key. Each fill may run into what is written next.
+static void read_padded(const block *work, int64_t pitch) {
+    const view *x = work->plan->job->x;
+    lane lowest = splat_key(lowest_key(x->type));
+    int64_t width = work->input.count[COLUMN];
+    int64_t above = work->input.first[ROW] - window_start(work->rows, work->windows.first[ROW]);
+    int64_t left =
+        work->input.first[COLUMN] - window_start(work->columns, work->windows.first[COLUMN]);
+    view flat;
+    flatten_box(&flat, work, x, &work->input);
+    key *to = work->tiles[INPUT_TILE];
+    key *end = to + covered_by(work->rows, work->windows.count[ROW]) * pitch;
+    fill_keys(to, above * pitch + left, lowest);
+    to += above * pitch + left;
+    if (pitch == width) {
+        read_keys(to, work, &flat, 0, box_size(&work->input));
+        to += box_size(&work->input);
+    }
+    for (int64_t row = 0; pitch != width && row < work->input.count[ROW]; row++, to += pitch) {
+        read_keys(to, work, &flat, row * width, width);
+        fill_keys(to + width, smaller(pitch - width, end - to - width), lowest);
+    }
+    fill_keys(to, end - to, lowest);
+}
+
+// How far into its window, along one axis, the first element that is not padding lies.
+INLINE int64_t padding_in(window_axis axis, int64_t window) {
+    return taps_of(axis, window).first - window_start(axis, window);
+}
+
+// `kernel` and `stride` are constants for the common cases, and 0 for any other.
+INLINE void scan_rows(const block *work, int64_t pitch, bool floats, int kernel, int64_t stride) {
+    const view *x = work->plan->job->x;
+    window_axis rows = work->rows;
+    window_axis columns = work->columns;
+    window_shape shape = shape_in_tile(work, pitch, 1);
+    if (kernel) {
+        shape.rows = shape.columns = kernel;
+        shape.column_step = 1;
+    }
+    stride = stride ? stride : columns.stride;
+    int64_t first = work->windows.first[COLUMN];
+    int64_t count = work->windows.count[COLUMN];
+    key *paddings = work->tiles[RAW_TILE];
+    fill_keys(paddings, count, K(0));
+    for (int64_t j = 0; j < count && window_start(columns, first + j) < 0; j++)
+        paddings[j] = (key)padding_in(columns, first + j);
+    lane_integers lane_starts;
+    for (int i = 0; i < LANES; i++)
+        lane_starts[i] = (key)window_start(columns, first + i);
+
+    // The next block's memory has the time of this one's comparisons to arrive.
+    const char *ahead = corner_of(x, &work->input) + work->input.count[ROW] * x->strides[ROW];
+    int64_t ahead_step = smaller(rows.stride * stride * LANES * dtype_size(x->type), 512);
+    lane lowest = splat_key(lowest_key(x->type));
+    key *values = work->tiles[VALUE_TILE];
+    key *indices = work->tiles[INDEX_TILE];
+    const key *tile = work->tiles[INPUT_TILE];
+    int64_t end = work->windows.first[ROW] + work->windows.count[ROW];
+    for (int64_t window = work->windows.first[ROW]; window < end; window++) {
+        lane padding_above = splat_key(padding_in(rows, window) * columns.size);
+        lane corner =
+            add_keys(splat_key(window_start(rows, window) * columns.size), (lane)lane_starts);
+        for (int64_t j = 0; j < count; j += LANES) {
+            for (int64_t line = 0; line < ahead_step; line += 64)
+                __builtin_prefetch(ahead + line);
+            ahead += ahead_step;
+            lane padding = add_keys(padding_above, load(paddings + j));
+            leader start = {lowest, stride == 2 ? reorder_evens(padding) : padding};
+            leader best = scan_window(tile + j * stride, stride, shape, start, floats);
+            store(values + j, stride == 2 ? reorder_evens(best.value) : best.value);
+            store(indices + j,
+                  add_keys(corner, stride == 2 ? reorder_evens(best.index) : best.index));
+            corner = add_keys(corner, splat_key(LANES * stride));
+        }
+        tile += rows.stride * pitch;
+        values += count;
+        indices += count;
+    }
+}
+
+INLINE void pool_along_rows(const block *work, bool floats) {
+    window_axis columns = work->columns;
+    int64_t pitch = covered_by(columns, work->windows.count[COLUMN]);
+    read_padded(work, pitch);
+    int64_t square =
+        work->rows.kernel == columns.kernel && columns.dilation == 1 ? columns.kernel : 0;
+    if (columns.stride == 2 && square == 2)
+        scan_rows(work, pitch, floats, 2, 2);
+    else if (columns.stride == 2 && square == 3)
+        scan_rows(work, pitch, floats, 3, 2);
+    else if (columns.stride == 2)
+        scan_rows(work, pitch, floats, 0, 2);
+    else if (columns.stride == 1)
+        scan_rows(work, pitch, floats, 0, 1);
+    else
+        scan_rows(work, pitch, floats, 0, 0);
+}
+
+// Across planes. A tile has `planes` keys for each position, and windows are cut to the input.
+
+INLINE int64_t tap_count(taps inside, int64_t dilation) {
+    return dilation == 1 ? inside.end - inside.first
+                         : divide_up(inside.end - inside.first, dilation);
+}
+
+INLINE void scan_planes(const block *work, int64_t planes, bool floats) {
+    int64_t row_pitch = work->input.count[COLUMN] * planes;
+    window_shape shape = shape_in_tile(work, row_pitch, planes);
+    leader start = {splat_key(lowest_key(work->plan->job->x->type)), K(0)};
+    key *values = work->tiles[VALUE_TILE];
+    key *indices = work->tiles[INDEX_TILE];
+    for (int64_t i = 0; i < work->windows.count[ROW]; i++) {
+        taps down = taps_of(work->rows, work->windows.first[ROW] + i);
+        shape.rows = tap_count(down, work->rows.dilation);
+        const key *row =
+            work->tiles[INPUT_TILE] + (down.first - work->input.first[ROW]) * row_pitch;
+        for (int64_t j = 0; j < work->windows.count[COLUMN]; j++) {
+            taps across = taps_of(work->columns, work->windows.first[COLUMN] + j);
+            shape.columns = tap_count(across, work->columns.dilation);
+            const key *window = row + (across.first - work->input.first[COLUMN]) * planes;
+            lane corner = splat_key(down.first * work->columns.size + across.first);
+            for (int64_t p = 0; p < planes; p += LANES) {
+                leader best = scan_window(window + p, 1, shape, start, floats);
+                store(values + p, best.value);
+                store(indices + p, add_keys(corner, best.index));
+            }
+            values += planes;
+            indices += planes;
+        }
+    }
+}
+
+INLINE void pool_across_planes(block *work, bool floats) {
+    view flat;
+    flatten_box(&flat, work, work->plan->job->x, &work->input);
+    int64_t planes = work->input.count[PLANE];
+    int64_t size = box_size(&work->input);
+    bool transposes = work->plan->lanes == TRANSPOSED;
+    int64_t run =
+        flat.ndim > 1 && flat.shape[flat.ndim - 1] >= 64 ? flat.shape[flat.ndim - 1] : size;
+    for (int64_t done = 0; done < size; done += run)
+        read_keys(work->tiles[transposes ? VALUE_TILE : INPUT_TILE] + done, work, &flat, done, run);
+    int64_t pitch = transposes ? round_up(planes, LANES) : planes;
+    if (transposes)
+        rows_to_columns((real *)work->tiles[INPUT_TILE], pitch, (real *)work->tiles[VALUE_TILE],
+                        pitch, size / planes);
+    scan_planes(work, pitch, floats);
+    for (int which = VALUE_TILE; transposes && which <= INDEX_TILE; which++) {
+        key *by_plane = work->tiles[INPUT_TILE];
+        columns_to_rows((real *)by_plane, (real *)work->tiles[which], pitch, pitch,
+                        box_size(&work->windows) / planes);
+        work->tiles[INPUT_TILE] = work->tiles[which];
+        work->tiles[which] = by_plane;
+    }
+}
+
+INLINE void pool_block(block *work, bool floats) {
+    if (work->plan->lanes == ALONG_ROWS)
+        pool_along_rows(work, floats);
+    else
+        pool_across_planes(work, floats);
+}
+
+static void run_chunk(void *shared_plan, int64_t chunk, int thread) {
+    const pooling_plan *plan = shared_plan;
+    const pooling_job *job = plan->job;
+    block work = {plan, job->geometry.rows, job->geometry.columns};
+    for (int which = 0; which < POOLING_TILES; which++)
+        work.tiles[which] =
+            (key *)(plan->tiles + (thread * POOLING_TILES + which) * plan->tile_bytes);
+    int64_t first = chunk * plan->chunk_blocks;
+    for (int64_t number = first; number < smaller(first + plan->chunk_blocks, plan->block_count);
+         number++) {
+        open_block(&work, number);
+        if (is_float(job->x->type))
+            pool_block(&work, true);
+        else
+            pool_block(&work, false);
+        write_keys(&work, job->y, work.tiles[VALUE_TILE]);
+        write_keys(&work, job->argmax, work.tiles[INDEX_TILE]);
+    }
+    finish_streaming();
+}
+
+const pooling_kernels KERNEL_TABLE(pooling) = {run_chunk};

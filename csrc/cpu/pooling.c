@@ -1,0 +1,170 @@
+// Plans max pooling for cpu/kernels/pooling.c, and does by itself what fits no tile.
+#include "cpu/cpu.h"
+#include "cpu/pool.h"
+#include "cpu/pooling_plan.h"
+
+#include <stdlib.h>
+
+enum {
+    L1_TILE_BYTES = 12 * 1024,
+    L2_TILE_BYTES = 128 * 1024,
+    MOST_LANES = 16,
+    NARROW_ROW = 15, // fewer windows a row than this leave too many lanes idle
+    MIN_CHUNK_BYTES = 64 * 1024,
+    STREAMED_FROM_BYTES = 16 << 20,
+};
+
+// One window at a time
+
+static uint64_t bits_at(const view *array, const char *element) {
+    uint64_t bits = 0;
+    int size = dtype_size(array->type);
+    _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the low bytes have to come first");
+    switch (size) {
+    case 1: memcpy(&bits, element, 1); break;
+    case 2: memcpy(&bits, element, 2); break;
+    case 4: memcpy(&bits, element, 4); break;
+    default: memcpy(&bits, element, 8); break;
+    }
+    return array->swapped ? __builtin_bswap64(bits) >> (64 - 8 * size) : bits;
+}
+
+static void put_bits(const view *array, int64_t index, uint64_t bits) {
+    if (array->swapped)
+        swap_bytes((char *)&bits, 1, dtype_size(array->type));
+    memcpy(view_element(array, index), &bits, (size_t)dtype_size(array->type));
+}
+
+static void pool_window(const pooling_job *job, int64_t number) {
+    const view *x = job->x;
+    window_axis rows = job->geometry.rows;
+    window_axis columns = job->geometry.columns;
+    int64_t plane = number / columns.windows / rows.windows;
+    const char *first = x->data + plane / x->shape[PLANE] * x->strides[BATCH] +
+                        plane % x->shape[PLANE] * x->strides[PLANE];
+    taps down = taps_of(rows, number / columns.windows % rows.windows);
+    taps across = taps_of(columns, number % columns.windows);
+    int64_t best = 0;
+    int64_t best_index = -1;
+    uint64_t best_bits = 0;
+    for (int64_t h = down.first; h < down.end; h += rows.dilation) {
+        for (int64_t w = across.first; w < across.end; w += columns.dilation) {
+            uint64_t bits = bits_at(x, first + h * x->strides[ROW] + w * x->strides[COLUMN]);
+            int64_t rank = pooling_rank(bits, x->type);
+            if (rank > best || best_index < 0) {
+                best = rank;
+                best_index = h * columns.size + w;
+                best_bits = bits;
+            }
+        }
+    }
+    put_bits(job->y, number, best_bits);
+    put_bits(job->argmax, number, (uint64_t)best_index);
+}
+
+static void pool_windows(void *job, int64_t chunk, int thread) {
+    (void)thread;
+    int64_t size = view_size(((const pooling_job *)job)->y);
+    int64_t share = divide_up(size, MAX_CHUNKS);
+    for (int64_t number = chunk * share; number < smaller((chunk + 1) * share, size); number++)
+        pool_window(job, number);
+}
+
+// Blocks
+
+// The most windows whose positions number at most `room`; less than 1 if there is none.
+static int64_t windows_within(window_axis axis, int64_t room) {
+    return room < window_span(axis)
+               ? 0
+               : smaller((room - window_span(axis)) / axis.stride + 1, axis.windows);
+}
+
+// Takes whole rows of windows if a few of them fit in a tile of `room` positions. Returns the
+// positions that a block covers, or 0 if not even one window fits.
+static int64_t fit_block(pooling_plan *plan, int64_t room, int64_t spare_windows) {
+    window_axis rows = plan->job->geometry.rows;
+    window_axis columns = plan->job->geometry.columns;
+    if (larger(rows.stride, columns.stride) > room)
+        return 0;
+    int64_t spare = spare_windows * columns.stride;
+    int64_t fewest_rows =
+        covered_by(rows, smaller(rows.windows, rows.stride < window_span(rows) ? 4 : 1));
+    int64_t across = windows_within(columns, room / fewest_rows - spare);
+    if (across < smaller(columns.windows, larger(spare_windows, 1)))
+        return 0;
+    int64_t pitch = covered_by(columns, across) + spare;
+    plan->block[COLUMN] = across;
+    plan->block[ROW] = windows_within(rows, room / pitch);
+    return covered_by(rows, plan->block[ROW]) * pitch;
+}
+
+// Returns the number of keys in a tile, or 0.
+static int64_t choose_blocks(pooling_plan *plan, int key_size) {
+    const view *x = plan->job->x;
+    const view *y = plan->job->y;
+    int64_t planes = x->shape[PLANE];
+    int64_t plane_size = x->shape[ROW] * x->shape[COLUMN];
+    int64_t large = L2_TILE_BYTES / key_size;
+    plan->block[BATCH] = 1;
+    if (plane_size > INT32_MAX)
+        return 0;
+    if (planes >= 8 &&
+        llabs(x->strides[PLANE]) < smaller(llabs(x->strides[ROW]), llabs(x->strides[COLUMN]))) {
+        plan->lanes = ACROSS_PLANES;
+        for (int64_t most = 256; most >= MOST_LANES; most /= 4) {
+            plan->block[PLANE] = smaller(planes, most);
+            int64_t positions = fit_block(plan, large / plan->block[PLANE], 0);
+            if (positions)
+                return positions * plan->block[PLANE];
+        }
+    }
+    int64_t padded_plane =
+        round_up(larger(plane_size, y->shape[ROW] * y->shape[COLUMN]), MOST_LANES);
+    if (planes >= 8 && y->shape[COLUMN] < NARROW_ROW && padded_plane * MOST_LANES <= large) {
+        plan->lanes = TRANSPOSED;
+        plan->block[PLANE] =
+            larger(L1_TILE_BYTES / key_size / padded_plane / MOST_LANES, 1) * MOST_LANES;
+        plan->block[ROW] = y->shape[ROW];
+        plan->block[COLUMN] = y->shape[COLUMN];
+        return padded_plane * plan->block[PLANE];
+    }
+    plan->lanes = ALONG_ROWS;
+    plan->block[PLANE] = 1;
+    if (y->shape[COLUMN] < 3)
+        return 0;
+    int64_t keys = fit_block(plan, L1_TILE_BYTES / key_size, MOST_LANES);
+    return keys && plan->block[COLUMN] >= smaller(y->shape[COLUMN], 128)
+               ? keys
+               : fit_block(plan, large, MOST_LANES);
+}
+
+bool cpu_pooling(context *place, const pooling_job *job) {
+    const kernel_set *kernels =
+        kernels_for(dtype_size(job->x->type) == 8 ? DT_FLOAT64 : DT_FLOAT32);
+    int key_size = dtype_size(kernels->compute);
+    pooling_plan plan = {.job = job, .block_count = 1};
+    int64_t keys = choose_blocks(&plan, key_size);
+    if (keys == 0) {
+        bool is_small = view_size(job->x) < MIN_CHUNK_BYTES / 16;
+        int64_t chunks = smaller(view_size(job->y), MAX_CHUNKS);
+        parallel_for(chunks, is_small ? 1 : threads_for(chunks), pool_windows, (void *)job);
+        return true;
+    }
+    for (int axis = 0; axis < POOLING_DIMS; axis++) {
+        plan.blocks[axis] = divide_up(job->y->shape[axis], plan.block[axis]);
+        plan.block_count *= plan.blocks[axis];
+    }
+    plan.chunk_blocks = larger(divide_up(MIN_CHUNK_BYTES / key_size, keys),
+                               divide_up(plan.block_count, MAX_CHUNKS));
+    plan.streams = view_size(job->y) >= STREAMED_FROM_BYTES / 8;
+    // The raw tile also takes the block's indices as int64. The odd line spreads tiles over the
+    // cache.
+    int64_t windows = plan.block[PLANE] * plan.block[ROW] * plan.block[COLUMN];
+    plan.tile_bytes = round_up(larger(keys * key_size, windows * 8) + POOLING_SLACK * 8, 64) | 64;
+    int64_t chunks = divide_up(plan.block_count, plan.chunk_blocks);
+    int threads = threads_for(chunks);
+    plan.tiles = cpu_scratch(place, threads * POOLING_TILES * plan.tile_bytes);
+    if (plan.tiles)
+        parallel_for(chunks, threads, kernels->pooling->run_chunk, &plan);
+    return plan.tiles != NULL;
+}

@@ -1,0 +1,32 @@
+// How max pooling is cut up on a CPU. A block is some rows and columns of windows in some planes.
+// Its input is brought into a tile as keys, of the kernels' width, that compare as the values do.
+#pragma once
+
+#include "core/pooling_job.h"
+#include "cpu/kernels.h"
+
+typedef enum {
+    ALONG_ROWS,    // a vector holds neighbouring windows of one plane; the tile is padded
+    ACROSS_PLANES, // ... one window of neighbouring planes, for channels-last input
+    TRANSPOSED,    // the same for small planes, which are transposed in registers
+} pooling_lanes;
+
+enum { INPUT_TILE, RAW_TILE, VALUE_TILE, INDEX_TILE, POOLING_TILES };
+
+// So that a last vector can run past its row, at any stride that has a fast path.
+enum { POOLING_SLACK = 64 };
+
+typedef struct pooling_plan {
+    const pooling_job *job;
+    pooling_lanes lanes;
+    int64_t block[POOLING_DIMS], blocks[POOLING_DIMS]; // the size of one, and how many there are
+    int64_t block_count, chunk_blocks;
+    bool streams;
+    char *tiles; // POOLING_TILES of `tile_bytes` for each thread
+    int64_t tile_bytes;
+} pooling_plan;
+
+// How many positions `windows` neighbouring windows cover.
+static inline int64_t covered_by(window_axis axis, int64_t windows) {
+    return (windows - 1) * axis.stride + window_span(axis);
+}

@@ -1,0 +1,235 @@
+// Max pooling with argmax, and its gradient.
+#include "ops/checks.h"
+
+// Both ops have these five parameters in a row, from the place that is their variant.
+enum { KERNEL_SIZE, STRIDES, PADS, DILATION, CEIL_MODE, AFTER_GEOMETRY };
+enum { X, GRAD, ARGMAX };
+
+// Sizes up to here can be added and subtracted without overflow.
+#define LARGEST_SPAN ((int64_t)1 << 62)
+
+static const int64_t *pair_of(const op_call *c, int which) {
+    int index = c->op->variant + which;
+    return array_argument(c, c->arguments[index].given ? index : c->op->variant)->shape;
+}
+
+static bool refuse_pair(op_call *c, int which, const char *expected) {
+    return fail(&c->failed, VALUE_ERROR, "%s is %s, expected %s",
+                parameter_name(c, c->op->variant + which), tuple_text(pair_of(c, which), 2).text,
+                expected);
+}
+
+// Padding is at most half a window, so the windows' starts cover less than the input's size, but
+// for the last. Where a dilation steps over the input, they thus cross into its gap only once.
+static bool has_window_of_padding(window_axis axis) {
+    int64_t to_gap = larger(axis.size - taps_of(axis, 0).first, 0);
+    int64_t suspects[] = {smaller(divide_up(to_gap, axis.stride), axis.windows - 1),
+                          axis.windows - 1};
+    for (int i = 0; i < COUNT_OF(suspects); i++)
+        if (taps_of(axis, suspects[i]).first >= taps_of(axis, suspects[i]).end)
+            return true;
+    return false;
+}
+
+static bool plan_axis(op_call *c, window_axis *found, int side) {
+    const view *x = array_argument(c, X);
+    window_axis axis = {x->shape[x->ndim - 2 + side],  0,
+                        pair_of(c, KERNEL_SIZE)[side], pair_of(c, STRIDES)[side],
+                        pair_of(c, PADS)[side],        pair_of(c, DILATION)[side]};
+    for (int which = KERNEL_SIZE; which <= DILATION; which++)
+        if (pair_of(c, which)[side] < (which != PADS))
+            return refuse_pair(c, which, which == PADS ? "0 or more" : "1 or more");
+    int64_t reach = 0;
+    if (__builtin_mul_overflow(axis.kernel - 1, axis.dilation, &reach) || reach > LARGEST_SPAN)
+        return refuse_pair(c, KERNEL_SIZE, "one that spans at most 2^62 elements when dilated");
+    if (axis.pad > window_span(axis) / 2)
+        return refuse_pair(c, PADS, "at most half the dilated kernel");
+
+    int64_t room = axis.size - (window_span(axis) - 2 * axis.pad);
+    int64_t steps = room / axis.stride - (room % axis.stride < 0);
+    // A last, partial window has to start within the input.
+    bool rounds_up = c->arguments[c->op->variant + CEIL_MODE].integer && room % axis.stride != 0;
+    if (rounds_up && steps + 1 <= (axis.size + axis.pad - 1) / axis.stride)
+        steps++;
+    if (steps < 0 || axis.size == 0)
+        return fail(&c->failed, VALUE_ERROR,
+                    "x has shape %s, which leaves an empty output plane, expected room for a "
+                    "window of kernel_size %s",
+                    shape_text(x).text, tuple_text(pair_of(c, KERNEL_SIZE), 2).text);
+    axis.windows = steps + 1;
+    axis.stride = axis.windows > 1 ? axis.stride : 1;
+    axis.dilation = axis.kernel > 1 ? axis.dilation : 1;
+    *found = axis;
+    return !has_window_of_padding(axis) ||
+           refuse_pair(c, DILATION, "one that leaves no window of only padding");
+}
+
+// Fills in the geometry, and the shape of the output in the memory order of x.
+static bool plan_windows(op_call *c, pooling_geometry *geometry, view *pooled) {
+    if (!plan_axis(c, &geometry->rows, 0) || !plan_axis(c, &geometry->columns, 1))
+        return false;
+    view_assign(pooled, array_argument(c, X));
+    pooled->shape[pooled->ndim - 2] = geometry->rows.windows;
+    pooled->shape[pooled->ndim - 1] = geometry->columns.windows;
+    return true;
+}
+
+static int64_t plane_size(const view *x) { return x->shape[x->ndim - 2] * x->shape[x->ndim - 1]; }
+
+static bool require_planes(op_call *c, dtype index_type) {
+    const view *x = array_argument(c, X);
+    if (main_operand(c)->type == DT_BOOL)
+        return fail(&c->failed, TYPE_ERROR, "%s has dtype bool, expected a float or integer type",
+                    parameter_name(c, c->op->main));
+    if (x->ndim < 2 || x->ndim > POOLING_DIMS)
+        return fail(&c->failed, VALUE_ERROR, "x has shape %s, expected 2 to 4 axes",
+                    shape_text(x).text);
+    int64_t size = 0;
+    int64_t rows = x->shape[x->ndim - 2];
+    int64_t columns = x->shape[x->ndim - 1];
+    bool fits = !__builtin_mul_overflow(rows, columns, &size) &&
+                larger(rows, columns) < LARGEST_SPAN &&
+                size <= (index_type == DT_INT32 ? (int64_t)INT32_MAX + 1 : LARGEST_SPAN);
+    return fits || fail(&c->failed, VALUE_ERROR,
+                        "x has shape %s, expected a plane small enough for an %s argmax",
+                        shape_text(x).text, dtype_name(index_type));
+}
+
+// Gives three arrays four axes each. Where all allow it, the batch is folded into the planes.
+static void with_four_axes(view to[3], const view *const from[3]) {
+    bool folds = true;
+    for (int k = 0; k < 3; k++) {
+        view_assign(&to[k], from[k]);
+        to[k].ndim = POOLING_DIMS;
+        for (int axis = 0; axis < POOLING_DIMS; axis++) {
+            int own = axis - (POOLING_DIMS - from[k]->ndim);
+            to[k].shape[axis] = own < 0 ? 1 : from[k]->shape[own];
+            to[k].strides[axis] = own < 0 ? 0 : from[k]->strides[own];
+        }
+        if (to[k].shape[PLANE] == 1)
+            to[k].strides[PLANE] = to[k].strides[BATCH];
+        folds &= to[k].strides[BATCH] == to[k].strides[PLANE] * to[k].shape[PLANE];
+    }
+    for (int k = 0; folds && k < 3; k++) {
+        to[k].shape[PLANE] *= to[k].shape[BATCH];
+        to[k].shape[BATCH] = 1;
+    }
+}
+
+// The forward op
+
+enum { FORWARD_GEOMETRY = 1, ARGMAX_TYPE = FORWARD_GEOMETRY + AFTER_GEOMETRY };
+
+static const char *const index_type_names[] = {"int32", "int64", NULL};
+
+static bool plan_forward(op_call *c) {
+    dtype index_type = c->arguments[ARGMAX_TYPE].integer ? DT_INT64 : DT_INT32;
+    pooling_geometry geometry;
+    view pooled;
+    return require_planes(c, index_type) && plan_windows(c, &geometry, &pooled) &&
+           declare_result(c, pooled.type, &pooled) && declare_result(c, index_type, &pooled);
+}
+
+static bool run_forward(op_call *c) {
+    view arrays[3];
+    pooling_job job = {&arrays[0], &arrays[1], &arrays[2]};
+    if (!plan_windows(c, &job.geometry, &arrays[1]))
+        return false;
+    if (view_size(&arrays[1]) == 0)
+        return true;
+    with_four_axes(arrays,
+                   (const view *[]){main_operand(c), &c->results[0].array, &c->results[1].array});
+    return c->place.backend->pooling(&c->place, &job);
+}
+
+// The gradient
+
+enum { GRAD_GEOMETRY = ARGMAX + 1, VALIDATE = GRAD_GEOMETRY + AFTER_GEOMETRY };
+
+static bool has_geometry(const op_call *c) { return c->arguments[GRAD_GEOMETRY].given; }
+
+static bool require_no_geometry(op_call *c) {
+    const int64_t *pads = pair_of(c, PADS);
+    const int64_t *dilation = pair_of(c, DILATION);
+    int given = c->arguments[GRAD_GEOMETRY + STRIDES].given       ? STRIDES
+                : pads[0] != 0 || pads[1] != 0                    ? PADS
+                : dilation[0] != 1 || dilation[1] != 1            ? DILATION
+                : c->arguments[GRAD_GEOMETRY + CEIL_MODE].integer ? CEIL_MODE
+                                                                  : KERNEL_SIZE;
+    return given == KERNEL_SIZE ||
+           fail(&c->failed, VALUE_ERROR, "%s is given, expected kernel_size with it",
+                parameter_name(c, GRAD_GEOMETRY + given));
+}
+
+static bool require_pooled_shape(op_call *c) {
+    const view *grad = array_argument(c, GRAD);
+    pooling_geometry geometry;
+    view pooled;
+    view_assign(&pooled, array_argument(c, X));
+    if (has_geometry(c) ? !plan_windows(c, &geometry, &pooled) : !require_no_geometry(c))
+        return false;
+    for (int back = 1; !has_geometry(c) && back <= smaller(2, grad->ndim); back++)
+        pooled.shape[pooled.ndim - back] = grad->shape[grad->ndim - back];
+    return same_shape(grad, &pooled) ||
+           fail(&c->failed, VALUE_ERROR, "grad has shape %s, expected %s, as x has shape %s",
+                shape_text(grad).text, shape_text(&pooled).text,
+                shape_text(array_argument(c, X)).text);
+}
+
+static bool plan_gradient(op_call *c) {
+    const view *grad = array_argument(c, GRAD);
+    dtype index_type = array_argument(c, ARGMAX)->type;
+    if (index_type != DT_INT32 && index_type != DT_INT64)
+        return fail(&c->failed, TYPE_ERROR, "argmax has dtype %s, expected int32 or int64",
+                    dtype_name(index_type));
+    if (!require_planes(c, index_type) || !require_pooled_shape(c) ||
+        !require_same_shape(c, ARGMAX, GRAD))
+        return false;
+    // 16-bit floats are summed a plane at a time in float32, which wants each plane in one piece.
+    bool follows_grad = !is_float(grad->type) || dtype_size(grad->type) > 2;
+    view dx;
+    view_assign(&dx, array_argument(c, X));
+    for (int axis = 0; axis < dx.ndim; axis++)
+        dx.strides[axis] = follows_grad && grad->shape[axis] > 1 ? grad->strides[axis] : 0;
+    return declare_result(c, grad->type, &dx);
+}
+
+static bool run_gradient(op_call *c) {
+    view arrays[3];
+    pooling_geometry geometry;
+    pooling_grad_job job = {&arrays[0], &arrays[1], &arrays[2], has_geometry(c) ? &geometry : NULL};
+    if (has_geometry(c) && !plan_windows(c, &geometry, &arrays[1]))
+        return false;
+    if (view_size(main_operand(c)) == 0 && c->results[0].bytes == 0)
+        return true;
+    with_four_axes(
+        arrays, (const view *[]){&c->results[0].array, main_operand(c), array_argument(c, ARGMAX)});
+    job.counted = c->place.backend->scratch(&c->place, sizeof(tally));
+    int64_t position = NO_POSITION;
+    if (!job.counted || !c->place.backend->pooling_grad(&c->place, &job) ||
+        (c->arguments[VALIDATE].integer && !read_first_bad(c, job.counted, &position)))
+        return false;
+    if (position == NO_POSITION)
+        return true;
+    char expected[80];
+    (void)snprintf(expected, sizeof expected, "an index into a plane of %lld elements",
+                   (long long)plane_size(job.dx));
+    return refuse_element(c, ARGMAX, position, expected);
+}
+
+// clang-format off
+#define GEOMETRY_PARAMETERS(is_optional) \
+    {"kernel_size", PAIR, .optional = (is_optional)}, {"strides", PAIR, .optional = true}, \
+    {"pads", PAIR}, {"dilation", PAIR}, {"ceil_mode", FLAG}
+
+const op pooling_ops[] = {
+    {"max_pool_with_argmax_v2", plan_forward, run_forward, .variant = FORWARD_GEOMETRY,
+     .parameters = {{"x", ARRAY, .shared = true}, GEOMETRY_PARAMETERS(false),
+                    {"argmax_type", CHOICE, .choices = index_type_names}}},
+    {"max_pool_grad_with_argmax_v2", plan_gradient, run_gradient, .main = GRAD,
+     .variant = GRAD_GEOMETRY,
+     .parameters = {{"x", SHAPE, .shared = true}, {"grad", ARRAY, .shared = true}, {"argmax", ARRAY, .shared = true},
+                    GEOMETRY_PARAMETERS(true), {"validate", FLAG}}},
+    {NULL},
+};
+// clang-format on
