@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN := $(VENV)/bin/python
 
-.PHONY: build demo test test-peers gpu-check bench lint format clean
+.PHONY: build demo test test-peers gpu-check accuracy bench lint format clean
 
 $(RUN):
 	$(PYTHON) -m venv $(VENV)
@@ -29,6 +29,10 @@ test: $(VENV)/has-test
 # The same, with the libraries that the tests compare against.
 test-peers: $(VENV)/has-peers
 	REQUIRE_PEERS=1 $(MAKE) test
+
+accuracy: $(VENV)/has-test $(VENV)/has-peers
+	$(REBUILD)
+	$(RUN) -m tools.accuracy $(ACCURACY_ARGS)
 
 bench: $(VENV)/has-bench
 	$(REBUILD)

@@ -1,0 +1,103 @@
+"""Prints each activation's worst error as Markdown, and fails if one breaks the bound."""
+
+import argparse
+import importlib.util
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from typing import Any
+
+import pylossops
+from pylossops import _lossops
+
+from .cases import CASES
+from .errors import DTYPES, Truth, Worst
+from .inputs import BUSY_BITS, FLOAT32_BITS, batches
+from .tables import PYTORCH, Findings, markdown, number, shortest
+
+ISAS = [isa for isa in ("avx512", "avx2", "generic") if _lossops.use_isa(isa) == isa]
+THOROUGH = {"density": 13, "samples": 20000}
+QUICK = {"density": 8, "samples": 1000}
+AIM = 0.5  # of the bound
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m tools.accuracy", description=__doc__)
+    add = parser.add_argument
+    add("pattern", nargs="?", default="", help="a regular expression that picks ops")
+    add("--isa", action="append", choices=ISAS, help="may be repeated; the default is all")
+    add("--quick", action="store_true", help="far fewer inputs")
+    add(
+        "--density",
+        type=int,
+        choices=range(FLOAT32_BITS + 1),
+        metavar="BITS",
+        help=f"sweep 2^BITS float32 values for each exponent and sign; {FLOAT32_BITS} is all",
+    )
+    add("--samples", type=int, help="how many random inputs, which are float64's main ones")
+    add("--no-peers", action="store_true", help="leave out PyTorch")
+    parser.set_defaults(**(QUICK if parser.parse_args().quick else THOROUGH))
+    options = parser.parse_args()
+    options.isa = options.isa or ISAS
+    options.names = [name for name in CASES if re.search(options.pattern, name)]
+    if not options.names:
+        parser.error(f"no op matches {options.pattern!r}")
+    return options
+
+
+def measure(options: argparse.Namespace, name: str) -> dict[Any, dict[str, Worst]]:
+    pylossops.set_num_threads(1)  # the processes already fill the CPUs
+    case = CASES[name]
+    peer = None
+    if not options.no_peers and importlib.util.find_spec("torch"):
+        from . import pytorch
+
+        peer = pytorch.compute if pytorch.offers(case) else None
+    found: dict[Any, dict[str, Worst]] = {dtype: defaultdict(Worst) for dtype in DTYPES}
+    for dtype in DTYPES:
+        for x in batches(case, dtype, options.density, options.samples):
+            truth, arguments = Truth(case, x), case.arguments(x)
+            for isa in options.isa:
+                _lossops.use_isa(isa)
+                found[dtype][isa] |= truth.judge(getattr(pylossops, case.op)(*arguments))
+            if peer and dtype.itemsize > 2:
+                found[dtype][PYTORCH] |= truth.judge(peer(case, x))
+    return found
+
+
+def beyond(share: float, name: str, found: dict[Any, dict[str, Worst]]) -> Iterator[str]:
+    for dtype, by_contender in found.items():
+        for contender, worst in by_contender.items():
+            if contender != PYTORCH and worst.share > share:
+                yield (
+                    f"{name}, {contender}, {dtype}: {100 * worst.share:.4g}% of the bound at"
+                    f" {shortest(worst.share_at, dtype)}; worst raw error {number(worst.ulps)} ULP"
+                    f" at {shortest(worst.at, dtype)}"
+                )
+
+
+def main() -> str | None:
+    options = parse_options()
+    findings: Findings = {}
+    with ProcessPoolExecutor(pylossops.get_num_threads(), get_context("fork")) as pool:
+        results = pool.map(partial(measure, options), options.names)
+        for name, found in zip(options.names, results, strict=True):
+            findings[name] = found
+            for note in beyond(AIM, name, found):
+                print(note, file=sys.stderr)
+    busy = min(options.density + BUSY_BITS, FLOAT32_BITS)
+    print(
+        f"The worst of {', '.join(options.isa)}. float32: 2^{options.density} values for each"
+        f" exponent and sign, and 2^{busy} near 1. float64: {options.samples} samples.\n"
+    )
+    print(markdown(findings))
+    broken = [name for name, found in findings.items() if any(beyond(1, name, found))]
+    return f"These break the bound: {', '.join(broken)}" if broken else None
+
+
+if __name__ == "__main__":
+    sys.exit(main())
