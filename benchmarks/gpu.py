@@ -1,11 +1,11 @@
 """Prints the GPU benchmark: python -m benchmarks.gpu [--rehearse].
 
-A rehearsal runs each row once on small CPU tensors, and prints no times.
+A rehearsal runs each row on small CPU tensors, and prints no times.
 """
 
 import statistics
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,11 +15,17 @@ from torch.nn import functional
 
 import pylossops
 
-from .harness import Work, agrees, duration, seconds_per_call
+from .activation_table import ACTIVATIONS, Activation, array_names
+from .activations import Data, our_call
+from .harness import Work, agrees, sample, seconds_per_call
+from .report import duration, header, line
 
 REHEARSAL = "--rehearse" in sys.argv
 DEVICE = "cpu" if REHEARSAL else "cuda"
 ELEMENTS = 2**12 if REHEARSAL else 2**26
+ROUNDS = 1 if REHEARSAL else 3
+COPY_SHARE_TARGET = 0.9
+ACTIVATION_DTYPES = {"float32": 1e-4, "float64": 1e-6, "bfloat16": 0.1}  # with their tolerances
 
 
 @dataclass
@@ -80,32 +86,77 @@ def peers_of(row: Row) -> list[Work]:
     return [eager, lambda: joint(first, *rest)[::-1]]
 
 
-def sample(result: Any) -> Any:
-    """Enough of a result to compare, without copying gigabytes to the host."""
-    return tuple(map(sample, result)) if isinstance(result, tuple) else result.flatten()[-(2**20) :]
+def require_agreement(
+    name: str, ours: Work, peer: Work, tolerance: float, scale: float | None = None
+) -> None:
+    if not agrees(sample(ours()), sample(peer()), tolerance, scale):
+        raise AssertionError(f"{name}: PyTorch does not compute the same result")
 
 
-def measure(row: Row) -> str:
+def medians(*contenders: Work) -> list[float]:
+    wait: Work = (lambda: None) if REHEARSAL else torch.cuda.synchronize
+    rounds = [[seconds_per_call(work, wait) for work in contenders] for _ in range(ROUNDS)]
+    return list(map(statistics.median, zip(*rounds, strict=True)))
+
+
+def copy_bandwidth(source: Any) -> float:
+    (seconds,) = medians(partial(torch.empty_like(source).copy_, source))
+    return float(2 * source.nbytes / seconds)
+
+
+def loss_cells(name: str, row: Row) -> list[str]:
     torch.compiler.reset()
     peers = peers_of(row)
-    tolerance = 2e-3 if row.arrays[0].itemsize > 2 else 0.1
-    if not all(agrees(sample(row.ours()), sample(peer()), tolerance) for peer in peers):
-        raise AssertionError("PyTorch does not compute the same result")
-    source = row.arrays[0]
-    contenders: list[Work] = [row.ours, partial(torch.empty_like(source).copy_, source), *peers]
-    wait: Work = (lambda: None) if REHEARSAL else torch.cuda.synchronize
-    rounds = [[seconds_per_call(work, wait) for work in contenders] for _ in range(3)]
-    ours, copy, eager, compiled = map(statistics.median, zip(*rounds, strict=True))
-    share = (row.moved / ours) / (2 * source.nbytes / copy)
-    cells = f"{duration(ours)} | {share:.0%} | {eager / ours:.2f}x | {compiled / ours:.2f}x"
-    return "rehearsed | | |" if REHEARSAL else cells
+    for peer in peers:
+        require_agreement(name, row.ours, peer, 2e-3 if row.arrays[0].itemsize > 2 else 0.1)
+    ours, eager, compiled = medians(row.ours, *peers)
+    share = row.moved / ours / copy_bandwidth(row.arrays[0])
+    return [duration(ours), f"{share:.0%}", f"{eager / ours:.2f}x", f"{compiled / ours:.2f}x"]
+
+
+def activation_cell(
+    activation: Activation, is_gradient: bool, data: Data, bandwidth: float, tolerance: float
+) -> str:
+    work, formula = our_call(activation, is_gradient, data), activation.formulas(is_gradient)[1]
+    peer = partial(
+        formula, torch.ops.aten, *(data.array(activation, n) for n in array_names(formula))
+    )
+    require_agreement(work.func.__name__, work, peer, tolerance, 1)
+    ours, eager = medians(work, peer)
+    share = (3 if is_gradient else 2) * data.upstream.nbytes / ours / bandwidth
+    text = f"{share:.0%}" if share >= COPY_SHARE_TARGET else f"**{share:.0%}**"
+    return f"{text}, {eager / ours:.2f}x"
+
+
+def activation_columns(dtype: str, tolerance: float) -> dict[str, list[str]]:
+    def normal(seed: int) -> Any:
+        torch.manual_seed(seed)
+        return torch.randn(ELEMENTS, device=DEVICE, dtype=getattr(torch, dtype))
+
+    data = Data(normal)
+    bandwidth = copy_bandwidth(data.upstream)
+    return {
+        title: [activation_cell(a, is_gradient, data, bandwidth, tolerance) for a in ACTIVATIONS]
+        for is_gradient, title in ((False, dtype), (True, f"Gradient, {dtype}"))
+    }
+
+
+def show(name: str, cells: Sequence[str]) -> None:
+    print(line(name, *(["rehearsed"] * len(cells) if REHEARSAL else cells)), flush=True)
 
 
 def main() -> None:
-    print("| Work | pylossops | Of copy bandwidth | PyTorch eager | PyTorch compiled |")
-    print("|---" * 5 + "|")
+    print(header("Work", "pylossops", "Of copy bandwidth", "PyTorch eager", "PyTorch compiled"))
     for name, prepare in ROWS.items():
-        print(f"| {name} | {measure(prepare())} |", flush=True)
+        show(name, loss_cells(name, prepare()))
+    columns: dict[str, list[str]] = {}
+    for dtype, tolerance in ACTIVATION_DTYPES.items():
+        columns |= activation_columns(dtype, tolerance)
+    print(f"\nThe share of copy bandwidth, bold if under {COPY_SHARE_TARGET:.0%}, and eager")
+    print("PyTorch's time over ours.\n")
+    print(header("Activation, 2^26", *columns))
+    for activation, *cells in zip(ACTIVATIONS, *columns.values(), strict=True):
+        show(f"`{activation.name}`", cells)
 
 
 if __name__ == "__main__":

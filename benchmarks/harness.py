@@ -1,5 +1,7 @@
-"""Times one row of the benchmark. docs/performance.md gives the method."""
+"""Times a batch of rows of the benchmark. docs/performance.md gives the method."""
 
+import functools
+import math
 import statistics
 import time
 from collections.abc import Callable
@@ -8,24 +10,29 @@ from typing import Any
 
 import numpy as np
 
+import pylossops
+from pylossops import _lossops
 from pylossops.reference._common import as_float64
 
 Work = Callable[[], Any]
+Samples = dict[str, list[float]]  # seconds per call in each round, by contender
+OURS, WITH_OUT, FLOORS = "pylossops", "pylossops out=", ("floor", "floor streaming")
 ROUNDS = 5
-ROUND_SECONDS = 0.04
-PEER_SETTLE_SECONDS = 0.3  # a peer's threads go on spinning after it returns
+TURN_SECONDS = 0.015
+LONG_CALL_SECONDS = 0.03
+SETTLE_SECONDS = 0.3  # another library's threads go on spinning after it returns
 CLOSE_ENOUGH = 2  # a peer that is this much slower than another is not timed again
+COMPARED_IN_FULL, SAMPLE_STEP = 2**20, 61
 
 
 @dataclass
 class Contest:
     ours: Work
-    peers: dict[str, Work]
+    peers: Callable[[], dict[str, Work]]  # a name's first word is its library
     ours_with_out: Work | None = None
-    floor: Work | None = None  # only moves the same bytes
-    tolerance: float = 1e-4
-    compare: bool = True  # False where the peer is only a yardstick
-    wait: Work = field(default=lambda: None)  # for work that is queued on a GPU
+    floors: dict[str, Work] = field(default_factory=dict)
+    tolerance: float | None = 1e-4  # None where the peer is only a yardstick
+    scale: float | None = None  # see `agrees`
 
 
 @dataclass(frozen=True)
@@ -34,76 +41,107 @@ class Case:
     target: float  # the least ratio to the fastest peer that we aim for
     prepare: Callable[[], Contest]
     isa: str | None = None
+    labels: dict[str, Any] = field(default_factory=dict)  # saved with the times, for reports
 
 
-def _leaves(result: Any) -> list[Any]:
-    return [as_float64(each) for each in (result if isinstance(result, tuple) else (result,))]
+def sample(result: Any) -> list[Any]:
+    """Each array of a result in float64, thinned if it is large."""
+    if isinstance(result, tuple):
+        return [values for each in result for values in sample(each)]
+    flat = result.reshape([-1])
+    return [as_float64(flat if flat.shape[0] <= COMPARED_IN_FULL else flat[::SAMPLE_STEP])]
 
 
-def agrees(ours: Any, theirs: Any, tolerance: float) -> bool:
+def agrees(ours: list[Any], theirs: list[Any], tolerance: float, scale: float | None) -> bool:
+    """Errors are relative to each element or to `scale`, by default the largest element."""
     return all(
-        np.max(abs(a - b.reshape(a.shape))) <= tolerance * np.max(abs(a))
-        for a, b in zip(_leaves(ours), _leaves(theirs), strict=True)
+        np.all(abs(a - b) <= tolerance * np.maximum(abs(a), scale or np.max(abs(a))))
+        for a, b in zip(ours, theirs, strict=True)
     )
 
 
-def seconds_per_call(work: Work, wait: Work) -> float:
-    """The median of batches that are each long enough for the clock."""
-
-    def batch(calls: int) -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
-            work()
-        wait()
-        return (time.perf_counter() - start) / calls
-
-    batch(1)
-    once = batch(1)
-    calls = max(1, int(ROUND_SECONDS / 8 / once))
-    return statistics.median(batch(calls) for _ in range(7 if once < ROUND_SECONDS else 1))
+def _seconds(work: Work, calls: int = 1, wait: Work = lambda: None) -> float:
+    start = time.perf_counter()
+    for _ in range(calls):
+        work()
+    wait()
+    return (time.perf_counter() - start) / calls
 
 
-def measure(contest: Contest) -> dict[str, float]:
-    """Median seconds by contender: "ours", "out=", "floor" and the peers."""
-    for name, peer in contest.peers.items():
-        if contest.compare and not agrees(contest.ours(), peer(), contest.tolerance):
-            raise AssertionError(f"{name} does not compute the same result")
-    own = {"ours": contest.ours, "out=": contest.ours_with_out, "floor": contest.floor}
-    times: dict[str, list[float]] = {}
-    peers = contest.peers
-    time.sleep(PEER_SETTLE_SECONDS)
+def seconds_per_call(work: Work, wait: Work = lambda: None) -> float:
+    """The median of runs that are each long enough for the clock. `wait` waits for a GPU."""
+    cold = _seconds(work, 1, wait)
+    if cold > LONG_CALL_SECONDS:  # cold caches and sleeping threads add little to that
+        return cold
+    once = _seconds(work, 1, wait)
+    runs = min(5, int(TURN_SECONDS / once))
+    if runs < 3:
+        return once
+    calls = int(TURN_SECONDS / runs / once)
+    return statistics.median(_seconds(work, max(calls, 1), wait) for _ in range(runs))
+
+
+class _Row:
+    """A contest whose peers have compiled and agreed with us."""
+
+    def __init__(self, case: Case, with_peers: bool) -> None:
+        self.isa = case.isa or pylossops.info()["isa"]
+        contest = case.prepare()
+        self.peers = contest.peers() if with_peers else {}
+        self.contenders = {OURS: contest.ours, **contest.floors, **self.peers}
+        if contest.ours_with_out:
+            self.contenders[WITH_OUT] = contest.ours_with_out
+        self.samples: Samples = {}
+        self.best: dict[str, float] = {}
+        _lossops.use_isa(self.isa)
+        ours = sample(contest.ours())
+        for name, peer in self.peers.items():
+            start = time.perf_counter()
+            result = peer()
+            self.best[name] = time.perf_counter() - start  # a second chance to stay in
+            if contest.tolerance is None:
+                continue
+            if not agrees(ours, sample(result), contest.tolerance, contest.scale):
+                raise AssertionError(f"{case.name}: {name} does not compute the same result")
+
+    def time(self, library: str, timer: Callable[[Work], float]) -> None:
+        _lossops.use_isa(self.isa)
+        for name, work in self.contenders.items():
+            if _library(name) == library:
+                self.samples.setdefault(name, []).append(timer(work))
+
+    def drop_slow_peers(self) -> None:
+        self.best = {name: min(best, *self.samples[name]) for name, best in self.best.items()}
+        limit = CLOSE_ENOUGH * min(self.best.values(), default=math.inf)
+        for name, best in self.best.items():
+            # A thread that loses its core stalls for milliseconds, so a short call gets two rounds.
+            if best >= limit and (best > LONG_CALL_SECONDS or len(self.samples[name]) > 1):
+                self.contenders.pop(name, None)
+
+
+def _library(contender: str) -> str:
+    return contender.split()[0]
+
+
+def check(cases: list[Case]) -> None:
+    """Compiles the peers and compares their results, without timing them."""
+    for case in cases:
+        _Row(case, with_peers=True)
+
+
+def measure(cases: list[Case], with_peers: bool) -> list[Samples]:
+    """In each round a library runs all of its rows, so a batch needs few pauses."""
+    rows = [_Row(case, with_peers) for case in cases]
+    unsettled = with_peers
     for _ in range(ROUNDS):
-        for name, work in {**own, **peers}.items():
-            if work is not None:
-                times.setdefault(name, []).append(seconds_per_call(work, contest.wait))
-            if name in peers:
-                time.sleep(PEER_SETTLE_SECONDS)
-        best = min(min(times[name]) for name in peers)
-        peers = {n: work for n, work in peers.items() if min(times[n]) < CLOSE_ENOUGH * best}
-    return {name: statistics.median(each) for name, each in times.items()}
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.3g} ms"
-
-
-HEADER = (
-    "| Work | pylossops | `out=` | Floor | Fastest peer | Ratio | Target |\n" + "|---" * 7 + "|"
-)
-
-
-def row(case: Case) -> str:
-    contest = case.prepare()
-    times = measure(contest)
-    peer = min(contest.peers, key=lambda name: times[name])
-    ratio = times[peer] / times["ours"]
-    cells = [
-        case.name,
-        *(duration(times.get(name)) for name in ("ours", "out=", "floor")),
-        f"{peer}, {duration(times[peer])}",
-        f"{ratio:.2f}x",
-        f"{case.target:g}x" + ("" if ratio >= case.target else ", missed"),
-    ]
-    return f"| {' | '.join(cells)} |"
+        timer = functools.cache(seconds_per_call)  # rows may share a floor
+        for library in dict.fromkeys(_library(name) for row in rows for name in row.contenders):
+            if unsettled:
+                time.sleep(SETTLE_SECONDS)
+            for row in rows:
+                row.time(library, timer)
+            unsettled = library not in (OURS, *FLOORS)
+        for row in rows:
+            row.drop_slow_peers()
+    time.sleep(SETTLE_SECONDS if unsettled else 0)
+    return [row.samples for row in rows]

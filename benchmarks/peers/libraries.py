@@ -5,13 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import ml_dtypes
 import numpy as np
 import torch
 
 import pylossops
 
-from .harness import Work
+from ..harness import Work
 
 with warnings.catch_warnings(action="ignore"):
     import paddle as paddle
@@ -20,19 +19,31 @@ torch.set_num_threads(pylossops.get_num_threads())
 paddle.base.core.set_num_threads(pylossops.get_num_threads())
 jax.config.update("jax_enable_x64", True)
 
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
-
 
 def tensor(array: Any) -> Any:
-    if array.dtype == BFLOAT16:
+    if array.dtype.name == "bfloat16":
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
     return torch.from_numpy(array)
+
+
+def torch_compile(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The rows of a batch are alive together. With shared code, they would share dynamo's cache
+    too: each call would try the others' guards, and the ninth row would not be compiled."""
+
+    def call(*arrays: Any) -> Any:
+        return function(*arrays)
+
+    call.__code__ = call.__code__.replace()
+    options = {"compile_threads": 1}  # no pool of processes in the background
+    compiled: Callable[..., Any] = torch.compile(
+        call, fullgraph=True, dynamic=False, options=options
+    )
+    return compiled
 
 
 def torch_peers(loss: Callable[..., Any], with_grad: bool, *arrays: Any) -> dict[str, Work]:
     """Eager and compiled. The gradient is for the first array."""
     first, *rest = (tensor(a) if isinstance(a, np.ndarray) else a for a in arrays)
-    torch.compiler.reset()
     leaf = first.detach().requires_grad_(with_grad)
 
     def by_autograd(function: Callable[..., Any]) -> Work:
@@ -44,10 +55,10 @@ def torch_peers(loss: Callable[..., Any], with_grad: bool, *arrays: Any) -> dict
 
     peers = {
         "PyTorch": by_autograd(loss),
-        "PyTorch compiled": by_autograd(torch.compile(loss, dynamic=False)),
+        "PyTorch compiled": by_autograd(torch_compile(loss)),
     }
     if with_grad:  # one graph for both lets the compiler fuse them
-        joint = torch.compile(torch.func.grad_and_value(loss), dynamic=False)
+        joint = torch_compile(torch.func.grad_and_value(loss))
         peers["PyTorch compiled jointly"] = lambda: joint(first, *rest)[::-1]
     return peers
 

@@ -1,0 +1,104 @@
+"""The rows for the activations: each line of the table, forward and back, in each size and type."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import pylossops
+
+from .activation_table import ACTIVATIONS, DOMAINS, Activation
+from .floor import floors
+from .harness import Case, Contest, Work
+
+DTYPES, POWERS = ("float32", "float64"), (20, 24)
+TARGET = 0.95
+HIGHER_TARGETS = {("cos_grad", "float32", 20): 2, ("silu_grad", "float32", 20): 1.3}
+MEAN_TARGETS = {False: 1.5, True: 2}  # of the geometric mean, by whether it is over gradients
+
+
+class Data:
+    """The arrays of one size and type, which all their rows share. They are made on first use."""
+
+    def __init__(self, normal: Callable[[int], Any]) -> None:
+        self.upstream = normal(1)
+        self._inputs = functools.cache(lambda domain: DOMAINS[domain](normal(0)))
+        self._results = functools.cache(self._forward)
+
+    def _forward(self, name: str, domain: str) -> Any:
+        return getattr(pylossops, name)(self._inputs(domain))
+
+    def array(self, activation: Activation, name: str) -> Any:
+        if name in ("g", "out_grad"):
+            return self.upstream
+        if name == "y":
+            return self._results(activation.name, activation.domain)
+        x = self._inputs(activation.domain)
+        return np.e ** -abs(x) if name == "decay" else x
+
+
+def op_name(activation: Activation, is_gradient: bool) -> str:
+    return activation.name + ("_grad" if is_gradient else "")
+
+
+def our_call(activation: Activation, is_gradient: bool, data: Data) -> "partial[Any]":
+    op = getattr(pylossops, op_name(activation, is_gradient))
+    names = [p.name for p in inspect.signature(op).parameters.values() if p.default is p.empty]
+    unread = "y" if "x" in names else None
+    return partial(op, *(None if n == unread else data.array(activation, n) for n in names))
+
+
+@functools.lru_cache(maxsize=1)
+def shared(dtype: str, size: int) -> tuple[Data, Any, list[dict[str, Work]]]:
+    """The inputs, the array for `out=`, and the floors of a forward op and of a gradient."""
+    data = Data(lambda seed: np.random.default_rng(seed).standard_normal(size).astype(dtype))
+    x, out = data.array(ACTIVATIONS[0], "x"), np.zeros_like(data.upstream)
+    return data, out, [floors(out, x), floors(out, x, data.upstream)]
+
+
+def contest(activation: Activation, is_gradient: bool, dtype: str, size: int) -> Contest:
+    data, out, both_floors = shared(dtype, size)
+
+    def peers() -> dict[str, Work]:
+        from .peers.activations import activation_peers
+
+        return activation_peers(activation, is_gradient, data)
+
+    ours = our_call(activation, is_gradient, data)
+    tolerance = 1e-4 if dtype == "float32" else 1e-6  # some peers keep attributes in float32
+    return Contest(ours, peers, partial(ours, out=out), both_floors[is_gradient], tolerance, 1)
+
+
+def call_overhead(name: str, inputs: int) -> Contest:
+    x, out = np.linspace(-4, 4, 64, dtype="f4"), np.empty(64, "f4")
+    ours = partial(getattr(pylossops, name), *[x] * inputs)
+    yardstick: dict[str, Work] = {"`numpy.add`": partial(np.add, x, x)}
+    return Contest(ours, yardstick.copy, partial(ours, out=out), tolerance=None)
+
+
+def case(activation: Activation, is_gradient: bool, dtype: str, power: int) -> Case:
+    op = op_name(activation, is_gradient)
+    labels = {"activation": activation.name, "gradient": is_gradient, "dtype": dtype}
+    return Case(
+        f"{op}, 2^{power}, {dtype}",
+        HIGHER_TARGETS.get((op, dtype, power), TARGET),
+        partial(contest, activation, is_gradient, dtype, 2**power),
+        labels=labels | {"elements": 2**power},
+    )
+
+
+BATCHES = [
+    [
+        Case(f"{name}, 64", 0.5, partial(call_overhead, name, inputs))
+        for name, inputs in (("relu", 1), ("tanh", 1), ("gelu", 1), ("softplus_grad", 2))
+    ],
+    *(
+        [case(activation, is_gradient, dtype, power) for activation in ACTIVATIONS]
+        for power in POWERS
+        for dtype in DTYPES
+        for is_gradient in (False, True)
+    ),
+]
