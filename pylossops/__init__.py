@@ -14,6 +14,7 @@ if _find_spec("pylossops._lossops") is None:
     )
 
 from . import cuda, reference, testing
+from ._pooling import max_pool_grad_with_argmax_v2, max_pool_with_argmax_v2
 from ._runtime import empty_cache, get_num_threads, info, set_num_threads
 from ._sigmoid_loss import (
     binary_cross_entropy_with_logits,
@@ -47,6 +48,8 @@ __all__ = [
     "info",
     "log_softmax",
     "log_softmax_grad",
+    "max_pool_grad_with_argmax_v2",
+    "max_pool_with_argmax_v2",
     "reference",
     "set_num_threads",
     "sigmoid_cross_entropy_with_logits",

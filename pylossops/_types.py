@@ -11,3 +11,9 @@ Array: TypeAlias = Any
 Reduction: TypeAlias = Literal["none", "sum", "mean"]
 PosWeightMode: TypeAlias = Literal["standard", "paddle_op", "paddle_op_2023"]
 OutPair: TypeAlias = tuple[Array | None, Array | None]
+
+IntOrPair: TypeAlias = int | tuple[int, int] | list[int]
+"""One value for both axes of a plane, or one for its height and one for its width."""
+
+IndexType: TypeAlias = Any
+"""int32 or int64, as a NumPy or PyTorch type or by name."""

@@ -1,9 +1,11 @@
 """Each op again, in short and stable float64 NumPy that shares no code with the kernels.
 
-The functions take the same arguments as the fast ones, and always compute and return float64.
-``out=`` receives the result, rounded to its dtype; ``device=`` changes nothing.
+The functions take the same arguments as the fast ones, and compute and return float64, except
+that pooled values and integer pooling gradients keep their dtype. ``out=`` receives the result,
+rounded to its dtype; ``device=`` changes nothing.
 """
 
+from ._pooling import max_pool_grad_with_argmax_v2, max_pool_with_argmax_v2
 from ._sigmoid_loss import (
     binary_cross_entropy_with_logits,
     sigmoid_cross_entropy_with_logits,
@@ -29,6 +31,8 @@ __all__ = [
     "cross_entropy_with_softmax_grad",
     "log_softmax",
     "log_softmax_grad",
+    "max_pool_grad_with_argmax_v2",
+    "max_pool_with_argmax_v2",
     "sigmoid_cross_entropy_with_logits",
     "sigmoid_cross_entropy_with_logits_",
     "sigmoid_cross_entropy_with_logits_grad",

@@ -28,9 +28,11 @@ def quiet(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Resu
     return wrapped
 
 
-def as_float64(array: ArrayLike) -> Float64:
-    if type(array).__module__.startswith("torch"):  # NumPy cannot take its bfloat16
-        array = array.detach().cpu().double()
+def on_host(array: ArrayLike) -> np.ndarray[Any, Any]:
+    if type(array).__module__.startswith("torch"):
+        array = array.detach().cpu().resolve_neg()
+        if str(array.dtype) == "torch.bfloat16":  # NumPy cannot take it
+            array = array.float()
     elif type(array).__module__.startswith("cupy"):
         array = array.get()
     elif type(array).__module__ == "pylossops.cuda":
@@ -38,7 +40,11 @@ def as_float64(array: ArrayLike) -> Float64:
     host = np.asarray(array)
     if host.dtype.kind not in "biuf" and host.dtype.name != "bfloat16":
         raise TypeError(f"an array has dtype {host.dtype}, expected real numbers")
-    return host.astype(np.float64, copy=False)
+    return host
+
+
+def as_float64(array: ArrayLike) -> Float64:
+    return on_host(array).astype(np.float64, copy=False)
 
 
 def shaped(name: str, array: ArrayLike, shape: tuple[int, ...]) -> Float64:
@@ -108,5 +114,7 @@ def deliver(result: Any, out: Any) -> Any:
         if not isinstance(result, tuple):
             return deliver(result, *out)
         return tuple(deliver(*pair) for pair in zip(result, out, strict=True))
-    out[...] = shaped("the result", result, out.shape)
+    shape = np.shape(result)
+    require(shape == out.shape, f"the result has shape {shape}, expected {out.shape}")
+    out[...] = result
     return out
