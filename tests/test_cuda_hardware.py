@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from pooling_support import STEM, assert_identical, every_dtype, scatter, tied_case, upstream
 from support import assert_accurate, every_float, peer
 from test_cuda import X, Z, loss, training_loss
 
+import pylossops
 from pylossops import cuda, reference
 
 pytestmark = pytest.mark.skipif(not cuda.is_available(), reason="needs a GPU")
@@ -89,3 +91,27 @@ def test_more_than_2_to_the_31_elements(torch):
         total, grad = training_loss(x, labels, reduction="sum", return_grad=True)
         assert_accurate(total.cpu().numpy(), np.log(2) * (size - 1) + 60000)
         assert (grad[:-1].min().item(), grad[:-1].max().item(), grad[-1].item()) == (0.5, 0.5, 1)
+
+
+@pytest.mark.large_memory
+def test_pooling_a_plane_that_starts_past_2_to_the_31_elements(torch):
+    case = tied_case((1, 1024, 1024), "i1", STEM, np.int32)
+    x = torch.zeros((2050, 1024, 1024), dtype=torch.int8, device="cuda")
+    x[-1:] = torch.tensor(case.x)
+    y, argmax = case.forward(pylossops, x)
+    assert_identical(y[-1:].cpu().numpy(), case.y)
+    assert_identical(argmax[-1:].cpu().numpy(), case.argmax)
+    assert not y[:-1].any()
+    y[-1:] = torch.tensor(case.grad)
+    for geometry in (STEM, ()):
+        pylossops.max_pool_grad_with_argmax_v2(x, y, argmax, *geometry, out=x.fill_(1))
+        assert_identical(x[-1:].cpu().numpy(), case.dx)
+        assert not x[:-1].any()
+
+
+@every_dtype
+def test_pooling_gradient_when_many_blocks_add_to_few_elements(dtype):
+    argmax = np.random.default_rng(0).integers(15, size=(3, 300, 400))
+    grad = upstream(argmax.shape, dtype, any_order=True)
+    dx = pylossops.max_pool_grad_with_argmax_v2((3, 3, 5), grad, argmax, device="cuda")
+    assert_identical(dx, scatter((3, 3, 5), grad, argmax))
