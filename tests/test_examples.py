@@ -16,5 +16,9 @@ def test_digits_network():
     assert held_out_accuracy("digits_network") >= 95
 
 
+def test_digits_convnet():
+    assert held_out_accuracy("digits_convnet") >= 96
+
+
 def test_readme_example():
     run_python(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])
