@@ -21,9 +21,11 @@ def test_digits_network():
 
 
 def test_gradient_penalty():
-    assert (
-        1.8 <= printed("gradient_penalty", "estimated distance") <= 2.2
-    )  # the samples are 2 apart
+    assert 1.8 <= printed("gradient_penalty", "estimated distance") <= 2.2  # the true one is 2
+
+
+def test_digits_convnet():
+    assert held_out_accuracy("digits_convnet") >= 96
 
 
 def test_readme_example():
