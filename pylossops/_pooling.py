@@ -22,6 +22,18 @@ def _index_type_name(argmax_type: IndexType) -> str:
     return _INDEX_TYPE_NAMES[spelling]
 
 
+def _input_shape(x: ArrayLike | tuple[int, ...]) -> tuple[int, ...]:
+    if isinstance(x, tuple):
+        return x
+    try:
+        return tuple(x.shape) if hasattr(x, "shape") else np.shape(x)
+    except (TypeError, ValueError) as error:
+        raise (ValueError if isinstance(error, ValueError) else TypeError)(
+            f"max_pool_grad_with_argmax_v2(): x has type {type(x).__name__} and no shape, expected"
+            f" an array or a tuple of sizes: {error}"
+        ) from error
+
+
 def max_pool_with_argmax_v2(
     x: ArrayLike,
     kernel_size: IntOrPair,
@@ -108,6 +120,8 @@ def max_pool_grad_with_argmax_v2(
     >>> max_pool_grad_with_argmax_v2((2, 4), [[0.5, 2.0]], [[1, 2]], kernel_size=2).tolist()
     [[0.0, 0.5, 2.0, 0.0], [0.0, 0.0, 0.0, 0.0]]
     """
+    # Given x itself, the extension keeps it whole after an error even if it is `out`.
+    shape = _input_shape(x) if out is None or getattr(x, "requires_grad", False) else x
     return _lossops.max_pool_grad_with_argmax_v2(
-        x, grad, argmax, kernel_size, strides, pads, dilation, ceil_mode, validate, out, device
+        shape, grad, argmax, kernel_size, strides, pads, dilation, ceil_mode, validate, out, device
     )

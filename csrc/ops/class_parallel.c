@@ -114,11 +114,7 @@ static bool start_terms(op_call *c, shard_job *terms, const argument options[], 
     terms->arrays[SHARD_WEIGHTS] = array_argument(c, SMOOTH_WEIGHT);
     terms->task.sums = options[MULTI_SUMS].integer;
 
-    view_assign(&work.labels, array_argument(c, LABELS));
-    work.job.axis = work.labels.ndim++;
-    work.labels.shape[work.job.axis] = 1;
-    work.labels.strides[work.job.axis] = 0;
-    work.job.x = work.job.labels = &work.labels;
+    use_each_as_label(&work.job, &work.labels, array_argument(c, LABELS));
     return !validate || check_rows(c, &work);
 }
 

@@ -1,5 +1,5 @@
 // Max pooling with argmax, and its gradient.
-#include "ops/checks.h"
+#include "ops/rows.h"
 
 // Both ops have these five parameters in a row, from the place that is their variant.
 enum { KERNEL_SIZE, STRIDES, PADS, DILATION, CEIL_MODE, AFTER_GEOMETRY };
@@ -84,7 +84,11 @@ static bool require_planes(op_call *c, dtype index_type) {
     if (x->ndim < 2 || x->ndim > POOLING_DIMS)
         return fail(&c->failed, VALUE_ERROR, "x has shape %s, expected 2 to 4 axes",
                     shape_text(x).text);
-    int64_t size = 0;
+    int64_t size = 1;
+    for (int axis = 0; axis < x->ndim; axis++)
+        if (__builtin_mul_overflow(size, x->shape[axis], &size))
+            return fail(&c->failed, VALUE_ERROR,
+                        "x has shape %s, expected fewer than 2^63 elements", shape_text(x).text);
     int64_t rows = x->shape[x->ndim - 2];
     int64_t columns = x->shape[x->ndim - 1];
     bool fits = !__builtin_mul_overflow(rows, columns, &size) &&
@@ -194,6 +198,30 @@ static bool plan_gradient(op_call *c) {
     return declare_result(c, grad->type, &dx);
 }
 
+// Without writing anything. Indices into a plane are checked as labels of so many classes are.
+static bool check_indices(op_call *c, tally *counted) {
+    view labels;
+    softmax_job check = {.input = CHECK_LABELS,
+                         .compute = DT_FLOAT32,
+                         .in_c_order = true,
+                         .classes = plane_size(array_argument(c, X)),
+                         .counted = counted};
+    use_each_as_label(&check, &labels, array_argument(c, ARGMAX));
+    return run_softmax(c, &check);
+}
+
+static bool require_good_indices(op_call *c, const tally *counted) {
+    int64_t position = NO_POSITION;
+    if (!read_first_bad(c, counted, &position))
+        return false;
+    if (position == NO_POSITION)
+        return true;
+    char expected[80];
+    (void)snprintf(expected, sizeof expected, "an index into a plane of %lld elements",
+                   (long long)plane_size(array_argument(c, X)));
+    return refuse_element(c, ARGMAX, position, expected);
+}
+
 static bool run_gradient(op_call *c) {
     view arrays[3];
     pooling_geometry geometry;
@@ -205,16 +233,12 @@ static bool run_gradient(op_call *c) {
     with_four_axes(
         arrays, (const view *[]){&c->results[0].array, main_operand(c), array_argument(c, ARGMAX)});
     job.counted = c->place.backend->scratch(&c->place, sizeof(tally));
-    int64_t position = NO_POSITION;
-    if (!job.counted || !c->place.backend->pooling_grad(&c->place, &job) ||
-        (c->arguments[VALIDATE].integer && !read_first_bad(c, job.counted, &position)))
+    bool validate = c->arguments[VALIDATE].integer;
+    if (!job.counted || (validate && c->in_place &&
+                         !(check_indices(c, job.counted) && require_good_indices(c, job.counted))))
         return false;
-    if (position == NO_POSITION)
-        return true;
-    char expected[80];
-    (void)snprintf(expected, sizeof expected, "an index into a plane of %lld elements",
-                   (long long)plane_size(job.dx));
-    return refuse_element(c, ARGMAX, position, expected);
+    return c->place.backend->pooling_grad(&c->place, &job) &&
+           (!validate || c->in_place || require_good_indices(c, job.counted));
 }
 
 // clang-format off
@@ -228,7 +252,7 @@ const op pooling_ops[] = {
                     {"argmax_type", CHOICE, .choices = index_type_names}}},
     {"max_pool_grad_with_argmax_v2", plan_gradient, run_gradient, .main = GRAD,
      .variant = GRAD_GEOMETRY,
-     .parameters = {{"x", SHAPE, .shared = true}, {"grad", ARRAY, .shared = true}, {"argmax", ARRAY, .shared = true},
+     .parameters = {{"x", SHAPE}, {"grad", ARRAY, .shared = true}, {"argmax", ARRAY, .shared = true},
                     GEOMETRY_PARAMETERS(true), {"validate", FLAG}}},
     {NULL},
 };

@@ -104,6 +104,14 @@ void use_labels(row_work *work, const op_call *c, int index, const argument *ign
     work->checked = index;
 }
 
+void use_each_as_label(softmax_job *job, view *storage, const view *labels) {
+    view_assign(storage, labels);
+    job->axis = storage->ndim++;
+    storage->shape[job->axis] = 1;
+    storage->strides[job->axis] = 0;
+    job->x = job->labels = storage;
+}
+
 void use_class_weights(row_work *work, const op_call *c, int index) {
     work->job.weights = c->arguments[index].given ? array_argument(c, index) : NULL;
 }

@@ -34,6 +34,8 @@ typedef struct {
 
 void start_rows(row_work *, const op_call *, row_input, row_output);
 void use_labels(row_work *, const op_call *, int index, const argument *ignore_index);
+// Makes a row of each element of `labels`, for a check. The job points to `storage`.
+void use_each_as_label(softmax_job *, view *storage, const view *labels);
 void use_class_weights(row_work *, const op_call *, int index);
 // These take arrays that broadcast to the rows, with or without the class axis.
 void use_upstream(row_work *, const op_call *, int index, bool has_axis);
