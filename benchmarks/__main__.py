@@ -1,9 +1,13 @@
 """Runs the benchmark, and prints it as Markdown tables."""
 
 import argparse
+import contextlib
 import gc
 import os
 import re
+import sys
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import pylossops
@@ -13,6 +17,7 @@ from . import activations, harness, report, results, sigmoid_loss, softmax_loss
 
 # The rows of a batch are in memory together, and are timed together.
 BATCHES = [sigmoid_loss.CASES, softmax_loss.CASES, *activations.BATCHES]
+BUSY_CORES = 0.15
 
 
 def parse_options() -> argparse.Namespace:
@@ -43,6 +48,25 @@ def chosen_batches(pattern: str) -> list[list[harness.Case]]:
     return [chosen for cases in BATCHES if (chosen := list(filter(is_chosen, cases)))]
 
 
+def others_cpu_seconds() -> float:
+    """What other processes have used, where Linux tells."""
+    stat = Path("/proc/stat")
+    if not stat.exists():
+        return 0
+    user, nice, system = map(int, stat.read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+
+@contextlib.contextmanager
+def warning_if_busy() -> Iterator[None]:
+    """OpenMP suffers far more from a shared core than our pool does, which flatters us."""
+    start, before = time.monotonic(), others_cpu_seconds()
+    yield
+    cores = (others_cpu_seconds() - before) / max(time.monotonic() - start, 1)
+    if cores > BUSY_CORES:
+        print(f"Other processes took {cores:.1f} cores during the next rows.", file=sys.stderr)
+
+
 def main() -> None:
     options = parse_options()
     if options.threads is not None:
@@ -58,7 +82,9 @@ def main() -> None:
     finished: list[results.Result] = []
     for cases in batches:
         gc.collect()  # the last batch's arrays
-        for case, seconds in zip(cases, harness.measure(cases, not options.no_peers), strict=True):
+        with warning_if_busy():
+            samples = harness.measure(cases, with_peers=not options.no_peers)
+        for case, seconds in zip(cases, samples, strict=True):
             finished.append(results.Result(case.name, setting, case.target, case.labels, seconds))
             print(report.row(finished[-1]), flush=True)
         if options.json:

@@ -1,5 +1,7 @@
 """Hands NumPy data to the other libraries, each with as many threads as pylossops has."""
 
+import ctypes
+import platform
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +20,13 @@ with warnings.catch_warnings(action="ignore"):
 torch.set_num_threads(pylossops.get_num_threads())
 paddle.base.core.set_num_threads(pylossops.get_num_threads())
 jax.config.update("jax_enable_x64", True)
+
+# glibc raises these thresholds this far as larger blocks are freed. Until then, whether a peer
+# faults in fresh pages for each result depends on the rows that ran before.
+if platform.libc_ver()[0] == "glibc":
+    M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 << 20)
+    ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 64 << 20)
 
 
 def tensor(array: Any) -> Any:
