@@ -61,6 +61,72 @@ def test_pinned_memory_may_be_reused_on_return(torch):
     assert_accurate(got.cpu().numpy(), WANT)
 
 
+def autograd_batch(torch, name, dtype):
+    """Logits with the classes on a strided axis 1, a target, and weights."""
+    torch.manual_seed(0)
+    x = (3 * torch.randn(6, 7, 300, device="cuda")).to(dtype).transpose(1, 2)
+    if name == "cross_entropy":
+        target = torch.randint(300, (6, 7), device="cuda")
+        return x.requires_grad_(), target, torch.rand(300, device="cuda")
+    return x.requires_grad_(), torch.rand_like(x), torch.rand(7, device="cuda")
+
+
+def assert_like_pytorch(torch, function, name, x, target, weight, reduction="mean"):
+    """With a scaled loss, against PyTorch's own in float64."""
+    got = function(x, target, weight, reduction=reduction)
+    wide = [each.double() if each.is_floating_point() else each for each in (x, target, weight)]
+    want = getattr(torch.nn.functional, name)(*wide, reduction=reduction)
+    grads = [
+        torch.autograd.grad(value, logits, torch.full_like(value, 1024))[0]
+        for value, logits in ((got, x), (want, wide[0]))
+    ]
+    for ours, theirs in ((got, want), grads):
+        eps = torch.finfo(ours.dtype).eps
+        bound = (1 if ours.itemsize == 2 else 100) * eps * theirs.abs().max().item()
+        torch.testing.assert_close(ours.double(), theirs, rtol=0, atol=bound)
+    return got
+
+
+both_autograd_losses = pytest.mark.parametrize(
+    "name", ["cross_entropy", "binary_cross_entropy_with_logits"]
+)
+
+
+@both_autograd_losses
+@every_float
+def test_autograd(torch, name, dtype):
+    function = getattr(peer("pylossops.torch"), name)
+    x, target, weight = autograd_batch(torch, name, getattr(torch, dtype.name))
+    for reduction in ("none", "sum", "mean"):
+        got = assert_like_pytorch(torch, function, name, x, target, weight, reduction)
+        assert (got.device, got.dtype) == (x.device, x.dtype)
+
+
+@both_autograd_losses
+def test_autograd_compiled_on_a_side_stream(torch, name):
+    function = getattr(peer("pylossops.torch"), name)
+    compiled = torch.compile(function, backend="aot_eager", fullgraph=True)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x, target, weight = autograd_batch(torch, name, torch.float32)
+        for each in (function, compiled):
+            assert_like_pytorch(torch, each, name, x, target, weight)
+            with pytest.raises(ValueError, match="target"):
+                each(x, target + 300, weight)
+
+
+def test_autocast_allocates_only_the_gradient(torch):
+    cross_entropy = peer("pylossops.torch").cross_entropy
+    x = torch.randn(512, 50257, dtype=torch.float16, device="cuda", requires_grad=True)
+    labels = torch.randint(50257, (512,), device="cuda")
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    with torch.autocast("cuda"):
+        mean = cross_entropy(x, labels)
+    torch.amp.GradScaler().scale(mean).backward()
+    assert (mean.dtype, x.grad.dtype) == (torch.float32, torch.float16)
+    assert x.nbytes <= torch.cuda.max_memory_allocated() - before < 1.1 * x.nbytes
+
+
 def test_cupy_arrays():
     cupy = pytest.importorskip("cupy")
     with cupy.cuda.Stream(non_blocking=True):

@@ -1,0 +1,422 @@
+"""pylossops.torch against PyTorch's own losses."""
+
+import copy
+import inspect
+import itertools
+import tracemalloc
+from functools import partial
+
+import pytest
+from support import inf, peer, run_python
+
+torch = peer("torch")
+ours = peer("pylossops.torch")
+theirs = torch.nn.functional
+assert_close = torch.testing.assert_close
+
+SOFTMAX, BINARY = "cross_entropy", "binary_cross_entropy_with_logits"
+NARROW = [torch.float16, torch.bfloat16]
+FLOATS = [*NARROW, torch.float32, torch.float64]
+REDUCTIONS = ["none", "sum", "mean"]
+both_losses = pytest.mark.parametrize("name", [SOFTMAX, BINARY])
+
+
+@pytest.fixture(autouse=True)
+def _seeded_on_one_thread():
+    """On a busy machine, PyTorch's threads take milliseconds to meet for each small call."""
+    before = torch.get_num_threads()
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+def batch(name, shape=(6, 5), dtype=torch.float32):
+    x = (3 * torch.randn(shape)).to(dtype)
+    if name == BINARY:
+        return x, torch.rand(shape).to(dtype)
+    axis = min(1, len(shape) - 1)
+    return x, torch.randint(shape[axis], shape[:axis] + shape[axis + 1 :])
+
+
+def variants(name, shape):
+    """Float64 logits with every kind of target and option."""
+    x, target = batch(name, shape, torch.float64)
+    positive = partial(torch.rand, dtype=torch.float64)
+    if name == BINARY:
+        targets = [(target, {}), (target.round(), {})]
+        extras = [{"weight": positive(shape)}, {"pos_weight": 4 * positive(shape[-1:])}]
+    else:
+        axis = min(1, len(shape) - 1)
+        targets = [(target, {}), (positive(shape).softmax(axis), {})]
+        if target.numel() > 1:
+            for ignored in (-100, 1):
+                labels = target.flatten().index_put((torch.arange(2),), torch.tensor([ignored, 0]))
+                targets.append((labels.view_as(target), {"ignore_index": ignored}))
+        extras = [{"weight": positive(shape[axis])}, {"label_smoothing": 0.2}]
+    extras += [{}, extras[0] | extras[1]]
+    for (target, options), extra, reduction in itertools.product(targets, extras, REDUCTIONS):
+        yield x, target, {**options, **extra, "reduction": reduction}
+
+
+def loss_and_grad(function, x, *arguments, **options):
+    """With an upstream gradient that differs for each element, and is exact in every dtype."""
+    x = x.detach().requires_grad_()
+    loss = function(x, *arguments, **options)
+    upstream = (torch.arange(loss.numel()) % 7 - 2.5).view(loss.shape)
+    return loss.detach(), torch.autograd.grad(loss, x, upstream.to(loss.dtype))[0]
+
+
+def assert_matches(name, x, *arguments, function=None, **options):
+    got = loss_and_grad(function or getattr(ours, name), x, *arguments, **options)
+    want = loss_and_grad(getattr(theirs, name), x, *arguments, **options)
+    tight = {"rtol": 1e-12, "atol": 1e-13} if x.dtype == torch.float64 else {}
+    assert_close(got, want, **tight)
+
+
+def odd_layouts(x):
+    """Views with the shape of a 3-D `x`."""
+    for order in itertools.permutations(range(3)):
+        yield x.permute(order).contiguous().permute([order.index(axis) for axis in range(3)])
+    yield x.repeat(1, 2, 2)[:, : x.shape[1], ::2]
+    yield x[:1].expand_as(x)
+    yield x.permute(2, 1, 0).contiguous().permute(2, 1, 0)[:, :1].expand_as(x)
+    yield x.flatten().as_strided(x.shape, (1, 1, 1))
+
+
+# PyTorch's interface
+
+
+@pytest.mark.parametrize("name", ours.__all__)
+def test_signatures(name):
+    def parameters(function):
+        return [
+            (p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()
+        ]
+
+    got, want = getattr(ours, name), getattr(theirs, name, None) or getattr(torch.nn, name)
+    assert parameters(got) == parameters(want)
+    if inspect.isclass(got):
+        assert parameters(got.forward) == parameters(want.forward)
+
+
+@both_losses
+def test_every_option_and_rank(name):
+    for shape in [(5,), (6, 5), (3, 300), (3, 4, 5), (2, 3, 4, 2)] + [()] * (name == BINARY):
+        for x, target, options in variants(name, shape):
+            assert_matches(name, x, target, **options)
+
+
+@both_losses
+def test_layouts(name):
+    x, target = batch(name, (3, 4, 5))
+    for view, reduction in itertools.product(odd_layouts(x), REDUCTIONS):
+        assert_matches(name, view, target, reduction=reduction)
+        assert name == BINARY or ours.cross_entropy(view, target, reduction="none").is_contiguous()
+
+
+@both_losses
+def test_deprecated_reductions(name):
+    x, target = batch(name)
+    for size_average, reduce in list(itertools.product([None, True, False], repeat=2))[1:]:
+        options = {"size_average": size_average, "reduce": reduce, "reduction": "sum"}
+        with pytest.warns(UserWarning, match="deprecated"):
+            want = getattr(theirs, name)(input=x, target=target, **options)
+        with pytest.warns(UserWarning, match="deprecated") as caught:
+            got = getattr(ours, name)(input=x, target=target, **options)
+        assert_close(got, want)
+        assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("autocast", [False, True])
+def test_result_dtypes(autocast):
+    x, labels = batch(SOFTMAX)
+    p = torch.full(x.shape, 0.2)
+    with torch.autocast("cpu", enabled=autocast):
+        for first, second, third in itertools.product(FLOATS, repeat=3):
+            for name, arguments in [
+                (SOFTMAX, (labels,)),
+                (SOFTMAX, (p.to(second), p[0].to(third))),
+                (BINARY, (p.to(second), p[0].to(third))),
+            ]:
+                got, want = (
+                    loss_and_grad(getattr(module, name), x.to(first), *arguments)
+                    for module in (ours, theirs)
+                )
+                assert [each.dtype for each in got] == [each.dtype for each in want]
+
+
+@both_losses
+@pytest.mark.parametrize("dtype", NARROW, ids=str)
+def test_16_bit_results_are_rounded_once(name, dtype):
+    x, target = batch(name, (6, 50), dtype)
+    wide = target.double() if name == BINARY else target
+    for reduction in REDUCTIONS:
+        got = loss_and_grad(getattr(ours, name), x, target, reduction=reduction)
+        want = loss_and_grad(getattr(theirs, name), x.double(), wide, reduction=reduction)
+        assert_close(got, want, rtol=0.51 * torch.finfo(dtype).eps, atol=1e-6, check_dtype=False)
+
+
+def test_modules():
+    weight = torch.rand(5)
+    softmax = {"weight": weight, "ignore_index": 2, "label_smoothing": 0.1, "reduction": "none"}
+    binary = {"weight": weight, "pos_weight": 3 * weight.flip(0), "reduction": "sum"}
+    for kind, name, options in [
+        ("CrossEntropyLoss", SOFTMAX, softmax),
+        ("BCEWithLogitsLoss", BINARY, binary),
+    ]:
+        model = getattr(torch.nn, kind)(**options).double()
+        blank = {k: torch.zeros(5) if torch.is_tensor(v) else v for k, v in options.items()}
+        module = copy.deepcopy(getattr(ours, kind)(**blank)).to(torch.float64)
+        module.load_state_dict(model.state_dict())
+        assert_close(module.state_dict(), model.state_dict())
+        x, target = batch(name, dtype=torch.float64)
+        assert_close(loss_and_grad(module, x, target), loss_and_grad(model, x, target))
+        assert "Pylossops" in module(input=x.requires_grad_(), target=target).grad_fn.name()
+
+
+# Autograd
+
+
+@both_losses
+def test_gradcheck(name):
+    for x, target, options in variants(name, (2, 3, 2)):
+        function = partial(getattr(ours, name), target=target, **options)
+        assert torch.autograd.gradcheck(function, x.requires_grad_(), check_batched_grad=True)
+
+
+@both_losses
+def test_second_backward_and_a_loss_changed_in_place(name):
+    x, target = batch(name)
+    grads = []
+    for module in (ours, theirs):
+        leaf = x.clone().requires_grad_()
+        loss = getattr(module, name)(leaf, target)
+        loss /= 4
+        loss.backward(retain_graph=True)
+        leaf.grad *= 5
+        (3 * loss).backward()
+        grads.append(leaf.grad)
+        with pytest.raises(RuntimeError, match="second time"):
+            loss.backward()
+    assert_close(*grads)
+
+
+@both_losses
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_without_autograd(name, mode):
+    x, target = batch(name)
+    weight = torch.nn.Parameter(torch.rand(5))
+    with mode():
+        for logits in (x.requires_grad_(), 2 * x):
+            got = getattr(ours, name)(logits, target, weight)
+            assert not got.requires_grad
+            assert_close(got, getattr(theirs, name)(logits, target, weight))
+
+
+@both_losses
+def test_loss_scaling_comes_before_rounding(name):
+    """Unscaled, most of these gradients are below float16's smallest number."""
+    x = torch.tensor([[0.0, -18.0, -19.0, -20.0]], dtype=torch.float16, requires_grad=True)
+    target = torch.zeros(1, 4) if name == BINARY else torch.tensor([0])
+    with torch.autocast("cpu", torch.float16):
+        loss = getattr(ours, name)(x, target)
+    torch.amp.GradScaler("cpu", init_scale=2.0**17).scale(loss).backward()
+    wide = x.detach().double().requires_grad_()
+    (
+        2.0**17 * getattr(theirs, name)(wide, target.double() if name == BINARY else target)
+    ).backward()
+    assert_close(x.grad.double(), wide.grad, rtol=5e-4, atol=0)
+
+
+@both_losses
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_the_gradient_is_the_only_large_allocation(name, dtype):
+    """The profiler sees PyTorch's allocations, and tracemalloc sees ours."""
+    x, target = batch(name, (64, 20, 250), dtype)
+    x = x.requires_grad_()
+    with torch.profiler.profile(profile_memory=True) as profile:
+        tracemalloc.start()
+        with torch.autocast("cpu"):
+            getattr(ours, name)(x.transpose(0, 2), target.transpose(0, -1)).backward()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    by_pytorch = sum(max(event.self_cpu_memory_usage, 0) for event in profile.events())
+    assert x.nbytes <= peak + by_pytorch < 1.1 * x.nbytes
+
+
+def test_checkpointing_and_a_zero_upstream_gradient():
+    x, labels = batch(SOFTMAX)
+    recomputed = partial(torch.utils.checkpoint.checkpoint, ours.cross_entropy, use_reentrant=False)
+    assert_matches(SOFTMAX, x, labels, function=recomputed)
+    _, grad = loss_and_grad(lambda x: ours.cross_entropy(x, labels).sgn(), x)
+    assert_close(grad, torch.zeros_like(x))
+
+
+def test_logits_changed_before_backward_are_noticed():
+    x, labels = batch(SOFTMAX)
+    logits = 2 * x.requires_grad_()
+    loss = ours.cross_entropy(logits, labels)
+    logits += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+@both_losses
+def test_other_gradients_raise(name):
+    function, x = getattr(ours, name), torch.randn(6, 5, requires_grad=True)
+    operands = {"target": torch.rand(6, 5).softmax(1), "weight": torch.rand(5)}
+    operands |= {"pos_weight": torch.rand(5)} if name == BINARY else {}
+    for key, value in operands.items():
+        with pytest.raises(NotImplementedError, match=rf"{name}\(\): {key} requires grad"):
+            function(x, **operands | {key: value.clone().requires_grad_()})
+    loss = function(x, **operands)
+    (grad,) = torch.autograd.grad(loss, x, create_graph=True)
+    assert_close(grad, torch.autograd.grad(getattr(theirs, name)(x, **operands), x)[0])
+    with pytest.raises(NotImplementedError, match="no second-order gradients"):
+        (loss + grad.square().sum()).backward()
+    forward_ad = torch.autograd.forward_ad
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="no forward-mode"):
+        function(forward_ad.make_dual(x.detach(), x.detach()), **operands)
+
+
+# Where the contract overrules PyTorch
+
+
+def test_special_values():
+    x = torch.tensor([[0, 0], [-inf, -inf]])
+    loss, grad = loss_and_grad(ours.cross_entropy, x, torch.tensor([0, -100]))
+    assert_close((loss, grad), (torch.tensor(2.0).log(), torch.tensor([[1.25, -1.25], [0, 0]])))
+    loss, grad = loss_and_grad(ours.cross_entropy, x, torch.tensor([-100, -100]))
+    assert (loss.item(), grad.tolist()) == (0, [[0, 0], [0, 0]])
+    for name in (SOFTMAX, BINARY):
+        loss, grad = loss_and_grad(getattr(ours, name), *batch(name, (0, 3)))
+        assert (loss.item(), grad.shape) == (0, (0, 3))
+
+
+def test_bad_arguments():
+    x, labels = batch(SOFTMAX)
+    for name, error, message, arguments in [
+        (SOFTMAX, ValueError, "a class from 0 to 4", (x, labels + 5)),
+        (SOFTMAX, ValueError, "not probabilities", (x, torch.ones_like(x))),
+        (SOFTMAX, ValueError, "target has shape", (x, labels[1:])),
+        (SOFTMAX, ValueError, "reduction is 'max'", (x, labels, None, None, 0, None, "max")),
+        (SOFTMAX, TypeError, "input has dtype torch.int64", (x.long(), labels)),
+        (SOFTMAX, TypeError, "input has type ndarray", (x.numpy(), labels)),
+        (SOFTMAX, TypeError, "target has type NoneType", (x, None)),
+        (SOFTMAX, TypeError, "weight has type list", (x, labels, [1.0] * 5)),
+        (BINARY, ValueError, r"in \[0, 1\]", (x, torch.full_like(x, -100))),
+        (BINARY, ValueError, "target has shape", (x, torch.ones(5))),
+    ]:
+        with pytest.raises(error, match=rf"{name}\(\): .*{message}"):
+            getattr(ours, name)(*arguments)
+
+
+# Tracing
+
+
+def compiled(function, backend="aot_eager", **options):
+    torch.compiler.reset()
+    return torch.compile(function, backend=backend, fullgraph=True, **options)
+
+
+@both_losses
+def test_compiled(name):
+    function = compiled(getattr(ours, name))
+    for x, target, options in list(variants(name, (3, 4, 5)))[-3:]:
+        assert_matches(name, x, target, function=function, **options)
+
+
+def test_compiled_module_with_dynamic_shapes():
+    module = compiled(ours.CrossEntropyLoss(reduction="none"), dynamic=True)
+    assert_matches(SOFTMAX, *batch(SOFTMAX), function=lambda *a, **_: module(*a), reduction="none")
+    with torch.compiler.set_stance("fail_on_recompile"):
+        x, labels = batch(SOFTMAX, (9, 7))
+        assert_matches(SOFTMAX, x, labels, function=lambda *a, **_: module(*a), reduction="none")
+        with pytest.raises(ValueError, match="a class from 0 to 6"):
+            module(x.requires_grad_(), labels + 7)
+
+
+def test_compiled_under_autocast_with_a_deprecated_argument():
+    x, labels = batch(SOFTMAX, dtype=torch.bfloat16)
+    function = compiled(lambda x: ours.cross_entropy(x, labels, size_average=False))
+    with torch.autocast("cpu"):
+        want = loss_and_grad(theirs.cross_entropy, x, labels, reduction="sum")
+        assert_close(loss_and_grad(function, x), want)
+
+
+def test_inductor(monkeypatch):
+    # Probing the compiler for vector extensions, and precompiling headers, take most of the time.
+    settings = peer("torch._inductor.config")
+    monkeypatch.setattr(settings.cpp, "vec_isa_ok", False)
+    monkeypatch.setattr(settings, "cpp_cache_precompile_headers", False)
+    x, labels = batch(SOFTMAX, (3, 4, 5))
+    mask = torch.rand(3, 4, 5)
+
+    def model(module, x):
+        """One generated kernel, as each takes seconds to build, reads a transposed result."""
+        each = module.binary_cross_entropy_with_logits(x.transpose(1, 2), mask, reduction="none")
+        return module.cross_entropy(each + mask, labels)
+
+    x = x.transpose(1, 2).contiguous()
+    function = compiled(partial(model, ours), "inductor")
+    assert_close(loss_and_grad(function, x), loss_and_grad(partial(model, theirs), x))
+
+
+@both_losses
+def test_fake_kernels_describe_the_real_results(name):
+    def layout(tensor):
+        steps = [step for step, size in zip(tensor.stride(), tensor.shape, strict=True) if size > 1]
+        return tensor.shape, tensor.dtype, steps
+
+    function = getattr(ours, name)
+    for shape, dtype in [((3, 4, 5), torch.float32), ((3, 4, 1), torch.bfloat16)]:
+        x, target = batch(name, shape, dtype)
+        for view, reduction in itertools.product(odd_layouts(x), ["none", "mean"]):
+            results = []
+            for device in ("cpu", "meta"):
+                leaf = (
+                    view
+                    if device == "cpu"
+                    else view.new_empty_strided(shape, view.stride(), device=device)
+                )
+                leaf = leaf.detach().requires_grad_()
+                with torch.device(device):  # any mode sends a call through the operators
+                    loss = function(leaf, target.to(device), reduction=reduction)
+                    (grad,) = torch.autograd.grad(loss.sum(), leaf, create_graph=True)
+                results.append((layout(loss), layout(grad)))
+            assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_opcheck(binary):
+    x, target = batch(BINARY if binary else SOFTMAX)
+    arguments = (
+        x.requires_grad_(),
+        target,
+        torch.rand(5),
+        None,
+        binary,
+        None,
+        0.0,
+        "none",
+        x.dtype,
+    )
+    outcomes = torch.library.opcheck(torch.ops.pylossops.loss.default, arguments)
+    assert set(outcomes.values()) == {"SUCCESS"}
+
+
+# Importing
+
+
+def test_pytorch_is_imported_only_on_request_and_missed_helpfully():
+    done = run_python(
+        """
+        import sys, pylossops
+        assert "torch" not in sys.modules and "pylossops.torch" not in sys.modules
+        sys.modules["torch"] = None
+        import pylossops.torch
+        """,
+        check=False,
+    )
+    assert "ModuleNotFoundError: pylossops.torch needs PyTorch" in done.stderr
