@@ -1,9 +1,18 @@
 """Sigmoid cross-entropy."""
 
-from typing import Literal, overload
+from typing import Literal, Unpack, overload
 
 from . import _lossops
-from ._types import Array, ArrayLike, OutPair, PosWeightMode, Reduction
+from ._types import (
+    Array,
+    ArrayLike,
+    NumPyArray,
+    NumPyScalar,
+    PosWeightMode,
+    Reduction,
+    SumOrMean,
+    TrainingOptions,
+)
 
 
 def sigmoid_cross_entropy_with_logits(
@@ -62,7 +71,13 @@ def sigmoid_cross_entropy_with_logits_(
 ) -> Array:
     """`sigmoid_cross_entropy_with_logits`, written over ``x``, which is returned.
 
-    ``x`` must be a writable array of a float type. After TypeError or ValueError it is unchanged.
+    By default each element becomes ``pos_weight * label * sp(-x) + (1 - label) * sp(x)``, where
+    ``sp(t) = log(1 + exp(t))``. ``label`` has the shape of ``x``, and ``pos_weight`` is broadcast
+    to it. After either error below, ``x`` is unchanged.
+
+    Raises:
+        ValueError: ``x`` is read-only, a shape does not fit, or the mode is unknown.
+        TypeError: ``x`` is not an array of a float type, or another array is not of real numbers.
 
     >>> import numpy as np
     >>> x = np.array([-200.0, 0.0])
@@ -94,8 +109,12 @@ def sigmoid_cross_entropy_with_logits_grad(
     ``"paddle_op_2023"`` ``w * sigmoid(x) - z``
     ==================== ===============================================
 
-    The last reproduces old runs, and is not the derivative of its loss. ``out_grad`` is broadcast
-    to ``x``. The other arguments and the errors are those of the forward function.
+    The last reproduces old runs, and is not the derivative of its loss. The gradient is shaped like
+    ``x``, to which ``out_grad`` is broadcast. The other arguments are the forward function's.
+
+    Raises:
+        ValueError: A shape does not fit, or the mode is unknown.
+        TypeError: An array is not of real numbers, or ``out_grad`` is True or False.
 
     >>> sigmoid_cross_entropy_with_logits_grad([0.0, 0.0], [0, 1], 4.0, 1.0).tolist()
     [0.5, -2.0]
@@ -105,38 +124,43 @@ def sigmoid_cross_entropy_with_logits_grad(
     )
 
 
+class _BinaryOptions(TrainingOptions, total=False):
+    pos_weight: ArrayLike | None
+    ignore_index: float | None
+
+
+# fmt: off
 @overload
 def binary_cross_entropy_with_logits(
-    logits: ArrayLike,
-    target: ArrayLike,
-    *,
-    weight: ArrayLike | None = ...,
-    pos_weight: ArrayLike | None = ...,
-    ignore_index: float | None = ...,
-    label_smoothing: float = ...,
-    reduction: Reduction = ...,
-    return_grad: Literal[True],
-    out_grad: ArrayLike | None = ...,
-    out: OutPair | None = ...,
-    device: str | None = ...,
-    validate: bool = ...,
+    logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
+    return_grad: Literal[False] = ..., **options: Unpack[_BinaryOptions],
+) -> NumPyScalar: ...
+@overload
+def binary_cross_entropy_with_logits(
+    logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
+    return_grad: Literal[True], **options: Unpack[_BinaryOptions],
+) -> tuple[NumPyScalar, NumPyArray]: ...
+@overload
+def binary_cross_entropy_with_logits(
+    logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
+    return_grad: Literal[False] = ..., **options: Unpack[_BinaryOptions],
+) -> NumPyArray: ...
+@overload
+def binary_cross_entropy_with_logits(
+    logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
+    return_grad: Literal[True], **options: Unpack[_BinaryOptions],
+) -> tuple[NumPyArray, NumPyArray]: ...
+@overload
+def binary_cross_entropy_with_logits(
+    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: Literal[True],
+    **options: Unpack[_BinaryOptions],
 ) -> tuple[Array, Array]: ...
 @overload
 def binary_cross_entropy_with_logits(
-    logits: ArrayLike,
-    target: ArrayLike,
-    *,
-    weight: ArrayLike | None = ...,
-    pos_weight: ArrayLike | None = ...,
-    ignore_index: float | None = ...,
-    label_smoothing: float = ...,
-    reduction: Reduction = ...,
-    return_grad: bool = ...,
-    out_grad: ArrayLike | None = ...,
-    out: Array | None = ...,
-    device: str | None = ...,
-    validate: bool = ...,
+    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: bool = ...,
+    **options: Unpack[_BinaryOptions],
 ) -> Array: ...
+# fmt: on
 def binary_cross_entropy_with_logits(
     logits: ArrayLike,
     target: ArrayLike,
@@ -156,7 +180,8 @@ def binary_cross_entropy_with_logits(
 
     An element's loss is ``weight * (pos_weight * z * sp(-x) + (1 - z) * sp(x))``, where
     ``sp(t) = log(1 + exp(t))`` and ``z = target * (1 - label_smoothing) + label_smoothing / 2``.
-    The loss of 16-bit logits is float32.
+    The gradient and the unreduced loss are shaped like ``logits``. The loss of 16-bit logits is
+    float32.
 
     Args:
         logits: Any shape.

@@ -1,9 +1,19 @@
 """Softmax and its cross-entropy losses."""
 
-from typing import Literal, overload
+from typing import Literal, Unpack, overload
 
 from . import _lossops
-from ._types import Array, ArrayLike, OutPair, Reduction
+from ._types import (
+    Array,
+    ArrayLike,
+    CommonOptions,
+    NumPyArray,
+    NumPyScalar,
+    OutPair,
+    Reduction,
+    SumOrMean,
+    TrainingOptions,
+)
 
 
 def softmax(
@@ -34,7 +44,8 @@ def softmax_grad(
 ) -> Array:
     """The gradient of `softmax` for ``x``: ``y * (out_grad - sum(out_grad * y))`` along ``axis``.
 
-    ``y`` is the **result** of `softmax`, and ``out_grad`` is broadcast to it.
+    ``y`` is the **result** of `softmax`. The gradient has its shape, and ``out_grad`` is broadcast
+    to it.
 
     Raises:
         ValueError: A shape or the axis does not fit, or there are no classes.
@@ -52,7 +63,11 @@ def log_softmax(
     """``x - log(sum(exp(x)))`` along ``axis``, shaped like ``x``.
 
     Unlikely classes do not saturate, and a nearly certain one does not round to 0. Special values
-    and errors are those of `softmax`.
+    are those of `softmax`.
+
+    Raises:
+        ValueError: ``x`` has no such axis, or no classes on it.
+        TypeError: ``x`` is not of real numbers.
 
     >>> [f"{value:.4g}" for value in log_softmax([50.0, 0.0])]
     ['-1.929e-22', '-50']
@@ -70,8 +85,12 @@ def log_softmax_grad(
 ) -> Array:
     """The gradient of `log_softmax` for ``x``: ``out_grad - exp(y) * sum(out_grad)`` on ``axis``.
 
-    ``y`` is the **result** of `log_softmax`, and ``out_grad`` is broadcast to it. The errors are
-    those of `softmax_grad`.
+    ``y`` is the **result** of `log_softmax`. The gradient has its shape, and ``out_grad`` is
+    broadcast to it.
+
+    Raises:
+        ValueError: A shape or the axis does not fit, or there are no classes.
+        TypeError: An array is not of real numbers.
 
     >>> log_softmax_grad(log_softmax([0.0, 0.0]), [1.0, 0.0]).round(4).tolist()
     [0.5, -0.5]
@@ -155,7 +174,12 @@ def cross_entropy_with_softmax_grad(
     ``softmax`` is the first **result** of the forward function, and sets the gradient's shape,
     dtype, library and device. Once it has rounded to 1, the label's gradient is 0; `cross_entropy`
     keeps it. ``loss_grad`` is broadcast to the loss, which has the class axis with size 1. The
-    other arguments and the errors are those of the forward function.
+    other arguments are those of the forward function.
+
+    Raises:
+        ValueError: A shape or the axis does not fit, there are no classes, or a label is neither a
+            class nor ``ignore_index``.
+        TypeError: An array is not of real numbers.
 
     >>> cross_entropy_with_softmax_grad([1], [[0.25, 0.75]], 2.0).tolist()
     [[0.5, -0.5]]
@@ -175,32 +199,44 @@ def cross_entropy_with_softmax_grad(
     )
 
 
+# fmt: off
 @overload
 def softmax_cross_entropy_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    weights: ArrayLike | None = ...,
-    reduction: Reduction = ...,
-    ignore_index: int | None = ...,
-    *,
-    return_log_prob: Literal[True],
-    out: OutPair | None = ...,
-    device: str | None = ...,
-    validate: bool = ...,
+    scores: NumPyArray, labels: ArrayLike, weights: ArrayLike | None = ...,
+    reduction: SumOrMean = ..., ignore_index: int | None = ..., *,
+    return_log_prob: Literal[False] = ..., **options: Unpack[CommonOptions],
+) -> NumPyScalar: ...
+@overload
+def softmax_cross_entropy_loss(
+    scores: NumPyArray, labels: ArrayLike, weights: ArrayLike | None = ...,
+    reduction: SumOrMean = ..., ignore_index: int | None = ..., *, return_log_prob: Literal[True],
+    **options: Unpack[CommonOptions],
+) -> tuple[NumPyScalar, NumPyArray]: ...
+@overload
+def softmax_cross_entropy_loss(
+    scores: NumPyArray, labels: ArrayLike, weights: ArrayLike | None = ..., *,
+    reduction: Literal["none"], ignore_index: int | None = ...,
+    return_log_prob: Literal[False] = ..., **options: Unpack[CommonOptions],
+) -> NumPyArray: ...
+@overload
+def softmax_cross_entropy_loss(
+    scores: NumPyArray, labels: ArrayLike, weights: ArrayLike | None = ..., *,
+    reduction: Literal["none"], ignore_index: int | None = ..., return_log_prob: Literal[True],
+    **options: Unpack[CommonOptions],
+) -> tuple[NumPyArray, NumPyArray]: ...
+@overload
+def softmax_cross_entropy_loss(
+    scores: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = ...,
+    reduction: Reduction = ..., ignore_index: int | None = ..., *, return_log_prob: Literal[True],
+    **options: Unpack[CommonOptions],
 ) -> tuple[Array, Array]: ...
 @overload
 def softmax_cross_entropy_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    weights: ArrayLike | None = ...,
-    reduction: Reduction = ...,
-    ignore_index: int | None = ...,
-    *,
-    return_log_prob: bool = ...,
-    out: Array | None = ...,
-    device: str | None = ...,
-    validate: bool = ...,
+    scores: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = ...,
+    reduction: Reduction = ..., ignore_index: int | None = ..., *, return_log_prob: bool = ...,
+    **options: Unpack[CommonOptions],
 ) -> Array: ...
+# fmt: on
 def softmax_cross_entropy_loss(
     scores: ArrayLike,
     labels: ArrayLike,
@@ -257,8 +293,13 @@ def softmax_cross_entropy_loss_grad(
 
     A row's gradient is ``out_grad * weights[label] * (exp(log_prob) - one_hot(label))``, over the
     loss's denominator for ``"mean"``. ``log_prob`` is the second **result** of the forward
-    function, and ``out_grad`` is broadcast to the loss. The other arguments and the errors are
-    those of the forward function.
+    function, and ``out_grad`` is broadcast to the loss. The other arguments are those of the
+    forward function.
+
+    Raises:
+        ValueError: A shape does not fit, there are no classes, the reduction is unknown, or a
+            label is neither a class nor ``ignore_index``.
+        TypeError: An array is not of real numbers.
 
     >>> _, log_prob = softmax_cross_entropy_loss([[0.0, 0.0]], [1], return_log_prob=True)
     >>> softmax_cross_entropy_loss_grad(log_prob, [1], None, 1.0).round(4).tolist()
@@ -269,38 +310,43 @@ def softmax_cross_entropy_loss_grad(
     )
 
 
+class _SoftmaxOptions(TrainingOptions, total=False):
+    ignore_index: int | None
+    axis: int
+
+
+# fmt: off
 @overload
 def cross_entropy(
-    logits: ArrayLike,
-    target: ArrayLike,
-    *,
-    weight: ArrayLike | None = ...,
-    ignore_index: int | None = ...,
-    label_smoothing: float = ...,
-    reduction: Reduction = ...,
-    axis: int = ...,
-    return_grad: Literal[True],
-    out_grad: ArrayLike | None = ...,
-    out: OutPair | None = ...,
-    device: str | None = ...,
-    validate: bool = ...,
+    logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
+    return_grad: Literal[False] = ..., **options: Unpack[_SoftmaxOptions],
+) -> NumPyScalar: ...
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
+    return_grad: Literal[True], **options: Unpack[_SoftmaxOptions],
+) -> tuple[NumPyScalar, NumPyArray]: ...
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
+    return_grad: Literal[False] = ..., **options: Unpack[_SoftmaxOptions],
+) -> NumPyArray: ...
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
+    return_grad: Literal[True], **options: Unpack[_SoftmaxOptions],
+) -> tuple[NumPyArray, NumPyArray]: ...
+@overload
+def cross_entropy(
+    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: Literal[True],
+    **options: Unpack[_SoftmaxOptions],
 ) -> tuple[Array, Array]: ...
 @overload
 def cross_entropy(
-    logits: ArrayLike,
-    target: ArrayLike,
-    *,
-    weight: ArrayLike | None = ...,
-    ignore_index: int | None = ...,
-    label_smoothing: float = ...,
-    reduction: Reduction = ...,
-    axis: int = ...,
-    return_grad: bool = ...,
-    out_grad: ArrayLike | None = ...,
-    out: Array | None = ...,
-    device: str | None = ...,
-    validate: bool = ...,
+    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: bool = ...,
+    **options: Unpack[_SoftmaxOptions],
 ) -> Array: ...
+# fmt: on
 def cross_entropy(
     logits: ArrayLike,
     target: ArrayLike,
@@ -320,8 +366,9 @@ def cross_entropy(
 
     A row's loss is ``-sum(weight * q * log_softmax(logits))``, where for ``C`` classes
     ``q = (1 - label_smoothing) * target + label_smoothing / C`` and a class label counts as its
-    one-hot row. Unreduced, the loss has the shape of ``logits`` without the class axis. The loss
-    of 16-bit logits is float32. Special values are as in `softmax`.
+    one-hot row. Unreduced, the loss has the shape of ``logits`` without the class axis. The
+    gradient is shaped like ``logits``. The loss of 16-bit logits is float32. Special values are as
+    in `softmax`.
 
     Args:
         logits: One axis or more, with the classes on ``axis``. PyTorch's class axis is 1.

@@ -1,6 +1,8 @@
 """Types in the public signatures."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypedDict
+
+import numpy as np
 
 ArrayLike: TypeAlias = Any
 """Anything that ``numpy.asarray`` takes, or a DLPack array."""
@@ -8,6 +10,24 @@ ArrayLike: TypeAlias = Any
 Array: TypeAlias = Any
 """A NumPy array or scalar, a PyTorch or CuPy array, or a DeviceArray, as the main operand is."""
 
+NumPyArray: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[Any]]
+NumPyScalar: TypeAlias = np.floating[Any]
+
 Reduction: TypeAlias = Literal["none", "sum", "mean"]
+SumOrMean: TypeAlias = Literal["sum", "mean"]
 PosWeightMode: TypeAlias = Literal["standard", "paddle_op", "paddle_op_2023"]
 OutPair: TypeAlias = tuple[Array | None, Array | None]
+
+
+class CommonOptions(TypedDict, total=False):
+    """Keywords that overloads share. The function itself spells them out, for ``help``."""
+
+    out: Array | OutPair | None
+    device: str | None
+    validate: bool
+
+
+class TrainingOptions(CommonOptions, total=False):
+    weight: ArrayLike | None
+    label_smoothing: float
+    out_grad: ArrayLike | None
