@@ -13,10 +13,16 @@ from pathlib import Path
 import pylossops
 from pylossops import _lossops
 
-from . import activations, harness, report, results, sigmoid_loss, softmax_loss
+from . import activations, autograd, harness, pooling, report, results, sigmoid_loss, softmax_loss
 
 # The rows of a batch are in memory together, and are timed together.
-BATCHES = [sigmoid_loss.CASES, softmax_loss.CASES, *activations.BATCHES]
+BATCHES = [
+    sigmoid_loss.CASES,
+    softmax_loss.CASES,
+    *activations.BATCHES,
+    *pooling.BATCHES,
+    autograd.CASES,
+]
 BUSY_CORES = 0.15
 
 

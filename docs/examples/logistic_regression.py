@@ -14,7 +14,7 @@ import pylossops
 Floats = NDArray[np.float32]
 
 
-def loss_and_grad(logits: Floats, target: Floats, pos_weight: float) -> tuple[float, Floats]:
+def loss_and_grad(logits: Floats, target: Floats, pos_weight: float) -> tuple[np.floating, Floats]:
     return pylossops.binary_cross_entropy_with_logits(
         logits, target, pos_weight=pos_weight, return_grad=True
     )
