@@ -22,8 +22,9 @@ def _index_type_name(argmax_type: IndexType) -> str:
     return _INDEX_TYPE_NAMES[spelling]
 
 
-def _input_shape(x: ArrayLike | tuple[int, ...]) -> tuple[int, ...]:
-    if isinstance(x, tuple):
+def _input_shape(x: ArrayLike | tuple[int, ...]) -> ArrayLike | tuple[int, ...]:
+    """The shape, or x itself where only DLPack can tell it."""
+    if isinstance(x, tuple) or (hasattr(x, "__dlpack__") and not hasattr(x, "shape")):
         return x
     try:
         return tuple(x.shape) if hasattr(x, "shape") else np.shape(x)

@@ -90,6 +90,11 @@ def test_a_producer_of_old_capsules():
     assert_same_bits(loss(OldProducer(X[:, ::-1]), OldProducer(Z)), loss(X[:, ::-1], Z))
 
 
+def test_pooling_gradient_for_an_input_with_no_shape_attribute():
+    dx = pylossops.max_pool_grad_with_argmax_v2(OldProducer(np.ones((2, 2))), [[5.0]], [[1]])
+    assert dx.tolist() == [[0, 5], [0, 0]]
+
+
 def test_pandas():
     frame = peer("pandas").DataFrame({"x": X[0], "z": Z[0] > 0})
     assert_same_bits(loss(frame.x, frame.z), loss(X[0], Z[0]))
