@@ -12,6 +12,11 @@ _lossops.use_isa(pylossops.info()["isa"])
 GPUS = ["emulator", *(["hardware"] if pylossops.cuda.is_available() else [])]
 
 
+def pytest_itemcollected(item):
+    if "emulator" in getattr(item, "fixturenames", ()):
+        item.extra_keyword_matches.add("emulator")  # for -k
+
+
 class Backend:
     """The array functions of pylossops, running in one place."""
 

@@ -28,6 +28,8 @@ mpmath.mp.dps = 60
 
 def peer(name):
     """Imports an optional library. `make test-peers` makes its absence a failure."""
+    if os.environ.get("SKIP_PEERS"):
+        pytest.skip("SKIP_PEERS is set", allow_module_level=True)
     with warnings.catch_warnings(action="ignore"):
         if os.environ.get("REQUIRE_PEERS"):
             return importlib.import_module(name)

@@ -223,6 +223,7 @@ def test_large_arrays_at_any_thread_count():
     for_each(DEFAULT_OPS, check)
 
 
+@pytest.mark.measures_memory
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_no_scratch_memory():
     run_python(

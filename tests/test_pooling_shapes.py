@@ -306,6 +306,7 @@ def test_more_planes_than_a_gpu_grid_has_rows(ops):
     tied_case((65_539, 1, 1), "f2", STEM).check(ops)
 
 
+@pytest.mark.measures_memory
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_scratch_memory_does_not_grow_with_the_planes():
     run_python(

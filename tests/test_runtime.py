@@ -222,6 +222,7 @@ assert pylossops._lossops.cache_size() == {kept} << 20
     run_python(LARGE_CALL + check, PYLOSSOPS_CACHE_MB=str(cap))
 
 
+@pytest.mark.measures_memory
 @linux_only
 def test_under_a_megabyte_of_scratch_per_thread():
     run_python(

@@ -266,6 +266,7 @@ def test_same_bits_at_any_thread_count(cpu_ops, dtype, shape, axis):
         assert_same_bits(*pair)
 
 
+@pytest.mark.measures_memory
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("shape", [(2000, 4000), (16, 500_000), (16, 500, 1000)], ids=str)
 def test_scratch_memory_does_not_grow_with_rows_times_classes(shape):

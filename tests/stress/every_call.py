@@ -1,0 +1,133 @@
+"""A valid call of each kind in every family, at any size. Light enough for child processes."""
+
+import dataclasses
+import inspect
+
+import numpy as np
+
+import pylossops
+
+# One for each number of inputs and results. The others differ only in their formula.
+TYPICAL_ACTIVATIONS = ("gelu", "silu_grad", "tanh_double_grad", "sigmoid_triple_grad")
+ACTIVATIONS = [
+    name
+    for name, value in vars(pylossops).items()
+    if inspect.isfunction(value) and "._activations." in value.__module__ and value.__name__ == name
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+    name: str
+    arguments: tuple
+    options: dict
+
+    def __str__(self):
+        shapes = ", ".join(f"{a.dtype}{list(a.shape)}" for a in self.arrays)
+        return f"{self.name}({shapes}; {', '.join(self.options)})"
+
+    def __call__(self, **options):
+        """Its results, always as a tuple."""
+        got = getattr(pylossops, self.name)(*self.arguments, **self.options | options)
+        return got if isinstance(got, tuple) else (got,)
+
+    @property
+    def arrays(self):
+        return [a for a in (*self.arguments, *self.options.values()) if isinstance(a, np.ndarray)]
+
+    def with_arrays(self, change):
+        def changed(value):
+            return change(value) if isinstance(value, np.ndarray) else value
+
+        options = {name: changed(value) for name, value in self.options.items()}
+        return Call(self.name, tuple(map(changed, self.arguments)), options)
+
+
+def call(name, *arguments, **options):
+    return Call(name, arguments, options)
+
+
+def bits(results):
+    return [result.tobytes() for result in results]
+
+
+def fits(result, array):
+    return (result.shape, result.dtype) == (array.shape, array.dtype)
+
+
+def outputs_like(results):
+    return tuple(np.full_like(result, 7) for result in results)
+
+
+def stretched(array, rows):
+    """An array of a call with 3 rows, as a broadcast view with that many."""
+    first = array[tuple(slice(1) if n == 3 else slice(None) for n in array.shape)]
+    return np.broadcast_to(first, [rows if n == 3 else n for n in array.shape])
+
+
+class Operands:
+    """Arrays of `rows` rows and `width` columns, and others that go with them."""
+
+    def __init__(self, rows, width, dtype):
+        rng = np.random.default_rng(width)
+        self.x = rng.uniform(-4, 4, (rows, width)).astype(dtype)
+        self.p = (rng.uniform(0.999, 1, (rows, width)) / width).astype(dtype)  # rows sum to 1
+        self.mask = rng.random((rows, width)) < 0.5
+        self.per_class = rng.uniform(1, 2, width).astype(dtype)
+        self.per_row = rng.uniform(1, 2, (rows, 1)).astype(dtype)
+        self.labels = rng.integers(0, width, rows)
+        self.several_labels = rng.integers(0, width, (rows, 2), "i4")
+        self.planes = rng.uniform(-4, 4, (rows, 2, width)).astype(dtype)
+
+
+def activations(a, names):
+    for name in names:
+        parameters = inspect.signature(getattr(pylossops, name)).parameters.values()
+        yield call(name, a.p, *[a.x for p in parameters if p.default is p.empty][1:])
+
+
+def sigmoid_losses(a):
+    yield call("sigmoid_cross_entropy_with_logits", a.x, a.p, a.per_class, normalize=True)
+    yield call("sigmoid_cross_entropy_with_logits_grad", a.x, a.mask, None, a.per_row)
+    name = "binary_cross_entropy_with_logits"
+    yield call(name, a.x, a.p, return_grad=True)
+    yield call(name, a.x, a.mask.astype("i8"), weight=a.p, reduction="none")
+
+
+def softmax_losses(a):
+    yield call("softmax", a.x)
+    yield call("log_softmax", a.x.T.copy(), axis=0)
+    yield call("softmax_grad", a.p, a.x)
+    yield call("cross_entropy_with_softmax", a.x, a.labels)
+    yield call("cross_entropy_with_softmax_grad", a.p, a.p, a.per_row, soft_label=True)
+    yield call("softmax_cross_entropy_loss", a.x, a.labels, a.per_class, return_log_prob=True)
+    yield call("softmax_cross_entropy_loss_grad", a.x, a.labels.astype("i4"), a.per_class, 2.0)
+    options = {"weight": a.per_class, "label_smoothing": 0.1, "return_grad": True}
+    yield call("cross_entropy", a.x, a.labels, **options)
+    if a.x.shape[1] > 1:
+        yield call("cross_entropy", a.x, a.p, reduction="none", **options)
+
+
+def class_parallel_losses(a):
+    yield call("c_softmax_with_cross_entropy", a.x, a.labels)
+    yield call("c_softmax_with_cross_entropy_grad", a.p, a.labels, a.per_row, rank=1, nranks=2)
+    terms = a.several_labels, a.per_row.repeat(2, axis=1)
+    yield call("c_softmax_with_multi_label_cross_entropy", a.x, *terms)
+    yield call("c_softmax_with_multi_label_cross_entropy_grad", a.p, *terms, a.per_row)
+
+
+def pooling(a):
+    for geometry, index_type in [
+        ((2, 2, 0, 1, True), np.int64),
+        ((3, 2, 1), np.int32),
+        ((1, 1), np.int64),
+    ]:
+        forward = call("max_pool_with_argmax_v2", a.planes, *geometry, argmax_type=index_type)
+        yield forward
+        yield call("max_pool_grad_with_argmax_v2", a.planes, *forward(), *geometry)
+
+
+def every_call(rows, width, dtype="f4", activation_names=TYPICAL_ACTIVATIONS):
+    a = Operands(rows, width, dtype)
+    families = sigmoid_losses, softmax_losses, class_parallel_losses, pooling
+    return [*activations(a, activation_names), *(c for family in families for c in family(a))]
