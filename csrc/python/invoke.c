@@ -1,5 +1,6 @@
 // The path of every call: read the arguments, plan, find the destinations, run, return.
 #include "cpu/float_mode.h"
+#include "python/cache.h"
 #include "python/gpu.h"
 #include "python/invocation.h"
 
@@ -99,5 +100,8 @@ PyObject *invoke(const op *chosen, PyObject *const values[], Py_ssize_t count, b
         Py_XDECREF(call.outputs[i].handle.owner);
         Py_XDECREF(call.outputs[i].object);
     }
+    // The cache may hold what scratch memory lacked, and has just been given this call's results.
+    if (!returned && PyErr_ExceptionMatches(PyExc_MemoryError))
+        empty_cache();
     return returned;
 }
