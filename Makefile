@@ -58,3 +58,14 @@ format: $(VENV)/has-dev
 
 clean:
 	rm -rf build dist *.egg-info pylossops/*.so
+
+.PHONY: stress sanitize
+
+# The stress and property tests at full size, and then the sanitizers. See docs/testing.md.
+stress: $(VENV)/has-test
+	$(REBUILD)
+	STRESS=1 STRESS_CASES=$${STRESS_CASES:-100000} $(RUN) -m pytest tests/stress $(wildcard tests/*properties*)
+	$(MAKE) sanitize
+
+sanitize: $(VENV)/has-test
+	$(RUN) -m tools.sanitize $(SANITIZE_ARGS)
