@@ -114,6 +114,22 @@ def loss_cells(name: str, row: Row) -> list[str]:
     return [duration(ours), f"{share:.0%}", f"{eager / ours:.2f}x", f"{compiled / ours:.2f}x"]
 
 
+def pooling_cells(geometry: tuple[int, int, int], is_gradient: bool) -> list[str]:
+    x = torch.randn((2, 4, 16, 16) if REHEARSAL else (32, 64, 112, 112), device=DEVICE)
+    y, argmax = pylossops.max_pool_with_argmax_v2(x, *geometry)
+    ours: Work = partial(pylossops.max_pool_with_argmax_v2, x, *geometry)
+    peer: Work = partial(functional.max_pool2d, x, *geometry, return_indices=True)
+    if is_gradient:
+        gradient = pylossops.max_pool_grad_with_argmax_v2
+        ours = partial(gradient, x, y, argmax, *geometry, validate=False)
+        pairs = [(size, size) for size in (*geometry, 1)]
+        peer = partial(torch.ops.aten.max_pool2d_with_indices_backward, y, x, *pairs, False, argmax)
+    require_agreement("max pooling", ours, peer, 1e-5)
+    own, eager = medians(ours, peer)
+    share = (x.nbytes + y.nbytes + argmax.nbytes) / own / copy_bandwidth(x)
+    return [duration(own), f"{share:.0%}", f"{eager / own:.2f}x", ""]
+
+
 def activation_cell(
     activation: Activation, is_gradient: bool, data: Data, bandwidth: float, tolerance: float
 ) -> str:
@@ -149,6 +165,10 @@ def main() -> None:
     print(header("Work", "pylossops", "Of copy bandwidth", "PyTorch eager", "PyTorch compiled"))
     for name, prepare in ROWS.items():
         show(name, loss_cells(name, prepare()))
+    for kernel, pad in ((2, 0), (3, 1)):
+        for is_gradient, work in ((False, "Max pooling"), (True, "Max pooling gradient")):
+            name = f"{work}, 32 x 64 x 112 x 112, {kernel}x{kernel}/2"
+            show(name, pooling_cells((kernel, 2, pad), is_gradient))
     columns: dict[str, list[str]] = {}
     for dtype, tolerance in ACTIVATION_DTYPES.items():
         columns |= activation_columns(dtype, tolerance)

@@ -255,3 +255,26 @@ def test_more_than_2_to_the_31_elements():
     x = np.broadcast_to(x, (rows, 2**15))
     want = (np.log(2) * (rows - 1) + 1e6) / rows
     assert_accurate(training_loss(x, np.broadcast_to(False, x.shape)), want)
+
+
+@pytest.mark.parametrize("shape", [(70, 300), (3, 33, 257), (17, 1000)], ids=str)
+def test_operands_that_lie_the_other_way_round(cpu_ops, shape):
+    """These are walked in blocks, which need not divide the shape."""
+    x, z, w = operands(shape)
+    turned = np.swapaxes(np.swapaxes(z, -1, -2).copy(), -1, -2)
+    turned[..., 5, 200] = z[..., 5, 200] = -100
+    options = {"pos_weight": w[(0,) * (len(shape) - 1)], "return_grad": True}
+    got = cpu_ops.binary_cross_entropy_with_logits(x, turned, **options)
+    want = cpu_ops.binary_cross_entropy_with_logits(x, z, **options)
+    assert_accurate(got[0], np.float64(want[0]))
+    assert_same_bits(got[1], want[1])
+
+
+@pytest.mark.parametrize("offset", [0, 1, 4, 15])
+def test_a_streamed_result_may_start_anywhere_in_a_cache_line(cpu_ops, offset):
+    x = np.resize(np.linspace(-9, 9, 1001, dtype="f4"), 2**23 + 3)
+    want = np.resize(cpu_ops.silu(x[:1001]), x.size)
+    memory = np.full(x.size + 64, 7, "f4")
+    start = -memory.ctypes.data % 64 // 4 + 16 + offset
+    assert np.array_equal(cpu_ops.silu(x, out=memory[start : start + x.size]), want)
+    assert memory[start - 1] == memory[start + x.size] == 7

@@ -25,6 +25,9 @@ SANITISED = [
     "tests/test_arrays.py::test_random_views",
     "tests/test_cuda.py::test_round_trip_of_odd_inputs",
     "tests/test_softmax_shapes.py::test_every_team_size",
+    "tests/test_activations.py::test_results_may_overwrite_any_input",
+    "tests/test_pooling.py::test_one_index_outside_its_window",
+    "tests/test_pooling.py::test_values_are_compared_and_copied_exactly",
 ]
 
 

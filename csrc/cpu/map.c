@@ -5,10 +5,14 @@
 #include "cpu/strided.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
 enum {
     MIN_CHUNK_BYTES = 32 * 1024,
     MAX_PERIOD_BYTES = 2048,
+    // An operand that lies the other way round is met in blocks, which use all of its cache lines.
+    BAND_ROWS = 32,
+    BAND_COLUMNS = 128,
     // A result this large would not stay in the caches, so writing it need not read it in first.
     STREAMED_FROM_BYTES = 32 << 20,
 };
@@ -30,6 +34,9 @@ typedef struct {
     bool streams;
     bool needs_tiles; // for more than a last, partial block
     int64_t size, tile_size, chunk_size;
+    int64_t
+        head; // the first chunk has this many elements more, so that the rest start on cache lines
+    int64_t band_width; // of the rows that are walked in bands, or 0
     double attributes[MAX_ATTRIBUTES];
     operand inputs[MAX_INPUTS], outputs[MAX_OUTPUTS];
     chunk_totals *totals;
@@ -116,20 +123,37 @@ static void run_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals
     }
 }
 
+static void run_span(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
+                     int64_t end) {
+    int64_t untiled = plan->needs_tiles ? 0 : (end - start) & -(BLOCK_BYTES / plan->real_size);
+    if (untiled)
+        run_tile(plan, tiles, totals, start, untiled);
+    for (int64_t tile = start + untiled; tile < end; tile += plan->tile_size)
+        run_tile(plan, tiles, totals, tile, smaller(plan->tile_size, end - tile));
+}
+
+static void run_bands(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
+                      int64_t end) {
+    int64_t width = plan->band_width;
+    for (int64_t band = start; band < end; band += BAND_ROWS * width)
+        for (int64_t column = 0; column < width; column += BAND_COLUMNS)
+            for (int64_t row = band; row < smaller(band + BAND_ROWS * width, end); row += width)
+                run_tile(plan, tiles, totals, row + column, smaller(BAND_COLUMNS, width - column));
+}
+
 static void run_chunk(void *shared_plan, int64_t chunk, int thread) {
     (void)thread;
     map_plan *plan = shared_plan;
     chunk_totals totals = {.first_bad = NO_POSITION};
     if (!atomic_load_explicit(&plan->guess_failed, memory_order_relaxed)) {
-        int64_t start = chunk * plan->chunk_size;
-        int64_t end = smaller(start + plan->chunk_size, plan->size);
+        int64_t after_head = plan->head + chunk * plan->chunk_size;
+        int64_t start = chunk ? after_head : 0;
+        int64_t end = smaller(after_head + plan->chunk_size, plan->size);
         tile_set tiles;
         unroll_repeating_inputs(plan, &tiles, end - start);
-        int64_t untiled = plan->needs_tiles ? 0 : (end - start) & -(BLOCK_BYTES / plan->real_size);
-        if (untiled)
-            run_tile(plan, &tiles, &totals, start, untiled);
-        for (int64_t tile = start + untiled; tile < end; tile += plan->tile_size)
-            run_tile(plan, &tiles, &totals, tile, smaller(plan->tile_size, end - tile));
+        if (start < after_head)
+            run_tile(plan, &tiles, &totals, 0, plan->head);
+        (plan->band_width ? run_bands : run_span)(plan, &tiles, &totals, after_head, end);
         if (plan->streams)
             finish_streaming();
         if (plan->job->is_guess && total_over(&totals.count, 1) != (double)(end - start))
@@ -149,6 +173,11 @@ static void plan_operand(map_plan *plan, operand *planned, const view *array, co
     view *flat = &planned->flat;
     view_flatten(flat, array, plan->job->shape, order, plan->job->shape->ndim);
     plan->needs_tiles |= !view_is_run(flat);
+    int last = flat->ndim - 1;
+    if (last > 0 && llabs(flat->strides[last]) >= 64 && flat->shape[last] > 2 * BAND_COLUMNS &&
+        flat->strides[last - 1] != 0 && llabs(flat->strides[last - 1]) < 64 &&
+        !plan->job->in_c_order)
+        plan->band_width = flat->shape[last];
     if (flat->strides[0] == 0 && flat->shape[0] > 1) {
         int64_t period = plan->size / flat->shape[0];
         planned->period = period <= MAX_PERIOD_BYTES / plan->real_size ? period : 0;
@@ -161,6 +190,7 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size) {
     plan->arity = arity_of(job->op);
     plan->real_size = dtype_size(job->compute);
     plan->size = size;
+    plan->head = plan->band_width = 0;
     plan->needs_tiles = job->counted != NULL;
     plan->streams = size >= STREAMED_FROM_BYTES / plan->real_size;
     plan->tile_size = TILE_BYTES / plan->real_size;
@@ -177,6 +207,14 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size) {
         plan_operand(plan, &plan->inputs[i], job->inputs[i].array, order);
     for (int i = 0; i < plan->arity.outputs; i++)
         plan_operand(plan, &plan->outputs[i], job->outputs[i], order);
+
+    // Only whole lines are streamed, and NumPy's arrays start within one. A sum's order, though,
+    // must not depend on an address.
+    if (plan->band_width)
+        plan->chunk_size = round_up(plan->chunk_size,
+                                    smaller(BAND_ROWS, size / plan->band_width) * plan->band_width);
+    else if (plan->streams && job->outputs[0] && !job->sum)
+        plan->head = (int64_t)((0 - (uintptr_t)job->outputs[0]->data) % 64) / plan->real_size;
 }
 
 static void merge_totals(const map_job *job, const chunk_totals *totals, int64_t chunks) {
@@ -198,7 +236,7 @@ bool cpu_map(context *place, const map_job *job) {
     plan.totals = job->counted ? few_totals : NULL;
     if (size > 0) {
         plan_map(&plan, job, size);
-        chunks = divide_up(size, plan.chunk_size);
+        chunks = divide_up(size - plan.head, plan.chunk_size);
         if (job->counted && chunks > COUNT_OF(few_totals)) {
             plan.totals = cpu_scratch(place, chunks * (int64_t)sizeof(chunk_totals));
             if (!plan.totals)
