@@ -36,6 +36,7 @@ typedef struct {
     int64_t size, tile_size, chunk_size;
     int64_t
         head; // the first chunk has this many elements more, so that the rest start on cache lines
+    int64_t row_width;  // of an operand that can be used in place only within a row, or 0
     int64_t band_width; // of the rows that are walked in bands, or 0
     double attributes[MAX_ATTRIBUTES];
     operand inputs[MAX_INPUTS], outputs[MAX_OUTPUTS];
@@ -125,11 +126,16 @@ static void run_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals
 
 static void run_span(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
                      int64_t end) {
-    int64_t untiled = plan->needs_tiles ? 0 : (end - start) & -(BLOCK_BYTES / plan->real_size);
-    if (untiled)
-        run_tile(plan, tiles, totals, start, untiled);
-    for (int64_t tile = start + untiled; tile < end; tile += plan->tile_size)
-        run_tile(plan, tiles, totals, tile, smaller(plan->tile_size, end - tile));
+    int64_t block = BLOCK_BYTES / plan->real_size;
+    while (start < end) {
+        int64_t count = plan->needs_tiles ? smaller(plan->tile_size, end - start) : end - start;
+        if (plan->row_width)
+            count = smaller(count, plan->row_width - start % plan->row_width);
+        if (count > block && (plan->row_width || !plan->needs_tiles))
+            count &= -block;
+        run_tile(plan, tiles, totals, start, count);
+        start += count;
+    }
 }
 
 static void run_bands(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
@@ -174,6 +180,9 @@ static void plan_operand(map_plan *plan, operand *planned, const view *array, co
     view_flatten(flat, array, plan->job->shape, order, plan->job->shape->ndim);
     plan->needs_tiles |= !view_is_run(flat);
     int last = flat->ndim - 1;
+    if (last > 0 && planned->direct && flat->strides[last] == plan->real_size &&
+        flat->shape[last] * plan->real_size > MAX_PERIOD_BYTES)
+        plan->row_width = flat->shape[last];
     if (last > 0 && llabs(flat->strides[last]) >= 64 && flat->shape[last] > 2 * BAND_COLUMNS &&
         flat->strides[last - 1] != 0 && llabs(flat->strides[last - 1]) < 64 &&
         !plan->job->in_c_order)
@@ -190,7 +199,7 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size) {
     plan->arity = arity_of(job->op);
     plan->real_size = dtype_size(job->compute);
     plan->size = size;
-    plan->head = plan->band_width = 0;
+    plan->head = plan->row_width = plan->band_width = 0;
     plan->needs_tiles = job->counted != NULL;
     plan->streams = size >= STREAMED_FROM_BYTES / plan->real_size;
     plan->tile_size = TILE_BYTES / plan->real_size;

@@ -1,19 +1,29 @@
 #include "cpu/strided.h"
 
+// With constant steps, the compiler vectorises this.
+#define COPY_EACH(to_step, from_step)   \
+    for (int64_t i = 0; i < count; i++) \
+        memcpy(to + i * (to_step), from + i * (from_step), (size_t)size);
+
 // `size` is a constant wherever this is inlined, which makes each memcpy a single move.
-INLINE void copy_run(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count,
-                     int size) {
-    if (to_step == size && from_step == size) {
+INLINE void copy_run(char *restrict to, int64_t to_step, const char *restrict from,
+                     int64_t from_step, int64_t count, int size) {
+    if (count < 8) { // too short for a call or a vector
+        COPY_EACH(to_step, from_step)
+    } else if (to_step == size && from_step == size) {
         memcpy(to, from, (size_t)(count * size));
     } else if (to_step == size && from_step == 0) {
         char value[8];
         memcpy(value, from, (size_t)size);
         for (int64_t i = 0; i < count; i++)
             memcpy(to + i * size, value, (size_t)size);
+    } else if (to_step == size && from_step == -size) {
+        COPY_EACH(size, -size)
+    } else if (to_step == size && from_step == 2 * size) {
+        COPY_EACH(size, 2 * size)
     } else {
 #pragma GCC unroll 4
-        for (int64_t i = 0; i < count; i++)
-            memcpy(to + i * to_step, from + i * from_step, (size_t)size);
+        COPY_EACH(to_step, from_step)
     }
 }
 

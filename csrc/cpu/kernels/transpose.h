@@ -3,36 +3,53 @@
 
 #include "simd/lanes.h"
 
-#define ZIP_1(i) (i), (i) + LANES
-#define ZIP_2(i) ZIP_1(i), ZIP_1((i) + 1)
-#define ZIP_4(i) ZIP_2(i), ZIP_2((i) + 2)
-#define ZIP_8(i) ZIP_4(i), ZIP_4((i) + 4)
-
-#if VECTOR_BYTES == 64
-#define ZIP_FROM BY_PRECISION(ZIP_8, ZIP_4)
-#elif VECTOR_BYTES == 32
-#define ZIP_FROM BY_PRECISION(ZIP_4, ZIP_2)
+// ZIP interleaves the low or high halves of each group of lanes in two vectors. A group is the
+// whole vector, except with AVX2, where a shuffle across its two halves takes several steps.
+#ifdef ISA_avx2
+enum { GROUP_LANES = LANES / 2 };
+#define ZIP(a, b, high) ((high) ? AVX2(unpackhi)(a, b) : AVX2(unpacklo)(a, b))
 #else
-#define ZIP_FROM BY_PRECISION(ZIP_2, ZIP_1)
+enum { GROUP_LANES = LANES };
+#define PAIRS_1(i) (i), (i) + LANES
+#define PAIRS_2(i) PAIRS_1(i), PAIRS_1((i) + 1)
+#define PAIRS_4(i) PAIRS_2(i), PAIRS_2((i) + 2)
+#define PAIRS_8(i) PAIRS_4(i), PAIRS_4((i) + 4)
+#ifdef ISA_avx512
+#define PAIRS_FROM BY_PRECISION(PAIRS_8, PAIRS_4)
+#else
+#define PAIRS_FROM BY_PRECISION(PAIRS_2, PAIRS_1)
+#endif
+#define ZIP(a, b, high) SHUFFLE(a, b, PAIRS_FROM((high) * LANES / 2))
 #endif
 
-// Interleaves the halves of two vectors that begin at lane `first`.
-#define ZIP(a, b, first) SHUFFLE(a, b, ZIP_FROM(first))
-
-// A perfect shuffle, done log2(LANES) times, is a transpose.
-INLINE void transpose(lane square[LANES]) {
+// A perfect shuffle, done log2(GROUP_LANES) times, is a transpose.
+INLINE void transpose_groups(lane square[GROUP_LANES]) {
     UNROLL
-    for (int round = 0; round < __builtin_ctz(LANES); round++) {
-        lane zipped[LANES];
+    for (int round = 0; round < __builtin_ctz(GROUP_LANES); round++) {
+        lane zipped[GROUP_LANES];
         UNROLL
-        for (int i = 0; i < LANES / 2; i++) {
-            zipped[2 * i] = ZIP(square[i], square[i + LANES / 2], 0);
-            zipped[2 * i + 1] = ZIP(square[i], square[i + LANES / 2], LANES / 2);
+        for (int i = 0; i < GROUP_LANES / 2; i++) {
+            zipped[2 * i] = ZIP(square[i], square[i + GROUP_LANES / 2], 0);
+            zipped[2 * i + 1] = ZIP(square[i], square[i + GROUP_LANES / 2], 1);
         }
         UNROLL
-        for (int i = 0; i < LANES; i++)
+        for (int i = 0; i < GROUP_LANES; i++)
             square[i] = zipped[i];
     }
+}
+
+INLINE void transpose(lane square[LANES]) {
+    transpose_groups(square);
+#ifdef ISA_avx2
+    transpose_groups(square + GROUP_LANES);
+    UNROLL
+    for (int i = 0; i < GROUP_LANES; i++) {
+        __m256 upper = (__m256)square[i];
+        __m256 lower = (__m256)square[i + GROUP_LANES];
+        square[i] = (lane)_mm256_permute2f128_ps(upper, lower, 0x20);
+        square[i + GROUP_LANES] = (lane)_mm256_permute2f128_ps(upper, lower, 0x31);
+    }
+#endif
 }
 
 // A square's worth of the next panel, which is `size` reals on.
@@ -43,18 +60,30 @@ INLINE void prefetch_square(const real *rows, int64_t size, int64_t row, int64_t
         __builtin_prefetch(square + i, 0, 2);
 }
 
+// Partial loads and stores are slow on some CPUs, so a vector runs on into the next rows wherever
+// it then still ends within them.
+INLINE bool square_stays_inside(int64_t row, int64_t c, int64_t count, int64_t classes) {
+    return (row + LANES - 1) * classes + c + LANES <= count * classes;
+}
+
 // Both work on whole vectors of rows, and `columns` has room for whole vectors of classes too.
 
 static void rows_to_columns(real *columns, int64_t pitch, const real *rows, int64_t count,
                             int64_t classes) {
     for (int64_t row = 0; row < count; row += LANES) {
         for (int64_t c = 0; c < classes; c += LANES) {
-            int width = (int)smaller(LANES, classes - c);
             prefetch_square(rows, count * classes, row, c, classes);
+            const real *from = rows + row * classes + c;
             lane square[LANES];
-            UNROLL
-            for (int i = 0; i < LANES; i++)
-                square[i] = load_partial(rows + (row + i) * classes + c, width);
+            if (square_stays_inside(row, c, count, classes)) {
+                UNROLL
+                for (int i = 0; i < LANES; i++)
+                    square[i] = load(from + i * classes);
+            } else {
+                UNROLL
+                for (int i = 0; i < LANES; i++)
+                    square[i] = load_partial(from + i * classes, (int)(classes - c));
+            }
             transpose(square);
             UNROLL
             for (int i = 0; i < LANES; i++)
@@ -63,20 +92,27 @@ static void rows_to_columns(real *columns, int64_t pitch, const real *rows, int6
     }
 }
 
+// The last classes go first, so that what runs on is written over.
 static void columns_to_rows(real *rows, const real *columns, int64_t pitch, int64_t count,
                             int64_t classes) {
     for (int64_t row = 0; row < count; row += LANES) {
-        for (int64_t c = 0; c < classes; c += LANES) {
-            int width = (int)smaller(LANES, classes - c);
+        for (int64_t c = (classes - 1) & -LANES; c >= 0; c -= LANES) {
             prefetch_square(rows, count * classes, row, c, classes);
+            real *to = rows + row * classes + c;
             lane square[LANES];
             UNROLL
             for (int i = 0; i < LANES; i++)
                 square[i] = load(columns + (c + i) * pitch + row);
             transpose(square);
-            UNROLL
-            for (int i = 0; i < LANES; i++)
-                store_partial(rows + (row + i) * classes + c, width, square[i]);
+            if (square_stays_inside(row, c, count, classes)) {
+                UNROLL
+                for (int i = 0; i < LANES; i++)
+                    store(to + i * classes, square[i]);
+            } else {
+                UNROLL
+                for (int i = 0; i < LANES; i++)
+                    store_partial(to + i * classes, (int)(classes - c), square[i]);
+            }
         }
     }
 }
