@@ -1,0 +1,49 @@
+"""Runs the tour in a real Jupyter kernel, and reads what its reader would see."""
+
+import re
+
+import nbformat
+import pytest
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpecManager
+from nbclient import NotebookClient
+from support import ROOT, inf
+
+
+def read_tour():
+    return nbformat.read(ROOT / "docs/examples/tour.ipynb", as_version=4)
+
+
+def outputs_of(notebook):
+    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+
+def test_the_tour_is_stored_without_outputs():
+    nbformat.validate(read_tour())
+    assert outputs_of(read_tour()) == []
+
+
+def test_the_tour_runs(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    # With no folders to search, the kernel is this Python and not one that the user has installed.
+    specs = KernelSpecManager(kernel_dirs=[])
+    kernel = AsyncKernelManager(kernel_spec_manager=specs)
+    client = NotebookClient(read_tour(), km=kernel, timeout=120)
+    outputs = outputs_of(client.execute(cwd=ROOT, cleanup_kc=True))
+    text, progress = (
+        "".join(output.text for output in outputs if output.get("name") == stream)
+        for stream in ("stdout", "stderr")
+    )
+
+    def numbers(title):
+        line = re.search(rf"^{title}(.*)", text, re.M)[1]
+        return [float(word) for word in re.sub(r"[][%]", " ", line).split()]
+
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
+    assert "Warning" not in progress
+    assert numbers("with padding:") == pytest.approx([*numbers("two items:"), 0])
+    assert "training: 100%" in progress
+    assert numbers("held-out accuracy:")[0] >= 95
+    assert numbers("textbook  ")[::4] == [inf, 0]
+    assert max(numbers("pylossops error, ULP")) <= 8
