@@ -2,6 +2,10 @@
 
 Every array function takes ``out=`` and ``device=``. Its first array argument sets the dtype,
 library and device of the result. docs/api.md has the rules that all of them share.
+
+To train, start with `cross_entropy` or `binary_cross_entropy_with_logits`. Nothing here records a
+graph: those two take ``return_grad=True``, and the other ops have a ``_grad`` function. For
+PyTorch's autograd, ``import pylossops.torch``. `reference` and `testing` check your own ops.
 """
 
 from importlib.util import find_spec as _find_spec

@@ -97,6 +97,10 @@ def to_device(a: ArrayLike) -> DeviceArray:
     """Copies an array to the current GPU, or to its own if it is on one. Its dtype is kept.
 
     Raises CudaError if there is no usable GPU, and TypeError unless it holds real numbers.
+
+    >>> from pylossops import cuda, relu
+    >>> if cuda.is_available():
+    ...     assert relu(to_device([-1.0, 2.0])).numpy().tolist() == [0.0, 2.0]
     """
     device, dtype, shape = _lossops.describe_array(a)
     if device < 0:

@@ -99,9 +99,9 @@ def max_pool_grad_with_argmax_v2(
 ) -> Array:
     """The gradient of `max_pool_with_argmax_v2`: zeros, with each ``grad`` added at its ``argmax``.
 
-    The result has the shape of ``x``, and the dtype, library and device of ``grad``. Terms are
-    added in the order of ``grad``. 16-bit floats are summed in float32 and rounded once, and
-    integers wrap.
+    In each plane, ``dx.flat[argmax[i, j]] += grad[i, j]``. The result has the shape of ``x``, and
+    the dtype, library and device of ``grad``. Terms are added in the order of ``grad``. 16-bit
+    floats are summed in float32 and rounded once, and integers wrap.
 
     Args:
         x: The forward **input**, or its shape as a tuple. Its values are never read.

@@ -16,6 +16,12 @@ def set_num_threads(n: int) -> None:
     """Sets how many threads a call may use, in the whole process. Results do not depend on it.
 
     Raises TypeError unless ``n`` is an integer, and ValueError unless it is at least 1.
+
+    >>> before = get_num_threads()
+    >>> set_num_threads(1)
+    >>> get_num_threads()
+    1
+    >>> set_num_threads(before)
     """
     if isinstance(n, bool) or not hasattr(n, "__index__"):
         raise TypeError(f"set_num_threads(): n is {n!r}, expected an integer")
@@ -29,17 +35,27 @@ def get_num_threads() -> int:
 
     The default is ``PYLOSSOPS_NUM_THREADS``, else ``OMP_NUM_THREADS``, else the number of CPUs
     that the process's affinity and control group allow.
+
+    >>> get_num_threads() >= 1
+    True
     """
     return _lossops.get_threads()
 
 
 def empty_cache() -> None:
-    """Frees the memory that is kept for reuse by large results. ``PYLOSSOPS_CACHE_MB`` caps it."""
+    """Frees the memory that is kept for reuse by large results. ``PYLOSSOPS_CACHE_MB`` caps it.
+
+    >>> empty_cache()
+    """
     _lossops.free_cache()
 
 
 def info() -> dict[str, Any]:
-    """How the library runs here: ``version``, ``isa``, ``threads`` and ``cuda_built``."""
+    """How the library runs here: ``version``, ``isa``, ``threads`` and ``cuda_built``.
+
+    >>> info()["isa"] in ("avx512", "avx2", "generic")
+    True
+    """
     return {
         "version": VERSION,
         "isa": _isa,

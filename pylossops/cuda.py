@@ -17,12 +17,21 @@ class CudaError(RuntimeError):
 
 
 def is_built() -> bool:
-    """Whether this installation has the CUDA kernels."""
+    """Whether this installation has the CUDA kernels.
+
+    >>> is_built() or not is_available()
+    True
+    """
     return _os.path.exists(_library)
 
 
 def is_available() -> bool:
-    """Whether the kernels are built, and there is a driver and a GPU to run them."""
+    """Whether the kernels are built, and there is a driver and a GPU to run them.
+
+    >>> import pylossops
+    >>> pylossops.relu([-1.0, 2.0], device="cuda" if is_available() else "cpu").tolist()
+    [0.0, 2.0]
+    """
     try:
         return bool(_gpu_names())
     except CudaError:

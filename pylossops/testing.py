@@ -27,6 +27,10 @@ def ulp_error(got: _ArrayLike, want: _ArrayLike) -> _Float64:
     broadcast to ``got``. Two NaNs agree, and so does an infinity with a value that rounds to it.
     Any other NaN or infinity is infinitely wrong.
 
+    Raises:
+        TypeError: ``got`` is not of floats, or ``want`` not of real numbers.
+        ValueError: ``want`` does not broadcast to the shape of ``got``.
+
     >>> import numpy as np
     >>> ulp_error(np.float32([1, 1 + 2**-22, np.nan]), [1, 1, np.nan]).tolist()
     [0.0, 2.0, 0.0]
@@ -54,6 +58,13 @@ def ulp_error(got: _ArrayLike, want: _ArrayLike) -> _Float64:
         return _np.where(agree, 0, _np.where(_np.isnan(error), _np.inf, error)).astype(_np.float64)
 
 
+def _one_array(function: str, result: _Any) -> _Float64:
+    if result is None or isinstance(result, tuple):
+        came = "None" if result is None else "a tuple"
+        raise TypeError(f"gradcheck(): {function} returned {came}, expected one array")
+    return _as_float64(result)
+
+
 def gradcheck(
     f: _Callable[[_Any], _Any],
     grad_f: _Callable[[_Any, _Any], _Any],
@@ -66,19 +77,21 @@ def gradcheck(
 
     Both functions get copies of ``x`` in float64, and ``out_grad`` is random with a fixed seed.
     ``f`` is called four times for each element, within ``1e-4 * max(1, abs(x))`` of it, so keep
-    ``x`` small in size and that far from any kink.
+    ``x`` small in size and that far from any kink. ``f`` must compute in float64, and ``grad_f``
+    return the shape of ``x``.
 
     Raises:
         AssertionError: An element is off by more than ``atol + rtol * abs(expected)``, or is not
             finite. The message names the worst.
+        TypeError: A function returns a tuple or None, and not one array.
 
     >>> import numpy as np
     >>> gradcheck(np.sin, lambda x, out_grad: out_grad * np.cos(x), [0.5, 2.0])
     """
     point = _np.array(_as_float64(x))
-    shape = _as_float64(f(point.copy())).shape
+    shape = _one_array("f", f(point.copy())).shape
     out_grad = _np.asarray(_np.random.default_rng(0).uniform(0.5, 1.5, shape))
-    claimed = _as_float64(grad_f(point.copy(), out_grad.copy()))
+    claimed = _one_array("grad_f", grad_f(point.copy(), out_grad.copy()))
     if claimed.shape != point.shape:
         raise AssertionError(
             f"gradcheck(): the gradient has shape {claimed.shape}, expected {point.shape}"

@@ -57,9 +57,28 @@ def test_the_suites_own_bound_can_fail(got, want):
         assert_accurate(got, want)
 
 
-@pytest.mark.parametrize("name", pylossops.reference.__all__)
-def test_reference_has_the_same_signature(name):
-    fast, plain = (inspect.signature(getattr(m, name)) for m in (pylossops, pylossops.reference))
-    assert [(p.name, p.kind, p.default) for p in fast.parameters.values()] == [
-        (p.name, p.kind, p.default) for p in plain.parameters.values()
-    ]
+def test_gradcheck_names_the_function_that_returns_no_single_array():
+    def loss_and_grad(x, g=None):
+        return pylossops.cross_entropy(x, [0], return_grad=True, out_grad=g)
+
+    with pytest.raises(TypeError, match=": f returned a tuple"):
+        gradcheck(loss_and_grad, loss_and_grad, [[1, 2]])
+    with pytest.raises(TypeError, match="grad_f returned a tuple"):
+        gradcheck(lambda x: loss_and_grad(x)[0], loss_and_grad, [[1, 2]])
+    with pytest.raises(TypeError, match="grad_f returned None"):
+        gradcheck(np.sin, lambda x, g: None, [1])
+
+
+def test_reference_has_every_op_with_the_same_signature():
+    def parameters(function):
+        return [
+            (p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()
+        ]
+
+    settings = {"empty_cache", "get_num_threads", "info", "set_num_threads"}
+    functions = {name for name in pylossops.__all__ if callable(getattr(pylossops, name))}
+    assert set(pylossops.reference.__all__) == functions - settings
+    for name in pylossops.reference.__all__:
+        fast, plain = getattr(pylossops, name), getattr(pylossops.reference, name)
+        assert parameters(fast) == parameters(plain), name
+        assert plain.__doc__, name

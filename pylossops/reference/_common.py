@@ -15,7 +15,7 @@ _Result = TypeVar("_Result")
 
 
 def quiet(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Turns off floating-point warnings, and names the function in its errors."""
+    """Turns off floating-point warnings, names the function in its errors, and gives it help."""
 
     @functools.wraps(function)
     def wrapped(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
@@ -25,6 +25,7 @@ def quiet(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Resu
         except ValueError as error:
             raise ValueError(f"reference.{function.__name__}(): {error}") from None
 
+    wrapped.__doc__ = function.__doc__ or f"See `pylossops.{function.__name__}`."
     return wrapped
 
 
