@@ -99,7 +99,7 @@ def test_the_first_result_reaches_x_through_the_gradient(ops, name):
     assert_agree(getattr(ops, f"{name}_grad")(y, for_y), theirs.numpy())
 
 
-# The table in docs/api.md. Each is the op, x, and what we, Paddle and PyTorch give in float32.
+# The table in docs/migrating.md: the op, x, and what we, Paddle and PyTorch give in float32.
 DIFFERENCES = [
     ("leaky_relu_grad", 0, 0.01, 1, 0.01),
     ("hardshrink", 0.5, 0, 0.5, 0),

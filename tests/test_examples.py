@@ -30,3 +30,13 @@ def test_digits_convnet():
 
 def test_readme_example():
     run_python(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])
+
+
+def test_checking_page():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/checking.md").read_text(), re.S)
+    page = {}
+    exec("\n".join(blocks), page)
+    tests = [function for name, function in page.items() if name.startswith("test_")]
+    assert len(tests) == 5
+    for test in tests:
+        test()
