@@ -1,0 +1,52 @@
+"""The README's chart, drawn from made-up times under the benchmark's real row names."""
+
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from support import peer
+
+from benchmarks import chart, results
+
+
+def made_up(setting):
+    """Activations alternate between 2x and 8x. Pooling loses, and the other rows win by 3x."""
+    peer("torch")
+    from benchmarks.__main__ import BATCHES
+
+    def row(case):
+        theirs = 0.5 if "pooling" in case.name else 3
+        if case.labels:
+            theirs = {"sin": 2, "cos": 8}.get(case.labels["activation"], 4)
+        seconds = {"pylossops": [1], "floor": [0.1], "NumPy": [20], "A & B": [theirs]}
+        return results.Result(case.name, setting, case.target, case.labels, seconds)
+
+    return [row(case) for cases in BATCHES for case in cases]
+
+
+def run(monkeypatch, folder, rows, *options):
+    saved, svg = folder / "times.json", folder / "speed.svg"
+    results.update(saved, rows)
+    monkeypatch.setattr(sys, "argv", ["chart", str(saved), str(svg), *options])
+    chart.main()
+    return svg.read_text()
+
+
+def test_bars_are_to_scale_and_name_the_fastest_peer(monkeypatch, tmp_path):
+    drawn = run(monkeypatch, tmp_path, made_up("2 threads"))
+    svg = ElementTree.fromstring(drawn)
+    bars = svg.findall("*[@class='bar']")
+    unit = float(svg.find("{*}line").get("x1")) - float(bars[0].get("x"))
+    ratios = [float(bar.get("width")) / unit for bar in bars]
+    assert ratios == pytest.approx([3] * 6 + [4] * 2 + [0.5] * 2, rel=0.01)
+    words = list(svg.itertext())
+    assert [words.count(each) for each in ("3.0x", "4.0x", "0.50x", "vs A & B")] == [6, 2, 2, 8]
+    assert len(drawn) < 40_000
+
+
+def test_runs_are_not_mixed_and_missing_rows_are_named(monkeypatch, tmp_path, capsys):
+    rows = made_up("2 threads") + [row for row in made_up("1 threads") if "Sigmoid" in row.name]
+    with pytest.raises(SystemExit):
+        run(monkeypatch, tmp_path, rows)
+    assert run(monkeypatch, tmp_path, rows, "--setting", "1 threads").count('class="bar"') == 2
+    assert capsys.readouterr().err.count("Left out") == 8
