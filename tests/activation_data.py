@@ -97,7 +97,7 @@ ACTIVATIONS = [
     Row("hardtanh", {-inf: (-1, 0), -1: (-1, 0), 0: (0, 1), 1: (1, 0), inf: (1, 0)},
         piecewise_linear=True, refused=({"t_min": 2}, {"t_max": -2}),
         variants=({"t_min": 0.1, "t_max": 2.7}, {"t_min": 1}, {"t_min": -inf, "t_max": inf})),
-    Row("hardsigmoid", {-inf: (0, 0), -4: (0, 0), 0: (0.5, 1 / 6), 3: (1, 0), inf: (1, 0)},
+    Row("hardsigmoid", {-inf: (0, 0), -4: (0, 0), -3: (0, 0), 0: (0.5, 1 / 6), 3: (1, 0), inf: (1, 0)},
         piecewise_linear=True,
         variants=({"slope": 0.2, "offset": 0.4}, {"slope": -0.5}, {"slope": 0}),
         torch=lambda torch, x, slope, offset: (slope * x + offset).clamp(0, 1),

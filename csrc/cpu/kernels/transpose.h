@@ -63,7 +63,7 @@ INLINE void prefetch_square(const real *rows, int64_t size, int64_t row, int64_t
 // Partial loads and stores are slow on some CPUs, so a vector runs on into the next rows wherever
 // it then still ends within them.
 INLINE bool square_stays_inside(int64_t row, int64_t c, int64_t count, int64_t classes) {
-    return (row + LANES - 1) * classes + c + LANES <= count * classes;
+    return (row + LANES - 1) * classes + c + LANES <= round_up(count, LANES) * classes;
 }
 
 // Both work on whole vectors of rows, and `columns` has room for whole vectors of classes too.

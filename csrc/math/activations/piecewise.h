@@ -56,8 +56,8 @@ FORMULA lane hardtanh_grad(lane x, lane g, lane t_min, lane t_max) {
 }
 
 FORMULA lane hardsigmoid_forward(lane x, lane slope, lane offset) {
-    lane line = where(equal(slope, K(0)), weigh(slope, x) + offset, mul_add(slope, x, offset));
-    return hardtanh_forward(line, K(0), K(1));
+    // Not fused, so that the default kink at -3 is exactly 0, and every back end has it there.
+    return hardtanh_forward(weigh(slope, x) + offset, K(0), K(1));
 }
 
 FORMULA lane hardsigmoid_grad(lane y, lane g, lane slope, lane offset) {
