@@ -14,6 +14,7 @@ import pylossops
 from pylossops import _interop, _lossops, _overlap
 
 ERRORS = (TypeError, ValueError, MemoryError)
+PERIODS = 3  # the median growth counts
 
 
 class MallocInfo(ctypes.Structure):
@@ -93,12 +94,13 @@ def reachable(roots):
     return list(found.values())
 
 
-def usage(watched, references):
+def usage(watched):
+    """Python's blocks, malloc's bytes, mapped bytes, and each object's references."""
     pylossops.empty_cache()
     sys._clear_type_cache()  # it holds the names of attributes
     gc.collect()
-    references[:] = [sys.getrefcount(item) for item in watched]
-    return np.array([sys.getallocatedblocks(), mallinfo().in_use, mapped_bytes()])
+    totals = sys.getallocatedblocks(), mallinfo().in_use, mapped_bytes()
+    return [*totals, *map(sys.getrefcount, watched)]
 
 
 def many_calls(total):
@@ -111,22 +113,19 @@ def many_calls(total):
     watched = reachable([calls, dtypes, ERRORS, None, True, False, (), np.ndarray, np.float32])
     for module in (_interop, _lossops, _overlap):  # what the C code calls
         watched += [module, *vars(module).values()]
-    references = np.zeros((2, len(watched)), "i8")
 
-    def measure_after(rounds, references):
-        for _ in range(rounds):
+    # A leak grows in every period, unlike the caches of Python, NumPy and malloc.
+    rounds = -(-total // (PERIODS * len(calls)))
+    history = np.zeros((PERIODS + 1, 3 + len(watched)), "i8")
+    for record, repeats in zip(history, [3, *[rounds] * PERIODS], strict=True):
+        for _ in range(repeats):
             for call in calls:
                 call()
-        return usage(watched, references)
-
-    rounds = -(-total // len(calls))
-    measure_after(10, references[0])  # fills the caches of Python, NumPy and malloc
-    before = measure_after(10, references[0])
-    blocks, heap, mapped = measure_after(rounds, references[1]) - before
+        record[:] = usage(watched)
+    blocks, heap, mapped, *references = np.sort(np.diff(history, axis=0), axis=0)[PERIODS // 2]
     # One leak in just one of the calls would cost a block, 32 bytes or 128 KiB in every round.
     assert blocks < rounds / 2, f"{blocks} more Python blocks"
     assert heap < rounds * 16, f"{heap} more bytes from malloc"
-    assert mapped < 2**21, f"{mapped} more bytes are mapped"
-    changes = references[1] - references[0]
-    drifted = [(watched[i], changes[i]) for i in np.flatnonzero(abs(changes) >= rounds / 2)]
-    assert not drifted, drifted
+    assert mapped < 2**20, f"{mapped} more bytes are mapped"
+    drifted = [pair for pair in zip(watched, references, strict=True) if abs(pair[1]) >= rounds / 2]
+    assert not drifted, f"{len(drifted)} reference counts drift, such as {drifted[0]}"

@@ -18,7 +18,8 @@ def test_a_result_too_large_for_any_machine_is_refused_at_once():
 @pytest.mark.measures_memory
 class TestWithGlibc:
     def test_many_calls_leak_nothing(self):
-        run_scenario("leak_scenarios", "many_calls", size(30_000, 1_000_000))
+        exact = "glibc.malloc.tcache_count=0"  # or freed blocks would count as in use
+        run_scenario("leak_scenarios", "many_calls", size(30_000, 10**6), GLIBC_TUNABLES=exact)
 
     @pytest.mark.parametrize("scenario", ["no_room_for_results", "cache_gives_way"])
     def test_under_a_cap(self, scenario):
