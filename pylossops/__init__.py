@@ -13,13 +13,19 @@ if _find_spec("pylossops._lossops") is None:
         " the checkout with `pip install -e .`"
     )
 
-from . import _activations, cuda, reference, testing
+from . import _activations, cuda, distributed, reference, testing
 from ._activations.higher_orders import *  # noqa: F403
 from ._activations.hyperbolic import *  # noqa: F403
 from ._activations.logarithms import *  # noqa: F403
 from ._activations.piecewise import *  # noqa: F403
 from ._activations.smooth import *  # noqa: F403
 from ._activations.trigonometric import *  # noqa: F403
+from ._class_parallel import (
+    c_softmax_with_cross_entropy,
+    c_softmax_with_cross_entropy_grad,
+    c_softmax_with_multi_label_cross_entropy,
+    c_softmax_with_multi_label_cross_entropy_grad,
+)
 from ._runtime import empty_cache, get_num_threads, info, set_num_threads
 from ._sigmoid_loss import (
     binary_cross_entropy_with_logits,
@@ -44,10 +50,15 @@ __version__ = _VERSION
 
 __all__ = [
     "binary_cross_entropy_with_logits",
+    "c_softmax_with_cross_entropy",
+    "c_softmax_with_cross_entropy_grad",
+    "c_softmax_with_multi_label_cross_entropy",
+    "c_softmax_with_multi_label_cross_entropy_grad",
     "cross_entropy",
     "cross_entropy_with_softmax",
     "cross_entropy_with_softmax_grad",
     "cuda",
+    "distributed",
     "empty_cache",
     "get_num_threads",
     "info",

@@ -174,9 +174,10 @@ def check_family(ops, x, axis=-1):
         check_training(ops, x, q, axis, weight=weight, **each_row)
 
 
-@pytest.mark.parametrize(
-    "wrong", [name for name in pylossops.__all__ if "softmax" in name or name == "cross_entropy"]
-)
+FAMILY = [name for name in pylossops.__all__ if "softmax" in name and not name.startswith("c_")]
+
+
+@pytest.mark.parametrize("wrong", ["cross_entropy", *FAMILY])
 def test_an_error_of_100_ulp_is_noticed(wrong):
     def rounded(error, name, *arguments, **options):
         results = as_tuple(getattr(reference, name)(*arguments, **options))

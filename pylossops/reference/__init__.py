@@ -6,6 +6,12 @@ The functions take the same arguments as the fast ones, and always compute and r
 
 from . import _activations, _higher_orders
 from ._activations import *  # noqa: F403
+from ._class_parallel import (
+    c_softmax_with_cross_entropy,
+    c_softmax_with_cross_entropy_grad,
+    c_softmax_with_multi_label_cross_entropy,
+    c_softmax_with_multi_label_cross_entropy_grad,
+)
 from ._higher_orders import *  # noqa: F403
 from ._sigmoid_loss import (
     binary_cross_entropy_with_logits,
@@ -27,6 +33,10 @@ from ._softmax_loss import (
 
 __all__ = [
     "binary_cross_entropy_with_logits",
+    "c_softmax_with_cross_entropy",
+    "c_softmax_with_cross_entropy_grad",
+    "c_softmax_with_multi_label_cross_entropy",
+    "c_softmax_with_multi_label_cross_entropy_grad",
     "cross_entropy",
     "cross_entropy_with_softmax",
     "cross_entropy_with_softmax_grad",

@@ -1,0 +1,119 @@
+"""What the ranks of a call must agree on, as short texts that an error can quote."""
+
+import math
+import operator
+import zlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _lossops
+from ._interop import _is_instance, numpy_dtype
+from ._notices import Notice
+from ._types import ArrayLike
+
+SEPARATOR = "\n"
+LONGEST_SHAPE = 48  # characters; with this, any call's terms fit a notice
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+ROW_FIELDS = 4  # the statistics of a row, beside one for each of its labels
+
+# Each gives the value that the kernels read, so that 1 and True agree.
+_OPTIONS: dict[str, Callable[[Any], object]] = {
+    "ignore_index": lambda value: None if value is None else operator.index(value),
+    "label_smoothing": lambda value: float(value) + 0.0,  # and -0.0 agrees with 0.0
+    "reduction": str.__repr__,
+    "return_grad": bool,
+    "sum_multi_label_loss": bool,
+    "validate": bool,
+}
+
+
+class Shard(NamedTuple):
+    width: int
+    compute_type: str
+    statistics: int  # how many it sends
+    on_gpu: bool
+    terms: dict[str, object]
+
+    def text(self) -> str:
+        return SEPARATOR.join(map(str, self.terms.values()))
+
+
+def _shape_text(shape: tuple[int, ...]) -> str:
+    text = str(shape)
+    if len(text) <= LONGEST_SHAPE:
+        return text
+    return f"{text[: LONGEST_SHAPE - 12]}...#{zlib.crc32(text.encode()):08x}"
+
+
+def _checksum(function: str, name: str, array: ArrayLike, as_type: str) -> str:
+    """Of the values, whatever their dtype, layout or device."""
+    _, dtype, shape = _lossops.describe_array(array, function, name)
+    if not isinstance(array, np.ndarray):
+        if dtype == "bfloat16" and _is_instance(array, "torch", "Tensor"):  # spares ml_dtypes
+            array, dtype = array.float(), "float32"
+        array = _lossops.numpy(array, np.empty(shape, numpy_dtype(dtype)), None)
+    values = np.empty(shape, as_type)
+    if array.dtype.kind in "biu":
+        values[...] = array
+    else:
+        with np.errstate(all="ignore"):
+            values[...] = array
+            values += 0.0  # -0.0 becomes 0.0
+    return f"checksum {zlib.crc32(values.data):08x}"
+
+
+def describe(
+    function: str, ring_id: int | None, arguments: dict[str, Any], device: str | None
+) -> Shard:
+    """For arguments that the kernel has already accepted."""
+    home, dtype, shape = _lossops.describe_array(arguments["logits"], function, "logits")
+    dtype = dtype if dtype in FLOATS else "float64"
+    compute_type = "float64" if dtype == "float64" else "float32"
+    on_gpu = home >= 0 if device is None else device != "cpu"
+    terms: dict[str, object] = {
+        "the function": function,
+        "ring_id": ring_id,
+        "the batch shape of logits": _shape_text(shape[:-1]),
+        "the dtype of logits": dtype,
+        "the kind of device": "cuda" if on_gpu else "cpu",
+    }
+    for name, value in arguments.items():
+        if name in _OPTIONS:
+            terms[name] = _OPTIONS[name](value)
+
+    labels_in_a_row = 1
+    shared = {"label": "float64"}  # the arrays that all ranks hold, and the type to compare in
+    if "smooth_weight" in arguments:
+        labels_in_a_row = _lossops.describe_array(arguments["label"], function, "label")[2][-1]
+        terms["the number of labels in a row"] = labels_in_a_row
+        shared["smooth_weight"] = compute_type
+    elif "target" in arguments:
+        _, its_dtype, its_shape = _lossops.describe_array(arguments["target"], function, "target")
+        sharded = its_dtype in FLOATS and its_shape == shape
+        terms["the kind of target"] = "probabilities" if sharded else "class labels"
+        shared = {"weight": compute_type} | ({} if sharded else {"target": "float64"})
+    for name, as_type in shared.items():
+        array = arguments[name]
+        if array is not None and terms["validate"]:
+            terms[name] = _checksum(function, name, array, as_type)
+        else:
+            terms[name] = None if array is None else "an array"
+
+    statistics = (ROW_FIELDS + max(labels_in_a_row, 1)) * math.prod(shape[:-1])
+    return Shard(shape[-1], compute_type, statistics, on_gpu, terms)
+
+
+def require_agreement(function: str, shard: Shard, notices: list[Notice]) -> None:
+    if all(notice.text == notices[0].text for notice in notices):
+        return
+    # Term by term, since those after the first difference need not line up.
+    by_term = zip(*(str(notice).split(SEPARATOR) for notice in notices), strict=False)
+    for name, values in zip(shard.terms, by_term, strict=False):
+        for rank, value in enumerate(values):
+            if value != values[0]:
+                raise ValueError(
+                    f"{function}(): the ranks disagree on {name}: rank 0 has {values[0]} and rank"
+                    f" {rank} has {value}, expected the same on every rank"
+                )
