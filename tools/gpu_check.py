@@ -25,6 +25,7 @@ SANITISED = [
     "tests/test_arrays.py::test_random_views",
     "tests/test_cuda.py::test_round_trip_of_odd_inputs",
     "tests/test_softmax_shapes.py::test_every_team_size",
+    "tests/test_class_parallel.py::test_each_kind_of_kernel",
 ]
 
 

@@ -1,0 +1,1 @@
+"""Runs the class-parallel ops on several ranks: threads of this process, or real processes."""

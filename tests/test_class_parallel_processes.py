@@ -1,0 +1,77 @@
+"""The class-parallel ops in separate processes, over real MPI and Gloo.
+
+Each team is started once and goes through all of its scenarios, which are in ranks/.
+"""
+
+import functools
+import importlib.util
+import os
+import re
+import sys
+
+import cuda_emulator
+import numpy as np
+import pytest
+from conftest import GPUS
+from ranks.processes import Run, mpiexec, run_together, scenarios_for
+
+import pylossops
+
+LIBRARIES = {"mpi": "mpi4py", "gloo": "torch"}
+TEAMS = [(library, size) for library in LIBRARIES for size in (1, 2, 3, 4)]
+
+
+def require(package):
+    """As `peer` does, but it is the ranks that import it."""
+    if not importlib.util.find_spec(package) and not os.environ.get("REQUIRE_PEERS"):
+        pytest.skip(f"needs {package}")
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    @functools.cache
+    def once(library, *team):
+        require(LIBRARIES[library])
+        return Run(tmp_path_factory.mktemp(library), library, *team)
+
+    return once
+
+
+@pytest.mark.parametrize(
+    ("library", "size", "name"), [(*team, name) for team in TEAMS for name in scenarios_for(*team)]
+)
+def test_scenario(run, library, size, name):
+    if failure := run(library, size).failure(name):
+        pytest.fail(failure, pytrace=False)
+
+
+@pytest.mark.parametrize(("library", "size"), TEAMS)
+def test_ranks_end_quietly(run, library, size):
+    finished = run(library, size)
+    assert not any(finished.statuses), finished.output
+    assert "Warning" not in finished.output
+
+
+@pytest.mark.parametrize("gpu", GPUS)
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_gpu_shards_send_their_statistics_through_the_host(run, library, gpu):
+    kernels = cuda_emulator.library() if gpu == "emulator" else pylossops.cuda._library
+    if failure := run(library, 2, kernels).failure("shards_on_a_gpu"):
+        pytest.fail(failure, pytrace=False)
+
+
+def test_example_learns_as_one_process_does(tmp_path):
+    require("mpi4py")
+
+    def curve(size):
+        command = [*mpiexec(size), sys.executable, "docs/examples/sharded_classifier.py"]
+        log = tmp_path / f"{size}.log"
+        assert run_together([command], log) == [0], log.read_text()
+        assert f"over {size} rank" in log.read_text()
+        return np.array(re.findall(r"loss ([\d.]+)", log.read_text()), float)
+
+    sharded = curve(2)
+    assert len(sharded) >= 5
+    assert (np.diff(sharded) < 0).all()
+    assert sharded[-1] < sharded[0] / 4
+    np.testing.assert_allclose(sharded, curve(1), rtol=1e-5)
