@@ -7,6 +7,12 @@ rounded to its dtype; ``device=`` changes nothing.
 
 from . import _activations, _higher_orders
 from ._activations import *  # noqa: F403
+from ._class_parallel import (
+    c_softmax_with_cross_entropy,
+    c_softmax_with_cross_entropy_grad,
+    c_softmax_with_multi_label_cross_entropy,
+    c_softmax_with_multi_label_cross_entropy_grad,
+)
 from ._higher_orders import *  # noqa: F403
 from ._pooling import max_pool_grad_with_argmax_v2, max_pool_with_argmax_v2
 from ._sigmoid_loss import (
@@ -29,6 +35,10 @@ from ._softmax_loss import (
 
 __all__ = [
     "binary_cross_entropy_with_logits",
+    "c_softmax_with_cross_entropy",
+    "c_softmax_with_cross_entropy_grad",
+    "c_softmax_with_multi_label_cross_entropy",
+    "c_softmax_with_multi_label_cross_entropy_grad",
     "cross_entropy",
     "cross_entropy_with_softmax",
     "cross_entropy_with_softmax_grad",
