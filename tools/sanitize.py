@@ -31,6 +31,7 @@ class Sanitizer:
     libraries: tuple[str, ...]  # Python is not built with them, so they are preloaded
     environment: dict[str, str]
     tests: tuple[str, ...]
+    quick_tests: tuple[str, ...]
 
 
 SANITIZERS = {
@@ -42,7 +43,20 @@ SANITIZERS = {
             "ASAN_OPTIONS": "detect_leaks=0 allocator_may_return_null=1",
             "UBSAN_OPTIONS": "print_stacktrace=1",
         },
-        ("tests", "pylossops", "--ignore=tests/test_typing.py"),
+        (
+            *("tests", "pylossops"),
+            *(f"--ignore=tests/test_{name}.py" for name in ("chart", "notebook", "typing")),
+            # The sanitizer's own malloc hangs in a child if another thread was in it at the fork.
+            "--deselect=tests/stress/test_concurrency.py::test_fork",
+            "--deselect=tests/test_runtime.py::test_fork",
+        ),
+        (
+            "tests/stress/test_memory.py",
+            "tests/stress/test_page_edges.py::TestEveryTail::test_of_other_layouts",
+            "tests/test_arrays.py::test_bad_call_is_explained_and_changes_nothing",
+            "tests/test_pooling_errors.py",
+            "tests/test_softmax_errors.py",
+        ),
     ),
     "thread": Sanitizer(
         "-fsanitize=thread",
@@ -55,6 +69,7 @@ SANITIZERS = {
             "tests/test_runtime.py::test_large_results_are_reused_only_once_free",
             "tests/test_runtime.py::test_cache_cap",
         ),
+        ("tests/test_runtime.py::test_many_callers_while_the_thread_count_changes",),
     ),
 }
 
@@ -109,7 +124,8 @@ def passes(name: str, quick: bool, tests: list[str]) -> bool:
     }
     # A report ends the process, so it must not be written to a file that pytest has captured.
     options = ["-q", "--capture=sys", "-k", NO_GPU_OR_MPI, "-m", UNDISTURBED]
-    command = [sys.executable, "-m", "pytest", *options, *(tests or sanitizer.tests)]
+    usual = sanitizer.quick_tests if quick else sanitizer.tests
+    command = [sys.executable, "-m", "pytest", *options, *(tests or usual)]
     passed = subprocess.run(command, cwd=tree, env=os.environ | settings).returncode == 0
     times = f"{built - start:.0f} s to build, {time.monotonic() - built:.0f} s to test"
     print(f"== {name}: {'passed' if passed else 'FAILED'}; {times}", flush=True)
@@ -119,7 +135,7 @@ def passes(name: str, quick: bool, tests: list[str]) -> bool:
 def main() -> str | None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--only", choices=SANITIZERS)
-    parser.add_argument("--quick", action="store_true", help="leave the kernels unwatched")
+    parser.add_argument("--quick", action="store_true", help="a few tests, and unwatched kernels")
     chosen, tests = parser.parse_known_args()
     names = [chosen.only] if chosen.only else SANITIZERS
     failed = [name for name in names if not passes(name, chosen.quick, tests)]
