@@ -13,6 +13,9 @@ Array: TypeAlias = Any
 NumPyArray: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 NumPyScalar: TypeAlias = np.floating[Any]
 
+Group: TypeAlias = Any
+"""An mpi4py communicator, or a torch.distributed process group or None for its default one."""
+
 Reduction: TypeAlias = Literal["none", "sum", "mean"]
 SumOrMean: TypeAlias = Literal["sum", "mean"]
 PosWeightMode: TypeAlias = Literal["standard", "paddle_op", "paddle_op_2023"]

@@ -43,7 +43,8 @@ void use_loss(row_work *, const result *loss, bool has_axis);
 
 // Checks and counts the targets as far as that is needed, and runs the job.
 bool run_rows(op_call *, row_work *, bool validate);
-// Only checks them.
+// Their steps: counting them, where a check does not wait, and checking them, which does.
+bool count_rows(op_call *, row_work *, bool validate);
 bool check_rows(op_call *, row_work *);
 
 // The job that counts, and perhaps checks, the targets of another.

@@ -142,14 +142,21 @@ bool find_stats(op_call *c, view *stats, const softmax_job *job, shard_job *labe
 }
 
 bool finish_from(op_call *c, const view *stats, row_work *work, bool validate) {
-    softmax_job *job = &work->job;
-    job->steps = AFTER_MEASURING;
-    job->stats = stats;
-    if (shard_width(c) == 0) { // there is still a loss, so the statistics stand in for the classes
-        job->x = stats;
-        job->target = job->target ? stats : NULL;
-        job->output = EMIT_NOTHING;
-        job->emitted = NULL;
-    }
-    return run_rows(c, work, validate);
+    work->job.steps = AFTER_MEASURING;
+    work->job.stats = stats;
+    softmax_job emitting = work->job;
+    emitting.sum = emitting.losses = NULL;
+
+    // The order of a sum follows the shape and strides of x. So that it is the same on every rank,
+    // the statistics stand in for the shard in all but emitting.
+    softmax_job *scoring = &work->job;
+    scoring->x = stats;
+    scoring->target = scoring->target ? stats : NULL;
+    scoring->output = EMIT_NOTHING;
+    scoring->emitted = NULL;
+    if (validate ? !check_rows(c, work) : scoring->mean && !count_rows(c, work, false))
+        return false;
+    emitting.counted = scoring->counted;
+    return (!emitting.emitted || shard_width(c) == 0 || run_softmax(c, &emitting)) &&
+           (!(scoring->sum || scoring->losses) || run_softmax(c, scoring));
 }

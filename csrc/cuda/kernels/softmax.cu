@@ -365,6 +365,8 @@ rows_kernel *choose_packed(const softmax_plan &plan) {
 // Enough threads for a few packs each. Where neighbouring rows are what lies side by side, and
 // there are enough of them, a thread for each row makes the loads coalesce instead.
 int team_size(const softmax_plan &plan, int64_t packs) {
+    if (plan.steps == AFTER_MEASURING && plan.output == EMIT_NOTHING)
+        return 1; // no class is touched
     int last = plan.joint.ndim - 1;
     if (last >= 0 && plan.joint.shape[last] >= WARP && (plan.rows >= 8192 || packs <= WARP) &&
         llabs(plan.joint.strides[last][X]) < llabs(plan.arrays[X].class_stride))
