@@ -1,5 +1,7 @@
 """Builds the extension, and the CUDA kernels if nvcc is found. See docs/building.md."""
 
+import functools
+import hashlib
 import os
 import platform
 import re
@@ -7,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sysconfig
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,19 +59,32 @@ class Unit:
         command = [*self.command, "-MD", "-MF", str(rules), "-c", str(self.source)]
         if "--keep" in command:  # nvcc's intermediate files, for tools/check_ptx.py
             command.append(f"--keep-dir={target.parent}")
-        if not (is_fresh(target, rules) and record.exists() and record.read_text() == str(command)):
+        if not is_fresh(target, command):
             target.parent.mkdir(parents=True, exist_ok=True)
             record.unlink(missing_ok=True)
             run([*command, "-o", str(target)])
-            record.write_text(str(command))
+            record.write_text(fingerprint(command, rules))
         return str(target)
 
 
-def is_fresh(target: Path, rules: Path) -> bool:
-    """Whether an object is newer than every file that its compiler said it read."""
+@functools.cache
+def digest(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+def fingerprint(command: list[str], rules: Path) -> str:
+    """A command, and the contents of every file that its compiler said it read.
+
+    Times would not do: an unpacked archive's files can be older than another version's objects.
+    """
+    needed = shlex.split(rules.read_text().replace("\\\n", " ").partition(":")[2])
+    return "\n".join([shlex.join(command), *map(digest, needed)])
+
+
+def is_fresh(target: Path, command: list[str]) -> bool:
     try:
-        needed = shlex.split(rules.read_text().replace("\\\n", " ").partition(":")[2])
-        return all(Path(path).stat().st_mtime < target.stat().st_mtime for path in needed)
+        recorded = target.with_suffix(".command").read_text()
+        return target.exists() and recorded == fingerprint(command, target.with_suffix(".d"))
     except (OSError, ValueError):
         return False
 
@@ -85,10 +101,16 @@ def build_all(units: list[Unit], directory: Path) -> list[str]:
 
 def predefined_macros(compiler: list[str]) -> set[str]:
     probe = [*compiler, "-dM", "-E", "-x", "c", os.devnull]
-    return set(output_of(*probe).split())
+    if not (macros := output_of(*probe)):
+        raise CompileError(
+            f"this command failed: {shlex.join(probe)}\n"
+            "The build needs GCC or clang, and one architecture at a time."
+        )
+    return set(macros.split())
 
 
-def cpu_units() -> list[Unit]:
+def cpu_units(includes: Sequence[str] = ()) -> list[Unit]:
+    """The extension's sources. `includes` has Python's and NumPy's headers, if not this one's."""
     compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
     command = [*compiler, *C_FLAGS, *shlex.split(os.environ.get("CFLAGS", ""))]
     if platform.system() == "Darwin":
@@ -102,7 +124,8 @@ def cpu_units() -> list[Unit]:
             for bits in (32, 64):
                 defines = [f"-DISA_{isa}", f"-DREAL_BITS={bits}", f"-DKERNEL_BUILD={isa}_{bits}"]
                 units.append(Unit(source, f"{isa}_{bits}", [*command, *tuning, *flags, *defines]))
-    headers = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]
+    includes = includes or [sysconfig.get_path("include"), numpy.get_include()]
+    headers = [word for folder in includes for word in ("-isystem", folder)]
     for source in sorted(SOURCES.glob("*/*.c")):
         extra = headers if source.parent.name == "python" else []
         units.append(Unit(source, "host", command + extra))
