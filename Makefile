@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN := $(VENV)/bin/python
 
-.PHONY: build demo test test-peers gpu-check accuracy bench lint format clean
+.PHONY: build demo test test-peers gpu-check package-check cross-check accuracy bench lint format clean
 
 $(RUN):
 	$(PYTHON) -m venv $(VENV)
@@ -37,6 +37,12 @@ accuracy: $(VENV)/has-test $(VENV)/has-peers
 bench: $(VENV)/has-bench
 	$(REBUILD)
 	$(RUN) -m benchmarks $(BENCH_ARGS)
+
+package-check: $(VENV)/has-package
+	$(RUN) -m tools.check_package $(PACKAGE_CHECK_ARGS)
+
+cross-check: $(VENV)/has-package
+	$(RUN) -m tools.check_cross $(CROSS_CHECK_ARGS)
 
 # The one target without a venv: it uses the packages that $(PYTHON) already has.
 gpu-check:

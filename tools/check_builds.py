@@ -1,17 +1,21 @@
 """Compiles the sources with clang and for arm64, with warnings as errors."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from unittest import mock
 
 import setup
 
 
+def compile_with(compiler: str, includes: Sequence[str] = ()) -> list[str]:
+    with mock.patch.dict(os.environ, CC=compiler, CFLAGS="-Werror"):
+        return setup.build_all(setup.cpu_units(includes), Path("build") / compiler)
+
+
 def main() -> None:
-    os.environ["CFLAGS"] = "-Werror"
     for compiler in ("clang", "aarch64-linux-gnu-gcc"):
-        os.environ["CC"] = compiler
-        objects = setup.build_all(setup.cpu_units(), Path("build") / compiler)
-        print(f"{compiler}: {len(objects)} objects")
+        print(f"{compiler}: {len(compile_with(compiler))} objects")
 
 
 if __name__ == "__main__":
