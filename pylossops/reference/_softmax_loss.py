@@ -40,6 +40,11 @@ def _softmax_and_log(x: Float64) -> tuple[Any, Any]:
     return np.exp(shifted) / (1 + others), shifted - np.log1p(others)
 
 
+def _log_slope(q: Any, p: Float64) -> Any:
+    """Of ``-q * log(p)``, where a target of 0 removes the pole."""
+    return np.where((q == 0) & (p == 0), 0.0, -q / p)
+
+
 def _first(wrong: Any) -> tuple[int, ...]:
     return tuple(int(i) for i in np.argwhere(wrong)[0])
 
@@ -181,10 +186,10 @@ def cross_entropy_with_softmax_grad(
     g = _rows(spread("loss_grad", loss_grad, loss_shape), axis)
     if soft_label:
         q = _rows(shaped("label", label, y.shape), axis)
-        grad = g * (_total(q) * p - q if use_softmax else np.where((q == 0) & (p == 0), 0, -q / p))
+        grad = g * (_total(q) * p - q if use_softmax else _log_slope(q, p))
     else:
         labels = _labels("label", label, y, axis, ignore_index, validate)
-        slope = p - labels.hot if use_softmax else np.where(labels.hot, -1 / p, 0.0)
+        slope = p - labels.hot if use_softmax else _log_slope(1.0 * labels.hot, p)
         grad = labels.finish(g * slope)
     return deliver(np.moveaxis(grad, -1, axis), out)
 
@@ -231,8 +236,8 @@ def softmax_cross_entropy_loss_grad(
     rows = _labels("labels", labels, y, 1, ignore_index, validate)
     w = rows.pick(_class_weights("weights", weights, y.shape[1]))
     slope = w * np.where(rows.hot, np.expm1(log_p), np.exp(log_p))
-    grad = rows.finish(slope * _row_factors(out_grad, log_p, reduction))
-    grad = over(grad, np.sum(w + rows.bad) if reduction == "mean" else 1)
+    grad = slope * _row_factors(out_grad, log_p, reduction)
+    grad = rows.finish(over(grad, np.sum(w + rows.bad) if reduction == "mean" else 1))
     return deliver(np.moveaxis(grad, -1, 1), out)
 
 
@@ -272,11 +277,13 @@ def cross_entropy(
     else:
         rows = _labels("target", z, x, axis, ignore_index, validate)
         q, denominator = rows.hot, np.sum(rows.pick(w) + rows.bad)
-    shares = weigh((1 - label_smoothing) * q + label_smoothing / len(w), w)
+        if label_smoothing == 0:  # a row reads its own class's weight alone
+            w = np.where(q, w, 0.0)
+    shares = weigh((1 - label_smoothing) * q + label_smoothing / x.shape[axis], w)
     loss = reduce(rows.finish(_total(weigh(shares, -log_p)))[..., 0], reduction, denominator)
     # At the label, sum(shares) * p - shares would cancel when p is nearly 1.
     at_label = shares * np.expm1(log_p) + _total(np.where(rows.hot, 0.0, shares)) * p
     slope = np.where(rows.hot, at_label, _total(shares) * p - shares)
-    grad = rows.finish(slope * _row_factors(out_grad, p, reduction))
-    grad = np.moveaxis(over(grad, denominator if reduction == "mean" else 1), -1, axis)
+    grad = slope * _row_factors(out_grad, p, reduction)
+    grad = np.moveaxis(rows.finish(over(grad, denominator if reduction == "mean" else 1)), -1, axis)
     return deliver((loss, grad) if return_grad else loss, out)
