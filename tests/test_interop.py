@@ -93,3 +93,12 @@ def test_a_producer_of_old_capsules():
 def test_pandas():
     frame = peer("pandas").DataFrame({"x": X[0], "z": Z[0] > 0})
     assert_same_bits(loss(frame.x, frame.z), loss(X[0], Z[0]))
+
+
+def test_the_reference_takes_the_same_arrays():
+    class OnlyDlpack:
+        __dlpack__, __dlpack_device__ = X.__dlpack__, X.__dlpack_device__
+
+    out = peer("torch").zeros(2, 3)
+    assert pylossops.reference.relu(OnlyDlpack(), out=out) is out
+    assert out.tolist() == np.maximum(X, 0).tolist()

@@ -37,6 +37,8 @@ def on_host(array: ArrayLike) -> np.ndarray[Any, Any]:
         array = array.get()
     elif type(array).__module__ == "pylossops.cuda":
         array = array.numpy()
+    elif hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
+        array = np.from_dlpack(array)
     host = np.asarray(array)
     if host.dtype.kind not in "biuf" and host.dtype.name != "bfloat16":
         raise TypeError(f"an array has dtype {host.dtype}, expected real numbers")
@@ -54,14 +56,10 @@ def shaped(name: str, array: ArrayLike, shape: tuple[int, ...]) -> Float64:
     return values
 
 
-def weights(array: ArrayLike | None, shape: tuple[int, ...]) -> Float64:
-    return np.broadcast_to(as_float64(1.0 if array is None else array), shape)
-
-
 def spread(name: str, array: ArrayLike | None, shape: tuple[int, ...]) -> Float64:
-    """`weights`, with an error that names the argument."""
+    """Weights or an upstream gradient, where None means 1."""
     try:
-        return weights(array, shape)
+        return np.broadcast_to(as_float64(1.0 if array is None else array), shape)
     except ValueError:
         given = as_float64(array).shape
         raise ValueError(f"{name} has shape {given}, expected to broadcast to {shape}") from None
@@ -116,5 +114,6 @@ def deliver(result: Any, out: Any) -> Any:
         return tuple(deliver(*pair) for pair in zip(result, out, strict=True))
     shape = np.shape(result)
     require(shape == out.shape, f"the result has shape {shape}, expected {out.shape}")
-    out[...] = result
+    is_tensor = type(out).__module__.startswith("torch")
+    out[...] = out.new_tensor(np.array(result)) if is_tensor else result
     return out

@@ -16,8 +16,8 @@ from ._common import (
     shaped,
     sigmoid,
     softplus,
+    spread,
     weigh,
-    weights,
 )
 
 
@@ -34,7 +34,7 @@ def _standard(x: Float64, positive: Any, negative: Any) -> tuple[Any, Any]:
 
 def _loss_and_slope(x: Float64, z: Float64, pos_weight: Any, mode: str) -> tuple[Any, Any]:
     require(mode in ("standard", "paddle_op", "paddle_op_2023"), f"pos_weight_mode is {mode!r}")
-    w = weights(pos_weight, x.shape)
+    w = spread("pos_weight", pos_weight, x.shape)
     if mode == "standard" or pos_weight is None:
         return _standard(x, weigh(z, w), 1 - z)
     if mode == "paddle_op":
@@ -99,7 +99,9 @@ def sigmoid_cross_entropy_with_logits_grad(
     x = as_float64(x)
     z = shaped("label", label, x.shape)
     _, slope = _loss_and_slope(x, z, pos_weight, pos_weight_mode)
-    return deliver(_finish(slope * weights(out_grad, x.shape), z, normalize, ignore_index), out)
+    return deliver(
+        _finish(slope * spread("out_grad", out_grad, x.shape), z, normalize, ignore_index), out
+    )
 
 
 @quiet
@@ -125,9 +127,11 @@ def binary_cross_entropy_with_logits(
     require(0 <= label_smoothing <= 1, f"label_smoothing is {label_smoothing}, expected 0 to 1")
     require(not validate or ~kept | ((z >= 0) & (z <= 1)), "a target is outside [0, 1]")
     positive, negative = (p * (1 - label_smoothing) + label_smoothing / 2 for p in (z, 1 - z))
-    losses, slope = _standard(x, weigh(positive, weights(pos_weight, x.shape)), negative)
-    w = weights(weight, x.shape)
+    losses, slope = _standard(
+        x, weigh(positive, spread("pos_weight", pos_weight, x.shape)), negative
+    )
+    w = spread("weight", weight, x.shape)
     loss = reduce(np.where(kept, weigh(w, losses), 0.0), reduction, kept.sum())
-    grad = weigh(w, slope) * weights(out_grad, loss.shape)
+    grad = weigh(w, slope) * spread("out_grad", out_grad, loss.shape)
     grad = _finish(grad, z, reduction == "mean", ignore_index)
     return deliver((loss, grad) if return_grad else loss, out)
