@@ -4,7 +4,7 @@ The four names here take the arguments of their namesakes in ``torch.nn.function
 ``torch.nn``. docs/pytorch.md lists what is supported and what differs.
 """
 
-import warnings
+import warnings as _warnings
 
 try:
     import torch
@@ -189,7 +189,7 @@ def _chosen_reduction(size_average: bool | None, reduce: bool | None, reduction:
     else:
         reduction = "none"
     if not torch.compiler.is_compiling():  # a warning would break the graph
-        warnings.warn(
+        _warnings.warn(
             f"size_average and reduce are deprecated: pass reduction={reduction!r}", stacklevel=3
         )
     return reduction
