@@ -7,7 +7,7 @@ import pytest
 from support import assert_accurate, assert_printed, assert_same_bits, f32, inf, nan
 from test_softmax_checks import bound, every_reduction, fused, labels_for, logits, probabilities_for
 
-from pylossops import reference
+from pylossops import cuda, reference
 
 # Each function that takes labels, with classes on axis 1: the labels' name, and a call that
 # writes the full-size result to `out`.
@@ -241,3 +241,10 @@ def test_bad_shapes_and_values(ops, name, arguments, options, text):
 def test_bad_types(ops, name, arguments, options, culprit):
     with refusal(f"{name}(): {culprit} ", TypeError):
         getattr(ops, name)(*arguments, **options)
+
+
+def test_the_loss_of_one_class_written_over_its_logits(ops):
+    x = np.float32([[5], [-7]])
+    x = cuda.to_device(x) if ops.device else x
+    p, loss = ops.cross_entropy_with_softmax(x, [0, 0], out=(None, x))
+    assert (np.asarray(p).tolist(), np.asarray(loss).tolist()) == ([[1], [1]], [[0], [0]])

@@ -85,6 +85,11 @@ KNOWN = {  # logits, target and options; the mean loss and its gradient
         *([[nan, 0], [0, 0]], [0, 1], {"weight": [0, 1]}),
         *(nan, [[nan, nan], [0.5, -0.5]]),
     ),
+    "a NaN weight of another class": ([[0, 0]], [0], {"weight": [1, nan]}, LOG_2, [[-0.5, 0.5]]),
+    "an ignored row beside a NaN weight": (
+        *([[0, 0], [0, 0]], [0, -100], {"weight": [nan, 1]}),
+        *(nan, [[nan, nan], [0, 0]]),
+    ),
     "a weight of 0 on a smoothed mask": (
         *([[0, 0, -inf]], [0], {"weight": [1, 1, 0], "label_smoothing": 0.75}),
         *(0.75 * LOG_2, [[-0.125, 0.125, 0]]),
@@ -114,6 +119,12 @@ def test_known_values(ops, x, target, options, loss, grad):
             assert_accurate(f32(got[0]), np.float64(loss), ulps)
             assert_accurate(f32(got[1]), np.array(grad, "f8"), ulps, 1 if soft else None)
         assert_accurate(f32(each.cross_entropy(x, target, **options)), np.float64(loss), ulps)
+
+
+def test_a_nan_probability_beside_the_label(ops):
+    for each in (ops, reference):
+        grad = each.cross_entropy_with_softmax_grad([0], f32([[0.5, nan, 0]]), 1, use_softmax=False)
+        assert_accurate(f32(grad), np.array([[-2, nan, 0]]))
 
 
 @every_float
