@@ -25,6 +25,8 @@ def _index_type_name(argmax_type: IndexType) -> str:
 def _input_shape(x: ArrayLike | tuple[int, ...]) -> tuple[int, ...]:
     if isinstance(x, tuple):
         return x
+    if x is None:
+        raise TypeError("max_pool_grad_with_argmax_v2(): x is None, expected an array or its shape")
     try:
         return tuple(x.shape) if hasattr(x, "shape") else np.shape(x)
     except (TypeError, ValueError) as error:

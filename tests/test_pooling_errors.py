@@ -221,6 +221,7 @@ BAD_TYPES = [
     (FORWARD, (X, 2), {"out": (None, INDEX.astype("i4"))}, "out"),
     (GRAD, ((2, 3, 4, 6.0), G, INDEX), {}, "x"),
     (GRAD, (X, G > 0, INDEX), {}, "grad"),
+    (GRAD, (None, G, INDEX), {}, "x"),
     (GRAD, (X, None, INDEX), {}, "grad"),
     *[(GRAD, (X, G, INDEX.astype(wrong)), {}, "argmax") for wrong in ("i2", "u4", "u8", "f4", "?")],
     (GRAD, (X, G, INDEX, 2.0), {}, "kernel_size"),
