@@ -28,6 +28,7 @@ SANITISED = [
     "tests/test_activations.py::test_results_may_overwrite_any_input",
     "tests/test_pooling.py::test_one_index_outside_its_window",
     "tests/test_pooling.py::test_values_are_compared_and_copied_exactly",
+    "tests/test_class_parallel.py::test_each_kind_of_kernel",
 ]
 
 
