@@ -202,3 +202,12 @@ def test_triple_gradients_of_extreme_operands(ops, dtype):
         op.check(ops, *arrays[:, fits])
 
     for_each([op for op in OPS if op.order == 3], check)
+
+
+def test_one_subnormal_alone(ops):
+    for x in (
+        np.float32(2.0**-149),
+        np.float32([2.0**-149]),
+        np.broadcast_to(np.float32(2.0**-149), 3),
+    ):
+        assert_accurate(ops.log(x), np.full(x.shape, -149 * np.log(2)))
