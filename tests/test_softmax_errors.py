@@ -247,4 +247,5 @@ def test_the_loss_of_one_class_written_over_its_logits(ops):
     x = np.float32([[5], [-7]])
     x = cuda.to_device(x) if ops.device else x
     p, loss = ops.cross_entropy_with_softmax(x, [0, 0], out=(None, x))
-    assert (np.asarray(p).tolist(), np.asarray(loss).tolist()) == ([[1], [1]], [[0], [0]])
+    p, loss = (each.numpy() if ops.device else each for each in (p, loss))
+    assert (p.tolist(), loss.tolist()) == ([[1], [1]], [[0], [0]])

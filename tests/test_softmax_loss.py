@@ -121,6 +121,17 @@ def test_known_values(ops, x, target, options, loss, grad):
         assert_accurate(f32(each.cross_entropy(x, target, **options)), np.float64(loss), ulps)
 
 
+def test_a_row_whose_spread_overflows(ops):
+    for each in (ops, reference):
+        assert_accurate(each.cross_entropy([[1e308, -1e308]], [[0.5, 0.5]]), np.float64(1e308))
+
+
+def test_a_subnormal_label_over_a_small_probability(ops):
+    q, p = f32([[2.0**-130, 1]]), f32([[2.0**-40, 1]])
+    grad = ops.cross_entropy_with_softmax_grad(q, p, 1, soft_label=True, use_softmax=False)
+    assert_accurate(grad, np.array([[-(2.0**-90), -1]]))
+
+
 def test_a_nan_probability_beside_the_label(ops):
     for each in (ops, reference):
         grad = each.cross_entropy_with_softmax_grad([0], f32([[0.5, nan, 0]]), 1, use_softmax=False)

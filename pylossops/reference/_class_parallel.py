@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, ArrayLike, OutPair
-from ._common import Float64, as_float64, deliver, quiet, require, shaped, spread, weigh
-from ._softmax_loss import _first, _rows, _softmax_and_log, _total
+from ._common import Float64, as_float64, deliver, quiet, require, shaped, spread
+from ._softmax_loss import _cost, _first, _rows, _softmax_and_log, _total
 
 
 def _one_label(label: ArrayLike, x: Float64) -> Float64:
@@ -43,8 +43,9 @@ def _softmax_and_terms(
 ) -> tuple[Float64, Float64]:
     p, log_p = _softmax_and_log(x)
     kept, bad = _kept_and_bad(label, x.shape[-1], ignore_index, validate)
-    picked = np.take_along_axis(log_p, np.where(kept & ~bad, label, 0).astype(np.intp), -1)
-    return p, np.where(kept, np.where(bad, np.nan, weigh(weight, -picked)), 0.0)
+    at = np.where(kept & ~bad, label, 0).astype(np.intp)
+    terms = _cost(weight, np.take_along_axis(log_p, at, -1), np.take_along_axis(x, at, -1), x)
+    return p, np.where(kept, np.where(bad, np.nan, terms), 0.0)
 
 
 def _gradient(

@@ -40,6 +40,13 @@ def _softmax_and_log(x: Float64) -> tuple[Any, Any]:
     return np.exp(shifted) / (1 + others), shifted - np.log1p(others)
 
 
+def _cost(weight: Any, log_p: Any, x: Any, rows: Float64) -> Any:
+    """``-weight * log_p`` for logits ``x`` of ``rows``, even where ``x - max`` overflows."""
+    half_gap = rows.max(-1, keepdims=True) / 2 - x / 2
+    overflowed = np.isinf(log_p) & np.isfinite(half_gap)
+    return np.where(overflowed, 2 * (weight * half_gap), weigh(weight, -log_p))
+
+
 def _log_slope(q: Any, p: Float64) -> Any:
     """Of ``-q * log(p)``, where a target of 0 removes the pole."""
     return np.where((q == 0) & (p == 0), 0.0, -q / p)
@@ -156,7 +163,8 @@ def cross_entropy_with_softmax(
     rows = _rows(x, axis)
     p, log_p = _softmax_and_log(rows) if use_softmax else (rows.copy(), np.log(rows))
     if soft_label:
-        loss = _total(weigh(_rows(shaped("label", label, x.shape), axis), -log_p))
+        q = _rows(shaped("label", label, x.shape), axis)
+        loss = _total(_cost(q, log_p, rows, rows) if use_softmax else weigh(q, -log_p))
     else:
         labels = _labels("label", label, x, axis, ignore_index, validate)
         loss = labels.finish(labels.pick(-log_p))
@@ -209,10 +217,11 @@ def softmax_cross_entropy_loss(
 ) -> Array:
     """See `pylossops.softmax_cross_entropy_loss`."""
     x = as_float64(scores)
-    _, log_p = _softmax_and_log(_rows(x, 1))
+    last = _rows(x, 1)
+    _, log_p = _softmax_and_log(last)
     rows = _labels("labels", labels, x, 1, ignore_index, validate)
     w = rows.pick(_class_weights("weights", weights, x.shape[1]))
-    losses = rows.finish(weigh(w, rows.pick(-log_p)))
+    losses = rows.finish(_cost(w, rows.pick(log_p), rows.pick(last), last))
     loss = reduce(losses[..., 0], reduction, np.sum(w + rows.bad))
     return deliver((loss, np.moveaxis(log_p, -1, 1)) if return_log_prob else loss, out)
 
@@ -267,7 +276,8 @@ def cross_entropy(
 ) -> Array:
     """See `pylossops.cross_entropy`."""
     x, z = as_float64(logits), as_float64(target)
-    p, log_p = _softmax_and_log(_rows(x, axis))
+    last = _rows(x, axis)
+    p, log_p = _softmax_and_log(last)
     w = _class_weights("weight", weight, x.shape[axis])
     require(0 <= label_smoothing <= 1, f"label_smoothing is {label_smoothing}, expected 0 to 1")
     if z.shape == x.shape and holds_floats(target):
@@ -280,7 +290,8 @@ def cross_entropy(
         if label_smoothing == 0:  # a row reads its own class's weight alone
             w = np.where(q, w, 0.0)
     shares = weigh((1 - label_smoothing) * q + label_smoothing / x.shape[axis], w)
-    loss = reduce(rows.finish(_total(weigh(shares, -log_p)))[..., 0], reduction, denominator)
+    losses = rows.finish(_total(_cost(shares, log_p, last, last)))
+    loss = reduce(losses[..., 0], reduction, denominator)
     # At the label, sum(shares) * p - shares would cancel when p is nearly 1.
     at_label = shares * np.expm1(log_p) + _total(np.where(rows.hot, 0.0, shares)) * p
     slope = np.where(rows.hot, at_label, _total(shares) * p - shares)
