@@ -1,0 +1,200 @@
+"""Makes the call that a seed stands for, and holds its outcome to the contract."""
+
+import functools
+import inspect
+import operator
+import re
+import types
+
+import numpy as np
+import pytest
+from activation_data import cast
+from support import FLOATS, assert_accurate, assert_same_bits, compute_type
+from test_softmax_checks import as_tuple
+
+import pylossops
+from pylossops import reference
+from pylossops.cuda import DeviceArray
+
+from . import activations, class_parallel, pooling, sigmoid_loss, softmax_loss
+from .draw import Draw
+from .mistakes import misshape, mistake
+from .operands import Memory, Operand, read, torch
+
+# A family's share of the cases follows its options and paths, and not its count of names.
+FAMILIES = {activations: 30, sigmoid_loss: 15, softmax_loss: 30, class_parallel: 13, pooling: 12}
+GENERATORS = {name: each for family in FAMILIES for name, each in family.GENERATORS.items()}
+_signature = functools.cache(inspect.signature)
+
+
+def _given(value):
+    if isinstance(value, tuple):
+        return tuple(map(_given, value))
+    return value.given if isinstance(value, Operand) else value
+
+
+def _converted(value, compute):
+    if isinstance(value, float):
+        return float(compute.type(value))
+    is_float = isinstance(value, np.ndarray) and value.dtype in FLOATS
+    return cast(value, compute) if is_float else value
+
+
+def _check_values(got, want, bound):
+    if bound.ulps is None:
+        return assert_same_bits(got, want)
+    assert got.shape == np.shape(want)
+    # The size whose ULP is the allowance for subnormals.
+    floor = 1e-304 / 2**-52 if got.dtype == "f8" else 1e-35 / 2**-23
+    scale = np.where(np.isfinite(bound.scale), bound.scale, 0)
+    scale = np.maximum(scale, (bound.terms - 1) * floor / 8)
+    assert_accurate(got, np.where(bound.free, got.astype("f8"), want), bound.ulps, scale)
+
+
+class Case:
+    def __init__(self, seed, on_gpu):
+        self.draw = draw = Draw(seed)
+        (family,) = draw.choices(list(FAMILIES), list(FAMILIES.values()))
+        self.name = draw.choice(list(family.GENERATORS))
+        self.function = operator.attrgetter(self.name)(pylossops)
+        self.parameters = _signature(self.function).parameters
+        self.memory = Memory(draw, on_gpu)
+        self.arguments, self.outs, self.spoiled = {}, [], None
+
+    def __str__(self):
+        return f"{self.name}({', '.join(f'{k}={v!r:.400}' for k, v in self.arguments.items())})"
+
+    def run(self):
+        """Returns the exception that was rightly raised, or None after a right result."""
+        draw = self.draw
+        with np.errstate(all="ignore"):
+            self._draw_arguments()
+            refusal = self._consult_reference()
+        self._draw_out()
+        if not refusal and draw.chance(0.12):
+            self.spoiled, wrong, refusal = mistake(
+                draw, self.parameters, self.arguments, self.results
+            )
+            self.arguments[self.spoiled] = wrong
+        self._remember()
+        pylossops.set_num_threads(draw.one_of(1, 2, 3, 8))
+        if refusal:
+            self._check_refusal(refusal)
+            return refusal
+        results = self._check_results()
+        if not self.memory.on_gpu:
+            pylossops.set_num_threads(draw.one_of(1, 2, 5))
+            for first, second in zip(results, as_tuple(self._call()), strict=True):
+                assert_same_bits(first, read(second))
+        return None
+
+    def _draw_arguments(self):
+        draw = self.draw
+        self.call = call = GENERATORS[self.name](draw, self.name)
+        for name, value in call.arguments.items():
+            if isinstance(value, np.ndarray):
+                if name != call.main and draw.chance(0.02):
+                    value = misshape(draw, value)
+                value = self.memory.input(value, self.name.endswith("_") and name == call.main)
+            self.arguments[name] = value
+        self.inputs = {k: v for k, v in self.arguments.items() if isinstance(v, Operand)}
+        self.main = self.inputs[call.main]
+        device = draw.one_of(None, "cpu"), draw.one_of("cuda", "cuda:0")
+        self.arguments["device"] = device[self.memory.on_gpu]
+        if isinstance(self.main.given, DeviceArray):
+            self.arguments["device"] = None
+
+    def _consult_reference(self):
+        """Finds each result's values, bound and dtype, or returns the exception."""
+        plain = {k: p.default for k, p in self.parameters.items() if p.default is not p.empty}
+        plain |= self.arguments | {name: read(each.given) for name, each in self.inputs.items()}
+        dtype = plain[self.call.main].dtype
+        if self.call.converts:
+            dtype = dtype if dtype in FLOATS else np.dtype("f8")
+            plain = {name: _converted(value, compute_type(dtype)) for name, value in plain.items()}
+        # The reference's in-place op would round its result into x.
+        function = getattr(reference, self.name.removesuffix("_").removeprefix("distributed."))
+        plain.pop("group", None)
+        try:
+            self.want = as_tuple(function(**plain))
+        except ValueError:
+            self.results = []
+            return ValueError
+        facts = {"compute": compute_type(dtype), "want": self.want}
+        facts["reference"] = lambda **changes: function(**plain | changes)
+        self.bounds = self.call.bounds(types.SimpleNamespace(**plain, **facts))
+        self.results = [
+            (want.shape, want.dtype if b.ulps is None else compute_type(dtype) if b.wide else dtype)
+            for want, b in zip(self.want, self.bounds, strict=True)
+        ]
+        return None
+
+    def _draw_out(self):
+        draw, unused = self.draw, dict(self.inputs)
+        self.separate = []
+        if "out" not in self.parameters:
+            self.outs = [self.main]
+            return
+        self.outs = [None] * len(self.results)
+        if draw.chance(0.5):
+            return
+        for index, (shape, dtype) in enumerate(self.results):
+            if draw.chance(0.8):
+                self.outs[index], shared = self.memory.output(shape, dtype, unused)
+                self.separate += [] if shared else [self.outs[index]]
+        if self.outs:
+            alone = len(self.outs) == 1 and draw.chance(0.9)
+            self.arguments["out"] = self.outs[0] if alone else tuple(self.outs)
+
+    def _call(self):
+        """With some of the arguments by position."""
+        arguments, leading = {k: _given(v) for k, v in self.arguments.items()}, []
+        for name, parameter in list(self.parameters.items())[: self.draw.randint(0, 10)]:
+            if name not in arguments or parameter.kind is parameter.KEYWORD_ONLY:
+                break
+            leading.append(arguments.pop(name))
+        with np.errstate(all="raise"):
+            return self.function(*leading, **arguments)
+
+    def _remember(self):
+        self.buffers = [buffer.copy() for buffer in self.memory.buffers]
+        operands = [*self.inputs.values(), *filter(None, self.outs)]
+        self.before = {each: read(each.given) for each in operands}
+
+    def _check_nothing_changed_but(self, written):
+        """Also puts those back as they were."""
+        for each, before in self.before.items():
+            if each in written and each.view is not None:
+                each.view[...] = before
+            elif each not in written and each.view is None:
+                assert_same_bits(read(each.given), before)
+        for now, before in zip(self.memory.buffers, self.buffers, strict=True):
+            assert np.array_equal(now, before), "an input, or memory beside an operand, was changed"
+
+    def _check_refusal(self, kind):
+        with pytest.raises(kind) as caught:
+            self._call()
+        argument = self.spoiled or "|".join(self.parameters)
+        message = str(caught.value)
+        assert re.match(
+            rf"({self.name}|{self.function.__name__})\(\): .*\b({argument})\b", message
+        ), message
+        self._check_nothing_changed_but(self.separate)
+
+    def _library(self, bound):
+        for library in (DeviceArray, torch.Tensor if torch else ()):
+            if isinstance(self.main.given, library):
+                return library
+        return np.generic if bound.reduced else np.ndarray
+
+    def _check_results(self):
+        returned = as_tuple(self._call())
+        results = [read(each) for each in returned]
+        assert [(each.shape, each.dtype) for each in results] == self.results
+        for each, out, bound in zip(returned, self.outs, self.bounds, strict=True):
+            assert each is out.given if out else isinstance(each, self._library(bound)), type(each)
+        with np.errstate(all="ignore"):
+            for got, want, bound in zip(results, self.want, self.bounds, strict=True):
+                _check_values(got, want, bound)
+        self._check_nothing_changed_but(self.outs)
+        return results

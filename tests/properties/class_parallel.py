@@ -1,0 +1,72 @@
+"""The class-parallel ops in one process: whole rows forward, and any rank's shard backward."""
+
+import numpy as np
+from ranks.teams import ThreadEngine
+from test_softmax_checks import bound
+
+from pylossops import reference
+
+from .draw import Bound, Call
+from .softmax_loss import BOTH, IGNORED, infinite, saved, training_loss
+
+
+def _arguments(draw, name, nranks):
+    x = draw.reals(draw.shape(least_axes=1), draw.main_dtype())
+    arguments = draw.options(ignore_index=IGNORED, validate=BOTH)
+    several = "multi_label" in name
+    count = draw.one_of(0, 1, 2, 3, 3, 5, 9) if several else 1
+    shape = (*x.shape[:-1], count) if several or draw.chance(0.5) else x.shape[:-1]
+    classes = max(nranks, 1) * x.shape[-1]
+    arguments["label"] = draw.labels(shape, classes, arguments.get("ignore_index", -100))
+    if several:
+        arguments["smooth_weight"] = draw.weights(shape, x.dtype)
+        arguments |= draw.options(sum_multi_label_loss=BOTH)
+    loss_shape = (*x.shape[:-1], 1 if arguments.get("sum_multi_label_loss", True) else count)
+    return x, loss_shape, arguments | {"nranks": nranks}
+
+
+def forward(draw, name):
+    x, _, arguments = _arguments(draw, name, draw.one_of(0, 1))
+
+    def bounds(a):
+        ulps, terms = bound(a.logits.astype(a.compute)), 0
+        if "smooth_weight" in arguments:
+            _, terms = a.reference(smooth_weight=abs(a.smooth_weight))
+        return [Bound(ulps), Bound(ulps, terms)]
+
+    return Call("logits", arguments | {"logits": x}, bounds)
+
+
+def backward(draw, name):
+    nranks = draw.one_of(0, 1, 2, 3, 8)
+    x, loss_shape, arguments = _arguments(draw, name, nranks)
+    arguments["softmax"] = saved(draw, reference.softmax, x, -1)
+    arguments["loss_grad"] = draw.upstream(loss_shape, x.dtype)
+    arguments["rank"] = draw.randrange(max(nranks, 1))
+
+    def bounds(a):
+        terms = 0
+        if "smooth_weight" in arguments:
+            sizes = {"smooth_weight": abs(a.smooth_weight), "loss_grad": abs(a.loss_grad)}
+            at_labels = -a.reference(softmax=np.zeros(a.softmax.shape), **sizes)
+            terms = a.reference(**sizes) + 2 * at_labels
+        largest = np.fmax.reduce(np.atleast_1d(abs(a.loss_grad)), -1, keepdims=True, initial=0)
+        return [Bound(8, terms, infinite(largest, a.want[0]))]
+
+    return Call("softmax", arguments, bounds)
+
+
+def group_of_one(draw, name):
+    call = training_loss(draw, name, axis=-1)
+    del call.arguments["axis"]
+    call.arguments["group"] = ThreadEngine(1)
+    return call
+
+
+GENERATORS = {
+    "distributed.cross_entropy": group_of_one,
+    "c_softmax_with_cross_entropy": forward,
+    "c_softmax_with_cross_entropy_grad": backward,
+    "c_softmax_with_multi_label_cross_entropy": forward,
+    "c_softmax_with_multi_label_cross_entropy_grad": backward,
+}
