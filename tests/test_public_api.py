@@ -1,0 +1,164 @@
+"""Pins every public name and signature. A name is permanent, so these lists only grow.
+
+Each line has names and then the parameters that they share.
+"""
+
+import inspect
+import pkgutil
+import re
+
+import numpy as np
+import pytest
+from support import peer
+
+import pylossops
+
+# Each also takes the keywords out=None and device=None, but for the op that is in place. Those
+# marked "checked" then take validate=True.
+ARRAY_FUNCTIONS = """
+sigmoid_cross_entropy_with_logits sigmoid_cross_entropy_with_logits_(x, label, pos_weight=None,
+    normalize=False, ignore_index=-100, *, pos_weight_mode='standard')
+sigmoid_cross_entropy_with_logits_grad(x, label, pos_weight, out_grad, normalize=False,
+    ignore_index=-100, *, pos_weight_mode='standard')
+
+softmax log_softmax(x, axis=-1)
+softmax_grad log_softmax_grad(y, out_grad, axis=-1)
+cross_entropy_with_softmax(logits, label, soft_label=False, use_softmax=True,
+    numeric_stable_mode=True, ignore_index=-100, axis=-1) checked
+cross_entropy_with_softmax_grad(label, softmax, loss_grad, soft_label=False, use_softmax=True,
+    numeric_stable_mode=True, ignore_index=-100, axis=-1) checked
+softmax_cross_entropy_loss(scores, labels, weights=None, reduction='mean', ignore_index=None, *,
+    return_log_prob=False) checked
+softmax_cross_entropy_loss_grad(log_prob, labels, weights, out_grad, reduction='mean',
+    ignore_index=None) checked
+
+binary_cross_entropy_with_logits(logits, target, *, weight=None, pos_weight=None, ignore_index=-100,
+    label_smoothing=0.0, reduction='mean', return_grad=False, out_grad=None) checked
+cross_entropy(logits, target, *, weight=None, ignore_index=-100, label_smoothing=0.0,
+    reduction='mean', axis=-1, return_grad=False, out_grad=None) checked
+
+c_softmax_with_cross_entropy(logits, label, ignore_index=-100, ring_id=0, rank=0, nranks=0) checked
+c_softmax_with_cross_entropy_grad(softmax, label, loss_grad, ignore_index=-100, ring_id=0, rank=0,
+    nranks=0) checked
+c_softmax_with_multi_label_cross_entropy(logits, label, smooth_weight, ignore_index=-100,
+    sum_multi_label_loss=True, ring_id=0, rank=0, nranks=0) checked
+c_softmax_with_multi_label_cross_entropy_grad(softmax, label, smooth_weight, loss_grad,
+    ignore_index=-100, sum_multi_label_loss=True, ring_id=0, rank=0, nranks=0) checked
+
+sin cos tan asin acos atan sinh cosh asinh acosh atanh log log2 log10 log1p silu tanh_shrink
+    logsigmoid tanh sigmoid relu(x)
+sin_grad cos_grad tan_grad asin_grad acos_grad atan_grad sinh_grad cosh_grad asinh_grad acosh_grad
+    atanh_grad log_grad log2_grad log10_grad log1p_grad silu_grad tanh_shrink_grad
+    logsigmoid_grad(x, out_grad)
+tanh_grad sigmoid_grad relu_grad(y, out_grad)
+elu(x, alpha=1.0)
+elu_grad(x, y, out_grad, alpha=1.0)
+leaky_relu(x, negative_slope=0.01)
+leaky_relu_grad(x, out_grad, negative_slope=0.01)
+thresholded_relu(x, threshold=1.0, value=0.0)
+thresholded_relu_grad(x, out_grad, threshold=1.0, value=0.0)
+softshrink hardshrink soft_shrink hard_shrink(x, threshold=0.5)
+softshrink_grad hardshrink_grad soft_shrink_grad hard_shrink_grad(x, out_grad, threshold=0.5)
+hardtanh brelu(x, t_min=-1.0, t_max=1.0)
+hardtanh_grad brelu_grad(x, out_grad, t_min=-1.0, t_max=1.0)
+hardsigmoid hard_sigmoid(x, slope=0.16666666666666666, offset=0.5)
+hardsigmoid_grad hard_sigmoid_grad(y, out_grad, slope=0.16666666666666666, offset=0.5)
+gelu(x, approximate=False)
+gelu_grad(x, out_grad, approximate=False)
+softplus(x, beta=1.0, threshold=20.0)
+softplus_grad(x, out_grad, beta=1.0, threshold=20.0)
+
+relu_double_grad(y, grad_x_grad)
+leaky_relu_double_grad(x, grad_x_grad, negative_slope=0.01)
+tanh_double_grad sigmoid_double_grad(y, grad_out, grad_x_grad)
+log_double_grad(x, grad_out, grad_x_grad)
+elu_double_grad(x, grad_out, grad_x_grad, alpha=1.0)
+tanh_triple_grad sigmoid_triple_grad(y, grad_out, grad_x_grad, y_grad_grad, grad_out_grad_grad)
+
+max_pool_with_argmax_v2(x, kernel_size, strides=None, pads=0, dilation=1, ceil_mode=False,
+    argmax_type=numpy.int64)
+max_pool_grad_with_argmax_v2(x, grad, argmax, kernel_size=None, strides=None, pads=0, dilation=1,
+    ceil_mode=False) checked
+"""
+RUNTIME = "set_num_threads(n) get_num_threads info empty_cache()"
+CUDA = "is_built is_available() to_device(a)"
+TESTING = "ulp_error(got, want) gradcheck(f, grad_f, x, *, rtol=1e-06, atol=1e-08)"
+DISTRIBUTED = """
+register_ring(group, ring_id=0)
+unregister_ring(ring_id=0)
+cross_entropy(logits, target, group, *, weight=None, ignore_index=-100, label_smoothing=0.0,
+    reduction='mean', return_grad=False, out_grad=None, out=None, device=None, validate=True)
+"""
+TORCH = """
+cross_entropy(input, target, weight=None, size_average=None, ignore_index=-100, reduce=None,
+    reduction='mean', label_smoothing=0.0)
+binary_cross_entropy_with_logits(input, target, weight=None, size_average=None, reduce=None,
+    reduction='mean', pos_weight=None)
+CrossEntropyLoss(weight=None, size_average=None, ignore_index=-100, reduce=None, reduction='mean',
+    label_smoothing=0.0)
+BCEWithLogitsLoss(weight=None, size_average=None, reduce=None, reduction='mean', pos_weight=None)
+"""
+MODULES = {"cuda", "distributed", "reference", "testing"}  # and torch, which is imported on request
+
+
+def listed(text, array_functions=False):
+    signatures = {}
+    for names, parameters, checked in re.findall(r"([\w\s]+)\((.*?)\)( checked)?", text, re.S):
+        for name in names.split():
+            parts = [" ".join(parameters.split())]
+            if array_functions:
+                parts += ["*"] * ("*" not in parameters) + ["out=None"] * (not name.endswith("_"))
+                parts += ["device=None"] + ["validate=True"] * bool(checked)
+            signatures[name] = f"({', '.join(parts)})"
+    return signatures
+
+
+def signature(function):
+    """Without annotations."""
+    parameters = inspect.signature(function).parameters.values()
+    bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+    return str(bare).replace(repr(np.int64), "numpy.int64")
+
+
+def public(thing):
+    return {name for name in dir(thing) if not name.startswith("_")}
+
+
+def check(module, signatures, others=frozenset(), optional=frozenset()):
+    assert sorted(module.__all__) == sorted(signatures.keys() | others)
+    assert public(module) - optional == set(module.__all__)
+    assert {name: signature(getattr(module, name)) for name in signatures} == signatures
+
+
+def test_the_package():
+    signatures = listed(ARRAY_FUNCTIONS, array_functions=True) | listed(RUNTIME)
+    check(pylossops, signatures, MODULES, optional={"torch"})
+    assert pylossops.info().keys() >= {"version", "isa", "threads", "cuda_built"}
+
+
+def test_no_other_module_is_public():
+    for package, wanted in [(pylossops, {*MODULES, "torch"}), (pylossops.reference, set())]:
+        found = {module.name for module in pkgutil.iter_modules(package.__path__)}
+        assert {name for name in found if not name.startswith("_")} == wanted
+
+
+def test_reference_has_every_array_function():
+    check(pylossops.reference, listed(ARRAY_FUNCTIONS, array_functions=True))
+
+
+@pytest.mark.parametrize(("name", "text"), [("distributed", DISTRIBUTED), ("testing", TESTING)])
+def test_modules_of_functions(name, text):
+    check(getattr(pylossops, name), listed(text))
+
+
+def test_cuda():
+    cuda = pylossops.cuda
+    check(cuda, listed(CUDA), {"CudaError", "DeviceArray"})
+    assert issubclass(cuda.CudaError, RuntimeError)
+    assert public(cuda.DeviceArray) == {"shape", "dtype", "numpy"}
+    assert vars(cuda.DeviceArray).keys() >= {"__dlpack__", "__dlpack_device__"}
+
+
+def test_torch():
+    peer("torch")
+    check(peer("pylossops.torch"), listed(TORCH), optional={"torch"})  # PyTorch itself
