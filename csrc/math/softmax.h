@@ -95,7 +95,7 @@ typedef struct {
 
 // -t / p, where a target of 0 removes the pole.
 FORMULA lane probability_slope(lane p, lane t) {
-    return where(both(equal(t, K(0)), equal(p, K(0))), K(0), (K(0) - t) / p);
+    return where(both(equal(t, K(0)), equal(p, K(0))), K(0), K(0) - t / p);
 }
 
 FORMULA void finish_logits(row_result *row, row_output output, row_stats stats, row_label label,
