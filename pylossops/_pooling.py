@@ -26,6 +26,8 @@ def _input_shape(x: ArrayLike | tuple[int, ...]) -> ArrayLike | tuple[int, ...]:
     """The shape, or x itself where only DLPack can tell it."""
     if isinstance(x, tuple) or (hasattr(x, "__dlpack__") and not hasattr(x, "shape")):
         return x
+    if x is None:
+        raise TypeError("max_pool_grad_with_argmax_v2(): x is None, expected an array or its shape")
     try:
         return tuple(x.shape) if hasattr(x, "shape") else np.shape(x)
     except (TypeError, ValueError) as error:

@@ -174,7 +174,7 @@ static bool require_good_rows(op_call *c, const row_work *work) {
            refuse_row(c, work, position);
 }
 
-static bool count_rows(op_call *c, row_work *work, bool validate) {
+bool count_rows(op_call *c, row_work *work, bool validate) {
     work->job.counted = c->place.backend->scratch(&c->place, sizeof(tally));
     softmax_job check = check_of(&work->job, validate);
     return work->job.counted && run_softmax(c, &check);

@@ -310,16 +310,17 @@ __global__ void __launch_bounds__(LONG_ROW_BLOCK, BY_PRECISION(pack_size<T> > 1 
             continue;
         }
         row_result result = finish_row(input, plan.output, stats, read, plan.smooth);
+        if (plan.output == EMIT_GRADIENT)
+            emit_row<T>(plan, row, input, EMIT_GRADIENT, result, place_of(plan, label));
+        else if (plan.output != EMIT_NOTHING)
+            emit_row<T>(plan, row, input, plan.output, result, place_of(plan, label));
+        // Last, as the loss of a single class may be written over it.
         if (works && member == 0) {
             const row_operand &losses = plan.arrays[LOSSES];
             if (losses.data)
                 store_element(losses.data + offsets[LOSSES], losses.type, result.loss);
             add_term(&own.sum, result.loss);
         }
-        if (plan.output == EMIT_GRADIENT)
-            emit_row<T>(plan, row, input, EMIT_GRADIENT, result, place_of(plan, label));
-        else if (plan.output != EMIT_NOTHING)
-            emit_row<T>(plan, row, input, plan.output, result, place_of(plan, label));
     }
     leave_part(plan.totals, own);
 }
@@ -365,6 +366,8 @@ rows_kernel *choose_packed(const softmax_plan &plan) {
 // Enough threads for a few packs each. Where neighbouring rows are what lies side by side, and
 // there are enough of them, a thread for each row makes the loads coalesce instead.
 int team_size(const softmax_plan &plan, int64_t packs) {
+    if (plan.steps == AFTER_MEASURING && plan.output == EMIT_NOTHING)
+        return 1; // no class is touched
     int last = plan.joint.ndim - 1;
     if (last >= 0 && plan.joint.shape[last] >= WARP && (plan.rows >= 8192 || packs <= WARP) &&
         llabs(plan.joint.strides[last][X]) < llabs(plan.arrays[X].class_stride))
