@@ -14,7 +14,7 @@ from every_call import ACTIVATIONS, Operands, activations, bits, every_call, out
 from stress_support import FULL, size
 from support import FLOATS, INTEGERS, LAYOUTS
 
-ROOM = 2**27  # for one array; only the pages that it uses cost memory
+ROOM = 2**28  # for one array; only the pages that it uses cost memory
 libc = ctypes.CDLL(None)
 libc.mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
