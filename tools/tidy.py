@@ -14,8 +14,15 @@ VARIANTS = {"host", "avx512_32", "avx2_64", "generic_32", "cuda", "cuda_32"}
 AS_EMULATED = ["c++", "-x", "c++", "-std=c++17", "-Itests/cuda_emulator", "-Icsrc"]
 
 
+def analyzer_budget(unit: setup.Unit) -> list[str]:
+    """Steps for each function. The default takes many minutes over the hundreds of CUDA kernels."""
+    steps = 2_000 if unit.variant == "cuda_32" else 30_000
+    return ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={steps}"]
+
+
 def is_clean(unit: setup.Unit) -> bool:
     flags = [flag for flag in unit.command[1:] if flag not in setup.GCC_KERNEL_FLAGS]
+    flags += analyzer_budget(unit)
     tidy = Path(sys.executable).with_name("clang-tidy")
     done = subprocess.run([tidy, "--quiet", unit.source, "--", *flags], capture_output=True)
     if done.returncode:

@@ -74,9 +74,7 @@ static void pool_windows(void *job, int64_t chunk, int thread) {
 
 // The most windows whose positions number at most `room`; less than 1 if there is none.
 static int64_t windows_within(window_axis axis, int64_t room) {
-    return room < window_span(axis)
-               ? 0
-               : smaller((room - window_span(axis)) / axis.stride + 1, axis.windows);
+    return room < window_span(axis) ? 0 : smaller((room - window_span(axis)) / axis.stride + 1, axis.windows);
 }
 
 // Takes whole rows of windows if a few of them fit in a tile of `room` positions. Returns the
@@ -94,7 +92,7 @@ static int64_t fit_block(pooling_plan *plan, int64_t room, int64_t spare_windows
         return 0;
     int64_t pitch = covered_by(columns, across) + spare;
     plan->block[COLUMN] = across;
-    plan->block[ROW] = windows_within(rows, room / pitch);
+    plan->block[ROW] = larger(windows_within(rows, room / pitch), 1);
     return covered_by(rows, plan->block[ROW]) * pitch;
 }
 

@@ -139,7 +139,7 @@ bool cpu_softmax(context *place, const softmax_job *job) {
     if (plan.rows > 0 && !run_rows(place, &plan, order))
         return false;
     chunk_totals all = merge_chunks(plan.totals, plan.chunks);
-    if (is_check(job) && job->counted)
+    if (is_check(job) && job->steps != ONLY_MEASURE)
         record_tally(job->counted, total_over(&all.count, 1), all.first_bad);
     if (job->sum)
         store_scalar(job->sum, total_over(&all.sum, job->mean ? job->counted->count : 1));

@@ -66,6 +66,7 @@ static bool plan_axis(op_call *c, window_axis *found, int side) {
 
 // Fills in the geometry, and the shape of the output in the memory order of x.
 static bool plan_windows(op_call *c, pooling_geometry *geometry, view *pooled) {
+    *geometry = (pooling_geometry){0};
     if (!plan_axis(c, &geometry->rows, 0) || !plan_axis(c, &geometry->columns, 1))
         return false;
     view_assign(pooled, array_argument(c, X));
