@@ -9,15 +9,20 @@
 #define LN2_HIGH BY_PRECISION(0x1.62e4p-1, 0x1.62e42fefa38p-1)
 #define LN2_LOW BY_PRECISION(0x1.7f7d1cp-20, 0x1.ef35793c7673p-45)
 
+// n, a whole number near x / log(2), and the same as times_power_of_two would shift it.
+FORMULA lane shifted_power(lane x) { return mul_add(x, K(LOG2_E), K(EXPONENT_SHIFT)); }
+FORMULA lane nearest_power(lane x) { return shifted_power(x) - K(EXPONENT_SHIFT); }
+
 // Splits x into n log(2) + r, with n whole and |r| <= log(2) / 2. Returns r.
 FORMULA lane reduce_by_ln2(lane x, lane *n) {
-    *n = mul_add(x, K(LOG2_E), K(ROUNDING_SHIFT)) - K(ROUNDING_SHIFT);
+    *n = nearest_power(x);
     return mul_add(*n, K(-LN2_LOW), mul_add(*n, K(-LN2_HIGH), x));
 }
 
 #ifdef ISA_scalar
 
 FORMULA lane exp_nonpositive(lane x) { return LIBM(exp)(x); }
+FORMULA lane exp_of_difference(lane x) { return LIBM(exp)(x); }
 FORMULA lane exponential(lane x) { return LIBM(exp)(x); }
 FORMULA lane exp_minus_one(lane x) { return LIBM(expm1)(x); }
 FORMULA lane exp_minus_one_moderate(lane x) { return LIBM(expm1)(x); }
@@ -36,8 +41,18 @@ FORMULA lane exp_reduced(lane r) {
 // e^x = 2^n e^r, for x <= 0. Exactly 1 at 0, and 0 where the result would be subnormal.
 FORMULA lane exp_nonpositive(lane x) {
     lane n;
-    lane r = reduce_by_ln2(at_least(x, K(EXP_LOWEST)), &n);
-    return times_power_of_two(exp_reduced(r), n);
+    x = at_least(x, K(EXP_LOWEST));
+    lane e = exp_reduced(reduce_by_ln2(x, &n));
+    return times_shifted_power(e, n, shifted_power(x));
+}
+
+// The same for an x that is itself rounded, beside whose error that of a one-part log(2) is small.
+FORMULA lane exp_of_difference(lane x) {
+    if (!MUL_ADD_IS_FUSED)
+        return exp_nonpositive(x);
+    x = at_least(x, K(EXP_LOWEST));
+    lane n = nearest_power(x);
+    return times_shifted_power(exp_reduced(mul_add(n, K(-LN2), x)), n, shifted_power(x));
 }
 
 // The same for any x. The last n, whose 2^n alone would overflow, gives a factor 2 to e^r.
@@ -52,7 +67,7 @@ FORMULA lane exp_minus_one_moderate(lane x) {
     const real c[] = {EXP_COEFFICIENTS};
     lane n;
     lane r = reduce_by_ln2(x, &n);
-    lane power = times_power_of_two(K(1), n);
+    lane power = times_shifted_power(K(1), n, shifted_power(x));
     return mul_add(power, mul_add(r * r, polynomial(r, c, COUNT_OF(c)), r), power - K(1));
 }
 

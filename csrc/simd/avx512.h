@@ -17,6 +17,10 @@ FORMULA lane square_root(lane x) { return AVX512(sqrt)(x); }
 FORMULA lane at_least(lane x, lane low) { return AVX512(max)(low, x); }
 FORMULA lane at_most(lane x, lane high) { return AVX512(min)(high, x); }
 FORMULA lane times_power_of_two(lane x, lane n) { return AVX512(scalef)(x, n); }
+FORMULA lane times_shifted_power(lane x, lane n, lane shifted) {
+    (void)shifted;
+    return times_power_of_two(x, n);
+}
 FORMULA void store_streaming(void *to, lane x) { AVX512(stream)(to, x); }
 FORMULA real sum_lanes(lane x) { return AVX512(reduce_add)(x); }
 
@@ -71,8 +75,6 @@ FORMULA mask exceeds(lane a, lane b) { return COMPARE(a, b, _CMP_NLE_UQ); }
 FORMULA mask greater_as_integers(lane a, lane b) {
     return BY_PRECISION(_mm512_cmpgt_epi32_mask, _mm512_cmpgt_epi64_mask)((__m512i)a, (__m512i)b);
 }
-FORMULA lane blend(mask m, lane yes, lane no) { return where(m, yes, no); }
-
 FORMULA lane even_lanes(lane a, lane b) {
     return BY_PRECISION(SHUFFLE(a, b, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30),
                         SHUFFLE(a, b, 0, 2, 4, 6, 8, 10, 12, 14));

@@ -1,15 +1,20 @@
 // Exponents by way of a value's bits, for instruction sets that have nothing better.
 #pragma once
 
+FORMULA lane times_shifted_power(lane x, lane n, lane shifted) {
+    (void)n;
+    return x * from_bits(as_bits(shifted) << FRACTION_BITS);
+}
+
 FORMULA lane times_power_of_two(lane x, lane n) {
-    return x * from_bits(as_bits(n + K(ROUNDING_SHIFT + BIAS)) << FRACTION_BITS);
+    return times_shifted_power(x, n, n + K(EXPONENT_SHIFT));
 }
 
 FORMULA lane split_normal(lane x, lane *k) {
     lane_bits lowest = as_bits(K(0.75));
     lane_bits raised = as_bits(x) + (as_bits(K(1)) - lowest);
     lane shifted = from_bits((raised >> FRACTION_BITS) + as_bits(K(ROUNDING_SHIFT)));
-    *k = shifted - K(ROUNDING_SHIFT + BIAS);
+    *k = shifted - K(EXPONENT_SHIFT);
     return from_bits((raised & (((real_bits)1 << FRACTION_BITS) - 1)) + lowest);
 }
 

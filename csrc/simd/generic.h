@@ -71,7 +71,9 @@ FORMULA void store_float16(void *to, lane x) {
 #endif
 
 FORMULA mask exceeds(lane a, lane b) { return negated(less_equal(a, b)); }
-FORMULA lane blend(mask m, lane yes, lane no) { return where(m, yes, no); }
+FORMULA lane blend(mask m, lane yes, lane no) {
+    return from_bits((m & as_bits(yes)) | (~m & as_bits(no)));
+}
 
 FORMULA lane even_lanes(lane a, lane b) {
     return BY_PRECISION(SHUFFLE(a, b, 0, 2, 4, 6), SHUFFLE(a, b, 0, 2));

@@ -7,6 +7,7 @@
 //   at_least(x, low), at_most(x, high)    x itself where it is NaN
 //   quotient(a, b)                        a / b, for b well inside the normal range
 //   times_power_of_two(x, n)              for whole n from -BIAS to BIAS; may be 0 at -BIAS
+//   times_shifted_power(x, n, shifted)    the same, sooner, given n + EXPONENT_SHIFT too
 //   split_exponent(x, &k)                 m, from 3/4 to 3/2, where x = 2^k m. k is log2(x) where
 //                                         that is not finite
 //   each_lane(function, x)                calls a scalar function
@@ -18,7 +19,6 @@
 //   store_streaming                       to an aligned address, past the caches
 //   exceeds(a, b)                         a > b, or either is NaN
 //   greater_as_integers(a, b)             on the bits, as signed integers
-//   blend(m, a, b)                        `where`, for when neither side is a constant
 //   even_lanes(a, b), reorder_evens(x)    every other lane of both, in an order that the second
 //                                         mends, and that it also makes
 #pragma once
@@ -46,6 +46,7 @@ typedef uint64_t real_bits;
 #define SIGN_BIT ((real_bits)1 << (REAL_BITS - 1))
 // Adding this rounds a small value to a whole number, which lands in the sum's lowest bits.
 #define ROUNDING_SHIFT BY_PRECISION(0x1.8p23, 0x1.8p52)
+#define EXPONENT_SHIFT (ROUNDING_SHIFT + BIAS) // ... as an exponent field
 
 #if defined(ISA_generic) && !defined(__aarch64__)
 #define MUL_ADD_IS_FUSED 0

@@ -17,9 +17,14 @@ FORMULA mask both(mask a, mask b) { return a & b; }
 FORMULA mask either(mask a, mask b) { return a | b; }
 FORMULA mask negated(mask a) { return ~a; }
 
-// Unlike a blend instruction, this folds into one step when a side is 0.
+FORMULA lane blend(mask m, lane yes, lane no);
+
+// Unlike a blend instruction, the bit operations fold into one step when a side is 0.
+#define IS_CONSTANT_ZERO(x) (__builtin_constant_p(as_bits(x)[0]) && as_bits(x)[0] == 0)
 FORMULA lane where(mask m, lane yes, lane no) {
-    return from_bits((m & as_bits(yes)) | (~m & as_bits(no)));
+    if (IS_CONSTANT_ZERO(yes) || IS_CONSTANT_ZERO(no))
+        return from_bits((m & as_bits(yes)) | (~m & as_bits(no)));
+    return blend(m, yes, no);
 }
 
 FORMULA lane add_where(mask m, lane a, lane b) { return a + from_bits(m & as_bits(b)); }

@@ -9,10 +9,20 @@
         to[i] = (real)(expression);                                     \
     }
 
+// Only AVX-512 converts vectors of 64-bit integers, but labels nearly always fit 32 bits.
+static bool widen_as_int32(real *restrict to, const char *restrict from, int64_t count) {
+    uint64_t beyond = 0;
+    int64_t done = 0;
+    WIDEN_EACH(uint64_t, (beyond |= value + 0x80000000U, (int32_t)value))
+    return beyond >> 32 == 0;
+}
+
 static void widen(void *reals, const void *elements, dtype type, int64_t count) {
     real *restrict to = reals;
     const char *restrict from = elements;
     int64_t done = 0;
+    if (type == DT_INT64 && VECTOR_BYTES < 64 && widen_as_int32(to, from, count))
+        return;
     switch (type) {
 #define WIDEN_CASE(id, c_type, name) \
     case id: WIDEN_EACH(c_type, value) break;

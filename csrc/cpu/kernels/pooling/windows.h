@@ -14,8 +14,8 @@ INLINE lane add_keys(lane a, lane b) { return from_bits(as_bits(a) + as_bits(b))
 INLINE void challenge(leader *best, lane value, lane index, bool floats) {
     mask wins = floats ? both(exceeds(value, best->value), equal(best->value, best->value))
                        : greater_as_integers(value, best->value);
-    best->value = blend(wins, value, best->value);
-    best->index = blend(wins, index, best->index);
+    best->value = where(wins, value, best->value);
+    best->index = where(wins, index, best->index);
 }
 
 // A vector of keys that lie `stride` apart. For a stride of 2 its lanes are as even_lanes has them.

@@ -77,10 +77,36 @@ INLINE lane strip_max(const strip *s, bool along) {
 
 // Returns e^(x - max). Unless x is the maximum, it is added to `sum` and counted in `others`.
 INLINE lane add_exponential(lane x, lane max, lane *sum, lane *others) {
-    lane e = exp_nonpositive(below_max(x, max));
+    lane e = exp_of_difference(below_max(x, max));
     *sum = add_where(differs(x, max), *sum, e);
     *others = add_where(differs(x, max), *others, K(1));
     return e;
+}
+
+// The same for a step's vectors. Returns their sum. Along a row few steps hold the maximum, and the
+// others need none of that care.
+INLINE lane step_exponentials(const strip *s, bool along, int64_t first, lane max, lane e[],
+                              lane *others) {
+    lane top = logits_at(s, along, first, LANES);
+    UNROLL
+    for (int i = 0; i < STEP_VECTORS; i++) {
+        e[i] = logits_at(s, along, first + i, LANES);
+        top = i ? at_least(top, e[i]) : top;
+    }
+    lane sum = K(0);
+    if (!along || UNLIKELY(any_lane(equal(top, max)))) {
+        UNROLL
+        for (int i = 0; i < STEP_VECTORS; i++)
+            e[i] = add_exponential(e[i], max, &sum, others);
+        return sum;
+    }
+    UNROLL
+    for (int i = 0; i < STEP_VECTORS; i++) {
+        e[i] = exp_of_difference(e[i] - max);
+        sum = i ? sum + e[i] : e[i];
+    }
+    *others += K(STEP_VECTORS);
+    return sum;
 }
 
 // Memory is idle behind the exponentials unless it is given the next row to fetch, and the last to
@@ -107,11 +133,8 @@ INLINE lane strip_rest(const strip *s, bool along, bool keeps, lane max) {
     for (; v + STEP_VECTORS <= vectors; v += STEP_VECTORS) {
         if (along)
             keep_memory_busy(s, keeps, v, &mail);
-        lane step = K(0);
         lane e[STEP_VECTORS];
-        UNROLL
-        for (int i = 0; i < STEP_VECTORS; i++)
-            e[i] = add_exponential(logits_at(s, along, v + i, LANES), max, &step, &others);
+        lane step = step_exponentials(s, along, v, max, e, &others);
         UNROLL
         for (int i = 0; i < STEP_VECTORS; i++)
             if (keeps)
