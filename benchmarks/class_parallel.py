@@ -22,7 +22,8 @@ import numpy as np
 import pylossops
 from pylossops import distributed
 
-from .harness import PEER_SETTLE_SECONDS, ROUNDS, Work, agrees, duration
+from .harness import ROUNDS, SETTLE_SECONDS, Work, agrees, sample
+from .report import duration
 
 CALLS = 5  # in each round
 LEAST_OVER_PYTORCH, MOST_OVER_ONE_PROCESS = 3, 1.25
@@ -127,7 +128,7 @@ def measure(world: Any, works: dict[str, Work]) -> dict[str, float]:
             own = statistics.median(seconds(work) for _ in range(CALLS))
             torch.distributed.barrier()  # sleeps, where MPI would spin and take a core
             times[name].append(max(world.allgather(own)))
-            time.sleep(PEER_SETTLE_SECONDS)
+            time.sleep(SETTLE_SECONDS)
     return {name: statistics.median(each) for name, each in times.items()}
 
 

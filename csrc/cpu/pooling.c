@@ -74,7 +74,9 @@ static void pool_windows(void *job, int64_t chunk, int thread) {
 
 // The most windows whose positions number at most `room`; less than 1 if there is none.
 static int64_t windows_within(window_axis axis, int64_t room) {
-    return room < window_span(axis) ? 0 : smaller((room - window_span(axis)) / axis.stride + 1, axis.windows);
+    return room < window_span(axis)
+               ? 0
+               : smaller((room - window_span(axis)) / axis.stride + 1, axis.windows);
 }
 
 // Takes whole rows of windows if a few of them fit in a tile of `room` positions. Returns the
@@ -120,8 +122,9 @@ static int64_t choose_blocks(pooling_plan *plan, int key_size) {
         round_up(larger(plane_size, y->shape[ROW] * y->shape[COLUMN]), MOST_LANES);
     if (planes >= 8 && y->shape[COLUMN] < NARROW_ROW && padded_plane * MOST_LANES <= large) {
         plan->lanes = TRANSPOSED;
-        plan->block[PLANE] =
-            larger(L1_TILE_BYTES / key_size / padded_plane / MOST_LANES, 1) * MOST_LANES;
+        plan->block[PLANE] = padded_plane * 4 * MOST_LANES <= 2 * L1_TILE_BYTES / key_size
+                                 ? 4 * MOST_LANES
+                                 : MOST_LANES;
         plan->block[ROW] = y->shape[ROW];
         plan->block[COLUMN] = y->shape[COLUMN];
         return padded_plane * plan->block[PLANE];
@@ -155,6 +158,12 @@ bool cpu_pooling(context *place, const pooling_job *job) {
     plan.chunk_blocks = larger(divide_up(MIN_CHUNK_BYTES / key_size, keys),
                                divide_up(plan.block_count, MAX_CHUNKS));
     plan.streams = view_size(job->y) >= STREAMED_FROM_BYTES / 8;
+    int order[MAX_DIMS];
+    view flat;
+    stride_order(job->x, order);
+    view_flatten(&flat, job->x, job->x, order, POOLING_DIMS);
+    plan.dense_end =
+        view_is_run(&flat) ? (uintptr_t)(flat.data + flat.shape[0] * flat.strides[0]) : 0;
     // The raw tile also takes the block's indices as int64. The odd line spreads tiles over the
     // cache.
     int64_t windows = plan.block[PLANE] * plan.block[ROW] * plan.block[COLUMN];

@@ -7,7 +7,8 @@
 #include <stdatomic.h>
 
 enum {
-    STEP = 512, // gradients and indices that are fetched at a time
+    STEP = 128, // gradients and indices that are fetched at a time
+    PREFETCH_BYTES = 2048,
     GROUP_BYTES = 16 * 1024,
     MIN_CHUNK_BYTES = 64 * 1024,
     STREAMED_FROM_BYTES = 32 << 20,
@@ -25,17 +26,21 @@ typedef struct {
 // Returns the place of the first index that is outside the plane, or `count`.
 typedef int64_t adder(addition);
 
-#define DEFINE_ADDER(T)                                                                          \
-    static int64_t add_##T(addition run) {                                                       \
-        int64_t first_bad = run.count;                                                           \
-        for (int64_t i = 0; i < run.count; i++) {                                                \
-            int64_t index = run.indices[i];                                                      \
-            if (UNLIKELY((uint64_t)index >= (uint64_t)run.plane_size))                           \
-                first_bad = smaller(first_bad, i);                                               \
-            else                                                                                 \
-                ((T *)run.sums)[i * run.next + index * run.spread] += ((const T *)run.grads)[i]; \
-        }                                                                                        \
-        return first_bad;                                                                        \
+// `next` and `spread` are constants for whole planes, where this is inlined.
+#define DEFINE_ADDER(T)                                                                   \
+    INLINE int64_t add_spread_##T(addition run, int64_t next, int64_t spread) {           \
+        int64_t first_bad = run.count;                                                    \
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < run.count; i++) {                 \
+            int64_t index = run.indices[i];                                               \
+            if (UNLIKELY((uint64_t)index >= (uint64_t)run.plane_size))                    \
+                first_bad = smaller(first_bad, i);                                        \
+            else                                                                          \
+                ((T *)run.sums)[i * next + index * spread] += ((const T *)run.grads)[i];  \
+        }                                                                                 \
+        return first_bad;                                                                 \
+    }                                                                                     \
+    static int64_t add_##T(addition run) {                                                \
+        return run.next ? add_spread_##T(run, 1, run.spread) : add_spread_##T(run, 0, 1); \
     }
 DEFINE_ADDER(uint8_t)
 DEFINE_ADDER(uint16_t)
@@ -77,8 +82,11 @@ static bool is_aligned(const void *memory, int size) {
 
 static const void *fetch(void *staged, const view *array, int64_t start, int64_t count) {
     const char *own = dense_stretch(array, start, count);
-    if (own && is_aligned(own, dtype_size(array->type)))
+    if (own && is_aligned(own, dtype_size(array->type))) {
+        for (int64_t line = 0; line < count * dtype_size(array->type); line += 64)
+            __builtin_prefetch(own + line + PREFETCH_BYTES);
         return own;
+    }
     gather_bytes(staged, array, start, count);
     return staged;
 }

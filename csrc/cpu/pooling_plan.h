@@ -22,7 +22,8 @@ typedef struct pooling_plan {
     int64_t block[POOLING_DIMS], blocks[POOLING_DIMS]; // the size of one, and how many there are
     int64_t block_count, chunk_blocks;
     bool streams;
-    char *tiles; // POOLING_TILES of `tile_bytes` for each thread
+    uintptr_t dense_end; // of x, if it has no gaps; else 0
+    char *tiles;         // POOLING_TILES of `tile_bytes` for each thread
     int64_t tile_bytes;
 } pooling_plan;
 

@@ -11,6 +11,7 @@ INLINE window_shape shape_in_tile(const block *work, int64_t row_pitch, int64_t 
                           work->columns.kernel,
                           work->rows.dilation * row_pitch,
                           work->columns.dilation * column_pitch,
+                          0,
                           splat_key((int64_t)row_index),
                           splat_key(work->columns.dilation)};
 }
@@ -23,7 +24,7 @@ INLINE void fill_keys(key *to, int64_t count, lane value) {
 }
 
 // Padding is the lowest key. Each fill may run into what is written next.
-static void read_padded(const block *work, int64_t pitch) {
+static void read_padded(block *work, int64_t pitch) {
     const view *x = work->plan->job->x;
     lane lowest = splat_key(lowest_key(x->type));
     int64_t width = work->input.count[COLUMN];
@@ -34,6 +35,10 @@ static void read_padded(const block *work, int64_t pitch) {
     flatten_box(&flat, work, x, &work->input);
     key *to = work->tiles[INPUT_TILE];
     key *end = to + covered_by(work->rows, work->windows.count[ROW]) * pitch;
+    work->keys = end - to == box_size(&work->input) ? keys_in_place(work, &flat) : NULL;
+    if (work->keys)
+        return;
+    work->keys = to;
     fill_keys(to, above * pitch + left, lowest);
     to += above * pitch + left;
     if (pitch == width) {
@@ -47,22 +52,39 @@ static void read_padded(const block *work, int64_t pitch) {
     fill_keys(to, end - to, lowest);
 }
 
+// Deals each row out into `stride` phases, so that one element of neighbouring windows is again
+// neighbouring keys. Returns the size of a phase.
+static int64_t deal_rows(block *work, int64_t pitch) {
+    int64_t stride = work->columns.stride;
+    int64_t phase_size = divide_up(pitch, stride);
+    key *restrict to = work->tiles[VALUE_TILE];
+    const key *restrict row = work->keys;
+    for (int64_t left = covered_by(work->rows, work->windows.count[ROW]); left > 0;
+         left--, row += pitch)
+        for (int64_t phase = 0; phase < stride; phase++, to += phase_size)
+#pragma GCC unroll 4
+            for (int64_t i = 0; i < phase_size - (phase + (phase_size - 1) * stride >= pitch); i++)
+                to[i] = row[phase + i * stride];
+    swap_tiles(work, INPUT_TILE, VALUE_TILE);
+    work->keys = work->tiles[INPUT_TILE];
+    return phase_size;
+}
+
 // How far into its window, along one axis, the first element that is not padding lies.
 INLINE int64_t padding_in(window_axis axis, int64_t window) {
     return taps_of(axis, window).first - window_start(axis, window);
 }
 
-// `kernel` and `stride` are constants for the common cases, and 0 for any other.
-INLINE void scan_rows(const block *work, int64_t pitch, bool floats, int kernel, int64_t stride) {
+// `kernel` is the size of a common window, or 0. `stride` is between windows in the tile.
+INLINE void scan_rows(const block *work, int64_t pitch, window_shape shape, bool floats, int kernel,
+                      int stride) {
     const view *x = work->plan->job->x;
     window_axis rows = work->rows;
     window_axis columns = work->columns;
-    window_shape shape = shape_in_tile(work, pitch, 1);
     if (kernel) {
         shape.rows = shape.columns = kernel;
         shape.column_step = 1;
     }
-    stride = stride ? stride : columns.stride;
     int64_t first = work->windows.first[COLUMN];
     int64_t count = work->windows.count[COLUMN];
     key *paddings = work->tiles[RAW_TILE];
@@ -75,11 +97,11 @@ INLINE void scan_rows(const block *work, int64_t pitch, bool floats, int kernel,
 
     // The next block's memory has the time of this one's comparisons to arrive.
     const char *ahead = corner_of(x, &work->input) + work->input.count[ROW] * x->strides[ROW];
-    int64_t ahead_step = smaller(rows.stride * stride * LANES * dtype_size(x->type), 512);
+    int64_t ahead_step = smaller(rows.stride * columns.stride * LANES * dtype_size(x->type), 512);
     lane lowest = splat_key(lowest_key(x->type));
     key *values = work->tiles[VALUE_TILE];
     key *indices = work->tiles[INDEX_TILE];
-    const key *tile = work->tiles[INPUT_TILE];
+    const key *tile = work->keys;
     int64_t end = work->windows.first[ROW] + work->windows.count[ROW];
     for (int64_t window = work->windows.first[ROW]; window < end; window++) {
         lane padding_above = splat_key(padding_in(rows, window) * columns.size);
@@ -90,12 +112,12 @@ INLINE void scan_rows(const block *work, int64_t pitch, bool floats, int kernel,
                 __builtin_prefetch(ahead + line);
             ahead += ahead_step;
             lane padding = add_keys(padding_above, load(paddings + j));
-            leader start = {lowest, stride == 2 ? reorder_evens(padding) : padding};
-            leader best = scan_window(tile + j * stride, stride, shape, start, floats);
+            leader best = {lowest, stride == 2 ? reorder_evens(padding) : padding};
+            scan_windows(&best, 1, tile + j * stride, stride, shape, floats);
             store(values + j, stride == 2 ? reorder_evens(best.value) : best.value);
             store(indices + j,
                   add_keys(corner, stride == 2 ? reorder_evens(best.index) : best.index));
-            corner = add_keys(corner, splat_key(LANES * stride));
+            corner = add_keys(corner, splat_key(LANES * columns.stride));
         }
         tile += rows.stride * pitch;
         values += count;
@@ -103,79 +125,110 @@ INLINE void scan_rows(const block *work, int64_t pitch, bool floats, int kernel,
     }
 }
 
-INLINE void pool_along_rows(const block *work, bool floats) {
+INLINE void pool_along_rows(block *work, bool floats) {
     window_axis columns = work->columns;
     int64_t pitch = covered_by(columns, work->windows.count[COLUMN]);
     read_padded(work, pitch);
+    window_shape shape = shape_in_tile(work, pitch, 1);
     int64_t square =
         work->rows.kernel == columns.kernel && columns.dilation == 1 ? columns.kernel : 0;
-    if (columns.stride == 2 && square == 2)
-        scan_rows(work, pitch, floats, 2, 2);
-    else if (columns.stride == 2 && square == 3)
-        scan_rows(work, pitch, floats, 3, 2);
-    else if (columns.stride == 2)
-        scan_rows(work, pitch, floats, 0, 2);
-    else if (columns.stride == 1)
-        scan_rows(work, pitch, floats, 0, 1);
-    else
-        scan_rows(work, pitch, floats, 0, 0);
+    if (columns.stride == 2 && square == 2) {
+        scan_rows(work, pitch, shape, floats, 2, 2);
+    } else if (columns.stride == 2 && square == 3) {
+        scan_rows(work, pitch, shape, floats, 3, 2);
+    } else if (columns.stride == 2) {
+        scan_rows(work, pitch, shape, floats, 0, 2);
+    } else if (columns.stride == 1) {
+        scan_rows(work, pitch, shape, floats, 0, 1);
+    } else {
+        int64_t phase_size = deal_rows(work, pitch);
+        pitch = phase_size * columns.stride;
+        shape = shape_in_tile(work, pitch, 1);
+        shape.column_step =
+            columns.dilation % columns.stride * phase_size + columns.dilation / columns.stride;
+        shape.wrap = pitch;
+        scan_rows(work, pitch, shape, floats, 0, 1);
+    }
 }
 
 // Across planes. A tile has `planes` keys for each position, and windows are cut to the input.
+
+enum { SIDE_BY_SIDE = 4 }; // vectors, which share the cost of the loops over a window
 
 INLINE int64_t tap_count(taps inside, int64_t dilation) {
     return dilation == 1 ? inside.end - inside.first
                          : divide_up(inside.end - inside.first, dilation);
 }
 
+INLINE void scan_vectors(key *values, key *indices, int vectors, const key *window,
+                         window_shape shape, leader corner, bool floats) {
+    leader best[SIDE_BY_SIDE];
+    UNROLL
+    for (int v = 0; v < vectors; v++)
+        best[v] = (leader){corner.value, K(0)};
+    scan_windows(best, vectors, window, 1, shape, floats);
+    UNROLL
+    for (int v = 0; v < vectors; v++) {
+        store(values + v * LANES, best[v].value);
+        store(indices + v * LANES, add_keys(corner.index, best[v].index));
+    }
+}
+
 INLINE void scan_planes(const block *work, int64_t planes, bool floats) {
     int64_t row_pitch = work->input.count[COLUMN] * planes;
     window_shape shape = shape_in_tile(work, row_pitch, planes);
-    leader start = {splat_key(lowest_key(work->plan->job->x->type)), K(0)};
+    leader corner = {splat_key(lowest_key(work->plan->job->x->type))};
     key *values = work->tiles[VALUE_TILE];
     key *indices = work->tiles[INDEX_TILE];
     for (int64_t i = 0; i < work->windows.count[ROW]; i++) {
         taps down = taps_of(work->rows, work->windows.first[ROW] + i);
         shape.rows = tap_count(down, work->rows.dilation);
-        const key *row =
-            work->tiles[INPUT_TILE] + (down.first - work->input.first[ROW]) * row_pitch;
+        const key *row = work->keys + (down.first - work->input.first[ROW]) * row_pitch;
         for (int64_t j = 0; j < work->windows.count[COLUMN]; j++) {
             taps across = taps_of(work->columns, work->windows.first[COLUMN] + j);
             shape.columns = tap_count(across, work->columns.dilation);
             const key *window = row + (across.first - work->input.first[COLUMN]) * planes;
-            lane corner = splat_key(down.first * work->columns.size + across.first);
-            for (int64_t p = 0; p < planes; p += LANES) {
-                leader best = scan_window(window + p, 1, shape, start, floats);
-                store(values + p, best.value);
-                store(indices + p, add_keys(corner, best.index));
-            }
+            corner.index = splat_key(down.first * work->columns.size + across.first);
+            int64_t p = 0;
+            for (; p + SIDE_BY_SIDE * LANES <= planes; p += SIDE_BY_SIDE * LANES)
+                scan_vectors(values + p, indices + p, SIDE_BY_SIDE, window + p, shape, corner,
+                             floats);
+            for (; p < planes; p += LANES)
+                scan_vectors(values + p, indices + p, 1, window + p, shape, corner, floats);
             values += planes;
             indices += planes;
         }
     }
 }
 
-INLINE void pool_across_planes(block *work, bool floats) {
+static const key *read_unpadded(const block *work, key *tile, bool may_stay) {
     view flat;
     flatten_box(&flat, work, work->plan->job->x, &work->input);
-    int64_t planes = work->input.count[PLANE];
+    if (may_stay && keys_in_place(work, &flat))
+        return keys_in_place(work, &flat);
     int64_t size = box_size(&work->input);
-    bool transposes = work->plan->lanes == TRANSPOSED;
-    int64_t run =
-        flat.ndim > 1 && flat.shape[flat.ndim - 1] >= 64 ? flat.shape[flat.ndim - 1] : size;
+    int64_t run = flat.shape[flat.ndim - 1] >= 64 ? flat.shape[flat.ndim - 1] : size;
     for (int64_t done = 0; done < size; done += run)
-        read_keys(work->tiles[transposes ? VALUE_TILE : INPUT_TILE] + done, work, &flat, done, run);
+        read_keys(tile + done, work, &flat, done, run);
+    return tile;
+}
+
+INLINE void pool_across_planes(block *work, bool floats) {
+    int64_t planes = work->input.count[PLANE];
+    bool transposes = work->plan->lanes == TRANSPOSED;
     int64_t pitch = transposes ? round_up(planes, LANES) : planes;
-    if (transposes)
-        rows_to_columns((real *)work->tiles[INPUT_TILE], pitch, (real *)work->tiles[VALUE_TILE],
-                        pitch, size / planes);
+    work->keys =
+        read_unpadded(work, work->tiles[transposes ? VALUE_TILE : INPUT_TILE], pitch == planes);
+    if (transposes) {
+        rows_to_columns((real *)work->tiles[INPUT_TILE], pitch, (const real *)work->keys, pitch,
+                        box_size(&work->input) / planes);
+        work->keys = work->tiles[INPUT_TILE];
+    }
     scan_planes(work, pitch, floats);
     for (int which = VALUE_TILE; transposes && which <= INDEX_TILE; which++) {
-        key *by_plane = work->tiles[INPUT_TILE];
-        columns_to_rows((real *)by_plane, (real *)work->tiles[which], pitch, pitch,
+        columns_to_rows((real *)work->tiles[INPUT_TILE], (real *)work->tiles[which], pitch, pitch,
                         box_size(&work->windows) / planes);
-        work->tiles[INPUT_TILE] = work->tiles[which];
-        work->tiles[which] = by_plane;
+        swap_tiles(work, INPUT_TILE, which);
     }
 }
 

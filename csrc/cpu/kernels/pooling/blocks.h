@@ -14,6 +14,7 @@ typedef struct {
     window_axis rows, columns;
     box windows, input;
     key *tiles[POOLING_TILES];
+    const key *keys; // the input, in a tile or where it lies
 } block;
 
 INLINE int64_t box_size(const box *part) {
@@ -62,6 +63,21 @@ static void flatten_box(view *flat, const block *work, const view *array, const 
     memcpy(own.shape, part->count, sizeof part->count);
     view_flatten(flat, &own, &own, work->plan->lanes == ACROSS_PLANES ? planes_last : planes_first,
                  3);
+}
+
+// The flattened input itself, if it is keys and a vector may run past its end. Otherwise NULL.
+INLINE const key *keys_in_place(const block *work, const view *flat) {
+    uintptr_t end =
+        (uintptr_t)flat->data + (uintptr_t)(flat->shape[0] + POOLING_SLACK) * sizeof(key);
+    bool usable = is_own_key(flat->type) && view_is_run(flat) && end % sizeof(key) == 0 &&
+                  end <= work->plan->dense_end;
+    return usable ? (const key *)flat->data : NULL;
+}
+
+INLINE void swap_tiles(block *work, int a, int b) {
+    key *first = work->tiles[a];
+    work->tiles[a] = work->tiles[b];
+    work->tiles[b] = first;
 }
 
 // Converts a stretch of the flattened input.

@@ -18,41 +18,35 @@ INLINE void challenge(leader *best, lane value, lane index, bool floats) {
     best->index = where(wins, index, best->index);
 }
 
-// A vector of keys that lie `stride` apart. For a stride of 2 its lanes are as even_lanes has them.
-INLINE lane load_every(const key *from, int64_t stride) {
-    if (stride == 1)
-        return load(from);
-    if (stride == 2)
-        return even_lanes(load(from), load(from + LANES));
-    lane_integers gathered;
-    UNROLL
-    for (int i = 0; i < LANES; i++)
-        gathered[i] = from[i * stride];
-    return (lane)gathered;
-}
-
 // A window's elements in a tile, and how far apart they are there and in their plane.
 typedef struct {
     int64_t rows, columns;
     int64_t row_step, column_step;
+    int64_t wrap; // in a row that is dealt into phases, where the last phase ends; else 0
     lane row_index, column_index;
 } window_shape;
 
-// `start` is a value to beat and its index; indices count from the window's first element.
-INLINE leader scan_window(const key *window, int64_t stride, window_shape shape, leader start,
-                          bool floats) {
-    leader best = start;
+// Scans `vectors` of windows side by side. Each leader starts as a value to beat, and its index
+// counts from the window's first element. With a stride of 2, lanes are as even_lanes has them.
+INLINE void scan_windows(leader best[], int vectors, const key *window, int stride,
+                         window_shape shape, bool floats) {
     lane row_index = K(0);
 #pragma GCC unroll 3
     for (int64_t i = 0; i < shape.rows; i++) {
         lane index = row_index;
+        int64_t column = 0;
 #pragma GCC unroll 3
         for (int64_t j = 0; j < shape.columns; j++) {
-            const key *tap = window + i * shape.row_step + j * shape.column_step;
-            challenge(&best, load_every(tap, stride), index, floats);
+            UNROLL
+            for (int v = 0; v < vectors; v++) {
+                const key *tap = window + i * shape.row_step + column + v * stride * LANES;
+                lane value = stride == 1 ? load(tap) : even_lanes(load(tap), load(tap + LANES));
+                challenge(&best[v], value, index, floats);
+            }
             index = add_keys(index, shape.column_index);
+            column += shape.column_step;
+            column -= shape.wrap && column >= shape.wrap ? shape.wrap - 1 : 0;
         }
         row_index = add_keys(row_index, shape.row_index);
     }
-    return best;
 }
