@@ -106,7 +106,7 @@ def contenders(world: Any, rows: int, classes: int) -> dict[str, Work]:
     one_process = partial(pylossops.cross_entropy, whole, labels, return_grad=True)
     loss, grad = one_process()
     for name, work in works.items():
-        if not agrees((loss, grad[:, first:end]), work(), 1e-3):
+        if not agrees(sample((loss, grad[:, first:end])), sample(work()), 1e-3, None):
             raise AssertionError(f"{name} does not compute the same result")
     return works | {ONE_PROCESS: one_process if world.rank == 0 else lambda: None}
 

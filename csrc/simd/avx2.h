@@ -34,10 +34,14 @@ FORMULA void store_float16(void *to, lane x) {
 }
 #endif
 
-FORMULA mask exceeds(lane a, lane b) {
-    return (mask)BY_PRECISION(_mm256_cmp_ps(a, b, _CMP_NLE_UQ), _mm256_cmp_pd(a, b, _CMP_NLE_UQ));
+// GCC 12 compares the mask with 0 again for the intrinsic, unless it comes straight from a compare.
+FORMULA lane blend(mask m, lane yes, lane no) {
+    lane chosen;
+    __asm__(BY_PRECISION("vblendvps", "vblendvpd") " %3, %2, %1, %0"
+            : "=x"(chosen)
+            : "x"(no), "xm"(yes), "x"(m));
+    return chosen;
 }
-FORMULA lane blend(mask m, lane yes, lane no) { return AVX2(blendv)(no, yes, (lane)m); }
 
 // Crossing the halves of a vector is slow, so it is left until the end.
 FORMULA lane even_lanes(lane a, lane b) {

@@ -71,7 +71,6 @@ FORMULA void store_float16(void *to, lane x) {
 }
 #endif
 
-FORMULA mask exceeds(lane a, lane b) { return COMPARE(a, b, _CMP_NLE_UQ); }
 FORMULA mask greater_as_integers(lane a, lane b) {
     return BY_PRECISION(_mm512_cmpgt_epi32_mask, _mm512_cmpgt_epi64_mask)((__m512i)a, (__m512i)b);
 }

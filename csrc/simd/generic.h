@@ -70,7 +70,6 @@ FORMULA void store_float16(void *to, lane x) {
 }
 #endif
 
-FORMULA mask exceeds(lane a, lane b) { return negated(less_equal(a, b)); }
 FORMULA lane blend(mask m, lane yes, lane no) {
     return from_bits((m & as_bits(yes)) | (~m & as_bits(no)));
 }

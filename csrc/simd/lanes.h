@@ -17,7 +17,6 @@
 //   load, store, sum_lanes, max_lanes, first_lanes(count), load_float16, store_float16
 //   load_partial, store_partial           touch the first `count` lanes only; the rest load as 0
 //   store_streaming                       to an aligned address, past the caches
-//   exceeds(a, b)                         a > b, or either is NaN
 //   greater_as_integers(a, b)             on the bits, as signed integers
 //   even_lanes(a, b), reorder_evens(x)    every other lane of both, in an order that the second
 //                                         mends, and that it also makes

@@ -52,6 +52,12 @@ static void read_padded(block *work, int64_t pitch) {
     fill_keys(to, end - to, lowest);
 }
 
+// The compiler vectorises this for a constant stride.
+INLINE void take_every(key *restrict to, const key *restrict from, int64_t stride, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        to[i] = from[i * stride];
+}
+
 // Deals each row out into `stride` phases, so that one element of neighbouring windows is again
 // neighbouring keys. Returns the size of a phase.
 static int64_t deal_rows(block *work, int64_t pitch) {
@@ -61,10 +67,13 @@ static int64_t deal_rows(block *work, int64_t pitch) {
     const key *restrict row = work->keys;
     for (int64_t left = covered_by(work->rows, work->windows.count[ROW]); left > 0;
          left--, row += pitch)
-        for (int64_t phase = 0; phase < stride; phase++, to += phase_size)
-#pragma GCC unroll 4
-            for (int64_t i = 0; i < phase_size - (phase + (phase_size - 1) * stride >= pitch); i++)
-                to[i] = row[phase + i * stride];
+        for (int64_t phase = 0; phase < stride; phase++, to += phase_size) {
+            int64_t count = phase_size - (phase + (phase_size - 1) * stride >= pitch);
+            if (stride == 3)
+                take_every(to, row + phase, 3, count);
+            else
+                take_every(to, row + phase, stride, count);
+        }
     swap_tiles(work, INPUT_TILE, VALUE_TILE);
     work->keys = work->tiles[INPUT_TILE];
     return phase_size;

@@ -12,8 +12,9 @@ INLINE lane add_keys(lane a, lane b) { return from_bits(as_bits(a) + as_bits(b))
 
 // The first maximum wins, and NaN is the largest.
 INLINE void challenge(leader *best, lane value, lane index, bool floats) {
-    mask wins = floats ? both(exceeds(value, best->value), equal(best->value, best->value))
-                       : greater_as_integers(value, best->value);
+    mask wins = floats
+                    ? both(negated(less_equal(value, best->value)), equal(best->value, best->value))
+                    : greater_as_integers(value, best->value);
     best->value = where(wins, value, best->value);
     best->index = where(wins, index, best->index);
 }

@@ -197,10 +197,31 @@ INLINE row_stats measure_strip(strip s, bool along, const softmax_job *job, bool
     return stats;
 }
 
+// Several vectors at once fill the gaps in an exponential. Unless the row has just been measured,
+// neither array is in the cache.
+INLINE void emit_step(real *out, const real *x, row_input input, row_output output,
+                      row_result row) {
+    UNROLL
+    for (int line = 0; input != FROM_SOFTMAX && line < STEP_VECTORS * VECTOR_BYTES; line += 64) {
+        __builtin_prefetch((const char *)x + line + 2048);
+        __builtin_prefetch((const char *)out + line + 2048);
+    }
+    lane values[STEP_VECTORS];
+    UNROLL
+    for (int i = 0; i < STEP_VECTORS; i++)
+        values[i] = emit_class(input, output, false, row, load(x + i * LANES), K(0));
+    UNROLL
+    for (int i = 0; i < STEP_VECTORS; i++)
+        store(out + i * LANES, values[i]);
+}
+
 INLINE void emit_loop(const strip *s, bool along, row_input input, row_output output, bool dense,
                       row_result row) {
     int64_t vectors = whole_vectors(s, along);
-    for (int64_t v = 0; v < vectors; v++) {
+    int64_t v = 0;
+    for (; along && !dense && v + STEP_VECTORS <= vectors; v += STEP_VECTORS)
+        emit_step(s->out + v * LANES, s->x + v * LANES, input, output, row);
+    for (; v < vectors; v++) {
         lane t = dense ? target_at(s, along, v, LANES) : K(0);
         store(s->out + offset_of(s, along, v),
               emit_class(input, output, dense, row, logits_at(s, along, v, LANES), t));
@@ -223,8 +244,10 @@ INLINE void emit_strip(strip s, bool along, const softmax_job *job, bool kept, r
         emit_loop(&s, along, FROM_SOFTMAX, EMIT_SOFTMAX, false, row);
     else if (input == FROM_SOFTMAX && !dense)
         emit_loop(&s, along, FROM_SOFTMAX, EMIT_GRADIENT, false, row);
+    else if (input == FROM_LOGITS && job->output == EMIT_SOFTMAX)
+        emit_loop(&s, along, FROM_LOGITS, EMIT_SOFTMAX, false, row);
     else if (input == FROM_LOGITS && !dense)
-        emit_loop(&s, along, FROM_LOGITS, job->output, false, row);
+        emit_loop(&s, along, FROM_LOGITS, EMIT_GRADIENT, false, row);
     else
         emit_loop(&s, along, input, job->output, dense, row);
 }
