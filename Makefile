@@ -3,7 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN := $(VENV)/bin/python
 
-.PHONY: build demo test test-peers gpu-check package-check cross-check accuracy bench lint format clean
+.PHONY: build demo test test-peers gpu-check package-check cross-check accuracy bench
+.PHONY: stress sanitize lint format clean
 
 $(RUN):
 	$(PYTHON) -m venv $(VENV)
@@ -24,7 +25,7 @@ demo: build
 
 test: $(VENV)/has-test
 	$(REBUILD)
-	$(RUN) -m pytest $(PYTEST_ARGS)
+	$(RUN) -m pytest --numprocesses=2 --dist=loadfile $(PYTEST_ARGS)
 
 # The same, with the libraries that the tests compare against.
 test-peers: $(VENV)/has-peers
@@ -65,12 +66,10 @@ format: $(VENV)/has-dev
 clean:
 	rm -rf build dist *.egg-info pylossops/*.so
 
-.PHONY: stress sanitize
-
 # The stress and property tests at full size, and then the sanitizers. See docs/testing.md.
 stress: $(VENV)/has-test
 	$(REBUILD)
-	STRESS=1 STRESS_CASES=$${STRESS_CASES:-100000} $(RUN) -m pytest tests/stress $(wildcard tests/*properties*)
+	STRESS=1 STRESS_CASES=$${STRESS_CASES:-100000} $(RUN) -m pytest tests/stress tests/test_properties.py
 	$(MAKE) sanitize
 
 sanitize: $(VENV)/has-test

@@ -1,9 +1,10 @@
-"""Runs the quick tests under qemu-user: on arm64, and on an x86-64 CPU without AVX.
+"""Runs the quick tests for CPUs that this one is not: arm64, x86-64 without AVX, and AVX-512.
 
 For Debian or Ubuntu on x86-64, with qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross.
 """
 
 import argparse
+import dataclasses
 import shutil
 import sys
 
@@ -65,6 +66,27 @@ def no_avx(shop: Workshop) -> None:
     shop.test(["qemu-x86_64", "-cpu", OLD_CPU, python], isa="generic")
 
 
+def over_stand_in(unit: setup.Unit) -> setup.Unit:
+    """qemu has no AVX-512, so its intrinsics are replaced, and dispatch is told that it is there."""
+    if unit.source.name == "dispatch.c":
+        return dataclasses.replace(unit, command=[*unit.command, "-D__builtin_cpu_supports(x)=1"])
+    if not unit.variant.startswith("avx512"):
+        return unit
+    command = [flag for flag in unit.command if "512" not in flag or flag.startswith("-D")]
+    stand_in = ["-mavx2", "-O1", "-w", "-Wno-psabi", "-Itests/avx512_stand_in"]
+    return dataclasses.replace(unit, command=command + stand_in)
+
+
+def avx512(shop: Workshop) -> None:
+    python = shop.venv()
+    shop.pip(python, "install", shop.wheel(), *TEST_PACKAGES)
+    (extension,) = python.parents[1].glob("lib/*/site-packages/pylossops/_lossops.*.so")
+    units = [over_stand_in(unit) for unit in setup.cpu_units()]
+    objects = setup.build_all(units, ROOT / "build/avx512-stand-in")
+    setup.run([units[0].command[0], "-shared", "-pthread", *objects, "-lm", "-o", str(extension)])
+    shop.test([python], isa="avx512")
+
+
 if __name__ == "__main__":
-    steps = {"arm64": arm64, "no-avx": no_avx}
+    steps = {"arm64": arm64, "no-avx": no_avx, "avx512": avx512}
     sys.exit(run_steps(argparse.ArgumentParser(description=__doc__), steps))

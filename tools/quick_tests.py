@@ -12,6 +12,7 @@ QUICK_TESTS = [
     "tests/test_arrays.py::test_bad_call_is_explained_and_changes_nothing",
     "tests/test_arrays.py::test_every_16_bit_value_is_read_exactly_and_rounded_once",
     "tests/test_arrays.py::test_random_views",
+    "tests/test_class_parallel.py::test_each_kind_of_kernel",
     "tests/test_pooling.py::test_random_geometry",
     "tests/test_pooling.py::test_values_are_compared_and_copied_exactly",
     "tests/test_runtime.py::test_same_bits_at_any_thread_count",

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import fcntl
 import functools
 import os
 import shlex
@@ -38,12 +39,15 @@ def _link(objects, library):
 
 @functools.cache
 def library():
-    with contextlib.chdir(ROOT):
+    (ROOT / BUILD).mkdir(parents=True, exist_ok=True)
+    with contextlib.chdir(ROOT), open(BUILD / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # the tests may run in several processes
         return _link(setup.build_all(units(), BUILD), BUILD / "kernels.so")
 
 
 def faulty_library(directory, file, right, wrong):
     """The library with one mistake put into a copy of one source file."""
+    library()
     with contextlib.chdir(ROOT):
         shutil.copytree("csrc/cuda", directory / "cuda")
         source = directory / "cuda" / file
