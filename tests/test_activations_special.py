@@ -5,6 +5,7 @@ import itertools
 import ml_dtypes
 import mpmath
 import numpy as np
+import pytest
 from activation_data import DEFAULT_OPS, GRADIENTS, OPS, cast, for_each, ordinary, whole_range
 from support import (
     assert_accurate,
@@ -211,3 +212,10 @@ def test_one_subnormal_alone(ops):
         np.broadcast_to(np.float32(2.0**-149), 3),
     ):
         assert_accurate(ops.log(x), np.full(x.shape, -149 * np.log(2)))
+
+
+@pytest.mark.parametrize(("dtype", "tiny", "huge"), [("f4", 2e-38, 3e38), ("f8", 3e-308, 1.7e308)])
+def test_a_logarithms_constant_takes_no_gradient_out_of_range(ops, dtype, tiny, huge):
+    x, g = np.array([tiny, 10], dtype), np.array([tiny, huge], dtype)
+    assert_accurate(ops.log2_grad(x, g), np.float64(g) / x / np.log(2))
+    assert_accurate(ops.log10_grad(x, g), np.float64(g) / x / np.log(10))

@@ -21,6 +21,11 @@ INLINE int64_t class_of_float(double label, label_rules rules) {
     return whole ? class_of_integer((int64_t)label, rules) : (int64_t)BAD_LABEL;
 }
 
+// A class's place among the `width` from `first` on, or NO_LABEL.
+INLINE int64_t place_among(int64_t label, int64_t first, int64_t width) {
+    return (uint64_t)label - (uint64_t)first < (uint64_t)width ? label - first : (int64_t)NO_LABEL;
+}
+
 // The label is aligned, and in the machine's byte order.
 INLINE int64_t class_of(const void *label, dtype type, label_rules rules) {
     if (type == DT_UINT64 && *(const int64_t *)label < 0)

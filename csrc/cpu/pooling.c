@@ -120,7 +120,8 @@ static int64_t choose_blocks(pooling_plan *plan, int key_size) {
     }
     int64_t padded_plane =
         round_up(larger(plane_size, y->shape[ROW] * y->shape[COLUMN]), MOST_LANES);
-    if (planes >= 8 && y->shape[COLUMN] < NARROW_ROW && padded_plane * MOST_LANES <= large) {
+    if (planes >= 8 && y->shape[COLUMN] < NARROW_ROW && padded_plane * MOST_LANES <= large &&
+        larger(plan->job->geometry.rows.dilation, plan->job->geometry.columns.dilation) <= large) {
         plan->lanes = TRANSPOSED;
         plan->block[PLANE] = padded_plane * 4 * MOST_LANES <= 2 * L1_TILE_BYTES / key_size
                                  ? 4 * MOST_LANES

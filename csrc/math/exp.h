@@ -22,7 +22,7 @@ FORMULA lane reduce_by_ln2(lane x, lane *n) {
 #ifdef ISA_scalar
 
 FORMULA lane exp_nonpositive(lane x) { return LIBM(exp)(x); }
-FORMULA lane exp_of_difference(lane x) { return LIBM(exp)(x); }
+FORMULA lane exp_of_rounded(lane x) { return LIBM(exp)(x); }
 FORMULA lane exponential(lane x) { return LIBM(exp)(x); }
 FORMULA lane exp_minus_one(lane x) { return LIBM(expm1)(x); }
 FORMULA lane exp_minus_one_moderate(lane x) { return LIBM(expm1)(x); }
@@ -47,7 +47,7 @@ FORMULA lane exp_nonpositive(lane x) {
 }
 
 // The same for an x that is itself rounded, beside whose error that of a one-part log(2) is small.
-FORMULA lane exp_of_difference(lane x) {
+FORMULA lane exp_of_rounded(lane x) {
     if (!MUL_ADD_IS_FUSED)
         return exp_nonpositive(x);
     x = at_least(x, K(EXP_LOWEST));

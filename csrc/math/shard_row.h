@@ -18,10 +18,8 @@ FORMULA void set_stats(row_values fields, row_stats stats) {
     set_value(fields, STAT_COST, stats.cost);
 }
 
-// A label's place in this rank's shard, or NO_LABEL.
 FORMULA int64_t place_in_shard(const shard_task *task, int64_t label) {
-    bool held = label >= task->first_class && label - task->first_class < task->width;
-    return held ? label - task->first_class : (int64_t)NO_LABEL;
+    return place_among(label, task->first_class, task->width);
 }
 
 // The other ranks give 0, so that merging is a sum.

@@ -157,7 +157,7 @@ FORMULA lane emit_class(row_input input, row_output output, bool dense, row_resu
         return x * (t - row.scale);
     if (input == FROM_PROBABILITIES)
         return where(row.kept, row.upstream * probability_slope(x, t), K(0));
-    lane p = input == FROM_LOGITS        ? exp_of_difference(below_max(x, row.max))
+    lane p = input == FROM_LOGITS        ? exp_of_rounded(below_max(x, row.max))
              : input == FROM_LOG_SOFTMAX ? exponential(x)
                                          : x;
     return emit_from_probability(output, dense, row, p, t);

@@ -161,11 +161,10 @@ bool JOIN(cuda_pooling_grad_, REAL_BITS)(context *place, const pooling_grad_job 
     gradient_plan plan = {planes_of(job->dx), planes_of(job->grad), planes_of(job->argmax),
                           job->geometry ? *job->geometry : sizes, visit_of(job->dx, 1)};
     plan.totals = totals_into(job->counted, nullptr, nullptr);
-    bool (*run_for_type)(context *, const pooling_grad_job *, gradient_plan &) = nullptr;
+    bool done = false;
 #define CHOOSE_TYPE(id, Bits, Element, Sum) \
     if (job->dx->type == id)                \
-        run_for_type = run<Element, Sum>;
+        done = run<Element, Sum>(place, job, plan);
     POOLED_TYPES(CHOOSE_TYPE)
-    return run_for_type ? run_for_type(place, job, plan)
-                        : fail(place->failed, TYPE_ERROR, "cannot pool this dtype");
+    return done;
 }

@@ -202,12 +202,6 @@ DEVICE int64_t label_of(const softmax_plan &plan, int64_t offset) {
                        : (int64_t)NO_LABEL;
 }
 
-// A label's place in the row, or NO_LABEL.
-DEVICE int64_t place_of(const softmax_plan &plan, int64_t label) {
-    int64_t place = label - plan.first_class;
-    return (uint64_t)place < (uint64_t)plan.width ? place : (int64_t)NO_LABEL;
-}
-
 DEVICE void write_stats(const softmax_plan &plan, int64_t offset, row_input input,
                         row_stats stats) {
     const row_operand &to = plan.arrays[STATS];
@@ -236,7 +230,7 @@ DEVICE row_label read_label(const softmax_plan &plan, const row_share &row, int6
     const row_operand &upstream = plan.arrays[UPSTREAM];
     real inverse_count = plan.mean ? (real)plan.counted->inverse : K(1);
     row_label read;
-    int64_t place = place_of(plan, label);
+    int64_t place = place_among(label, plan.first_class, plan.width);
     read.picked = place >= 0 ? element_of(plan.arrays[X], row.x, place) : K(1);
     read.weight = label >= 0 ? weight_of(plan, label) : label == BAD_LABEL ? K(NAN) : K(0);
     read.upstream =
@@ -311,9 +305,11 @@ __global__ void __launch_bounds__(LONG_ROW_BLOCK, BY_PRECISION(pack_size<T> > 1 
         }
         row_result result = finish_row(input, plan.output, stats, read, plan.smooth);
         if (plan.output == EMIT_GRADIENT)
-            emit_row<T>(plan, row, input, EMIT_GRADIENT, result, place_of(plan, label));
+            emit_row<T>(plan, row, input, EMIT_GRADIENT, result,
+                        place_among(label, plan.first_class, plan.width));
         else if (plan.output != EMIT_NOTHING)
-            emit_row<T>(plan, row, input, plan.output, result, place_of(plan, label));
+            emit_row<T>(plan, row, input, plan.output, result,
+                        place_among(label, plan.first_class, plan.width));
         // Last, as the loss of a single class may be written over it.
         if (works && member == 0) {
             const row_operand &losses = plan.arrays[LOSSES];

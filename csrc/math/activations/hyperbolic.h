@@ -93,21 +93,17 @@ FORMULA lane atanh_forward(lane x) {
     return flip_sign(K(0.5) * log_one_plus((a + a) / (K(1) - a)), x);
 }
 
-// A power of two that keeps the square of x from overflowing.
-FORMULA lane shrinking_for_square(lane x) {
-    return where(greater(magnitude(x), K(BY_PRECISION(0x1p60, 0x1p500))),
-                 K(BY_PRECISION(0x1p-66, 0x1p-520)), K(1));
+// 1 / sqrt(x^2 + 1) or 1 / sqrt(x^2 - 1), given that sum. Where it has overflowed, 1 is nothing.
+FORMULA lane inverse_root_of(lane sum, lane x) {
+    mask huge = equal(sum, K(INFINITY));
+    lane inverse = inverse_square_root(sum);
+    return UNLIKELY(any_lane(huge)) ? where(huge, K(1) / magnitude(x), inverse) : inverse;
 }
 
-FORMULA lane asinh_grad(lane x, lane g) {
-    lane unit = shrinking_for_square(x);
-    return g * (unit * inverse_square_root(mul_add(x * unit, x * unit, unit * unit)));
-}
+FORMULA lane asinh_grad(lane x, lane g) { return g * inverse_root_of(mul_add(x, x, K(1)), x); }
 
 FORMULA lane acosh_grad(lane x, lane g) {
-    lane unit = shrinking_for_square(x);
-    lane a = magnitude(x) * unit;
-    return g * (unit * inverse_square_root((a - unit) * (a + unit)));
+    return g * inverse_root_of((magnitude(x) - K(1)) * (magnitude(x) + K(1)), x);
 }
 
 FORMULA lane atanh_grad(lane x, lane g) { return g / one_minus_square(x); }

@@ -86,7 +86,7 @@ FORMULA lane approximate_gelu_grad(lane x, lane g) {
 }
 
 // The normal distribution has bell(a) tail_ratio(a) of its mass beyond a >= 0.
-FORMULA lane bell(lane a) { return exp_nonpositive(K(-0.5) * a * a); }
+FORMULA lane bell(lane a) { return exp_of_rounded(K(-0.5) * a * a); }
 
 FORMULA lane tail_ratio(lane a) {
     const real c[] = {0.5F, NORMAL_TAIL_COEFFICIENTS};

@@ -34,10 +34,11 @@ FORMULA quadrant find_quadrant(lane x) {
     return found;
 }
 
-// sin(x + quarter_turns pi/2)
-FORMULA lane turned_sine(quadrant x, int quarter_turns) {
+// sin(x + quarter_turns pi/2), negated where `sign` has its sign bit set.
+FORMULA lane turned_sine(quadrant x, int quarter_turns, lane sign) {
     lane_bits n = x.n + (real_bits)quarter_turns;
-    return flip_sign(where(is_odd(n), x.cos_r, x.sin_r), from_bits(n << (REAL_BITS - 2)));
+    return flip_sign(where(is_odd(n), x.cos_r, x.sin_r),
+                     from_bits(n << (REAL_BITS - 2) ^ as_bits(sign)));
 }
 
 // glibc's double functions lose up to 18 bits at a huge x beside a multiple of pi/2.
@@ -47,8 +48,10 @@ FORMULA lane turned_sine(quadrant x, int quarter_turns) {
 #define FULL_RANGE(name) BY_PRECISION(name##f, name##l)
 #endif
 
-#define DEFINE_FALLBACK(name)                                                    \
-    FORMULA real full_range_##name(real x) { return (real)FULL_RANGE(name)(x); } \
+#define DEFINE_FALLBACK(name)                                  \
+    FORMULA real full_range_##name(real x) {                   \
+        return x - x == 0 ? (real)FULL_RANGE(name)(x) : x - x; \
+    }                                                          \
     RARE_FORMULA lane library_##name(lane x) { return each_lane(full_range_##name, x); }
 DEFINE_FALLBACK(sin)
 DEFINE_FALLBACK(cos)
@@ -56,13 +59,13 @@ DEFINE_FALLBACK(cos)
 FORMULA mask is_too_large_to_reduce(lane x) { return greater(magnitude(x), K(REDUCES_UP_TO)); }
 
 FORMULA lane sin_forward(lane x) {
-    lane y = flip_sign(turned_sine(find_quadrant(magnitude(x)), 0), x);
+    lane y = turned_sine(find_quadrant(magnitude(x)), 0, x);
     mask huge = is_too_large_to_reduce(x);
     return UNLIKELY(any_lane(huge)) ? where(huge, library_sin(x), y) : y;
 }
 
 FORMULA lane cos_forward(lane x) {
-    lane y = turned_sine(find_quadrant(magnitude(x)), 1);
+    lane y = turned_sine(find_quadrant(magnitude(x)), 1, K(0));
     mask huge = is_too_large_to_reduce(x);
     return UNLIKELY(any_lane(huge)) ? where(huge, library_cos(x), y) : y;
 }

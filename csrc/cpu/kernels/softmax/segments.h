@@ -27,8 +27,8 @@ static segment segment_of(const softmax_plan *plan, panel *rows, int thread, int
 
 // The place of a row's label within the segment, or -1.
 INLINE int64_t label_within(const segment *part, int64_t row) {
-    int64_t place = part->rows->label[row] - part->plan->job->first_class - part->first;
-    return (uint64_t)place < (uint64_t)part->classes ? place : -1;
+    return place_among(part->rows->label[row], part->plan->job->first_class + part->first,
+                       part->classes);
 }
 
 // Without a branch, for a whole row. An ignored row is all 0 and a bad one all NaN, whichever class

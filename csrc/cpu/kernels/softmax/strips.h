@@ -77,7 +77,7 @@ INLINE lane strip_max(const strip *s, bool along) {
 
 // Returns e^(x - max). Unless x is the maximum, it is added to `sum` and counted in `others`.
 INLINE lane add_exponential(lane x, lane max, lane *sum, lane *others) {
-    lane e = exp_of_difference(below_max(x, max));
+    lane e = exp_of_rounded(below_max(x, max));
     *sum = add_where(differs(x, max), *sum, e);
     *others = add_where(differs(x, max), *others, K(1));
     return e;
@@ -102,7 +102,7 @@ INLINE lane step_exponentials(const strip *s, bool along, int64_t first, lane ma
     }
     UNROLL
     for (int i = 0; i < STEP_VECTORS; i++) {
-        e[i] = exp_of_difference(e[i] - max);
+        e[i] = exp_of_rounded(e[i] - max);
         sum = i ? sum + e[i] : e[i];
     }
     *others += K(STEP_VECTORS);
