@@ -33,7 +33,8 @@ typedef struct {
     const view *x;
     int axis;
     row_steps steps;
-    int64_t first_class, classes; // x may hold only some of the classes that labels and weights span
+    int64_t first_class,
+        classes;       // x may hold only some of the classes that labels and weights span
     const view *stats; // with fields along the class axis, unless all steps are taken
     bool in_c_order;   // rows are visited in C order rather than memory order, to learn a position
 

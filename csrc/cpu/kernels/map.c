@@ -4,14 +4,15 @@
 
 // A formula is one long chain of dependent steps. Working on several vectors fills its gaps.
 enum { INTERLEAVE = VECTOR_BYTES == 32 ? 4 : 2, STEP_BYTES = INTERLEAVE * VECTOR_BYTES };
-// Long formulas issue loads too rarely for the hardware prefetcher to run far enough ahead.
-enum { PREFETCH_BYTES = 2048 };
+// Long formulas issue loads too rarely for the hardware prefetcher to run far enough ahead. That
+// was seen with AVX-512; on an AVX2 EPYC, prefetching instead slowed short formulas by half.
+enum { PREFETCHES = VECTOR_BYTES == 64, PREFETCH_BYTES = 2048 };
 
 typedef results formula_call(const lane in[], const lane fixed[]);
 
 INLINE void prefetch_step(const char *step) {
     UNROLL
-    for (int line = 0; line < STEP_BYTES; line += 64)
+    for (int line = 0; PREFETCHES && line < STEP_BYTES; line += 64)
         __builtin_prefetch(step + line + PREFETCH_BYTES);
 }
 
