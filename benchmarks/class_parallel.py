@@ -104,7 +104,7 @@ def contenders(world: Any, rows: int, classes: int) -> dict[str, Work]:
             works[f"PyTorch {form}, {engine}"] = work
 
     one_process = partial(pylossops.cross_entropy, whole, labels, return_grad=True)
-    loss, grad = one_process()
+    loss, grad = pylossops.cross_entropy(whole, labels, return_grad=True)
     for name, work in works.items():
         if not agrees(sample((loss, grad[:, first:end])), sample(work()), 1e-3, None):
             raise AssertionError(f"{name} does not compute the same result")

@@ -67,7 +67,7 @@ def no_avx(shop: Workshop) -> None:
 
 
 def over_stand_in(unit: setup.Unit) -> setup.Unit:
-    """qemu has no AVX-512, so its intrinsics are replaced, and dispatch is told that it is there."""
+    """qemu has no AVX-512, so its intrinsics are replaced, and dispatch is told it is there."""
     if unit.source.name == "dispatch.c":
         return dataclasses.replace(unit, command=[*unit.command, "-D__builtin_cpu_supports(x)=1"])
     if not unit.variant.startswith("avx512"):
