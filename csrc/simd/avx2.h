@@ -37,6 +37,7 @@ FORMULA void store_float16(void *to, lane x) {
 // GCC 12 compares the mask with 0 again for the intrinsic, unless it comes straight from a compare.
 FORMULA lane blend(mask m, lane yes, lane no) {
     lane chosen;
+    // NOLINTNEXTLINE(*no-assembler)
     __asm__(BY_PRECISION("vblendvps", "vblendvpd") " %3, %2, %1, %0"
             : "=x"(chosen)
             : "x"(no), "xm"(yes), "x"(m));

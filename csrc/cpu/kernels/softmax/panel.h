@@ -89,7 +89,7 @@ static void open_panel(const softmax_plan *plan, panel *rows, int64_t number) {
     }
     const real *weights = plan->weights;
     for (int64_t row = 0; weights && row < rows->count; row++)
-        if (rows->label[row] >= 0)
+        if (rows->label[row] >= 0) // NOLINT(*UndefinedBinary*): count <= padded
             rows->weight[row] = weights[rows->label[row]];
     if (is_check(job))
         return;

@@ -89,6 +89,7 @@ INLINE real *exponentials_of(const segment *part, int64_t row) {
 
 INLINE bool needs_no_work(const segment *part, int64_t row) {
     row_output output = part->plan->job->output;
+    // NOLINTNEXTLINE(*UndefinedBinary*): open_panel has set it
     return !is_check(part->plan->job) && part->rows->kept[row] == 0 &&
            (output == EMIT_NOTHING || output == EMIT_GRADIENT);
 }
