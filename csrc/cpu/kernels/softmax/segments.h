@@ -42,7 +42,8 @@ INLINE strip start_strip(const segment *part) {
     return (strip){.weights = weights ? weights + part->plan->job->first_class + part->first : NULL,
                    .classes = part->classes,
                    .pitch = part->plan->pitch,
-                   .smooth = smoothing_of(part->plan)};
+                   .smooth = smoothing_of(part->plan),
+                   .plain_target = !weights && part->plan->job->smoothing == 0};
 }
 
 // Along rows. An array of reals is used where it lies, and any other goes through a tile.

@@ -14,6 +14,7 @@ typedef struct {
     const char *ahead; // the memory that will be measured next
     outbox mail;       // an earlier row that is still in `out`; each step leaves before it is lost
     smoothing smooth;
+    bool plain_target; // neither weighted nor smoothed; even multiplying by 1 would flush it
 } strip;
 
 // Terms are added plainly in blocks of this many vectors, and the blocks with compensation.
@@ -49,6 +50,8 @@ INLINE lane logits_at(const strip *s, bool along, int64_t vector, int count) {
 INLINE lane target_at(const strip *s, bool along, int64_t vector, int count) {
     lane target =
         s->target ? load_lanes(s->target + offset_of(s, along, vector), count, K(0)) : K(0);
+    if (s->plain_target)
+        return target;
     lane weight = !s->weights ? K(1)
                   : along     ? load_lanes(s->weights + vector * LANES, count, K(0))
                               : splat(s->weights[vector]);
