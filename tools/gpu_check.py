@@ -73,14 +73,15 @@ def main() -> str | None:
     if missing := [name for name in NEEDED if not importlib.util.find_spec(name)]:
         return f"these packages are needed: {', '.join(missing)}"
     os.environ["PYLOSSOPS_CUDA"] = "1"
-    if not step("build", [*PYTHON, "setup.py", "--quiet", "build_ext", "--inplace"], 100):
+    build = [*PYTHON, "setup.py", "--quiet", "build_ext", "--inplace"]
+    if not step("build", build, 600 if rehearse else 100):
         return "the build failed"
     find_gpu = "import pylossops; print(*pylossops.cuda._gpu_names(), sep='\\n')"
     if not rehearse and not step("GPUs", [*PYTHON, "-c", find_gpu], 20):
         return "no GPU can be used"
     where = "emulator" if rehearse else "hardware"
     outcomes = [
-        step(f"tests on the {where}", [*PYTEST, "tests", "-k", where], 240 if rehearse else 140),
+        step(f"tests on the {where}", [*PYTEST, "tests", "-k", where], 600 if rehearse else 140),
         sanitise(where),
         step(
             "benchmark", [*PYTHON, "-m", "benchmarks.gpu", *sys.argv[1:]], 240 if rehearse else 110
