@@ -13,8 +13,8 @@ typedef struct {
     int64_t pitch;     // reals from one class to the next, unless `along`
     const char *ahead; // the memory that will be measured next
     outbox mail;       // an earlier row that is still in `out`; each step leaves before it is lost
-    smoothing smooth;
     bool plain_target; // neither weighted nor smoothed; even multiplying by 1 would flush it
+    smoothing smooth;
 } strip;
 
 // Terms are added plainly in blocks of this many vectors, and the blocks with compensation.
