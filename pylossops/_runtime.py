@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from . import _lossops, cuda
-from ._cpu_count import usable_cpus
+from ._cpu_count import cpus_before_openmp, usable_cpus
 from ._version import VERSION
 
 _DEFAULT_CACHE_MB = 1024
@@ -116,6 +116,8 @@ def _register_with_threadpoolctl() -> None:
 
 _isa = _choose_isa()
 set_num_threads(_default_threads())
+for _cpu in cpus_before_openmp():
+    _lossops.allow_cpu(_cpu)
 _cache_mb = _own_setting("PYLOSSOPS_CACHE_MB", 0)
 _lossops.limit_cache((_DEFAULT_CACHE_MB if _cache_mb is None else _cache_mb) << 20)
 _register_with_threadpoolctl()

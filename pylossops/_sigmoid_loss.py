@@ -185,8 +185,9 @@ def binary_cross_entropy_with_logits(
 
     Args:
         logits: Any shape.
-        target: Values in [0, 1], with exactly the shape of ``logits``.
-        weight, pos_weight: Broadcast to ``logits``.
+        target: Values in [0, 1], or within 0.01 of it, with exactly the shape of ``logits``.
+        weight, pos_weight: Broadcast to ``logits``. Where ``weight`` is 0, the target is not
+            checked and the loss and gradient are 0, but the element counts in a mean.
         ignore_index: Targets within 1e-5 of it have loss and gradient 0. NaN ignores NaN targets.
         reduction: ``"mean"`` divides the sum by the number of targets that are not ignored.
         out_grad: The gradient is that of ``sum(out_grad * loss)``. None means 1.

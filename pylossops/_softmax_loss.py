@@ -373,11 +373,11 @@ def cross_entropy(
     Args:
         logits: One axis or more, with the classes on ``axis``. PyTorch's class axis is 1.
         target: Class numbers, in the shape of ``logits`` without the class axis or with size 1
-            there. A float array with the shape of ``logits`` holds probabilities instead: two
-            classes or more, each row in [0, 1] and summing to 1 (within 0.01) or to 0.
+            there. An array with the shape of ``logits`` holds probabilities or one-hot rows
+            instead: two classes or more, none negative, and each row summing to at most 1.05.
         weight: Shape ``(C,)``.
         ignore_index: Rows with this label have loss and gradient 0. None ignores nothing. It is
-            not used for probabilities.
+            not used for probabilities, where one of 0 or more gives a UserWarning.
         reduction: ``"mean"`` divides the sum by the summed weights of the labels that are not
             ignored, or by the number of rows for probabilities, and gives 0 where that is 0.
         out_grad: Broadcast to the loss. The gradient is that of ``sum(out_grad * loss)``. None

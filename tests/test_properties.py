@@ -19,6 +19,7 @@ import pylossops
 CASES = int(os.environ.get("STRESS_CASES") or 2600)
 SHARES = dict.fromkeys(ISAS, 6) | {name: 1 if name == "emulator" else 6 for name in GPUS}
 REPORTED_FAILURES = 20
+pytestmark = pytest.mark.filterwarnings("ignore:.*has no effect")
 
 
 def seeds_for(name):

@@ -143,6 +143,36 @@ def test_thread_count_follows_affinity():
     run_python(f"{pin}; import pylossops; assert pylossops.get_num_threads() == 1")
 
 
+@linux_only
+@pytest.mark.parametrize("imports", ["sklearn.ensemble, pylossops", "pylossops, torch", "torch"])
+@pytest.mark.parametrize("binding", [{"OMP_PROC_BIND": "true"}, {"OMP_PLACES": "threads"}], ids=min)
+def test_workers_are_not_bound_by_openmp(imports, binding):
+    peer("torch" if "torch" in imports else "sklearn")
+    check = f"""
+import os
+given = os.sched_getaffinity(0)
+import {imports}
+assert len(os.sched_getaffinity(0)) == 1, "OpenMP has not bound this thread"
+{LARGE_CALL}
+assert pylossops.get_num_threads() == {_cpu_count.usable_cpus()}
+before = set(os.listdir("/proc/self/task"))
+pylossops.set_num_threads(3)
+call()
+workers = set(os.listdir("/proc/self/task")) - before
+assert [os.sched_getaffinity(int(each)) for each in workers] == [given] * 2
+assert len(os.sched_getaffinity(0)) == 1
+"""
+    run_python(check, **binding)
+
+
+@linux_only
+def test_openmp_binding_does_not_widen_what_the_process_was_given():
+    peer("sklearn")
+    pin = f"import os; os.sched_setaffinity(0, [{max(os.sched_getaffinity(0))}])"
+    check = "import sklearn.ensemble, pylossops; assert pylossops.get_num_threads() == 1"
+    run_python(f"{pin}; {check}", OMP_PROC_BIND="true")
+
+
 @pytest.mark.parametrize(
     ("membership", "files", "quota"),
     [
@@ -220,6 +250,37 @@ del results
 assert pylossops._lossops.cache_size() == {kept} << 20
 """
     run_python(LARGE_CALL + check, PYLOSSOPS_CACHE_MB=str(cap))
+
+
+def test_the_cache_does_not_hoard_growing_results():
+    x = np.broadcast_to(np.float32(1), 5_000_000)
+    for sizes in (range(1, x.size, 50_000), range(x.size, 0, -50_000)):
+        pylossops.empty_cache()
+        for n in sizes:
+            pylossops.relu(x[:n])
+            assert _lossops.cache_size() <= 4 * 4 * max(n, sizes[0])
+
+
+def test_idle_blocks_stay_within_four_times_the_peak():
+    x = np.broadcast_to(np.float32(1), 2**20)
+    pylossops.empty_cache()
+    for count in (1, 3, 7, 15, 31):  # each batch is as large as x, in blocks that fit no other
+        batch = [pylossops.relu(x[: x.size // count]) for _ in range(count)]
+        del batch
+    assert 3 * x.nbytes < _lossops.cache_size() <= 4 * x.nbytes
+
+
+@pytest.mark.measures_memory
+@pytest.mark.parametrize("step", [1, -1, 7])
+def test_a_loop_of_steady_sizes_stops_taking_fresh_pages(step):
+    x = np.broadcast_to(np.float32(1), 2**20)
+    sizes = [x.size * (1 + step * i % 20) // 20 for i in range(20)]
+    pylossops.empty_cache()
+    held = []
+    for n in 8 * sizes:
+        pylossops.relu(x[:n])
+        held.append(_lossops.cache_size())
+    assert len(set(held[-2 * len(sizes) :])) == 1
 
 
 @pytest.mark.measures_memory

@@ -80,10 +80,39 @@ def test_known_values(ops, given, wanted):
         assert_printed(f32(grad), wanted[1])
 
 
-def test_zero_weight_removes_an_infinite_loss_but_not_nan(ops):
-    loss, grad = fused(ops, f32([inf, -inf, nan]), [0, 1, 1], weight=0.0, reduction="none")
-    assert_printed(loss, [0, 0, nan])
-    assert_printed(grad, [0, 0, nan])
+@pytest.mark.parametrize("in_place", [False, True])
+def test_zero_weight_masks_an_element_that_still_counts(ops, in_place):
+    for each in (ops, reference):
+        x, z = f32([1, 1, inf, -inf, nan]), [0, -1, 0, nan, 255]
+        options = {"weight": [1, 0, 0, 0, -0.0], "out": (None, x) if in_place else None}
+        loss, grad = fused(each, x, z, **options)
+        assert_printed(f32(loss), 0.656630844 * 2 / 5)
+        assert_printed(f32(grad), [0.365529289 * 2 / 5, 0, 0, 0, 0])
+    loss, grad = fused(ops, f32([nan]), [7], weight=0, out_grad=nan, reduction="none")
+    assert_same_bits(np.append(loss, grad), f32([0, 0]))
+
+
+def test_the_named_target_is_not_one_that_a_weight_masks(ops):
+    x, z = np.zeros((300, 3), "f4"), np.zeros((300, 3))
+    z[:, 0] = z[200, 2] = -1
+    for out in (None, (None, x)):
+        with pytest.raises(ValueError, match=r"target is -1 at position \(200, 2\)"):
+            fused(ops, x, z, weight=[0, 1, 1], out=out)
+
+
+def test_a_resized_mask_is_taken_as_it_is(ops):
+    loss, grad = fused(ops, f32([2]), f32([1 + 2**-23]))
+    assert_printed(loss, 0.126927773)
+    assert_printed(grad, [-0.119203041])
+
+
+@both_precisions
+@pytest.mark.parametrize("ignore_index", [-100, 1.01, -0.01])
+def test_targets_may_overshoot_by_a_hundredth(ops, dtype, ignore_index):
+    x, z = np.array([-1, 1, 0], dtype), np.array([1.01, -0.01, 1], dtype)
+    got, want = (fused(f, x, z, ignore_index=ignore_index) for f in (ops, reference))
+    assert_accurate(got[0], want[0])
+    assert_accurate(got[1], want[1])
 
 
 def test_an_infinite_pos_weight_gives_an_infinite_gradient(ops):
@@ -131,7 +160,7 @@ def test_ignored_elements_are_zero_whatever_they_hold(ops, mode):
     assert_same_bits(grad, f32([0] * 4))
 
 
-@pytest.mark.parametrize("bad", [255, -1, nan, inf, 1.0000001])
+@pytest.mark.parametrize("bad", [255, -1, nan, inf, 1.0101, -0.0101])
 @pytest.mark.parametrize("reduction", ["none", "mean"])
 def test_bad_target_is_named_and_the_logits_survive(ops, bad, reduction):
     x, z = (a.T for a in batch((300, 70), "f4"))
@@ -291,6 +320,7 @@ def test_training_loss_options(ops, dtype, reduction):
         assert_accurate(loss, want_loss)
         terms = 4 / (z != -100).sum() if reduction == "mean" else 4
         assert_accurate(grad, want_grad, scale=terms if options["label_smoothing"] else None)
+        options["out_grad"] = None
         assert_same_bits(ops.binary_cross_entropy_with_logits(x, z, **options), loss)
 
 

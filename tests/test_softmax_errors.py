@@ -102,35 +102,34 @@ def test_the_loss_alone_checks_its_labels(ops, reduction):
 
 
 BAD_ROWS = {
-    "multi-hot": [1, 1, 0],
-    "too little": [0.5, 0.48, 0],
-    "too much": [0.5, 0.5, 0.02],
-    "negative": [-0.25, 0.5, 0.75],
-    "sums to 0": [-0.5, 0.5, 0],
-    "above 1": [1.005, 0, 0],
-    "NaN": [nan, 1, 0],
-    "infinite": [inf, 0, 0],
+    "sums to 2,": [1, 1, 0],
+    "sums to 1.0625,": [0.5, 0.5, 0.0625],
+    "sums to 1 and holds -0.25,": [-0.25, 0.5, 0.75],
+    "sums to 0 and holds -0.5,": [-0.5, 0.5, 0],
+    "sums to 1.051,": [1.051, 0, 0],
+    "holds NaN": [nan, 1, 0],
+    "sums to inf,": [inf, 0, 0],
 }
 
 
-@pytest.mark.parametrize("row", BAD_ROWS.values(), ids=BAD_ROWS)
+@pytest.mark.parametrize(("found", "row"), BAD_ROWS.items(), ids=BAD_ROWS)
 @pytest.mark.parametrize(
     ("shape", "at"), [((700, 3), (601,)), ((3, 4099), (1,)), ((5, 21, 40), (3, 33))], ids=str
 )
-def test_bad_probability_row_is_named_and_the_logits_survive(ops, row, shape, at):
+def test_bad_probability_row_is_named_and_the_logits_survive(ops, found, row, shape, at):
     x = logits(shape)
     q, before = probabilities_for(x, 1), x.copy()
     rows = np.moveaxis(q, 1, -1)
     rows[at] = rows[(-1,) * len(at)] = np.pad(row, (shape[1] - 3, 0))
     for options in ({}, {"return_grad": True}, {"return_grad": True, "out": (None, x)}):
-        with refusal(f"cross_entropy(): target has a row at position {at} that"):
+        with refusal(f"target has a row at position {at} that is not probabilities: it {found}"):
             ops.cross_entropy(x, q, axis=1, **options)
         assert_same_bits(x, before)
 
 
-def test_probabilities_may_be_slightly_off_or_all_zero(ops):
-    q = [[0.5, 0.495], [0.5, 0.505], [0, 0]]
-    loss = ops.cross_entropy(np.zeros((3, 2), "f4"), q, reduction="none")
+def test_probabilities_may_sum_to_less_or_slightly_more(ops):
+    q = [[0.5, 0.495], [0.5, 0.549], [0, 0], [1.049, 0], [0.01, 0.02]]
+    loss = ops.cross_entropy(np.zeros((5, 2), "f4"), q, reduction="none")
     assert_printed(loss, np.log(2) * np.sum(q, 1))
 
 
@@ -184,7 +183,7 @@ BAD_CALLS = [  # the function, its arguments and options, and how the message go
     ("cross_entropy", (X, Y[:1]), {}, "target has shape (1,), expected"),
     ("cross_entropy", (X, Y[None]), {}, "target has shape (1, 4), expected"),
     ("cross_entropy", (X, 0), {}, "target has shape (), expected"),
-    ("cross_entropy", (X, np.eye(4, 3, dtype=int)), {}, "target has shape (4, 3), expected"),
+    ("cross_entropy", (X, np.ones((4, 3), int)), {}, "target has a row at position (0,) that"),
     ("cross_entropy", (X[:, 0], [0.0, 1, 1, 0]), {}, "target has a row at position () that"),
     ("cross_entropy", (X[:, :1], np.ones((4, 1))), {}, ""),
     ("cross_entropy", (X[:2, :0], Y[:2]), {}, ""),

@@ -11,7 +11,7 @@ enum { MAX_INPUTS = 5, MAX_ATTRIBUTES = 4, MAX_OUTPUTS = 3 };
 // These ops count. Their last output is 1 for an element that is kept, 0 for one that is ignored
 // and NaN for a bad one, and is only ever summed. Their first attribute is 1 / denominator.
 #define COUNTING_OPS(X)                          \
-    X(count_labels, 1, 3, 1)                     \
+    X(count_labels, 2, 3, 1)                     \
     X(sigmoid_loss, 2, 2, 2)                     \
     X(sigmoid_loss_weighted, 3, 2, 2)            \
     X(sigmoid_loss_paddle_op, 3, 2, 2)           \

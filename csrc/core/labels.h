@@ -16,9 +16,23 @@ INLINE int64_t class_of_integer(int64_t label, label_rules rules) {
     return ((label == rules.ignore_index) & rules.ignores) ? (int64_t)IGNORED_LABEL : found;
 }
 
-INLINE int64_t class_of_float(double label, label_rules rules) {
-    bool whole = label >= -0x1p63 && label < 0x1p63 && (double)(int64_t)label == label;
-    return whole ? class_of_integer((int64_t)label, rules) : (int64_t)BAD_LABEL;
+// From this label on, the dtype rounds neighbouring classes to one value. 0 if it holds them all.
+INLINE int64_t first_rounded_class(dtype type, int64_t classes) {
+    int64_t first = type == DT_BFLOAT16  ? 256
+                    : type == DT_FLOAT16 ? 2048
+                    : type == DT_FLOAT32 ? 1 << 24
+                                         : 0;
+    return classes - 1 > first ? first : 0;
+}
+
+INLINE int64_t class_of_float(double value, dtype type, label_rules rules) {
+    if (!(value >= -0x1p63 && value < 0x1p63 && (double)(int64_t)value == value))
+        return BAD_LABEL;
+    int64_t label = (int64_t)value;
+    int64_t first = first_rounded_class(type, rules.classes);
+    // Rounding moves a class by at most one part in `first`, perhaps onto ignore_index.
+    bool ambiguous = first && label >= first && label - label / first < rules.classes;
+    return ambiguous ? (int64_t)BAD_LABEL : class_of_integer(label, rules);
 }
 
 // A class's place among the `width` from `first` on, or NO_LABEL.
@@ -34,10 +48,10 @@ INLINE int64_t class_of(const void *label, dtype type, label_rules rules) {
 #define INTEGER_LABEL(id, c_type, name) \
     case id: return class_of_integer((int64_t)*(const c_type *)label, rules);
         INTEGER_DTYPES(INTEGER_LABEL)
-    case DT_FLOAT16: return class_of_float(from_float16(*(const uint16_t *)label), rules);
-    case DT_BFLOAT16: return class_of_float(from_bfloat16(*(const uint16_t *)label), rules);
-    case DT_FLOAT32: return class_of_float(*(const float *)label, rules);
-    case DT_FLOAT64: return class_of_float(*(const double *)label, rules);
+    case DT_FLOAT16: return class_of_float(from_float16(*(const uint16_t *)label), type, rules);
+    case DT_BFLOAT16: return class_of_float(from_bfloat16(*(const uint16_t *)label), type, rules);
+    case DT_FLOAT32: return class_of_float(*(const float *)label, type, rules);
+    case DT_FLOAT64: return class_of_float(*(const double *)label, type, rules);
     default: return class_of_integer(*(const uint8_t *)label != 0, rules);
     }
 }

@@ -32,6 +32,7 @@ typedef struct {
 
 typedef struct {
     shard_step step;
+    dtype compute;
     label_rules rules;
     int64_t first_class, width;
     int64_t labels, fields; // of each row

@@ -5,6 +5,10 @@
 #include "core/labels.h"
 #include "core/map_job.h"
 
+// A row of probabilities may sum to less than 1, as a teacher's top k do, or round to a little
+// more.
+#define LARGEST_TARGET_SUM 1.05
+
 // What the rows of `x` hold.
 typedef enum {
     FROM_LOGITS,

@@ -1,5 +1,6 @@
 // The CPU's table, and its memory.
 #include "cpu/cpu.h"
+#include "cpu/result_cache.h"
 #include "cpu/strided.h"
 
 #include <stdlib.h>
@@ -8,8 +9,12 @@ void *cpu_scratch(context *place, int64_t bytes) {
     enum { ALIGNMENT = 64 };
     if (!scratch_has_room(place))
         return NULL;
-    char *block = keep_scratch(place, malloc((size_t)bytes + ALIGNMENT));
+    char *block = malloc((size_t)bytes + ALIGNMENT);
     if (!block) {
+        empty_cache();
+        block = malloc((size_t)bytes + ALIGNMENT);
+    }
+    if (!keep_scratch(place, block)) {
         fail(place->failed, MEMORY_ERROR, "cannot allocate %lld bytes", (long long)bytes);
         return NULL;
     }

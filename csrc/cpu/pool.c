@@ -1,3 +1,4 @@
+#define _GNU_SOURCE // NOLINT(*-reserved-identifier,cert-dcl*): for CPU affinity
 #include "cpu/pool.h"
 
 #include "cpu/float_mode.h"
@@ -99,6 +100,20 @@ static void *work(void *own_seat) {
     return NULL;
 }
 
+#ifdef __linux__
+static cpu_set_t worker_cpus;
+
+void allow_workers_on(int cpu) { CPU_SET((size_t)cpu, &worker_cpus); }
+
+// If this fails, as for an empty set, the thread stays on its creator's CPUs.
+static void set_affinity(pthread_t thread) {
+    (void)pthread_setaffinity_np(thread, sizeof worker_cpus, &worker_cpus);
+}
+#else
+void allow_workers_on(int cpu) { (void)cpu; }
+static void set_affinity(pthread_t thread) { (void)thread; }
+#endif
+
 static bool start_worker(seat *own) {
     own->state = IDLE;
     own->asleep = false;
@@ -116,6 +131,8 @@ static bool start_worker(seat *own) {
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
     bool started = pthread_create(&thread, &attributes, work, own) == 0;
+    if (started)
+        set_affinity(thread);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     return started;

@@ -8,6 +8,9 @@ enum { MAX_THREADS = 256 };
 void set_thread_limit(int limit);
 int thread_limit(void);
 
+// Lets workers that start from now on use this CPU. Without any, they get those of their caller.
+void allow_workers_on(int cpu);
+
 // How many threads to ask `parallel_for` for.
 int threads_for(int64_t chunks);
 

@@ -58,8 +58,15 @@ FORMULA void merge_ranks(const shard_task *task, const row_values row[]) {
     }
 }
 
-FORMULA double weight_of_term(const row_values row[], int64_t j, int64_t label) {
-    return label == BAD_LABEL ? (double)NAN : value_at(row[SHARD_WEIGHTS], j);
+// As the other kernels read it, so that ranks which hold it in different dtypes agree.
+FORMULA double in_compute_type(const shard_task *task, double value) {
+    return task->compute == DT_FLOAT32 ? (double)(float)value : value;
+}
+
+FORMULA double weight_of_term(const shard_task *task, const row_values row[], int64_t j,
+                              int64_t label) {
+    return label == BAD_LABEL ? (double)NAN
+                              : in_compute_type(task, value_at(row[SHARD_WEIGHTS], j));
 }
 
 FORMULA void weigh_terms(const shard_task *task, const row_values row[]) {
@@ -69,7 +76,7 @@ FORMULA void weigh_terms(const shard_task *task, const row_values row[]) {
     for (int64_t j = 0; j < task->labels; j++) {
         int64_t label = label_at(row[SHARD_LABELS], j, task->rules);
         row_label term = {value_at(row[SHARD_STATS], STAT_PICKED + j),
-                          weight_of_term(row, j, label), 1, label != IGNORED_LABEL};
+                          weight_of_term(task, row, j, label), 1, label != IGNORED_LABEL};
         double loss = finish_row(FROM_LOGITS, EMIT_NOTHING, stats, term, none).loss;
         compensated_add(&sum, loss);
         if (!task->sums)
@@ -103,7 +110,8 @@ FORMULA void find_slopes(const shard_task *task, const row_values row[], int64_t
         if (label == IGNORED_LABEL)
             continue;
         kept = label;
-        double c = value_at(row[SHARD_UPSTREAM], j) * weight_of_term(row, j, label);
+        double c = in_compute_type(task, value_at(row[SHARD_UPSTREAM], j)) *
+                   weight_of_term(task, row, j, label);
         compensated_add(&sum, c);
         if (place_in_shard(task, label) >= 0)
             slot_for(slots, count, place_in_shard(task, label))->slope -= c;

@@ -39,12 +39,16 @@ FORMULA mask is_ignored(lane z, lane ignore_index) {
     return either(is_near(z, ignore_index), both(is_nan(ignore_index), is_nan(z)));
 }
 
-FORMULA mask in_unit_interval(lane z) { return both(greater_equal(z, K(0)), less_equal(z, K(1))); }
+// Within 0.01 of [0, 1], as resizing a mask overshoots a little.
+FORMULA mask is_binary_target(lane z) {
+    return both(greater_equal(z, K(-0.01)), less_equal(z, K(1.01)));
+}
 
-// `outside` is what a label outside [0, 1] counts as: 1, or NaN to mark it as bad.
-FORMULA lane count_labels(lane z, lane scale, lane ignore_index, lane outside) {
+// `outside` is what any other label counts as: 1, or NaN to mark it as bad.
+FORMULA lane count_labels(lane z, lane weight, lane scale, lane ignore_index, lane outside) {
     (void)scale;
-    return where(is_ignored(z, ignore_index), K(0), where(in_unit_interval(z), K(1), outside));
+    mask fine = either(is_binary_target(z), equal(weight, K(0)));
+    return where(is_ignored(z, ignore_index), K(0), where(fine, K(1), outside));
 }
 
 FORMULA lane unless_ignored(lane value, lane z, lane ignore_index) {
@@ -106,22 +110,23 @@ FORMULA results sigmoid_loss_grad_paddle_op_2023(lane x, lane z, lane g, lane w,
 
 // The training loss. `scale` applies to the gradient alone: a mean loss is divided after its sum.
 
-// For a guess that all labels are in [0, 1], and so neither ignored nor bad. It counts those that
+// For a guess that all labels are ordinary, and so neither ignored nor bad. It counts those that
 // are.
 FORMULA results binary_loss_and_grad_guess(lane x, lane z, lane scale) {
     return three_results(unweighted_loss(x, z), standard_slope(x, z, K(1) - z) * scale,
-                         where(in_unit_interval(z), K(1), K(0)));
+                         where(is_binary_target(z), K(1), K(0)));
 }
 
-FORMULA results checked(lane loss, lane grad, lane z, lane ignore_index, lane outside) {
+FORMULA results checked(lane loss, lane grad, lane z, lane weight, lane ignore_index,
+                        lane outside) {
     return three_results(unless_ignored(loss, z, ignore_index),
                          unless_ignored(grad, z, ignore_index),
-                         count_labels(z, K(1), ignore_index, outside));
+                         count_labels(z, weight, K(1), ignore_index, outside));
 }
 
 FORMULA results binary_loss_and_grad(lane x, lane z, lane scale, lane ignore_index, lane outside) {
     results plain = binary_loss_and_grad_guess(x, z, scale);
-    return checked(plain.value[0], plain.value[1], z, ignore_index, outside);
+    return checked(plain.value[0], plain.value[1], z, K(1), ignore_index, outside);
 }
 
 FORMULA lane smoothed(lane z, lane smoothing) {
@@ -133,9 +138,10 @@ FORMULA results binary_loss_and_grad_weighted(lane x, lane z, lane pos_weight, l
                                               lane smoothing) {
     lane positive = weigh(smoothed(z, smoothing), pos_weight);
     lane negative = smoothed(K(1) - z, smoothing); // 1 - smoothed(z) would cancel
-    lane loss = weigh(weight, standard_loss(x, positive, negative));
-    lane grad = weigh(weight, standard_slope(x, positive, negative)) * g * scale;
-    return checked(loss, grad, z, ignore_index, outside);
+    mask masked = equal(weight, K(0));
+    lane loss = where(masked, K(0), weight * standard_loss(x, positive, negative));
+    lane grad = where(masked, K(0), weight * standard_slope(x, positive, negative) * g * scale);
+    return checked(loss, grad, z, weight, ignore_index, outside);
 }
 
 FORMULA results without_grad(results all) { return two_results(all.value[0], all.value[2]); }

@@ -53,14 +53,14 @@ typedef struct {
 } smoothing;
 
 FORMULA lane target_part(lane target, lane weight, smoothing smooth) {
-    return weight * mul_add(target, smooth.keep, smooth.spread);
+    return weigh(mul_add(target, smooth.keep, smooth.spread), weight);
 }
 
 // What one class adds to `mass` and to `cost`.
 
 FORMULA lane mass_term(row_input input, lane x, lane t) {
     if (input == CHECK_ROWS)
-        return where(both(greater_equal(x, K(0)), less_equal(x, K(1))), x, K(NAN));
+        return where(less(x, K(0)), K(NAN), x);
     return input == THROUGH_SOFTMAX ? t * x : t;
 }
 
@@ -70,9 +70,8 @@ FORMULA lane cost_term(row_input input, lane x, lane t, lane max) {
     return input == FROM_PROBABILITIES ? weigh(t, K(0) - logarithm(x)) : K(0);
 }
 
-FORMULA mask is_distribution(lane mass) {
-    return either(less_equal(magnitude(mass - K(1)), K(0.01)), equal(mass, K(0)));
-}
+// A negative entry has made the sum NaN.
+FORMULA mask is_distribution(lane mass) { return less_equal(mass, K(LARGEST_TARGET_SUM)); }
 
 // Finishing
 
@@ -112,14 +111,14 @@ FORMULA void finish_logits(row_result *row, row_output output, row_stats stats, 
     if (output != EMIT_GRADIENT)
         return;
     lane e = exp_nonpositive(at_most(below_max(label.picked, stats.max), K(0)));
-    lane smoothed = mul_add(stats.mass, e * inverse, -label.weight * smooth.spread);
+    lane smoothed = mul_add(stats.mass, e * inverse, -weigh(smooth.spread, label.weight));
     row->scale = label.upstream * ((stats.mass + hard) * inverse);
     row->at_label = label.upstream * mul_add(-hard, ((K(1) - e) + rest) * inverse, smoothed);
 }
 
 FORMULA row_result finish_row(row_input input, row_output output, row_stats stats, row_label label,
                               smoothing smooth) {
-    lane hard = label.weight * smooth.keep;
+    lane hard = weigh(smooth.keep, label.weight);
     row_result row = {K(0),           stats.max, label.upstream * (stats.mass + hard),
                       label.upstream, K(0),      label.kept};
     switch (input) {

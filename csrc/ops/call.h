@@ -3,7 +3,7 @@
 
 #include "core/backend.h"
 
-enum { MAX_PARAMETERS = 13, MAX_RESULTS = 3 };
+enum { MAX_PARAMETERS = 13, MAX_RESULTS = 3, MAX_WARNINGS = 2 };
 
 typedef enum {
     NO_PARAMETER,
@@ -48,6 +48,8 @@ typedef struct {
     argument arguments[MAX_PARAMETERS];
     int result_count;
     result results[MAX_RESULTS];
+    int warning_count;
+    const char *warnings[MAX_WARNINGS];
     bool in_place; // a result is written over an input, so values must be checked beforehand
     // For `plan` to leave for `run`: the class axis, and which of all classes lie along it.
     int axis;
@@ -84,6 +86,12 @@ static inline const view *main_operand(const op_call *c) { return array_argument
 
 static inline const char *parameter_name(const op_call *c, int index) {
     return c->op->parameters[index].name;
+}
+
+// Has the binding raise a UserWarning if `condition` holds.
+static inline void warn_if(op_call *c, bool condition, const char *text) {
+    if (condition && c->warning_count < MAX_WARNINGS)
+        c->warnings[c->warning_count++] = text;
 }
 
 // Adds a result with the shape and memory order of `model`.

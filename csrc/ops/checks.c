@@ -68,6 +68,11 @@ bool require_unit_interval(op_call *c, int index) {
                 parameter_name(c, index), number_text(value, DT_FLOAT64).text);
 }
 
+void warn_of_unused_upstream(op_call *c, int out_grad, int return_grad) {
+    warn_if(c, c->arguments[out_grad].given && !c->arguments[return_grad].integer,
+            "out_grad has no effect without return_grad=True");
+}
+
 bool read_first_bad(op_call *c, const tally *counted, int64_t *position) {
     return c->place.backend->read(&c->place, position, &counted->first_bad, sizeof *position);
 }

@@ -21,6 +21,8 @@ bool require_broadcast(op_call *, int index, const view *target, const char *tar
 
 bool require_unit_interval(op_call *, int index);
 
+void warn_of_unused_upstream(op_call *, int out_grad, int return_grad);
+
 // Waits for a pass that checks values, and gives its `first_bad`.
 bool read_first_bad(op_call *, const tally *counted, int64_t *position);
 // The same for a second pass over an argument, in C order, which is known to hold a bad value.

@@ -16,6 +16,8 @@ static bool run_training(op_call *c) {
     view stats;
     describe_cross_entropy(&work, c);
     shard_job labels = shard_job_for(&work.job, work.job.labels ? 1 : 0);
+    if (step_of(c) == MEASURE && validate && work.job.labels && !check_shard_labels(c, &work))
+        return false;
     if (step_of(c) != WHOLE && !find_stats(c, &stats, &work.job, &labels, validate))
         return false;
     if (step_of(c) == MEASURE)
@@ -53,6 +55,8 @@ static bool run_single(op_call *c) {
     use_labels(&work, c, LABELS, &c->arguments[IGNORE_INDEX]);
     softmax_job measured = every_row_of(&work);
     shard_job labels = shard_job_for(&work.job, 1);
+    if (step_of(c) == MEASURE && validate && !check_shard_labels(c, &work))
+        return false;
     if (step_of(c) != WHOLE && !find_stats(c, &stats, &measured, &labels, validate))
         return false;
     if (step_of(c) == MEASURE)
@@ -113,9 +117,7 @@ static bool start_terms(op_call *c, shard_job *terms, const argument options[], 
     *terms = shard_job_for(&work.job, labels_per_row(c));
     terms->arrays[SHARD_WEIGHTS] = array_argument(c, SMOOTH_WEIGHT);
     terms->task.sums = options[MULTI_SUMS].integer;
-
-    use_each_as_label(&work.job, &work.labels, array_argument(c, LABELS));
-    return !validate || check_rows(c, &work);
+    return !validate || check_shard_labels(c, &work);
 }
 
 static bool plan_multi(op_call *c) {
@@ -131,8 +133,7 @@ static bool run_multi(op_call *c) {
     view stats;
     shard_job terms;
     start_rows(&work, c, FROM_LOGITS, EMIT_NOTHING);
-    if (!start_terms(c, &terms, options,
-                     options[MULTI_VALIDATE].integer && step_of(c) != MEASURE) ||
+    if (!start_terms(c, &terms, options, options[MULTI_VALIDATE].integer && step_of(c) != FINISH) ||
         !find_stats(c, &stats, &work.job, &terms, false))
         return false;
     if (step_of(c) == MEASURE)

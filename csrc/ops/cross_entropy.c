@@ -4,9 +4,12 @@
 enum { LOGITS, TARGET, WEIGHT, IGNORE_INDEX, SMOOTHING, REDUCTION, RETURN_GRAD, OUT_GRAD };
 enum { AXIS = AFTER_CROSS_ENTROPY };
 
+// One-hot integers count too, but not beside a shard, which may be one class wide as labels are.
 static bool holds_probabilities(const op_call *c) {
     const view *target = array_argument(c, TARGET);
-    return is_float(target->type) && same_shape(target, array_argument(c, LOGITS));
+    bool takes_one_hot = c->op == &cross_entropy_ops[0] && c->classes > 1;
+    return (is_float(target->type) || takes_one_hot) &&
+           same_shape(target, array_argument(c, LOGITS));
 }
 
 bool plan_cross_entropy(op_call *c) {
@@ -16,6 +19,8 @@ bool plan_cross_entropy(op_call *c) {
                     "target has shape %s and holds probabilities, expected two classes or more on "
                     "axis %d; for one logit, see binary_cross_entropy_with_logits",
                     shape_text(logits).text, c->axis);
+    warn_of_unused_ignore_index(c, &c->arguments[IGNORE_INDEX], holds_probabilities(c));
+    warn_of_unused_upstream(c, OUT_GRAD, RETURN_GRAD);
     int64_t how = c->arguments[REDUCTION].integer;
     view loss;
     shape_of_loss(&loss, c, how);

@@ -65,6 +65,11 @@ bool require_class_weights(op_call *c, int index) {
                 parameter_name(c, index), shape_text(weights).text, (long long)c->classes);
 }
 
+void warn_of_unused_ignore_index(op_call *c, const argument *ignore_index, bool probabilities) {
+    warn_if(c, probabilities && ignore_index->given && ignore_index->integer >= 0,
+            "ignore_index has no effect on probabilities; to drop a row, make it all 0");
+}
+
 // Gives an array of rows a class axis of size 1, unless it has one or would broadcast past it.
 static const view *with_class_axis(view *to, const view *array, const softmax_job *job,
                                    bool has_axis) {
@@ -147,19 +152,72 @@ softmax_job check_of(const softmax_job *job, bool validate) {
                          .counted = job->counted};
 }
 
-static bool refuse_row(op_call *c, const row_work *work, int64_t position) {
-    if (work->job.labels) {
-        char expected[96];
-        (void)snprintf(expected, sizeof expected, "a class from 0 to %lld%s",
-                       (long long)c->classes - 1, work->job.ignores ? ", or ignore_index" : "");
-        return refuse_element(c, work->checked, position, expected);
+static bool refuse_label(op_call *c, const row_work *work, int64_t position) {
+    dtype type = work->job.labels->type;
+    int64_t rounded = first_rounded_class(type, c->classes);
+    char expected[200];
+    int used = snprintf(expected, sizeof expected, "a class from 0 to %lld%s",
+                        (long long)(rounded ? rounded : c->classes) - 1,
+                        work->job.ignores ? ", or ignore_index" : "");
+    if (rounded)
+        (void)snprintf(expected + used, sizeof expected - (size_t)used,
+                       ": %s rounds the rest of the %lld classes, so pass integers",
+                       dtype_name(type), (long long)c->classes);
+    return refuse_element(c, work->checked, position, expected);
+}
+
+// The sum and the least of the values along one axis, wherever they are.
+static bool sum_on_host(op_call *c, const view *row, double *sum, double *least) {
+    char values[4096];
+    int size = dtype_size(row->type);
+    view part = *row;
+    view dense = *row;
+    dense.swapped = false;
+    dense.strides[0] = size;
+    dense.data = c->place.backend->scratch(&c->place, sizeof values);
+    for (int64_t done = 0; dense.data && done < row->shape[0]; done += part.shape[0]) {
+        part.shape[0] = dense.shape[0] = smaller(row->shape[0] - done, 4096 / size);
+        part.data = row->data + done * row->strides[0];
+        if (!c->place.backend->copy(&c->place, &dense, &part) ||
+            !c->place.backend->read(&c->place, values, dense.data, part.shape[0] * size))
+            return false;
+        for (int64_t i = 0; i < part.shape[0]; i++) {
+            double value = element_value(values + i * size, row->type, false);
+            *sum += value;
+            *least = fmin(*least, value);
+        }
     }
+    return dense.data != NULL;
+}
+
+static bool refuse_probabilities(op_call *c, const row_work *work, int64_t position) {
     view rows;
+    view_assign(&rows, work->job.target);
+    view row = rows;
+    row.ndim = 1;
+    row.shape[0] = rows.shape[c->axis];
+    row.strides[0] = rows.strides[c->axis];
+    rows.shape[c->axis] = 1;
+    row.data = view_element(&rows, position);
+    if (work->job.steps == AFTER_MEASURING) { // the ranks have summed it
+        row.data += STAT_PICKED * row.strides[0];
+        row.shape[0] = 1;
+    }
+    double sum = 0;
+    double least = 0;
+    if (!sum_on_host(c, &row, &sum, &least))
+        return false;
+    char found[96] = "holds NaN or a negative value";
+    if (!isnan(sum))
+        (void)snprintf(found, sizeof found,
+                       least < 0 ? "sums to %.7g and holds %.7g" : "sums to %.7g", sum, least);
     shape_of_rows(&rows, c, false);
-    return fail(&c->failed, VALUE_ERROR,
-                "%s has a row at position %s that is not probabilities, expected values in [0, 1] "
-                "that sum to 1, or to 0, along axis %d",
-                parameter_name(c, work->checked), position_text(&rows, position).text, c->axis);
+    return fail(
+        &c->failed, VALUE_ERROR,
+        "%s has a row at position %s that is not probabilities: it %s, expected values of 0 "
+        "or more that sum to at most %g along axis %d",
+        parameter_name(c, work->checked), position_text(&rows, position).text, found,
+        LARGEST_TARGET_SUM, c->axis);
 }
 
 static bool require_good_rows(op_call *c, const row_work *work) {
@@ -171,7 +229,7 @@ static bool require_good_rows(op_call *c, const row_work *work) {
     softmax_job search = check_of(&work->job, true);
     search.in_c_order = true;
     return run_softmax(c, &search) && read_position(c, search.counted, work->checked, &position) &&
-           refuse_row(c, work, position);
+           (work->job.labels ? refuse_label : refuse_probabilities)(c, work, position);
 }
 
 bool count_rows(op_call *c, row_work *work, bool validate) {

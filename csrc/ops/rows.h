@@ -24,6 +24,7 @@ bool declare_loss(op_call *, dtype type, const view *shape, int64_t how);
 
 bool require_labels(op_call *, int index);
 bool require_class_weights(op_call *, int index);
+void warn_of_unused_ignore_index(op_call *, const argument *ignore_index, bool probabilities);
 
 // A job, with the views that it points to.
 typedef struct {

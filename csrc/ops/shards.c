@@ -49,6 +49,8 @@ bool plan_step(op_call *c, int64_t labels) {
     if (__builtin_mul_overflow(fields_for(labels), row_count(c), &stats.shape[0]) ||
         stats.shape[0] > INT64_MAX / 64)
         return fail(&c->failed, MEMORY_ERROR, "there are too many rows and labels");
+    if (step_of(c) == FINISH)
+        c->warning_count = 0; // measuring has given them
     if (step_of(c) == MEASURE) {
         c->result_count = 0;
         return declare_result(c, compute, &stats);
@@ -64,6 +66,7 @@ bool plan_step(op_call *c, int64_t labels) {
 
 shard_job shard_job_for(const softmax_job *job, int64_t labels) {
     shard_job made = {.task = {.rules = label_rules_of(job),
+                               .compute = job->compute,
                                .first_class = job->first_class,
                                .width = job->x->shape[job->axis],
                                .labels = labels,
@@ -141,7 +144,14 @@ bool find_stats(op_call *c, view *stats, const softmax_job *job, shard_job *labe
     return step_of(c) == FINISH ? merge(c, labels) : measure(c, stats, job, labels, validate);
 }
 
+bool check_shard_labels(op_call *c, const row_work *work) {
+    row_work each = *work;
+    use_each_as_label(&each.job, &each.labels, array_argument(c, work->checked));
+    return check_rows(c, &each);
+}
+
 bool finish_from(op_call *c, const view *stats, row_work *work, bool validate) {
+    validate &= !work->job.labels;
     work->job.steps = AFTER_MEASURING;
     work->job.stats = stats;
     softmax_job emitting = work->job;

@@ -35,5 +35,9 @@ void lay_out_fields(view *, const op_call *, void *data, dtype, int64_t fields);
 // `job` says what to measure, and `labels` what to pick.
 bool find_stats(op_call *, view *stats, const softmax_job *job, shard_job *labels, bool validate);
 
+// Labels are checked before measuring, so that an error reaches the other ranks: theirs may be of
+// another dtype.
+bool check_shard_labels(op_call *, const row_work *);
+
 // Runs `work` from merged statistics.
 bool finish_from(op_call *, const view *stats, row_work *, bool validate);

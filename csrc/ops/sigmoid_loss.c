@@ -7,6 +7,8 @@
 enum { LOGITS, LABELS };                     // the first parameters of each op here
 enum { SCALE, IGNORED, OUTSIDE, SMOOTHING }; // the attributes of their formulas
 
+enum { BINARY_POS_WEIGHT = 2, BINARY_WEIGHT };
+
 // No label is within 1e-5 of infinity, not even an infinite one.
 static double ignored_label(const argument *ignore_index) {
     return ignore_index->given ? ignore_index->real : INFINITY;
@@ -17,6 +19,7 @@ static map_job counting_pass(const op_call *c, const map_job *job, bool validate
     map_job pass = map_over_main(c, OP_count_labels);
     pass.shape = array_argument(c, LABELS);
     pass.inputs[0] = job->inputs[LABELS];
+    pass.inputs[1] = validate ? job->inputs[BINARY_WEIGHT] : (map_input){NULL, 1};
     pass.attributes[IGNORED] = job->attributes[IGNORED];
     pass.attributes[OUTSIDE] = validate ? NAN : 1;
     pass.counted = job->counted;
@@ -54,7 +57,7 @@ static bool run_counted(op_call *c, map_job *job, bool divide, bool validate) {
         map_job guess = *job;
         guess.is_guess = true;
         guess.attributes[SCALE] = inverse_or_zero((double)view_size(job->shape));
-        bool plain_labels_count = !(fabs(job->attributes[IGNORED] - 0.5) < 0.51);
+        bool plain_labels_count = !(fabs(job->attributes[IGNORED] - 0.5) < 0.52);
         if (job->op == OP_binary_loss_and_grad && plain_labels_count)
             guess.op = OP_binary_loss_and_grad_guess;
         map_job count = counting_pass(c, job, validate);
@@ -111,9 +114,7 @@ static bool run_paddle(op_call *c) {
 // The training loss
 
 enum {
-    BINARY_POS_WEIGHT = 2,
-    BINARY_WEIGHT,
-    BINARY_OUT_GRAD,
+    BINARY_OUT_GRAD = BINARY_WEIGHT + 1,
     BINARY_IGNORE_INDEX,
     BINARY_SMOOTHING,
     BINARY_REDUCTION,
@@ -125,6 +126,7 @@ static bool plan_binary(op_call *c) {
     const view *logits = array_argument(c, LOGITS);
     dtype loss_type = compute_dtype(logits->type);
     bool reduces = c->arguments[BINARY_REDUCTION].integer != REDUCE_NONE;
+    warn_of_unused_upstream(c, BINARY_OUT_GRAD, BINARY_RETURN_GRAD);
     return require_same_shape(c, LABELS, LOGITS) &&
            require_broadcast(c, BINARY_WEIGHT, logits, "logits") &&
            require_broadcast(c, BINARY_POS_WEIGHT, logits, "logits") &&

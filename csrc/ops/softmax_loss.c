@@ -44,6 +44,7 @@ static bool plan_paddle(op_call *c) {
                                       : require_labels(c, label)) ||
         !declare_like_main(c))
         return false;
+    warn_of_unused_ignore_index(c, &options[PADDLE_IGNORE_INDEX], options[SOFT_LABEL].integer);
     view loss;
     shape_of_rows(&loss, c, true);
     return c->op->variant == PADDLE_FORWARD ? declare_result(c, c->results[0].array.type, &loss)

@@ -1,6 +1,6 @@
 #include "python/arrays.h"
 
-#include "python/cache.h"
+#include "cpu/result_cache.h"
 #include "python/dlpack.h"
 
 #define INTEROP "pylossops._interop"
@@ -96,6 +96,17 @@ static PyObject *new_ndarray(const view *layout, library origin) {
                                         (const npy_intp *)layout->shape,
                                         (const npy_intp *)layout->strides, NULL, 0, NULL)
                  : NULL;
+}
+
+static PyObject *cache_handler(void) {
+    static PyDataMem_Handler handler = {
+        "pylossops",
+        1,
+        {NULL, cache_allocate, cache_allocate_zeroed, cache_reallocate, cache_release}};
+    static PyObject *capsule;
+    if (!capsule)
+        capsule = PyCapsule_New(&handler, "mem_handler", NULL);
+    return capsule;
 }
 
 static PyObject *new_cached_ndarray(const result *declared, subject about, library origin) {

@@ -32,6 +32,8 @@ bool execute(invocation *);
 
 // invoke.c: all of the above. `values` holds the op's arguments, then out and device.
 PyObject *invoke(const op *, PyObject *const values[], Py_ssize_t count, bool rehearses);
+// Gives back the memory that is kept for reuse, on the host and on GPUs.
+bool free_idle_memory(const char *function);
 
 static inline bool holds_array(const invocation *call, int index) {
     return is_array_parameter(&call->c.op->parameters[index]) && call->c.arguments[index].given;

@@ -1,6 +1,6 @@
 // The path of every call: read the arguments, plan, find the destinations, run, return.
 #include "cpu/float_mode.h"
-#include "python/cache.h"
+#include "cpu/result_cache.h"
 #include "python/gpu.h"
 #include "python/invocation.h"
 
@@ -74,6 +74,38 @@ static PyObject *returned_outputs(invocation *call) {
     return tuple;
 }
 
+// Before the op runs, as a warning may be turned into an exception.
+static bool warn_of_unused(const op_call *c) {
+    for (int i = 0; i < c->warning_count; i++) {
+        PyObject *none =
+            call_python("pylossops._warnings", "warn", "(ss)", c->op->name, c->warnings[i]);
+        if (!none)
+            return false;
+        Py_DECREF(none);
+    }
+    return true;
+}
+
+static bool prepare(invocation *call, PyObject *const values[], int parameters) {
+    const op *chosen = call->c.op;
+    call->c.result_count = call->c.warning_count = 0;
+    call->c.in_place = false;
+    return read_arguments(call, values, parameters) &&
+           (chosen->plan(&call->c) || raise_failure(chosen->name, &call->c.failed)) &&
+           choose_place(call, values[parameters + 1]) &&
+           bind_destinations(call, values[chosen->overwrites ? chosen->main : parameters]);
+}
+
+static void release_arrays(invocation *call) {
+    while (call->parameter_count > 0)
+        Py_XDECREF(call->inputs[--call->parameter_count].owner);
+    while (call->output_count > 0) {
+        destination *output = &call->outputs[--call->output_count];
+        Py_XDECREF(output->handle.owner);
+        Py_XDECREF(output->object);
+    }
+}
+
 PyObject *invoke(const op *chosen, PyObject *const values[], Py_ssize_t count, bool rehearses) {
     int parameters = 0;
     while (parameters < MAX_PARAMETERS && chosen->parameters[parameters].name)
@@ -81,27 +113,31 @@ PyObject *invoke(const op *chosen, PyObject *const values[], Py_ssize_t count, b
     if (count != parameters + 2)
         return PyErr_Format(PyExc_TypeError, "%s(): got %zd arguments, expected %d", chosen->name,
                             count, parameters + 2);
-    PyObject *out = values[chosen->overwrites ? chosen->main : parameters];
-
     invocation call; // large, so only what is used gets filled in
     call.c.op = chosen;
-    call.c.result_count = call.parameter_count = call.output_count = 0;
-    call.c.in_place = false;
+    call.parameter_count = call.output_count = 0;
     call.rehearses = rehearses;
-    bool done = read_arguments(&call, values, parameters) &&
-                (chosen->plan(&call.c) || raise_failure(chosen->name, &call.c.failed)) &&
-                choose_place(&call, values[parameters + 1]) && bind_destinations(&call, out) &&
-                (rehearses || run_and_hold(&call));
-    PyObject *returned = !done ? NULL : rehearses ? Py_NewRef(Py_None) : returned_outputs(&call);
-
-    for (int i = 0; i < call.parameter_count; i++)
-        Py_XDECREF(call.inputs[i].owner);
-    for (int i = 0; i < call.output_count; i++) {
-        Py_XDECREF(call.outputs[i].handle.owner);
-        Py_XDECREF(call.outputs[i].object);
+    bool done = prepare(&call, values, parameters);
+    // Another library's allocator may have lacked the memory that we keep for reuse.
+    if (!done && PyErr_ExceptionMatches(PyExc_MemoryError)) {
+        PyErr_Clear();
+        release_arrays(&call);
+        done = free_idle_memory(chosen->name) && prepare(&call, values, parameters);
     }
-    // The cache may hold what scratch memory lacked, and has just been given this call's results.
+    done = done && (rehearses || (warn_of_unused(&call.c) && run_and_hold(&call)));
+    PyObject *returned = !done ? NULL : rehearses ? Py_NewRef(Py_None) : returned_outputs(&call);
+    release_arrays(&call);
+    // The cache has just been given this call's results, when memory is short.
     if (!returned && PyErr_ExceptionMatches(PyExc_MemoryError))
         empty_cache();
     return returned;
+}
+
+bool free_idle_memory(const char *function) {
+    empty_cache();
+    if (!gpu)
+        return true;
+    release_finished(true);
+    failure failed;
+    return gpu->trim(&failed) || raise_failure(function, &failed);
 }

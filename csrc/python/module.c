@@ -2,7 +2,7 @@
 #define IMPORTS_NUMPY
 #include "cpu/kernels.h"
 #include "cpu/pool.h"
-#include "python/cache.h"
+#include "cpu/result_cache.h"
 #include "python/gpu.h"
 #include "python/invocation.h"
 
@@ -55,6 +55,15 @@ static PyObject *set_threads(PyObject *module, PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
+static PyObject *allow_cpu(PyObject *module, PyObject *number) {
+    (void)module;
+    long cpu = PyLong_AsLong(number);
+    if (PyErr_Occurred())
+        return NULL;
+    allow_workers_on((int)cpu);
+    Py_RETURN_NONE;
+}
+
 static PyObject *use_isa(PyObject *module, PyObject *arguments) {
     (void)module;
     const char *cap = NULL;
@@ -79,20 +88,14 @@ static PyObject *cache_size(PyObject *module, PyObject *unused) {
 static PyObject *free_cache(PyObject *module, PyObject *unused) {
     (void)module;
     (void)unused;
-    empty_cache();
-    failure failed;
-    if (gpu) {
-        release_finished(true);
-        if (!gpu->trim(&failed) && !raise_failure("empty_cache", &failed))
-            return NULL;
-    }
-    Py_RETURN_NONE;
+    return free_idle_memory("empty_cache") ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyMethodDef methods[] = {
     {"rehearse", AS_METHOD(rehearse), METH_FASTCALL, NULL},
     {"get_threads", get_threads, METH_NOARGS, NULL},
     {"set_threads", set_threads, METH_VARARGS, NULL},
+    {"allow_cpu", allow_cpu, METH_O, NULL},
     {"use_isa", use_isa, METH_VARARGS, NULL},
     {"limit_cache", limit_cache, METH_O, NULL},
     {"cache_size", cache_size, METH_NOARGS, NULL},

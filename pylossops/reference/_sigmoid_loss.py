@@ -125,13 +125,14 @@ def binary_cross_entropy_with_logits(
     z = shaped("target", target, x.shape)
     kept = _kept(z, ignore_index)
     require(0 <= label_smoothing <= 1, f"label_smoothing is {label_smoothing}, expected 0 to 1")
-    require(not validate or ~kept | ((z >= 0) & (z <= 1)), "a target is outside [0, 1]")
+    w = spread("weight", weight, x.shape)
+    used = kept & (w != 0)
+    require(not validate or ~used | ((z >= -0.01) & (z <= 1.01)), "a target is outside [0, 1]")
     positive, negative = (p * (1 - label_smoothing) + label_smoothing / 2 for p in (z, 1 - z))
     losses, slope = _standard(
         x, weigh(positive, spread("pos_weight", pos_weight, x.shape)), negative
     )
-    w = spread("weight", weight, x.shape)
-    loss = reduce(np.where(kept, weigh(w, losses), 0.0), reduction, kept.sum())
-    grad = weigh(w, slope) * spread("out_grad", out_grad, loss.shape)
+    loss = reduce(np.where(used, w * losses, 0.0), reduction, kept.sum())
+    grad = np.where(used, w * slope * spread("out_grad", out_grad, loss.shape), 0.0)
     grad = _finish(grad, z, reduction == "mean", ignore_index)
     return deliver((loss, grad) if return_grad else loss, out)

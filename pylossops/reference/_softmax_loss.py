@@ -68,6 +68,23 @@ class _Labels(NamedTuple):
         return np.where(self.kept, np.where(self.bad, np.nan, values), 0.0)
 
 
+def _kept_and_bad(
+    name: str, given: ArrayLike, classes: int, ignore_index: int | None, validate: bool
+) -> tuple[Any, Any]:
+    """For each label, whether it is not ignored, and whether it is kept but no certain class."""
+    label, dtype = as_float64(given), str(getattr(given, "dtype", "")).lower().split(".")[-1]
+    exact = {"bfloat16": 2**8, "float16": 2**11, "float32": 2**24, ">f2": 2**11, ">f4": 2**24}
+    first = exact.get(dtype, classes)  # whole numbers beyond it are rounded
+    rounded = (classes > first + 1) & (label >= first) & (label - label // first < classes)
+    kept = np.asarray(rounded | (label != (np.nan if ignore_index is None else ignore_index)))
+    bad = rounded | (kept & ~((label >= 0) & (label < classes) & (label == np.floor(label))))
+    if validate and bad.any():
+        at = _first(bad)
+        advice = ": pass integers" if rounded[at] else ""
+        raise ValueError(f"{name} is {label[at]:.17g} at position {at}, expected a class{advice}")
+    return kept, bad
+
+
 def _labels(
     name: str, given: ArrayLike, x: Float64, axis: int, ignore_index: int | None, validate: bool
 ) -> _Labels:
@@ -76,11 +93,7 @@ def _labels(
     fits = label.shape in ((*before, *after), (*before, 1, *after))
     require(fits, f"{name} has shape {label.shape}, expected {(*before, *after)}")
     classes = np.arange(x.shape[axis])
-    kept = np.not_equal(label, np.nan if ignore_index is None else ignore_index)
-    bad = kept & ~np.isin(label, classes)
-    if validate and bad.any():
-        at = _first(bad)
-        raise ValueError(f"{name} is {label[at]:.17g} at position {at}, expected a class")
+    kept, bad = _kept_and_bad(name, given, len(classes), ignore_index, validate)
     column = (*before, *after, 1)
     kept = np.reshape(kept, column)
     return _Labels(kept & (label.reshape(column) == classes), kept, np.reshape(bad, column))
@@ -253,9 +266,11 @@ def softmax_cross_entropy_loss_grad(
 def _require_probabilities(q: Float64, validate: bool) -> None:
     require(q.shape[-1] > 1, "target holds probabilities of one class, expected two or more")
     total = q.sum(-1)
-    right = ((q >= 0) & (q <= 1)).all(-1) & ((abs(total - 1) <= 0.01) | (total == 0))
+    right = (q >= 0).all(-1) & (total <= 1.05)
     if validate and not right.all():
-        raise ValueError(f"target has a row at position {_first(~right)} that is no distribution")
+        at = _first(~right)
+        found = f"that is not probabilities: it sums to {total[at]:.7g}"
+        raise ValueError(f"target has a row at position {at} {found}")
 
 
 @quiet
@@ -280,12 +295,12 @@ def cross_entropy(
     p, log_p = _softmax_and_log(last)
     w = _class_weights("weight", weight, x.shape[axis])
     require(0 <= label_smoothing <= 1, f"label_smoothing is {label_smoothing}, expected 0 to 1")
-    if z.shape == x.shape and holds_floats(target):
+    if z.shape == x.shape and (holds_floats(target) or len(w) > 1):
         q = _rows(z, axis)
         _require_probabilities(q, validate)
         rows, denominator = _Labels(hot=False, kept=True, bad=False), q.size / len(w)
     else:
-        rows = _labels("target", z, x, axis, ignore_index, validate)
+        rows = _labels("target", target, x, axis, ignore_index, validate)
         q, denominator = rows.hot, np.sum(rows.pick(w) + rows.bad)
         if label_smoothing == 0:  # a row reads its own class's weight alone
             w = np.where(q, w, 0.0)

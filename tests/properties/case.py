@@ -24,6 +24,7 @@ from .operands import Memory, Operand, read, torch
 # A family's share of the cases follows its options and paths, and not its count of names.
 FAMILIES = {activations: 30, sigmoid_loss: 15, softmax_loss: 30, class_parallel: 13, pooling: 12}
 GENERATORS = {name: each for family in FAMILIES for name, each in family.GENERATORS.items()}
+LABELS = {"label", "labels", "target"}
 _signature = functools.cache(inspect.signature)
 
 
@@ -109,6 +110,8 @@ class Case:
         plain = {k: p.default for k, p in self.parameters.items() if p.default is not p.empty}
         plain |= self.arguments | {name: read(each.given) for name, each in self.inputs.items()}
         dtype = plain[self.call.main].dtype
+        # Converting these would hide which classes their dtype has rounded.
+        narrow = {k: plain[k] for k in LABELS & self.inputs.keys() if plain[k].itemsize == 2}
         if self.call.converts:
             dtype = dtype if dtype in FLOATS else np.dtype("f8")
             plain = {name: _converted(value, compute_type(dtype)) for name, value in plain.items()}
@@ -116,7 +119,7 @@ class Case:
         function = getattr(reference, self.name.removesuffix("_").removeprefix("distributed."))
         plain.pop("group", None)
         try:
-            self.want = as_tuple(function(**plain))
+            self.want = as_tuple(function(**plain | narrow))
         except ValueError:
             self.results = []
             return ValueError

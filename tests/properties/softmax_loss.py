@@ -200,7 +200,7 @@ def training_loss(draw, name, axis=None):
         arguments["out_grad"] = _out_grad(draw, x, axis, arguments)
 
     def bounds(a):
-        soft = a.target.shape == a.logits.shape and a.target.dtype.kind == "f"
+        soft = a.target.shape == a.logits.shape and a.logits.shape[axis] > 1
         sizes = {"weight": _size(a.weight), "out_grad": _size(a.out_grad)}
         target = abs(a.target) if soft else a.target
         alone = sizes | {"target": target, "return_grad": False}

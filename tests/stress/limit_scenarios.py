@@ -110,18 +110,27 @@ def no_room_for_scratch(shapes):
 
 def cache_gives_way():
     x = np.ones(4 * MIB, "f4")
+    row = [0.5] * MIB
     pylossops.relu(x[:9], out=x[8::-1])
     with only_room_for(x.nbytes + 4 * MIB):
         pylossops.relu(x[: 3 * MIB])  # freed, and so kept
         assert memory_error(call("relu", x)) is None
 
-        # Scratch memory does not come from the cache, so a second try may be needed.
-        overlapping = call("relu", x, out=x[::-1])
-        assert memory_error(overlapping) is None or memory_error(overlapping) is None
+        assert memory_error(call("relu", x, out=x[::-1])) is None  # scratch memory
+        pylossops.relu(x)
+        assert memory_error(call("cross_entropy", row, 0)) is None  # NumPy's copy of a list
 
         # The first of two results must not stay behind when there is no room for the second.
         assert memory_error(call("tanh_double_grad", x, x, x))
         assert x.copy().all()
+
+
+def cache_gives_way_to_class_weights():
+    x, weight = np.zeros((2, 10**7), "f4"), np.ones(10**7)
+    pylossops.relu(np.broadcast_to(np.float32(1), 50_000_000))
+    with room_for(MIB):
+        loss = pylossops.cross_entropy(x, [0, 1], weight=weight, label_smoothing=0.1)
+    assert abs(loss - 16.118095) < 1e-5
 
 
 def no_room_for_threads():

@@ -21,7 +21,9 @@ class TestWithGlibc:
         exact = "glibc.malloc.tcache_count=0"  # or freed blocks would count as in use
         run_scenario("leak_scenarios", "many_calls", size(30_000, 10**6), GLIBC_TUNABLES=exact)
 
-    @pytest.mark.parametrize("scenario", ["no_room_for_results", "cache_gives_way"])
+    @pytest.mark.parametrize(
+        "scenario", ["no_room_for_results", "cache_gives_way", "cache_gives_way_to_class_weights"]
+    )
     def test_under_a_cap(self, scenario):
         run_scenario("limit_scenarios", scenario, PYLOSSOPS_NUM_THREADS="1")
 

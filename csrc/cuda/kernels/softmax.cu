@@ -236,7 +236,7 @@ DEVICE row_label read_label(const softmax_plan &plan, const row_share &row, int6
     read.upstream =
         upstream.data ? element_of(upstream, upstream.data + upstream_offset, 0) : plan.upstream;
     read.upstream *= inverse_count;
-    read.kept = label != IGNORED_LABEL && inverse_count != 0;
+    read.kept = label != IGNORED_LABEL && !(plan.mean && plan.counted->count == 0);
     return read;
 }
 

@@ -81,7 +81,8 @@ static void open_panel(const softmax_plan *plan, panel *rows, int64_t number) {
     if (is_check(job) && !plan->weights)
         return;
 
-    real counts = plan->inverse_count != 0 ? 1 : 0; // a mean over nothing ignores every row
+    // A mean over nothing ignores every row.
+    real counts = job->mean && !is_check(job) && job->counted->count == 0 ? 0 : 1;
     for (int64_t row = 0; row < padded; row++) {
         int64_t label = rows->label[row];
         rows->kept[row] = label == IGNORED_LABEL ? 0 : counts;

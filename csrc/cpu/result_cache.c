@@ -1,21 +1,26 @@
-#include "python/cache.h"
+#include "cpu/result_cache.h"
 
 #include <pthread.h>
+#include <stdbool.h>
+#include <string.h>
 #include <sys/mman.h>
 
 // Each block is a mapping of its own, so that releasing it really returns the memory. Its size is
 // kept in front of the data, which starts on a 4 KiB boundary.
 enum { HEADER_BYTES = 4096, MAX_BLOCKS = 64 };
+// Idle blocks total at most this many times the most that results have used at once.
+enum { IDLE_PER_PEAK = 4 };
 
 typedef struct {
-    size_t capacity;
+    size_t capacity, used;
 } block;
 
 static struct {
     pthread_mutex_t lock;
     block *idle[MAX_BLOCKS]; // the longest idle first
     int count;
-    size_t bytes, limit;
+    size_t bytes, limit; // of the idle blocks
+    size_t used, peak;   // by the results that are alive
 } cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void lock_cache(void) { pthread_mutex_lock(&cache.lock); }
@@ -54,18 +59,29 @@ static void shrink_to(size_t bytes, int blocks) {
         unmap(remove_idle(0));
 }
 
-// The latest block that wastes at most a quarter: it is the likeliest to be in the CPU's cache.
+// The tightest block up to twice the size, and of equals the latest, which the CPU's cache may
+// hold. Failing that, one that the request has just outgrown is dropped, as the new block can
+// replace it.
 static block *reuse(size_t bytes) {
-    block *found = NULL;
+    int best = -1;
+    int outgrown = -1;
     lock_cache();
-    for (int i = cache.count - 1; i >= 0 && !found; i--)
-        if (cache.idle[i]->capacity >= bytes && cache.idle[i]->capacity - bytes <= bytes / 4)
-            found = remove_idle(i);
+    for (int i = 0; i < cache.count; i++) {
+        size_t capacity = cache.idle[i]->capacity;
+        if (capacity < bytes && capacity > bytes / 2)
+            outgrown = i;
+        else if (capacity >= bytes && capacity / 2 <= bytes &&
+                 (best < 0 || capacity <= cache.idle[best]->capacity))
+            best = i;
+    }
+    if (best < 0 && outgrown >= 0)
+        unmap(remove_idle(outgrown));
+    block *found = best < 0 ? NULL : remove_idle(best);
     unlock_cache();
     return found;
 }
 
-static void *allocate(void *unused, size_t bytes) {
+void *cache_allocate(void *unused, size_t bytes) {
     (void)unused;
     block *found = reuse(bytes);
     if (!found)
@@ -74,49 +90,50 @@ static void *allocate(void *unused, size_t bytes) {
         empty_cache();
         found = map(bytes);
     }
-    return found ? (char *)found + HEADER_BYTES : NULL;
+    if (!found)
+        return NULL;
+    found->used = bytes;
+    lock_cache();
+    cache.used += bytes;
+    cache.peak = cache.used > cache.peak ? cache.used : cache.peak;
+    unlock_cache();
+    return (char *)found + HEADER_BYTES;
 }
 
-static void *allocate_zeroed(void *unused, size_t count, size_t size) {
-    void *data = allocate(unused, count * size);
+void *cache_allocate_zeroed(void *unused, size_t count, size_t size) {
+    void *data = cache_allocate(unused, count * size);
     return data ? memset(data, 0, count * size) : NULL;
 }
 
-static void release(void *unused, void *data, size_t bytes) {
+void cache_release(void *unused, void *data, size_t bytes) {
     (void)unused;
     (void)bytes;
     if (!data)
         return;
     block *freed = block_of(data);
     lock_cache();
-    bool kept = freed->capacity <= cache.limit;
-    if (kept) {
-        shrink_to(cache.limit - freed->capacity, MAX_BLOCKS - 1);
+    cache.used -= freed->used;
+    size_t limit =
+        cache.peak < cache.limit / IDLE_PER_PEAK ? IDLE_PER_PEAK * cache.peak : cache.limit;
+    bool fits = freed->capacity <= limit;
+    if (fits) {
+        shrink_to(limit - freed->capacity, MAX_BLOCKS - 1);
         cache.idle[cache.count++] = freed;
         cache.bytes += freed->capacity;
     }
     unlock_cache();
-    if (!kept)
+    if (!fits)
         unmap(freed);
 }
 
-static void *reallocate(void *unused, void *data, size_t bytes) {
-    void *moved = allocate(unused, bytes);
+void *cache_reallocate(void *unused, void *data, size_t bytes) {
+    void *moved = cache_allocate(unused, bytes);
     if (moved && data) {
-        size_t capacity = block_of(data)->capacity;
-        memcpy(moved, data, bytes < capacity ? bytes : capacity);
-        release(unused, data, capacity);
+        size_t used = block_of(data)->used;
+        memcpy(moved, data, bytes < used ? bytes : used);
+        cache_release(unused, data, used);
     }
     return moved;
-}
-
-PyObject *cache_handler(void) {
-    static PyDataMem_Handler handler = {
-        "pylossops", 1, {NULL, allocate, allocate_zeroed, reallocate, release}};
-    static PyObject *capsule;
-    if (!capsule)
-        capsule = PyCapsule_New(&handler, "mem_handler", NULL);
-    return capsule;
 }
 
 void set_cache_limit(size_t bytes) {
@@ -129,6 +146,7 @@ void set_cache_limit(size_t bytes) {
 void empty_cache(void) {
     lock_cache();
     shrink_to(0, 0);
+    cache.peak = cache.used;
     unlock_cache();
 }
 

@@ -2,13 +2,16 @@
 // freed blocks are kept for the next result.
 #pragma once
 
-#include "python/python.h"
+#include <stddef.h>
 
 // Smaller results come from malloc, which already reuses them.
 enum { CACHED_FROM_BYTES = 128 * 1024 };
 
-// A capsule for PyDataMem_SetHandler; a borrowed reference.
-PyObject *cache_handler(void);
+// As malloc, calloc, realloc and free, in the form of NumPy's memory handlers.
+void *cache_allocate(void *unused, size_t bytes);
+void *cache_allocate_zeroed(void *unused, size_t count, size_t size);
+void *cache_reallocate(void *unused, void *data, size_t bytes);
+void cache_release(void *unused, void *data, size_t bytes);
 
 void set_cache_limit(size_t bytes);
 void empty_cache(void);
