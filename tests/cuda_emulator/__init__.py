@@ -64,11 +64,19 @@ def faulty_library(directory, file, right, wrong):
         return _link(objects, directory / "faulty.so")
 
 
+def fresh_library(directory):
+    """A copy, which loads with its own state: as in a process that has not yet used CUDA."""
+    return str(shutil.copy(library(), directory / "fresh.so"))
+
+
 class Controls:
     """The emulator_* functions of runtime.cpp."""
 
+    def __init__(self, path):
+        self.library = ctypes.CDLL(path)
+
     def __getattr__(self, name):
-        function = getattr(ctypes.CDLL(library()), f"emulator_{name}")
+        function = getattr(self.library, f"emulator_{name}")
         function.restype = ctypes.c_long
         return lambda *values: function(*map(ctypes.c_long, values))
 
@@ -79,7 +87,7 @@ def in_place_of_the_gpu(path=None):
     _lossops.forget_gpu()
     pylossops.cuda._library = path or library()
     try:
-        yield Controls()
+        yield Controls(pylossops.cuda._library)
     finally:
         pylossops.empty_cache()
         _lossops.forget_gpu()

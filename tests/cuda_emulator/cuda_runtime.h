@@ -9,6 +9,8 @@
 #define __device__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
+#define __CUDA_ARCH_LIST__ 900
+#define CUDART_VERSION 13000
 
 // Device code: threads.cpp
 
@@ -38,16 +40,39 @@ void run_grid(unsigned blocks, unsigned threads, const std::function<void()> &ke
 
 enum cudaError_t {
     cudaSuccess,
-    cudaErrorMemoryAllocation = 2,
+    cudaErrorInvalidValue,
+    cudaErrorMemoryAllocation,
     cudaErrorInvalidConfiguration = 9,
+    cudaErrorDevicesUnavailable = 46,
+    cudaErrorInvalidDeviceFunction = 98,
     cudaErrorInvalidDevice = 101,
+    cudaErrorNoKernelImageForDevice = 209,
+    cudaErrorUnsupportedPtxVersion = 222,
+    cudaErrorJitCompilationDisabled,
     cudaErrorInvalidResourceHandle = 400,
     cudaErrorNotReady = 600,
     cudaErrorLaunchFailure = 719,
+    cudaErrorNotSupported = 801,
+    cudaErrorStreamCaptureUnsupported = 900,
+    cudaErrorStreamCaptureInvalidated,
+    cudaErrorStreamCaptureIsolation = 905,
+    cudaErrorStreamCaptureImplicit,
+    cudaErrorCapturedEvent,
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
-enum { cudaDevAttrMultiProcessorCount, cudaEventDisableTiming, cudaMemPoolAttrReleaseThreshold };
-enum { cudaMemoryTypeUnregistered, cudaMemAllocationTypePinned, cudaMemLocationTypeDevice };
+enum cudaDeviceAttr {
+    cudaDevAttrMultiProcessorCount,
+    cudaDevAttrMemoryPoolsSupported,
+    cudaDevAttrComputeMode,
+    cudaDevAttrComputeCapabilityMajor,
+    cudaDevAttrComputeCapabilityMinor,
+};
+enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeRelaxed };
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
+enum { cudaComputeModeDefault, cudaComputeModeProhibited };
+enum { cudaMemoryTypeUnregistered, cudaMemoryTypeDevice, cudaMemoryTypeManaged };
+enum { cudaEventDisableTiming, cudaMemPoolAttrReleaseThreshold };
+enum { cudaMemAllocationTypePinned, cudaMemLocationTypeDevice };
 
 typedef struct emulated_stream *cudaStream_t;
 typedef struct emulated_event *cudaEvent_t;
@@ -59,8 +84,9 @@ struct cudaDeviceProp {
     size_t totalGlobalMem;
 };
 struct cudaPointerAttributes {
-    int type;
+    int type, device;
 };
+struct cudaFuncAttributes {};
 struct cudaMemPoolProps {
     int allocType;
     struct {
@@ -80,7 +106,8 @@ cudaError_t cudaGetDeviceCount(int *);
 cudaError_t cudaGetDevice(int *);
 cudaError_t cudaSetDevice(int);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *, int device);
-cudaError_t cudaDeviceGetAttribute(int *, int attribute, int device);
+cudaError_t cudaDeviceGetAttribute(int *, cudaDeviceAttr, int device);
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, void (*kernel)());
 cudaError_t cudaDeviceSynchronize();
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t *, const cudaMemPoolProps *);
@@ -91,6 +118,8 @@ cudaError_t cudaFreeAsync(void *, cudaStream_t);
 cudaError_t cudaMemcpyAsync(void *, const void *, size_t, cudaMemcpyKind, cudaStream_t);
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *, const void *);
 
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *);
+cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus *);
 cudaError_t cudaStreamSynchronize(cudaStream_t);
 cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned flags);
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *, unsigned flags);

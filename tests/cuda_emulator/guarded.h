@@ -32,6 +32,7 @@ class guarded {
             munmap(start - page, span + 2 * page);
     }
 
+    bool holds(const void *address) const { return address >= data && address < data + size; }
     void poison() { memset(data, POISON, size); }
     void set_accessible(bool yes) {
         mprotect(start, span, yes ? PROT_READ | PROT_WRITE : PROT_NONE);

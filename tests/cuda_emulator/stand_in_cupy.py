@@ -9,26 +9,56 @@ import numpy as np
 
 import pylossops
 
-stream = SimpleNamespace(ptr=0)
-cuda = SimpleNamespace(
-    get_current_stream=lambda device: stream, Device=lambda device: contextlib.nullcontext()
-)
+from . import Controls
+
 exported = weakref.WeakSet()  # the arrays that a capsule has been made of, while they live
+# None for ordinary memory. Else it is managed, and this maps its GPU to the exported device_id.
+managed_id = None
 
 _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
-_kept_forever = []  # like a library's pool, which never unmaps
+
+
+def _emulator():
+    return Controls(pylossops.cuda._library)
+
+
+class Stream:
+    ptr = 0
+
+    def is_capturing(self):
+        return bool(_emulator().is_capturing(self.ptr))
+
+
+streams = Stream(), Stream()  # the current one of each GPU
+stream = streams[0]
+
+
+def _current_stream(device=None):
+    return streams[_emulator().current_device() if device is None else device]
+
+
+@contextlib.contextmanager
+def _device(number):
+    before = _emulator().current_device()
+    _emulator().set_device(number)
+    try:
+        yield
+    finally:
+        _emulator().set_device(before)
+
+
+cuda = SimpleNamespace(get_current_stream=_current_stream, Device=_device)
 
 
 class ndarray:
     """`layout` is a NumPy view of `mirror`, and this is the same view of `memory`."""
 
-    device = SimpleNamespace(id=0)
-
     def __init__(self, memory, mirror, layout):
         self.memory, self.mirror, self.layout = memory, mirror, layout
         self.strides, self.itemsize = layout.strides, layout.itemsize
+        self.device = SimpleNamespace(id=memory.device)
 
     def _view(self, layout):
         return ndarray(self.memory, self.mirror, layout)
@@ -39,6 +69,10 @@ class ndarray:
     def transpose(self, axes):
         return self._view(self.layout.transpose(axes))
 
+    def copy(self):
+        """On the current device, as CuPy's is. It has the values that the array was made with."""
+        return asarray(self.layout)
+
     def __dlpack__(self, stream):
         assert stream == -1
         # NumPy's capsule, which keeps this object alive, with the device and address replaced.
@@ -46,15 +80,17 @@ class ndarray:
             SimpleNamespace(__array_interface__=self.layout.__array_interface__, a=self)
         )
         capsule = owner.__dlpack__()
-        base = ctypes.c_uint64.from_address(
-            _pointer_in(own := self.memory.__dlpack__(), b"dltensor")
-        )
         tensor = _pointer_in(capsule, b"dltensor")
-        ctypes.c_uint64.from_address(tensor).value += base.value - self.mirror.ctypes.data
-        ctypes.c_int32.from_address(tensor + 8).value = 2
-        del own
+        ctypes.c_uint64.from_address(tensor).value += self.memory.address - self.mirror.ctypes.data
+        (ctypes.c_int32 * 2).from_address(tensor + 8)[:] = self.memory.dlpack_device
         exported.add(self)
         return capsule
+
+    def set(self, values):
+        """Replaces the whole of the memory, in the order of the current stream."""
+        self.mirror[...] = values
+        source = self.mirror.ctypes.data, self.mirror.nbytes
+        assert _emulator().refill(_current_stream().ptr, self.memory.address, *source) == 0
 
     def get(self):
         host = np.empty(self.layout.shape, self.layout.dtype)
@@ -63,11 +99,14 @@ class ndarray:
 
 def asarray(values):
     mirror = np.array(values, order="C")
-    memory = pylossops.cuda.to_device(mirror)
-    memory.numpy()  # wait, so that it is ready on every stream
-    _kept_forever.append(memory)
+    device = _emulator().current_device()
+    memory = SimpleNamespace(
+        address=_emulator().foreign_memory(mirror.ctypes.data, mirror.nbytes, bool(managed_id)),
+        device=device,
+        dlpack_device=(13, managed_id(device)) if managed_id else (2, device),
+    )
     return ndarray(memory, mirror, mirror)
 
 
 def empty(shape, dtype):
-    return asarray(np.full(shape, np.nan, dtype))
+    return asarray(np.full(shape, np.nan if np.dtype(dtype).kind == "f" else 99, dtype))
