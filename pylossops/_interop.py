@@ -88,11 +88,13 @@ def _capsule(array: Any, **stream: int) -> Any:
 
 
 def _export_cupy(array: Any, to_write: bool) -> Exported:
+    cuda = sys.modules["cupy"].cuda
     if any(stride % array.itemsize for stride in array.strides):  # DLPack would round them
         if to_write:
             raise _RefusedError("has strides that split elements, expected whole ones")
-        array = array.copy()
-    stream = sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr
+        with cuda.Device(array.device.id):  # a copy goes to the current device
+            array = array.copy()
+    stream = cuda.get_current_stream(array.device.id).ptr
     return _capsule(array, stream=NO_SYNCHRONISATION), CUPY, stream
 
 

@@ -1,6 +1,8 @@
 """NVIDIA GPUs. Importing this needs no driver: the kernels are loaded on first use."""
 
+import contextlib as _contextlib
 import os as _os
+import sys as _sys
 
 from . import _lossops
 from ._device_array import DeviceArray, to_device
@@ -26,20 +28,37 @@ def is_built() -> bool:
 
 
 def is_available() -> bool:
-    """Whether the kernels are built, and there is a driver and a GPU to run them.
+    """Whether a kernel can run on the current GPU, which is the one that ``device="cuda"`` means.
+
+    That takes a driver, and a GPU that has memory pools and that this build has code for.
+    ``python -m pylossops`` says what is missing, for each GPU.
 
     >>> import pylossops
     >>> pylossops.relu([-1.0, 2.0], device="cuda" if is_available() else "cpu").tolist()
     [0.0, 2.0]
     """
     try:
-        return bool(_gpu_names())
-    except CudaError:
+        _lossops.current_gpu("cuda.is_available")
+    except (CudaError, MemoryError):  # a full GPU has no room for a context
         return False
+    return True
 
 
 def _gpu_names() -> list[str]:
     return _lossops.gpu_names()
+
+
+def _library_is_capturing() -> bool:
+    """Whether CuPy's or PyTorch's current stream is capturing a graph. This creates no context."""
+    cupy, torch = _sys.modules.get("cupy"), _sys.modules.get("torch")
+    # A library that is still being imported, or cannot use CUDA, is not capturing.
+    with _contextlib.suppress(AttributeError, RuntimeError):
+        if cupy and (stream := cupy.cuda.get_current_stream()).ptr and stream.is_capturing():
+            return True
+    with _contextlib.suppress(AttributeError, RuntimeError):
+        if torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+            return True
+    return False
 
 
 def _require_library(function: str) -> bytes:

@@ -10,6 +10,13 @@ typedef struct {
     bool (*count_devices)(failure *, int *count);
     bool (*current_device)(failure *, int *device);
     bool (*describe_device)(context *, char *text, size_t size);
+    // Fails, saying why and what to do, unless a kernel can run on the context's device.
+    bool (*check_device)(context *);
+    // The GPU for which managed memory was allocated. Other addresses leave `device` as it is.
+    bool (*find_managed)(failure *, const void *memory, int *device);
+    // Whether work on the context's stream goes into a CUDA graph. Fails for the default stream
+    // while another stream's capture forbids its use.
+    bool (*find_capture)(context *, bool *captured);
     // Copies from the host, whose memory may be reused on return.
     bool (*write)(context *, void *memory, const void *host, int64_t bytes);
     // Holds the context's stream back until the work so far on `other` is done.

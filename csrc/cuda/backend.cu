@@ -1,6 +1,7 @@
 // The table that this library exports: devices, memory and the order of streams.
 #include "cuda/runtime.cuh"
 
+#include <atomic>
 #include <pthread.h>
 
 bool check(failure *failed, cudaError_t status, const char *doing) {
@@ -48,6 +49,92 @@ static bool describe_device(context *place, char *text, size_t size) {
     return true;
 }
 
+static __global__ void do_nothing() {}
+
+// Only loading a kernel shows whether code for another architecture, or PTX from a toolkit newer
+// than the driver, will do. That creates a context, so it is left for such cases.
+static bool is_sure_to_load(int arch, int compute_mode) {
+    static const int built_for[] = {__CUDA_ARCH_LIST__};
+    bool built = false;
+    for (int each : built_for)
+        built |= each == 10 * arch;
+    int driver = 0;
+    return built && compute_mode == cudaComputeModeDefault &&
+           cudaDriverGetVersion(&driver) == cudaSuccess && driver >= CUDART_VERSION;
+}
+
+static bool check_loading(context *place, int arch) {
+    cudaError_t status = cudaSuccess;
+    bool loaded = on_device(place, "loading a kernel", [&](cudaStream_t) {
+        cudaFuncAttributes unused;
+        return status = cudaFuncGetAttributes(&unused, do_nothing);
+    });
+    if (status != cudaErrorNoKernelImageForDevice && status != cudaErrorInvalidDeviceFunction &&
+        status != cudaErrorUnsupportedPtxVersion && status != cudaErrorJitCompilationDisabled)
+        return loaded;
+    return fail(place->failed, CUDA_ERROR,
+                "this build has no code that runs on cuda:%d, an sm_%d (%s); install pylossops "
+                "again with PYLOSSOPS_CUDA_ARCHS=%d, or use another GPU or device='cpu'",
+                place->device, arch, cudaGetErrorString(status), arch);
+}
+
+static bool check_device(context *place) {
+    static std::atomic<bool> usable[MAX_DEVICES];
+    if (usable[place->device])
+        return true;
+    auto ask = [&](int *value, cudaDeviceAttr attribute) {
+        return check(place->failed, cudaDeviceGetAttribute(value, attribute, place->device),
+                     "describing a GPU");
+    };
+    int has_pools = 0, major = 0, minor = 0, mode = 0;
+    if (!ask(&has_pools, cudaDevAttrMemoryPoolsSupported) || !ask(&mode, cudaDevAttrComputeMode) ||
+        !ask(&major, cudaDevAttrComputeCapabilityMajor) ||
+        !ask(&minor, cudaDevAttrComputeCapabilityMinor))
+        return false;
+    if (!has_pools)
+        return fail(place->failed, CUDA_ERROR,
+                    "cuda:%d has no memory pools (cudaMallocAsync), which the kernels need; use "
+                    "another GPU or device='cpu'",
+                    place->device);
+    int arch = 10 * major + minor;
+    return usable[place->device] = is_sure_to_load(arch, mode) || check_loading(place, arch);
+}
+
+static bool find_managed(failure *failed, const void *memory, int *device) {
+    cudaPointerAttributes found;
+    if (!check(failed, cudaPointerGetAttributes(&found, memory), "locating managed memory"))
+        return false;
+    if (found.type == cudaMemoryTypeManaged && found.device >= 0)
+        *device = found.device;
+    return true;
+}
+
+// Graph capture
+
+static bool find_capture(context *place, bool *captured) {
+    cudaError_t status = cudaSuccess;
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    bool known = on_device(place, "asking about graph capture", [&](cudaStream_t stream) {
+        return status = cudaStreamIsCapturing(stream, &capture);
+    });
+    *captured = capture != cudaStreamCaptureStatusNone;
+    if (status != cudaErrorStreamCaptureImplicit)
+        return known;
+    return fail(place->failed, CUDA_ERROR,
+                "cannot use the default stream while a CUDA graph is being captured; do this "
+                "before or after the capture");
+}
+
+// For what a graph cannot record. Trying it would invalidate the capture.
+static bool refuse_capture(context *place, const char *what) {
+    bool captured = false;
+    return find_capture(place, &captured) &&
+           (!captured || fail(place->failed, CUDA_ERROR,
+                              "cannot %s while a CUDA graph is being captured; do this before or "
+                              "after the capture",
+                              what));
+}
+
 // Memory. The pools are our own, so that their settings touch no other library.
 
 static cudaMemPool_t pools[MAX_DEVICES];
@@ -67,6 +154,8 @@ static cudaError_t create_pool(int device, cudaMemPool_t *pool) {
 }
 
 static void *allocate(context *place, int64_t bytes) {
+    if (!check_device(place))
+        return nullptr;
     void *memory = nullptr;
     bool done = on_device(place, "allocating GPU memory", [&](cudaStream_t stream) {
         cudaMemPool_t *pool = &pools[place->device];
@@ -93,10 +182,13 @@ static bool trim(failure *failed) {
     for (int device = 0; fine && device < MAX_DEVICES; device++) {
         context place;
         start_context(&place, nullptr, device, nullptr, failed);
-        fine = !pools[device] || on_device(&place, "emptying the cache", [&](cudaStream_t) {
-            cudaError_t status = cudaDeviceSynchronize(); // queued frees count only after it
-            return status != cudaSuccess ? status : cudaMemPoolTrimTo(pools[device], 0);
-        });
+        if (!pools[device])
+            continue;
+        fine = refuse_capture(&place, "wait for the GPU") &&
+               on_device(&place, "emptying the cache", [&](cudaStream_t) {
+                   cudaError_t status = cudaDeviceSynchronize(); // queued frees count only after it
+                   return status != cudaSuccess ? status : cudaMemPoolTrimTo(pools[device], 0);
+               });
     }
     pthread_mutex_unlock(&pools_lock);
     return fine;
@@ -114,6 +206,8 @@ static bool finish(context *place) {
 }
 
 static bool read_back(context *place, void *host, const void *memory, int64_t bytes) {
+    if (!refuse_capture(place, "wait for results"))
+        return false;
     return on_device(place, "waiting for results", [&](cudaStream_t stream) {
         cudaError_t status =
             cudaMemcpyAsync(host, memory, (size_t)bytes, cudaMemcpyDeviceToHost, stream);
@@ -146,6 +240,11 @@ static cudaError_t record_event(cudaEvent_t *event, cudaStream_t stream) {
 }
 
 static bool wait_for(context *place, void *other) {
+    context others;
+    start_context(&others, place->backend, place->device, other, place->failed);
+    if (!refuse_capture(place, "wait for another stream") ||
+        !refuse_capture(&others, "wait for another stream"))
+        return false;
     return on_device(place, "ordering two streams", [&](cudaStream_t stream) {
         cudaEvent_t event;
         cudaError_t status = record_event(&event, (cudaStream_t)other);
@@ -198,6 +297,9 @@ extern "C" __attribute__((visibility("default"))) const gpu_backend *pylossops_g
         count_devices,
         current_device,
         describe_device,
+        check_device,
+        find_managed,
+        find_capture,
         upload,
         wait_for,
         allocate,

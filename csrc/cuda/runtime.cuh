@@ -26,6 +26,19 @@ enum { WARP = 32, BLOCK = 256 };
 // Turns a status into a failure. `doing` completes "CUDA failed while ...".
 bool check(failure *, cudaError_t status, const char *doing);
 
+// While a graph is captured, even by another thread, CUDA by default answers calls that it cannot
+// record, such as creating a pool or querying an event, by invalidating the capture. No graph
+// depends on ours being replayed, so they are allowed through.
+template <class Work> cudaError_t in_relaxed_capture_mode(Work work, cudaStream_t stream) {
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaError_t status = cudaThreadExchangeStreamCaptureMode(&mode);
+    if (status != cudaSuccess)
+        return status;
+    status = work(stream);
+    cudaError_t restored = cudaThreadExchangeStreamCaptureMode(&mode);
+    return status != cudaSuccess ? status : restored;
+}
+
 // Runs `work` with the context's device current, and then restores the caller's.
 template <class Work> bool on_device(context *place, const char *doing, Work work) {
     int callers = 0;
@@ -34,7 +47,7 @@ template <class Work> bool on_device(context *place, const char *doing, Work wor
     if (switches)
         status = cudaSetDevice(place->device);
     if (status == cudaSuccess)
-        status = work((cudaStream_t)place->stream);
+        status = in_relaxed_capture_mode(work, (cudaStream_t)place->stream);
     cudaError_t restored = switches ? cudaSetDevice(callers) : cudaSuccess;
     return check(place->failed, status != cudaSuccess ? status : restored, doing);
 }

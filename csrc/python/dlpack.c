@@ -1,5 +1,7 @@
 #include "python/dlpack.h"
 
+#include "python/gpu.h"
+
 // The structures of DLPack 1.x.
 
 enum { DL_CPU = 1, DL_CUDA = 2, DL_CUDA_HOST = 3, DL_CUDA_MANAGED = 13 };
@@ -59,7 +61,16 @@ static bool read_tensor(const dl_tensor *tensor, subject about, view *array) {
     case DL_CPU:
     case DL_CUDA_HOST: array->device = HOST; break;
     case DL_CUDA:
-    case DL_CUDA_MANAGED: array->device = tensor->device_id; break;
+    case DL_CUDA_MANAGED:
+        array->device = tensor->device_id;
+        if (array->device < 0)
+            return refuse(PyExc_ValueError, about, "is on GPU %d, expected 0 or more",
+                          array->device);
+        // DLPack has producers give 0 for all managed memory, though some name its GPU.
+        if (tensor->device_type == DL_CUDA_MANAGED && array->device == 0 && tensor->data &&
+            !locate_managed(about.function, tensor->data, &array->device))
+            return false;
+        break;
     default:
         return refuse(PyExc_TypeError, about, "is on DLPack device type %d, expected a CPU or CUDA",
                       tensor->device_type);

@@ -36,11 +36,50 @@ bool require_gpu(const char *function, int device) {
     return raise_failure(function, &failed);
 }
 
+bool locate_managed(const char *function, const void *memory, int *device) {
+    failure failed;
+    return require_gpu(function, HOST) &&
+           (gpu->find_managed(&failed, memory, device) || raise_failure(function, &failed));
+}
+
+bool require_no_capture(const char *function, const gpu_backend *library, int device,
+                        void *stream) {
+    failure failed;
+    context place;
+    start_context(&place, &library->table, device, stream, &failed);
+    bool captured = false;
+    if (device != HOST && !library->find_capture(&place, &captured))
+        return raise_failure(function, &failed);
+    if (!captured) { // CUDA can be asked about a stream, but not about a thread
+        PyObject *answer = call_python("pylossops.cuda", "_library_is_capturing", "()");
+        captured = answer == Py_True;
+        Py_XDECREF(answer);
+        if (!captured)
+            return answer != NULL;
+    }
+    fail(&failed, CUDA_ERROR,
+         "a CUDA graph is being captured, and only an op that runs on the capturing library's GPU "
+         "arrays can be part of it; do this before or after the capture");
+    return raise_failure(function, &failed);
+}
+
+bool may_free(const gpu_backend *library, int device) {
+    PyObject *kind;
+    PyObject *value;
+    PyObject *traceback;
+    PyErr_Fetch(&kind, &value, &traceback);
+    bool allowed = require_no_capture("", library, device, NULL);
+    if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
+        PyErr_SetInterrupt(); // as the next line drops it
+    PyErr_Restore(kind, value, traceback);
+    return allowed;
+}
+
 // Arrays that queued kernels still use. The GIL guards the list.
 typedef struct pending {
     struct pending *next;
     int device;
-    void *mark;
+    void *mark; // NULL if there is no work to wait for
     PyObject *owners;
 } pending;
 
@@ -64,7 +103,17 @@ bool keep_until_done(const char *function, const context *place, PyObject *owner
     return true;
 }
 
+void keep_for_now(PyObject *owners) {
+    pending *entry = malloc(sizeof *entry);
+    if (!entry)
+        return; // leaked, as above
+    *entry = (pending){in_use, HOST, NULL, owners};
+    in_use = entry;
+}
+
 void release_finished(bool wait) {
+    if (!in_use || !gpu || !may_free(gpu, HOST))
+        return;
     // Taken off the list first, as dropping an owner can run code that comes back here.
     pending *entry = in_use;
     in_use = NULL;
@@ -73,7 +122,7 @@ void release_finished(bool wait) {
         failure failed;
         context place;
         start_context(&place, &gpu->table, entry->device, NULL, &failed);
-        if (gpu->has_passed(&place, entry->mark, wait)) {
+        if (!entry->mark || gpu->has_passed(&place, entry->mark, wait)) {
             Py_DECREF(entry->owners);
             free(entry);
         } else {
@@ -84,18 +133,34 @@ void release_finished(bool wait) {
     }
 }
 
+bool empty_gpu_cache(void) {
+    if (!require_no_capture("empty_cache", gpu, HOST, NULL))
+        return false;
+    release_finished(true);
+    failure failed;
+    return gpu->trim(&failed) || raise_failure("empty_cache", &failed);
+}
+
+static PyObject *name_of_gpu(int device) {
+    failure failed;
+    context place;
+    start_context(&place, &gpu->table, device, NULL, &failed);
+    char text[320];
+    if (!gpu->describe_device(&place, text, sizeof text)) {
+        raise_failure("cuda.is_available", &failed);
+        return NULL;
+    }
+    return gpu->check_device(&place)
+               ? PyUnicode_FromString(text)
+               : PyUnicode_FromFormat("%s, unusable: %s", text, failed.message);
+}
+
 static PyObject *gpu_names(PyObject *module, PyObject *unused) {
     (void)module;
     (void)unused;
     PyObject *names = require_gpu("cuda.is_available", HOST) ? PyList_New(device_count) : NULL;
     for (int device = 0; names && device < device_count; device++) {
-        failure failed;
-        context place;
-        start_context(&place, &gpu->table, device, NULL, &failed);
-        char text[320];
-        bool described = gpu->describe_device(&place, text, sizeof text) ||
-                         raise_failure("cuda.is_available", &failed);
-        PyObject *name = described ? PyUnicode_FromString(text) : NULL;
+        PyObject *name = name_of_gpu(device);
         if (name)
             PyList_SET_ITEM(names, device, name);
         else
@@ -104,14 +169,18 @@ static PyObject *gpu_names(PyObject *module, PyObject *unused) {
     return names;
 }
 
+// Raises unless a kernel can run there.
 static PyObject *current_gpu(PyObject *module, PyObject *function_name) {
     (void)module;
     const char *function = PyUnicode_AsUTF8(function_name);
+    if (!function || !require_gpu(function, HOST))
+        return NULL;
     failure failed;
-    int device = 0;
-    bool found = function && require_gpu(function, HOST) &&
-                 (gpu->current_device(&failed, &device) || raise_failure(function, &failed));
-    return found ? PyLong_FromLong(device) : NULL;
+    context place;
+    start_context(&place, &gpu->table, 0, NULL, &failed);
+    bool usable = (gpu->current_device(&failed, &place.device) && gpu->check_device(&place)) ||
+                  raise_failure(function, &failed);
+    return usable ? PyLong_FromLong(place.device) : NULL;
 }
 
 // Lets the tests change between the real library and the emulated one.

@@ -7,15 +7,31 @@
 // NULL until `require_gpu` has passed.
 extern const gpu_backend *gpu;
 
-// Raises CudaError unless that GPU, or for HOST any GPU, can be used.
+// Raises CudaError unless that GPU, or for HOST any GPU, exists.
 bool require_gpu(const char *function, int device);
+
+// Sets `device` to the GPU for which this managed memory was allocated.
+bool locate_managed(const char *function, const void *memory, int *device);
+
+// Raises CudaError if work on that stream would invalidate a CUDA graph capture, or be left out of
+// one that PyTorch or CuPy is making on this thread. For HOST, only the latter is checked.
+bool require_no_capture(const char *function, const gpu_backend *, int device, void *stream);
+
+// The same for the default stream, as a question that leaves any exception as it is.
+bool may_free(const gpu_backend *, int device);
 
 const backend *backend_of(int device);
 
 // Holds `owners` until the work so far in that place is done, and takes over the reference.
 bool keep_until_done(const char *function, const context *, PyObject *owners);
 
-// Lets go of whatever is no longer in use, after waiting for it if asked to.
+// Holds `owners` until `release_finished` next runs, and takes over the reference.
+void keep_for_now(PyObject *owners);
+
+// Lets go of whatever is no longer in use, after waiting for it if asked to. It does nothing
+// during a capture, which an owner could invalidate by freeing its memory.
 void release_finished(bool wait);
+
+bool empty_gpu_cache(void);
 
 extern PyMethodDef gpu_methods[], gpu_memory_methods[];

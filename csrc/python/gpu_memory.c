@@ -20,9 +20,25 @@ static void start_context_of_memory(context *place, const gpu_memory *memory, vo
     start_context(place, &memory->library->table, memory->array.device, stream, failed);
 }
 
+static void drop_capsule(PyObject *capsule);
+
+// Freeing uses the default stream and may wait for the GPU, either of which can invalidate a graph
+// capture. During one, this gives the memory a last user that is dropped by a later call.
+static bool put_off_freeing(gpu_memory *memory) {
+    PyGILState_STATE gil = PyGILState_Ensure();
+    bool capturing = !may_free(memory->library, memory->array.device);
+    PyObject *last_user = capturing ? PyCapsule_New(memory, capsule_name, drop_capsule) : NULL;
+    if (last_user) {
+        memory->users = 1;
+        keep_for_now(last_user);
+    }
+    PyGILState_Release(gil);
+    return capturing;
+}
+
 static void drop_user(void *shared) {
     gpu_memory *memory = shared;
-    if (--memory->users > 0)
+    if (--memory->users > 0 || (Py_IsInitialized() && put_off_freeing(memory)))
         return;
     failure failed; // nobody to tell; a GPU in that state fails the next call too
     context place;
@@ -53,7 +69,8 @@ static PyObject *allocate_on_gpu(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "sisO!O!", &function, &array.device, &type_name, &PyTuple_Type,
                           &shape, &PyTuple_Type, &strides) ||
         !read_axes(shape, array.shape, &array.ndim) ||
-        !read_axes(strides, array.strides, &array.ndim) || !require_gpu(function, array.device))
+        !read_axes(strides, array.strides, &array.ndim) || !require_gpu(function, array.device) ||
+        !require_no_capture(function, gpu, array.device, NULL))
         return NULL;
     while (array.type < DTYPE_COUNT - 1 && strcmp(dtype_name(array.type), type_name) != 0)
         array.type++;

@@ -27,6 +27,9 @@ bool choose_place(invocation *, PyObject *device);
 // destinations.c: finds or makes an array for each declared result.
 bool bind_destinations(invocation *, PyObject *out);
 
+// admission.c: checks that the GPUs can take the call, also during a CUDA graph capture.
+bool admit_to_gpus(invocation *);
+
 // staging.c: runs the op, with its arrays brought to that place and back. Needs no GIL.
 bool execute(invocation *);
 
@@ -35,4 +38,11 @@ PyObject *invoke(const op *, PyObject *const values[], Py_ssize_t count, bool re
 
 static inline bool holds_array(const invocation *call, int index) {
     return is_array_parameter(&call->c.op->parameters[index]) && call->c.arguments[index].given;
+}
+
+// Ops pass a single weight on the host by value.
+static inline bool is_constant(const invocation *call, int index) {
+    const parameter *spec = &call->c.op->parameters[index];
+    const view *array = &call->c.arguments[index].array;
+    return spec->kind != ARRAY && !spec->as_array && array->device == HOST && view_size(array) == 1;
 }

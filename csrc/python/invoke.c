@@ -34,6 +34,8 @@ static bool hold_for_gpu(const invocation *call, int device, const array_handle 
 }
 
 static bool run_and_hold(invocation *call) {
+    if (gpu && !admit_to_gpus(call))
+        return false;
     int devices[MAX_PARAMETERS] = {0}; // as they are before staging
     for (int i = 0; i < call->parameter_count; i++)
         devices[i] = holds_array(call, i) ? array_argument(&call->c, i)->device : HOST;

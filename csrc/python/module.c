@@ -80,12 +80,8 @@ static PyObject *free_cache(PyObject *module, PyObject *unused) {
     (void)module;
     (void)unused;
     empty_cache();
-    failure failed;
-    if (gpu) {
-        release_finished(true);
-        if (!gpu->trim(&failed) && !raise_failure("empty_cache", &failed))
-            return NULL;
-    }
+    if (gpu && !empty_gpu_cache())
+        return NULL;
     Py_RETURN_NONE;
 }
 

@@ -102,11 +102,7 @@ static bool prepare_input(invocation *call, int index, bool *borrows_stream) {
     *borrows_stream = on_other_stream(place, array, &call->inputs[index]);
     if (*borrows_stream && !gpu->wait_for(place, call->inputs[index].stream))
         return false;
-    // Ops pass a single weight on the host by value.
-    const parameter *spec = &call->c.op->parameters[index];
-    bool is_constant =
-        spec->kind != ARRAY && !spec->as_array && array->device == HOST && view_size(array) == 1;
-    return usable_in(place, array) || is_constant ||
+    return usable_in(place, array) || is_constant(call, index) ||
            stage_input(place, array, &call->inputs[index]);
 }
 
