@@ -1,9 +1,11 @@
 """What needs a real GPU: the real array libraries, real streams, and real sizes."""
 
+import gc
+
 import numpy as np
 import pytest
 from pooling_support import STEM, assert_identical, every_dtype, scatter, tied_case, upstream
-from support import assert_accurate, every_float, peer
+from support import assert_accurate, assert_same_bits, every_float, peer, run_python
 from test_cuda import X, Z, loss, training_loss
 
 import pylossops
@@ -135,6 +137,96 @@ def test_cupy_arrays():
         got = loss(cupy.asarray(X).T[::-1], cupy.asarray(Z).T[::-1])
         assert type(got) is cupy.ndarray
         assert_accurate(got.get(), WANT.T[::-1])
+
+
+def test_cupy_managed_memory_on_every_gpu():
+    cupy = pytest.importorskip("cupy")
+    for number in range(cupy.cuda.runtime.getDeviceCount()):
+        with cupy.cuda.Device(number), cupy.cuda.using_allocator(cupy.cuda.malloc_managed):
+            x, z, out = cupy.asarray(X), cupy.asarray(Z), cupy.empty(X.shape, X.dtype)
+        got = loss(x, z)
+        assert got.device.id == number
+        assert cuda.to_device(x).__dlpack_device__() == (2, number)
+        assert_accurate(got.get(), WANT)
+        assert_accurate(loss(cupy.asarray(X), z, out=out).get(), WANT)
+
+
+def test_a_pytorch_graph_replays_with_new_values(torch):
+    x, z = torch.zeros(X.shape, device="cuda"), torch.tensor(Z, device="cuda")
+    labels = torch.arange(len(X), device="cuda") % X.shape[1]
+
+    def step():
+        return (
+            *training_loss(x, z, weight=2.0, return_grad=True, validate=False),
+            *pylossops.cross_entropy(x, labels, return_grad=True, validate=False),
+        )
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = step()
+    for values in (X, -X):
+        x.copy_(torch.tensor(values))
+        graph.replay()
+        for got, want in zip(results, step(), strict=True):
+            assert_same_bits(got.cpu().numpy(), want.cpu().numpy())
+
+
+@pytest.mark.usefixtures("torch")
+def test_the_first_call_of_a_process_can_be_captured():
+    check = """
+        import pylossops, torch
+        x, labels = torch.zeros(8, 4, device="cuda"), torch.zeros(8, device="cuda").long()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            mean = pylossops.cross_entropy(x, labels, validate=False)
+        graph.replay()
+        print(round(mean.exp().item(), 3))
+    """
+    assert run_python(check).stdout.strip() == "4.0"
+
+
+def test_refusals_and_frees_leave_a_pytorch_capture_valid(torch):
+    x, z = torch.tensor(X, device="cuda"), torch.tensor(Z, device="cuda")
+    ours = cuda.to_device(Z)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        exported = torch.from_dlpack(cuda.to_device(X))
+    refused = [
+        lambda: training_loss(x, z),
+        lambda: loss(x, Z),
+        lambda: loss(x, ours),
+        lambda: loss(ours, ours),
+        lambda: loss(x, z, device="cpu"),
+        lambda: torch.from_dlpack(ours),
+        ours.numpy,
+        pylossops.empty_cache,
+    ]
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for call in refused:
+            with pytest.raises(cuda.CudaError, match="is being captured"):
+                call()
+        del exported
+        gc.collect()
+        got = loss(x, z)
+    graph.replay()
+    assert_accurate(got.cpu().numpy(), WANT)
+
+
+@pytest.mark.parametrize("non_blocking", [False, True])
+def test_a_cupy_graph(non_blocking):
+    cupy = pytest.importorskip("cupy")
+    with cupy.cuda.Stream(non_blocking=non_blocking) as stream:
+        x, z, mean = cupy.asarray(X), cupy.asarray(Z), cupy.zeros((), "f4")
+        stream.begin_capture()
+        try:
+            with pytest.raises(cuda.CudaError, match="is being captured"):
+                cuda.to_device(X)
+            training_loss(x, z, validate=False, out=mean)
+        finally:
+            graph = stream.end_capture()
+        assert mean.item() == 0
+        graph.launch(stream)
+        assert_accurate(mean.get(), reference.binary_cross_entropy_with_logits(X, Z))
 
 
 def test_jax_arrays(monkeypatch):
