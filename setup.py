@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import os
 import platform
 import re
@@ -40,6 +41,7 @@ NVCC_FLAGS = [
     *("-std=c++17", "-O3", "--fmad=false", f"-I{SOURCES}", "-Xfatbin=-compress-all"),
     "-Xcompiler=-fPIC,-fvisibility=hidden,-fno-exceptions,-Wall",
 ]
+OLDEST_GPU = 60  # the first with atomicAdd for float64
 
 
 @dataclass(frozen=True)
@@ -156,19 +158,38 @@ def find_nvcc() -> str | None:
 
 
 def gpu_targets(nvcc: str) -> list[str]:
-    """Machine code for the GPUs asked for or seen, else for sm_90 with PTX for all others."""
-    known = sorted(map(int, re.findall(r"compute_(\d+)", output_of(nvcc, "--list-gpu-arch"))))
+    """Machine code for the GPUs asked for or seen, else for sm_90, and PTX for the others."""
+    listed = map(int, re.findall(r"compute_(\d+)", output_of(nvcc, "--list-gpu-arch")))
+    known = sorted(arch for arch in listed if arch >= OLDEST_GPU)
+    if not known:
+        raise CompileError(f"this command failed: {nvcc} --list-gpu-arch")
     seen = output_of("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader")
     asked = os.environ.get("PYLOSSOPS_CUDA_ARCHS", "")
-    archs = sorted(set(re.findall(r"\d+", (asked or seen).replace(".", ""))))
-    portable = []
-    if not archs or not (asked or all(int(arch) in known for arch in archs)):
-        archs, portable = ["90"], [f"-gencode=arch=compute_{known[0]},code=compute_{known[0]}"]
-    return [f"-gencode=arch=compute_{arch},code=sm_{arch}" for arch in archs] + portable
+    archs = sorted(set(map(int, re.findall(r"\d+", (asked or seen).replace(".", "")))))
+    # The driver compiles PTX for any GPU that is at least as new.
+    if archs and (asked or set(archs) <= set(known)):
+        ptx = archs[0]
+    else:
+        archs, ptx = [90], known[0]
+    machine_code = [f"-gencode=arch=compute_{arch},code=sm_{arch}" for arch in archs]
+    return [*machine_code, f"-gencode=arch=compute_{ptx},code=compute_{ptx}"]
+
+
+def host_compiler() -> list[str]:
+    """The flag that gives nvcc CXX or CC, unless its own settings already name a compiler."""
+    names = ("NVCCFLAGS", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+    flags = " ".join(os.environ.get(name, "") for name in names)
+    if os.environ.get("NVCC_CCBIN") or "-ccbin" in flags or "--compiler-bindir" in flags:
+        return []
+    chosen = shlex.split(os.environ.get("CXX") or os.environ.get("CC", ""))
+    # nvcc takes one program, so "ccache g++ -m64" gives g++.
+    programs = list(itertools.takewhile(lambda word: not word.startswith("-"), chosen))
+    return [f"-ccbin={program}" for program in programs[-1:]]
 
 
 def nvcc_command(nvcc: str) -> list[str]:
-    return [nvcc, *NVCC_FLAGS, *gpu_targets(nvcc), *shlex.split(os.environ.get("NVCCFLAGS", ""))]
+    extra = shlex.split(os.environ.get("NVCCFLAGS", ""))
+    return [nvcc, *NVCC_FLAGS, *host_compiler(), *gpu_targets(nvcc), *extra]
 
 
 def gpu_units(compiler: list[str]) -> list[Unit]:
@@ -182,38 +203,48 @@ def gpu_units(compiler: list[str]) -> list[Unit]:
     return units + [unit for unit in cpu_units() if unit.source.parent.name == "core"]
 
 
+def build_cuda_library(nvcc: str, library: Path, directory: Path) -> None:
+    command = nvcc_command(nvcc)
+    objects = build_all(gpu_units(command), directory)
+    library.parent.mkdir(parents=True, exist_ok=True)
+    # The runtime is linked in and hidden, so it cannot clash with another library's.
+    link = ["-shared", "-cudart=static", "-Xlinker=--exclude-libs=ALL"]
+    link.append(f"-L{Path(nvcc).parent.parent / 'lib'}")  # where pip's toolkit has it
+    if "--keep" in command:
+        link.append(f"--keep-dir={directory}")
+    run([*command, *link, *objects, "-o", str(library)])
+
+
 class BuildKernels(build_ext):  # type: ignore[misc]
     """Compiles in parallel, once per instruction set and precision, and only what has changed."""
 
     def build_extension(self, ext: Extension) -> None:
+        target = self.get_ext_fullpath(ext.name)
         if ext.name == CUDA_LIBRARY and (nvcc := find_nvcc()):
-            objects = build_all(gpu_units(nvcc_command(nvcc)), OBJECTS)
-            library = Path(self.get_ext_fullpath(ext.name))
-            library.parent.mkdir(parents=True, exist_ok=True)
-            # The runtime is linked in and hidden, so it cannot clash with another library's.
-            private = ["-cudart=static", "-Xlinker=--exclude-libs=ALL"]
-            private.append(f"-L{Path(nvcc).parent.parent / 'lib'}")  # where pip's toolkit has it
-            run([nvcc, "-shared", *private, *gpu_targets(nvcc), *objects, "-o", str(library)])
+            build_cuda_library(nvcc, Path(target), OBJECTS)
             return
         objects = build_all(cpu_units(), OBJECTS)
         self.compiler.link_shared_object(
-            objects,
-            self.get_ext_fullpath(ext.name),
-            libraries=["m", "dl"],
-            extra_postargs=["-pthread"],
+            objects, target, libraries=["m", "dl"], extra_postargs=["-pthread"]
         )
 
     def run(self) -> None:
         self.force = True  # Unit.build decides what is out of date
-        if not find_nvcc():  # an earlier build's kernels may no longer fit the extension
-            for root in (self.build_lib, "." if self.inplace else self.build_lib):
-                Path(root, self.get_ext_filename(CUDA_LIBRARY)).unlink(missing_ok=True)
+        # If this build makes no CUDA library, an earlier one's may not fit the extension.
+        name = self.get_ext_filename(CUDA_LIBRARY)
+        for root in (self.build_lib, "." if self.inplace else self.build_lib):
+            Path(root, name).unlink(missing_ok=True)
         super().run()
+        if find_nvcc() and not Path(self.build_lib, name).exists():
+            self.warn(
+                "nvcc failed, so pylossops is built for the CPU alone. CXX chooses nvcc's host"
+                " compiler, and PYLOSSOPS_CUDA=1 makes this an error."
+            )
 
 
 if __name__ == "__main__":
-    names = ["pylossops._lossops", *([CUDA_LIBRARY] if find_nvcc() else [])]
-    setup(
-        ext_modules=[Extension(name, sources=[]) for name in names],
-        cmdclass={"build_ext": BuildKernels},
-    )
+    extensions = [Extension("pylossops._lossops", sources=[])]
+    if find_nvcc():
+        optional = os.environ.get("PYLOSSOPS_CUDA") != "1"
+        extensions.append(Extension(CUDA_LIBRARY, sources=[], optional=optional))
+    setup(ext_modules=extensions, cmdclass={"build_ext": BuildKernels})

@@ -1,6 +1,7 @@
 """What the test files share."""
 
 import importlib
+import importlib.util
 import os
 import subprocess
 import sys
@@ -34,6 +35,19 @@ def peer(name):
         if os.environ.get("REQUIRE_PEERS"):
             return importlib.import_module(name)
         return pytest.importorskip(name)
+
+
+def skip_as_missing(name):
+    if os.environ.get("REQUIRE_PEERS"):
+        pytest.fail(f"{name} is not installed")
+    pytest.skip(f"needs {name}", allow_module_level=True)
+
+
+def require(*packages):
+    """As `peer` does, but without importing them, and whatever SKIP_PEERS says."""
+    for package in packages:
+        if not importlib.util.find_spec(package):
+            skip_as_missing(package)
 
 
 def f32(values):
@@ -127,6 +141,13 @@ LAYOUTS = {
     "swapped": lambda a: a.copy() if a.dtype == BFLOAT16 else a.astype(a.dtype.newbyteorder()),
 }
 every_layout = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+
+
+def shell_script(path, text):
+    """A stand-in for a program."""
+    path.write_text(f"#!/bin/sh\n{textwrap.dedent(text)}\n")
+    path.chmod(0o755)
+    return str(path)
 
 
 def run_python(code, check=True, **environment):
