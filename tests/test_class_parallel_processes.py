@@ -4,8 +4,6 @@ Each team is started once and goes through all of its scenarios, which are in ra
 """
 
 import functools
-import importlib.util
-import os
 import re
 import sys
 
@@ -14,17 +12,12 @@ import numpy as np
 import pytest
 from conftest import GPUS
 from ranks.processes import Run, mpiexec, run_together, scenarios_for
+from support import require
 
 import pylossops
 
 LIBRARIES = {"mpi": "mpi4py", "gloo": "torch"}
 TEAMS = [(library, size) for library in LIBRARIES for size in (1, 2, 3, 4)]
-
-
-def require(package):
-    """As `peer` does, but it is the ranks that import it."""
-    if not importlib.util.find_spec(package) and not os.environ.get("REQUIRE_PEERS"):
-        pytest.skip(f"needs {package}")
 
 
 @pytest.fixture(scope="module")

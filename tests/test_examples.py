@@ -1,6 +1,11 @@
 import re
+import runpy
 
-from support import ROOT, run_python
+import numpy as np
+import pytest
+from support import ROOT, require, run_python
+
+import pylossops
 
 
 def printed(example, label):
@@ -9,6 +14,7 @@ def printed(example, label):
 
 
 def held_out_accuracy(example):
+    require("sklearn")
     return printed(example, "held-out accuracy")
 
 
@@ -18,6 +24,27 @@ def test_logistic_regression():
 
 def test_digits_network():
     assert held_out_accuracy("digits_network") >= 95
+
+
+@pytest.mark.parametrize(
+    ("example", "loss", "target_type"),
+    [
+        ("logistic_regression", "binary_cross_entropy_with_logits", np.float32),
+        ("digits_network", "cross_entropy", np.int64),
+    ],
+)
+def test_the_demo_passes_arrays_that_need_no_conversion(monkeypatch, example, loss, target_type):
+    require("sklearn")
+    function, seen = getattr(pylossops, loss), set()
+
+    def watched(*arrays, **options):
+        assert options["return_grad"]
+        seen.add(tuple((a.dtype.type, a.flags.c_contiguous and a.flags.aligned) for a in arrays))
+        return function(*arrays, **options)
+
+    monkeypatch.setattr(pylossops, loss, watched)
+    runpy.run_path(str(ROOT / f"docs/examples/{example}.py"), run_name="__main__")
+    assert seen == {((np.float32, True), (target_type, True))}
 
 
 def test_gradient_penalty():

@@ -2,12 +2,10 @@
 
 import re
 
-import nbformat
 import pytest
-from jupyter_client import AsyncKernelManager
-from jupyter_client.kernelspec import KernelSpecManager
-from nbclient import NotebookClient
-from support import ROOT, inf
+from support import ROOT, inf, peer, require
+
+nbformat = peer("nbformat")
 
 
 def read_tour():
@@ -24,6 +22,11 @@ def test_the_tour_is_stored_without_outputs():
 
 
 def test_the_tour_runs(tmp_path, monkeypatch):
+    require("nbclient", "ipykernel", "matplotlib", "tqdm")
+    from jupyter_client import AsyncKernelManager
+    from jupyter_client.kernelspec import KernelSpecManager
+    from nbclient import NotebookClient
+
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     monkeypatch.delenv("MPLBACKEND", raising=False)
     # With no folders to search, the kernel is this Python and not one that the user has installed.

@@ -111,6 +111,7 @@ for _ in range(10):
 @pytest.mark.parametrize("first", ["pylossops", "torch, sklearn.ensemble"])
 def test_beside_other_thread_runtimes(first):
     peer("torch")
+    peer("sklearn")
     check = """
 import torch, sklearn.ensemble
 want = call()

@@ -6,7 +6,7 @@ import typing
 
 import numpy as np
 import pytest
-from support import ROOT
+from support import ROOT, require
 
 import pylossops
 
@@ -48,6 +48,7 @@ assert_type({f}(x, x, {flag}=wanted), Any)
 
 
 def test_result_types(tmp_path):
+    require("mypy")
     calls = (CALLS.format(f=f"pylossops.{name}", flag=flag) for name, flag in FLAGS.items())
     program = tmp_path / "program.py"
     program.write_text(HEAD + "".join(calls))

@@ -12,7 +12,7 @@ import time
 import traceback
 from pathlib import Path
 
-from support import ROOT
+from support import ROOT, skip_as_missing
 
 import pylossops
 
@@ -34,7 +34,8 @@ SETTINGS = {
 def mpiexec(size):
     """The one beside this Python comes first, as it goes with the MPI that mpi4py loads."""
     found = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or shutil.which("mpiexec")
-    assert found, "mpiexec is not installed"
+    if not found:
+        skip_as_missing("mpiexec")
     return [found, "-n", str(size)]
 
 
