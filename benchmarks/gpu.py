@@ -23,6 +23,7 @@ from .report import duration, header, line
 REHEARSAL = "--rehearse" in sys.argv
 DEVICE = "cpu" if REHEARSAL else "cuda"
 ELEMENTS = 2**12 if REHEARSAL else 2**26
+BACKEND = "aot_eager" if REHEARSAL else "inductor"  # whose C++ for a CPU is slow to compile
 ROUNDS = 1 if REHEARSAL else 3
 COPY_SHARE_TARGET = 0.9
 ACTIVATION_DTYPES = {"float32": 1e-4, "float64": 1e-6, "bfloat16": 0.1}  # with their tolerances
@@ -73,11 +74,12 @@ ROWS: dict[str, Callable[[], Row]] = {
 
 def peers_of(row: Row) -> list[Work]:
     first, *rest = row.arrays
+    compile_ = partial(torch.compile, dynamic=False, backend=BACKEND)
     if not row.with_grad:
-        compiled = torch.compile(row.theirs, dynamic=False)
+        compiled = compile_(row.theirs)
         return [partial(row.theirs, *row.arrays), partial(compiled, *row.arrays)]
     leaf = first.detach().requires_grad_()
-    joint = torch.compile(torch.func.grad_and_value(lambda *a: row.theirs(*a)), dynamic=False)
+    joint = compile_(torch.func.grad_and_value(lambda *a: row.theirs(*a)))
 
     def eager() -> Any:
         value = row.theirs(leaf, *rest)
@@ -144,17 +146,17 @@ def activation_cell(
     return f"{text}, {eager / ours:.2f}x"
 
 
-def activation_columns(dtype: str, tolerance: float) -> dict[str, list[str]]:
+def show_activations(dtype: str, tolerance: float) -> None:
     def normal(seed: int) -> Any:
         torch.manual_seed(seed)
         return torch.randn(ELEMENTS, device=DEVICE, dtype=getattr(torch, dtype))
 
     data = Data(normal)
     bandwidth = copy_bandwidth(data.upstream)
-    return {
-        title: [activation_cell(a, is_gradient, data, bandwidth, tolerance) for a in ACTIVATIONS]
-        for is_gradient, title in ((False, dtype), (True, f"Gradient, {dtype}"))
-    }
+    print(f"\n{header(f'Activation, 2^26, {dtype}', 'Value', 'Gradient')}")
+    for each in ACTIVATIONS:
+        cells = [activation_cell(each, grad, data, bandwidth, tolerance) for grad in (False, True)]
+        show(f"`{each.name}`", cells)
 
 
 def show(name: str, cells: Sequence[str]) -> None:
@@ -169,14 +171,10 @@ def main() -> None:
         for is_gradient, work in ((False, "Max pooling"), (True, "Max pooling gradient")):
             name = f"{work}, 32 x 64 x 112 x 112, {kernel}x{kernel}/2"
             show(name, pooling_cells((kernel, 2, pad), is_gradient))
-    columns: dict[str, list[str]] = {}
-    for dtype, tolerance in ACTIVATION_DTYPES.items():
-        columns |= activation_columns(dtype, tolerance)
     print(f"\nThe share of copy bandwidth, bold if under {COPY_SHARE_TARGET:.0%}, and eager")
-    print("PyTorch's time over ours.\n")
-    print(header("Activation, 2^26", *columns))
-    for activation, *cells in zip(ACTIVATIONS, *columns.values(), strict=True):
-        show(f"`{activation.name}`", cells)
+    print("PyTorch's time over ours.")
+    for dtype, tolerance in ACTIVATION_DTYPES.items():
+        show_activations(dtype, tolerance)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ BUILD = Path("build/sanitize")
 # The tests and their child processes import the pylossops beside them, so they run in a copy.
 COPIED = ("pylossops", "tests", "tools", "benchmarks", "docs", "README.md", "*.toml", "setup.py")
 NO_GPU_OR_MPI = "not emulator and not hardware and not cuda and not class_parallel_processes"
+WITHOUT_KERNELS = ("build", "chart", "gpu_check", "notebook", "typing")
 # A sanitizer has its own malloc, and maps terabytes.
 UNDISTURBED = "not measures_memory and not large_memory"
 
@@ -45,7 +46,7 @@ SANITIZERS = {
         },
         (
             *("tests", "pylossops"),
-            *(f"--ignore=tests/test_{name}.py" for name in ("chart", "notebook", "typing")),
+            *(f"--ignore=tests/test_{name}.py" for name in WITHOUT_KERNELS),
             # The sanitizer's own malloc hangs in a child if another thread was in it at the fork.
             "--deselect=tests/stress/test_concurrency.py::test_fork",
             "--deselect=tests/test_runtime.py::test_fork",

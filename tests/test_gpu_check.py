@@ -1,0 +1,171 @@
+"""How `make gpu-check` runs and judges its steps, with scripts in place of the GPU's tools."""
+
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import replace
+
+import pytest
+from support import ROOT, shell_script
+
+from tools.gpu_check import __main__ as gpu_check
+from tools.gpu_check.runner import FAILED, PASSED, Step, run, run_all
+from tools.gpu_check.steps import PYTEST, checks
+
+REFUSAL = 'echo "========= Error: Device not supported. Please refer to the documentation"'
+
+
+def shell(name, script, seconds=60, runs_tests=False):
+    return Step(name, ["sh", "-c", script], seconds, runs_tests)
+
+
+def summary(folder):
+    return (folder / "summary.txt").read_text()
+
+
+@pytest.fixture
+def step_of(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")  # they take long to import
+    monkeypatch.chdir(ROOT)
+
+    def make(source, *options):
+        (tmp_path / "test_it.py").write_text(f"import os, pytest\n{textwrap.dedent(source)}")
+        return Step("it", [*PYTEST, f"--rootdir={tmp_path}", str(tmp_path), *options], 120)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [
+        ("def test_a(): pass\ndef test_b(): pytest.skip()", "it: passed (1 tests passed"),
+        ("def test_a(): pytest.importorskip('not_installed')", "it: FAILED (no test ran"),
+        ("", "it: FAILED (exit status 5, 0 tests passed"),
+        ("import not_installed", "it: FAILED (exit status 2, 0 tests passed"),
+        ("def test_a(): pass\ndef test_b(): assert 0", "it: FAILED (exit status 1, 1 tests passed"),
+    ],
+)
+def test_a_step_passes_only_if_a_test_did_and_none_failed(step_of, tmp_path, source, line):
+    run(step_of(source), tmp_path)
+    assert summary(tmp_path).startswith(line)
+
+
+def test_a_failure_is_explained_even_if_pytest_never_ends(step_of, tmp_path):
+    source = "def test_a(): assert 6 * 7 == 41\ndef test_b(): os.kill(os.getpid(), 9)"
+    assert run(step_of(source), tmp_path) == FAILED
+    assert "assert (6 * 7) == 41" in (tmp_path / "it.log").read_text()
+
+
+def test_a_rehearsal_runs_the_first_chosen_case_of_each_test(step_of, tmp_path):
+    source = """
+        @pytest.mark.parametrize("n", [1, 2])
+        @pytest.mark.parametrize("where", ["host", "card"])
+        def test_a(where, n): assert (where, n) == ("card", 1)
+        def test_b_card(): pass
+    """
+    assert run(step_of(source, "--first-cases", "-k", "card"), tmp_path) == PASSED
+    assert "2 tests passed" in summary(tmp_path)
+
+
+def test_the_time_limit_keeps_the_output_and_ends_the_children(tmp_path):
+    os.mkfifo(tmp_path / "held")
+    reader = os.open(tmp_path / "held", os.O_RDONLY | os.O_NONBLOCK)
+    slow = shell("slow", f"sleep 60 > {tmp_path}/held & echo so far; wait", seconds=1)
+    assert run_all([slow, shell("next", "true")], tmp_path) == "these steps failed: slow"
+    assert (tmp_path / "slow.log").read_text() == "so far\n"
+    assert "slow: FAILED (stopped at its time limit" in summary(tmp_path)
+    assert "next: passed" in summary(tmp_path)
+    start = time.monotonic()
+    os.set_blocking(reader, True)
+    assert os.read(reader, 1) == b""  # once no process has it open
+    assert time.monotonic() - start < 30
+    os.close(reader)
+
+
+@pytest.mark.parametrize(
+    ("script", "line", "complaint"),
+    [
+        ("echo 'a PASSED'", "memcheck: passed", None),
+        (f"{REFUSAL}; exit 1", "memcheck: NOT RUN (compute-sanitizer does not support", None),
+        (f"{REFUSAL}; echo 'a PASSED'", "memcheck: NOT RUN", None),
+        ("echo 'a PASSED'; exit 1", "memcheck: FAILED (exit status 1", "memcheck"),
+        ("echo '========= ERROR SUMMARY: 0 errors'", "memcheck: FAILED (no test ran", "memcheck"),
+        (None, "memcheck: FAILED ([Errno 2] No such file", "memcheck"),
+    ],
+)
+def test_the_steps_go_on_after_the_sanitizer(tmp_path, script, line, complaint):
+    sanitizer = tmp_path / "compute-sanitizer"
+    if script:
+        shell_script(sanitizer, script)
+    (memcheck,) = (step for step in checks(False, str(sanitizer)) if step.name == "memcheck")
+    said = run_all([memcheck, shell("next", "true")], tmp_path)
+    assert said == (complaint and f"these steps failed: {complaint}")
+    first, second = summary(tmp_path).splitlines()
+    assert first.startswith(line)
+    assert second.startswith("next: passed")
+
+
+def test_a_refusal_alone_is_no_success(tmp_path):
+    assert run_all([shell("memcheck", REFUSAL)], tmp_path) == "no step could run"
+
+
+@pytest.fixture
+def main(tmp_path, monkeypatch):
+    """The command, with a GPU and with steps that only print."""
+    steps = [replace(step, command=["echo", "a PASSED"]) for step in checks(rehearse=False)]
+    monkeypatch.setattr(gpu_check, "checks", lambda *_, **__: steps)
+    monkeypatch.setattr(gpu_check, "BUILD", shell("build", "echo $PYLOSSOPS_CUDA"))
+    monkeypatch.setattr(gpu_check, "LIST_GPUS", "print('A card')")
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setenv("PYLOSSOPS_CUDA", "0")
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["gpu_check", *arguments, "--out", str(tmp_path)])
+        return gpu_check.main()
+
+    return call
+
+
+def titles(folder):
+    return " ".join(line.partition(":")[0] for line in summary(folder).splitlines())
+
+
+def test_steps_are_chosen_by_name_and_their_results_add_up(main, tmp_path):
+    assert main("racecheck", "kernels") is None
+    assert titles(tmp_path) == "build GPUs racecheck kernels"
+    assert (tmp_path / "build.log").read_text() == "1\n"
+    assert main() is None
+    assert titles(tmp_path).endswith(
+        "kernels build GPUs " + " ".join(s.name for s in checks(False))
+    )
+    with pytest.raises(SystemExit):
+        main("everything")
+
+
+def test_what_is_lacking_is_named_before_any_step(main, tmp_path, monkeypatch):
+    monkeypatch.setattr(gpu_check, "LIST_GPUS", "raise OSError('no driver')")
+    assert main() == "no GPU can be used"
+    assert summary(tmp_path).endswith("GPUs: none. OSError: no driver\n")
+    monkeypatch.setattr(gpu_check, "BUILD", shell("build", "false"))
+    assert main() == "the build failed"
+    monkeypatch.setattr(gpu_check, "NEEDED", ["numpy", "not_installed"])
+    assert main() == "these packages are needed: not_installed"
+
+
+def test_an_outer_time_limit_ends_the_running_step(tmp_path):
+    program = f"""
+        import sys
+        from tools.gpu_check import __main__ as gpu_check, runner
+        step = "echo $$; kill $PPID; exec sleep 60"
+        gpu_check.BUILD = runner.Step("build", ["sh", "-c", "sleep 0.2; " + step], 60)
+        sys.argv[1:] = ["--out", {str(tmp_path)!r}]
+        gpu_check.main()
+    """
+    command = [sys.executable, "-c", textwrap.dedent(program)]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, "terminated\n")
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "build.log").read_text()), 0)

@@ -1,0 +1,1 @@
+"""`make gpu-check`. See docs/gpu.md."""

@@ -1,0 +1,58 @@
+"""What each step runs, and for how long."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from .runner import Step
+
+PYTEST = [
+    *(sys.executable, "-m", "pytest", "-p", "tools.gpu_check.plugin", "-p", "no:cacheprovider"),
+    *("--verbose", "--color=no", "--no-header", "--tb=short", "-rsfE"),
+]
+# These reach each kind of kernel, and use no other library's kernels.
+EACH_KERNEL = [
+    "tests/test_sigmoid_loss.py::test_whole_range",
+    "tests/test_sigmoid_loss.py::test_denominator_wherever_the_ignored_labels_are",
+    "tests/test_arrays.py::test_random_views",
+    "tests/test_cuda.py::test_round_trip_of_odd_inputs",
+    "tests/test_softmax_shapes.py::test_every_team_size",
+    "tests/test_activations.py::test_results_may_overwrite_any_input",
+    "tests/test_pooling.py::test_one_index_outside_its_window",
+    "tests/test_pooling.py::test_values_are_compared_and_copied_exactly",
+    "tests/test_class_parallel.py::test_each_kind_of_kernel",
+]
+BUILD = Step(
+    "build",
+    [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"],
+    100,
+    runs_tests=False,
+)
+REHEARSAL_SECONDS = 600  # for each step, on a small machine
+
+
+def find_sanitizer(nvcc: str | None) -> str:
+    name = "compute-sanitizer"
+    beside_nvcc = nvcc and shutil.which(name, path=Path(nvcc).resolve().parent)
+    return shutil.which(name) or beside_nvcc or name
+
+
+def checks(rehearse: bool, sanitizer: str = "compute-sanitizer") -> list[Step]:
+    """The most informative first. A kernel's fault fails all later tests of its process."""
+    where = "emulator" if rehearse else "hardware"
+    pytest = [*PYTEST, "--first-cases"] if rehearse else PYTEST
+    kernels = [*pytest, *EACH_KERNEL, "-k", where]
+
+    def sanitised(tool: str) -> list[str]:
+        options = [f"--tool={tool}", "--error-exitcode=1", "--report-api-errors=no"]
+        return kernels if rehearse else [sanitizer, *options, *kernels]
+
+    benchmark = [sys.executable, "-m", "benchmarks.gpu", *(["--rehearse"] if rehearse else [])]
+    return [
+        Step("kernels", kernels, 30),
+        Step("arrays", [*pytest, "tests", "-k", f"{where} and test_cuda"], 70),
+        Step("memcheck", sanitised("memcheck"), 50),
+        Step("suite", [*pytest, "tests", "-k", f"{where} and not test_cuda"], 150),
+        Step("benchmark", benchmark, 110, runs_tests=False),
+        Step("racecheck", sanitised("racecheck"), 50),
+    ]
