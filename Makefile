@@ -4,7 +4,13 @@ VENV ?= .venv
 RUN := $(VENV)/bin/python
 
 .PHONY: build demo test test-peers gpu-check package-check cross-check accuracy bench
-.PHONY: stress sanitize lint format clean
+.PHONY: stress sanitize lint format clean gpu-rehearsal cuda12-check oldest-check
+
+# Without a GPU the kernels could not run, and they take most of a build's time.
+ifeq ($(shell nvidia-smi -L 2>/dev/null | grep '^GPU '),)
+demo test test-peers stress sanitize accuracy bench lint format: export PYLOSSOPS_CUDA ?= 0
+oldest-check cuda12-check package-check cross-check: export PYLOSSOPS_CUDA ?= 0
+endif
 
 $(RUN):
 	$(PYTHON) -m venv $(VENV)
@@ -48,6 +54,39 @@ cross-check: $(VENV)/has-package
 # The one target without a venv: it uses the packages that $(PYTHON) already has.
 gpu-check:
 	$(PYTHON) -m tools.gpu_check $(GPU_CHECK_ARGS)
+
+# Its steps without a GPU, and with no package but those that it names.
+gpu-rehearsal: build/bare/ready
+	build/bare/bin/python -m tools.gpu_check --rehearse $(GPU_CHECK_ARGS)
+
+build/bare/ready: tools/gpu_check/requirements.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile --requirement $< torch==2.13.0
+	touch $@
+
+# The extension is built against the newest NumPy, as a wheel is, and runs beside the oldest.
+oldest-check: $(VENV)/has-demo build/oldest/ready
+	$(REBUILD)
+	build/oldest/bin/python -m tools.quick_tests $(OLDEST_CHECK_ARGS)
+
+OLDEST_NUMPY = $(shell sed -n 's/^dependencies = .*"numpy>=\([0-9.]*\)".*/numpy==\1/p' pyproject.toml)
+
+build/oldest/ready: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile $(OLDEST_NUMPY) pytest mpmath ml_dtypes setuptools
+	touch $@
+
+# PyPI's CUDA 12 packages have no nvcc, so this one is conda-forge's.
+CONDA ?= micromamba
+CUDA12 ?= 12.0
+TOOLKIT = build/cuda-$(CUDA12)
+
+cuda12-check: $(VENV)/has-demo $(TOOLKIT)/bin/nvcc
+	CUDA_HOME=$(TOOLKIT) PYLOSSOPS_CUDA=1 $(RUN) -m tools.check_cuda_build $(TOOLKIT)-objects
+
+$(TOOLKIT)/bin/nvcc:
+	$(CONDA) create --yes --quiet --prefix $(abspath $(TOOLKIT)) --override-channels \
+		--channel conda-forge cuda-version=$(CUDA12) cuda-nvcc-impl cuda-cudart-static
 
 C_FILES = $(shell find csrc tests benchmarks -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 
