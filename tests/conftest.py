@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import importlib.util
 
 import cuda_emulator
 import pytest
@@ -15,6 +16,13 @@ GPUS = ["emulator", *(["hardware"] if pylossops.cuda.is_available() else [])]
 def pytest_itemcollected(item):
     if "emulator" in getattr(item, "fixturenames", ()):
         item.extra_keyword_matches.add("emulator")  # for -k
+
+
+def pytest_collection_modifyitems(items):
+    if not importlib.util.find_spec("mpi4py"):
+        for item in items:
+            if isinstance(item, pytest.DoctestItem) and "from mpi4py" in item.dtest.docstring:
+                item.add_marker(pytest.mark.skip(reason="needs mpi4py"))
 
 
 class Backend:
