@@ -40,6 +40,7 @@ CUDA_LIBRARY = "pylossops._cuda_kernels"
 NVCC_FLAGS = [
     *("-std=c++17", "-O3", "--fmad=false", f"-I{SOURCES}", "-Xfatbin=-compress-all"),
     "-Xcompiler=-fPIC,-fvisibility=hidden,-fno-exceptions,-Wall",
+    "-Wno-deprecated-gpu-targets",  # CUDA 12.9 warns of OLDEST_GPU for every file
 ]
 OLDEST_GPU = 60  # the first with atomicAdd for float64
 
