@@ -29,7 +29,9 @@ DEVICE real widened(float16 value) { return from_float16(value.bits); }
 #if REAL_BITS == 32 && defined(__CUDACC__)
 DEVICE void narrow_into(float16 *to, real x) { to->bits = __half_as_ushort(__float2half_rn(x)); }
 DEVICE void narrow_into(bfloat16 *to, real x) {
-    to->bits = __bfloat16_as_ushort(__float2bfloat16_rn(x));
+    // Older CUDA 12 has __bfloat16_as_ushort only for sm_80 and later.
+    auto rounded = __float2bfloat16_rn(x);
+    memcpy(&to->bits, &rounded, sizeof to->bits);
 }
 #elif REAL_BITS == 32
 DEVICE void narrow_into(float16 *to, real x) { to->bits = to_float16(x); }
