@@ -65,7 +65,8 @@ bool borrow_array(PyObject *object, subject about, bool to_write, view *array,
     }
     if (PyArray_Check(handle->owner))
         return view_of_ndarray((PyArrayObject *)handle->owner, about, to_write, array);
-    return view_of_capsule(handle->owner, about, to_write, array);
+    return view_of_capsule(handle->owner, about, to_write, array) &&
+           (handle->origin != FOREIGN || require_mapped(array, about));
 }
 
 PyObject *int64_tuple(const int64_t values[], int count) {

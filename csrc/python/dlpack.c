@@ -1,5 +1,9 @@
 #include "python/dlpack.h"
 
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 // The structures of DLPack 1.x.
 
 enum { DL_CPU = 1, DL_CUDA = 2, DL_CUDA_HOST = 3, DL_CUDA_MANAGED = 13 };
@@ -54,6 +58,11 @@ static bool read_dtype(const dl_tensor *tensor, subject about, dtype *found) {
                   tensor->code);
 }
 
+static bool refuse_no_memory(subject about) {
+    return refuse(PyExc_TypeError, about,
+                  "exported a pointer to no memory, expected an array with values");
+}
+
 static bool read_tensor(const dl_tensor *tensor, subject about, view *array) {
     switch (tensor->device_type) {
     case DL_CPU:
@@ -79,9 +88,21 @@ static bool read_tensor(const dl_tensor *tensor, subject about, view *array) {
     }
     if (!tensor->strides)
         lay_out_densely(array, NULL);
-    if (!array->data && view_size(array) > 0)
-        return refuse(PyExc_ValueError, about, "has no memory, expected an array with values");
-    return true;
+    return array->data || view_size(array) == 0 || refuse_no_memory(about);
+}
+
+bool require_mapped(const view *array, subject about) {
+    if (view_size(array) == 0)
+        return true;
+    uintptr_t low, high; // NOLINT(readability-isolate-declaration)
+    view_bounds(array, &low, &high);
+    // The host need not map a GPU's memory, so only an address that looks like an offset is tried.
+    if (array->device != HOST && low > UINT32_MAX)
+        return true;
+    low -= low % (uintptr_t)sysconf(_SC_PAGESIZE);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    bool unmapped = msync((void *)low, high - low, MS_ASYNC) != 0 && errno == ENOMEM;
+    return !unmapped || refuse_no_memory(about);
 }
 
 bool view_of_capsule(PyObject *capsule, subject about, bool to_write, view *array) {

@@ -7,6 +7,10 @@
 // long as it is held, and its own destructor gives it back.
 bool view_of_capsule(PyObject *capsule, subject, bool to_write, view *);
 
+// Refuses an array on pages that the process does not have. A producer without memory may have
+// added its offset to a null pointer, as PyTorch does. This costs a system call.
+bool require_mapped(const view *array, subject about);
+
 // A capsule for an array on a GPU. `release(owner)` is called once, on any thread, when the
 // consumer is done or if this fails.
 PyObject *capsule_of_view(const view *, bool versioned, void (*release)(void *), void *owner);
