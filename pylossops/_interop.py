@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ._tensor_memory import TRACEABLE, missing_memory
+
 # As in csrc/python/arrays.h.
 NUMPY, TORCH, CUPY, DEVICE_ARRAY, FOREIGN = range(5)
 
@@ -20,7 +22,12 @@ class _RefusedError(TypeError):
 
 
 def export(array: Any, function: str, argument: str, to_write: bool) -> Exported:
+    torch = sys.modules.get("torch")
     try:
+        if isinstance(
+            array, getattr(torch, "Tensor", ())
+        ):  # first and inline, as small calls feel it
+            return _export_tensor(torch, array, to_write)
         return _export(array, to_write)
     except _RefusedError as refusal:
         raise TypeError(f"{function}(): {argument} {refusal}") from None
@@ -38,8 +45,6 @@ def _is_instance(array: Any, module: str, name: str) -> bool:
 
 
 def _export(array: Any, to_write: bool) -> Exported:
-    if _is_instance(array, "torch", "Tensor"):
-        return _export_tensor(array, to_write)
     if isinstance(array, np.ndarray):
         if _is_instance(array, "numpy.ma", "MaskedArray"):
             raise _RefusedError("is a masked array, expected a plain one; see ignore_index")
@@ -55,7 +60,24 @@ def _export(array: Any, to_write: bool) -> Exported:
         )
     if hasattr(type(array), "__dlpack__") and not isinstance(array, np.generic):
         return _export_foreign(array)
-    return np.asarray(array), NUMPY, 0
+    return as_ndarray(array), NUMPY, 0
+
+
+def as_ndarray(array: Any) -> np.ndarray[Any, Any]:
+    """`numpy.asarray`, but float64 where that would make objects of pandas' numbers."""
+    host = np.asarray(array)
+    if host.dtype.kind != "O" or (pandas := sys.modules.get("pandas")) is None:
+        return host
+    if isinstance(array, pandas.DataFrame):
+        dtypes = list(array.dtypes)
+    elif isinstance(array, (pandas.Series, pandas.Index, pandas.api.extensions.ExtensionArray)):
+        dtypes = [array.dtype]
+    else:
+        return host
+    numeric = pandas.api.types.is_numeric_dtype  # not Arrow's bool, but its decimals, and complex
+    if all(each.kind == "b" or (numeric(each) and each.kind != "c") for each in dtypes):
+        host = array.to_numpy(np.float64, na_value=np.nan)
+    return host
 
 
 def _refuse_gradient_tracking() -> _RefusedError:
@@ -65,19 +87,28 @@ def _refuse_gradient_tracking() -> _RefusedError:
     )
 
 
-def _export_tensor(tensor: Any, to_write: bool) -> Exported:
-    torch = sys.modules["torch"]
+def _export_tensor(torch: Any, tensor: Any, to_write: bool) -> Exported:
     if tensor.requires_grad:
         raise _refuse_gradient_tracking()
-    if tensor.layout is not torch.strided or tensor.is_nested:
-        raise _RefusedError("is a sparse or nested tensor, expected a dense one")
+    if torch._C._is_tracing():
+        raise _RefusedError(
+            "is a tensor while torch.jit.trace records, expected a call outside it: the trace would"
+            f" hold the result as a constant. {TRACEABLE}"
+        )
+    if cause := missing_memory(torch, tensor):
+        raise _RefusedError(cause)
+    forward_ad = torch.autograd.forward_ad  # its level is far cheaper to read than a tangent
+    if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
+        raise _RefusedError(
+            "has a forward-mode tangent, expected a detached tensor: these functions would drop it"
+        )
     if tensor.is_neg():  # DLPack would drop the pending negation
         if to_write:
             raise _RefusedError("is a lazily negated view, expected a plain tensor")
         tensor = tensor.resolve_neg()
     stream = torch.cuda.current_stream(tensor.device).cuda_stream if tensor.is_cuda else 0
     # Unlike __dlpack__, this neither synchronises nor needs the tensor's device to be current.
-    return torch.utils.dlpack.to_dlpack(tensor), TORCH, stream
+    return torch.to_dlpack(tensor), TORCH, stream
 
 
 def _capsule(array: Any, **stream: int) -> Any:
@@ -96,7 +127,25 @@ def _export_cupy(array: Any, to_write: bool) -> Exported:
     return _capsule(array, stream=NO_SYNCHRONISATION), CUPY, stream
 
 
+def missing_values(array: Any) -> str | None:
+    """As `missing_memory`, for an array of any library."""
+    if _is_instance(array, "torch", "Tensor"):
+        return missing_memory(sys.modules["torch"], array)
+    if _is_instance(array, "jax.core", "Tracer"):
+        return (
+            "is a JAX tracer, expected an array with values. Call this outside jit, grad and vmap,"
+            " or through jax.pure_callback"
+        )
+    if _is_instance(array, "jax", "Array") and array.is_deleted():
+        return "is a JAX array that was deleted or donated, expected one with values"
+    if _is_instance(array, "paddle", "Tensor") and not array._is_initialized() and array.size != 0:
+        return "is a Paddle tensor that is uninitialised or was cleared, expected one with values"
+    return None
+
+
 def _export_foreign(array: Any) -> Exported:
+    if cause := missing_values(array):
+        raise _RefusedError(cause)
     if _is_instance(array, "paddle", "Tensor") and not array.stop_gradient:
         raise _refuse_gradient_tracking()
     try:
@@ -129,5 +178,6 @@ def as_tensor(array: np.ndarray[Any, Any], is_bfloat16: bool) -> Any:
 
 def mark_written(tensor: Any) -> Any:
     """Lets autograd notice if it had saved the tensor's old values."""
-    sys.modules["torch"].autograd.graph.increment_version(tensor)
+    if not tensor.is_inference():  # it has no version, and PyTorch 2.4 would raise
+        sys.modules["torch"].autograd.graph.increment_version(tensor)
     return tensor

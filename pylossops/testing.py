@@ -5,6 +5,7 @@ from typing import Any as _Any
 
 import numpy as _np
 
+from ._interop import as_ndarray as _as_ndarray
 from ._types import ArrayLike as _ArrayLike
 from .reference._common import Float64 as _Float64
 from .reference._common import as_float64 as _as_float64
@@ -35,7 +36,7 @@ def ulp_error(got: _ArrayLike, want: _ArrayLike) -> _Float64:
     >>> ulp_error(np.float32([1, 1 + 2**-22, np.nan]), [1, 1, np.nan]).tolist()
     [0.0, 2.0, 0.0]
     """
-    dtype = got.dtype if hasattr(got, "dtype") else _np.asarray(got).dtype
+    dtype = got.dtype if hasattr(got, "dtype") else _as_ndarray(got).dtype
     name = getattr(dtype, "name", str(dtype)).rpartition(".")[2].lower()
     if name not in _FORMATS:
         raise TypeError(f"ulp_error(): got has dtype {name}, expected one of {', '.join(_FORMATS)}")

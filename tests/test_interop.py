@@ -1,10 +1,13 @@
 """Host arrays of other libraries."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from support import BFLOAT16, assert_same_bits, every_float, f32, peer
+from support import BFLOAT16, assert_same_bits, every_float, f32, nan, peer
 
 import pylossops
+from pylossops import reference
 from pylossops.testing import ulp_error
 
 loss = pylossops.sigmoid_cross_entropy_with_logits
@@ -46,6 +49,14 @@ def test_autograd_notices_a_write():
     assert_same_bits(saved.numpy(), loss(X, Z))
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         product.backward()
+
+
+def test_an_inference_tensor_as_out(ops):
+    torch = peer("torch")
+    with torch.inference_mode():
+        out = torch.zeros(2, 3)
+    assert ops.relu(X, out=out) is out
+    assert_same_bits(out.numpy(), ops.relu(X))
 
 
 def test_unusable_tensors():
@@ -100,10 +111,58 @@ def test_pandas():
     assert_same_bits(loss(frame.x, frame.z), loss(X[0], Z[0]))
 
 
-def test_the_reference_takes_the_same_arrays():
-    class OnlyDlpack:
-        __dlpack__, __dlpack_device__ = X.__dlpack__, X.__dlpack_device__
+NUMERIC_COLUMNS = ["Float64", "Float32", "Int64", "UInt8", "boolean"]
+NUMERIC_COLUMNS += [f"{name}[pyarrow]" for name in ("double", "int32", "bool")]
 
+
+def test_a_nullable_table(ops):
+    table = peer("pandas").DataFrame({"a": [0.5], "b": [2]}).convert_dtypes()
+    assert_same_bits(ops.tanh(table), ops.tanh(np.array([[0.5, 2]])))
+    np.testing.assert_allclose(reference.tanh(table), [[0.462117157, 0.964027580]], rtol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", NUMERIC_COLUMNS)
+def test_missing_pandas_values_are_nan(ops, dtype):
+    pd = peer("pandas")
+    if "pyarrow" in dtype:
+        peer("pyarrow")
+    column, want = pd.array([True, None, False]).astype(dtype), np.array([1, nan, 0])
+    cases = [(kind(column), want) for kind in (pd.array, pd.Series, pd.Index)]
+    table = pd.DataFrame({"a": column, "b": [True, False, True], "c": f32([2, 3, 4])})
+    cases.append((table, np.c_[want, [1, 0, 1], [2, 3, 4]]))
+    for data, values in cases:
+        for module in (ops, reference):
+            # What NumPy itself makes floats of keeps its precision.
+            keeps = module is ops and np.asarray(data).dtype == "f4"
+            got = module.leaky_relu(data)
+            assert got.dtype == ("f4" if keeps else "f8")
+            np.testing.assert_array_equal(got, values)
+    assert ulp_error(table, cases[-1][1]).max() == 0
+
+
+def test_nullable_tables_as_other_operands(ops):
+    pd = peer("pandas")
+    p = np.array([[0.25, 0.75, 0], [0.5, 0.5, 0]])
+    labels = np.array([[0, nan, 1], [1, 0.5, nan]])
+    for module in (ops, reference):
+        got = module.cross_entropy(X, pd.DataFrame(p).convert_dtypes())
+        assert_same_bits(got, module.cross_entropy(X, p))
+        binary = partial(module.binary_cross_entropy_with_logits, X, ignore_index=nan)
+        assert_same_bits(binary(pd.DataFrame(labels).convert_dtypes()), binary(labels))
+
+
+def test_pandas_data_that_is_not_numeric(ops):
+    pd = peer("pandas")
+    numbers = pd.array([1, None])
+    others = [pd.array(["1", "2"], "string"), pd.to_datetime([0, 1]), np.array([1, 2], object)]
+    tables = [pd.DataFrame({"a": numbers, "b": each}) for each in [*others, [1j, 2]]]
+    for data in [*tables, *map(pd.Series, others), pd.MultiIndex.from_tuples([(1, 2)])]:
+        for module in (ops, reference):
+            with pytest.raises(TypeError, match="has dtype"):
+                module.relu(data)
+
+
+def test_the_reference_takes_the_same_arrays():
     out = peer("torch").zeros(2, 3)
-    assert pylossops.reference.relu(OnlyDlpack(), out=out) is out
+    assert reference.relu(OldProducer(X), out=out) is out
     assert out.tolist() == np.maximum(X, 0).tolist()

@@ -7,6 +7,8 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
+from .. import _lossops
+from .._interop import as_ndarray, missing_values
 from .._types import ArrayLike
 
 Float64: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
@@ -29,7 +31,13 @@ def quiet(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Resu
     return wrapped
 
 
+def _require_values(name: str, array: ArrayLike) -> None:
+    if cause := missing_values(array):
+        raise TypeError(f"{name} {cause}")
+
+
 def on_host(array: ArrayLike) -> np.ndarray[Any, Any]:
+    _require_values("an array", array)
     if type(array).__module__.startswith("torch"):
         array = array.detach().cpu().resolve_neg()
         if str(array.dtype) == "torch.bfloat16":  # NumPy cannot take it
@@ -39,8 +47,9 @@ def on_host(array: ArrayLike) -> np.ndarray[Any, Any]:
     elif type(array).__module__ == "pylossops.cuda":
         array = array.numpy()
     elif hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
+        _lossops.describe_array(array, "reference", "an array")  # NumPy would trust any pointer
         array = np.from_dlpack(array)
-    host = np.asarray(array)
+    host = as_ndarray(array)
     if host.dtype.kind not in "biuf" and host.dtype.name != "bfloat16":
         raise TypeError(f"an array has dtype {host.dtype}, expected real numbers")
     return host
@@ -67,8 +76,7 @@ def spread(name: str, array: ArrayLike | None, shape: tuple[int, ...]) -> Float6
 
 
 def holds_floats(array: ArrayLike) -> bool:
-    dtype = array.dtype if hasattr(array, "dtype") else np.asarray(array).dtype
-    return "float" in str(getattr(dtype, "name", dtype)).lower()
+    return "float" in on_host(array).dtype.name
 
 
 def require(holds: object, message: str) -> None:
@@ -113,6 +121,7 @@ def deliver(result: Any, out: Any) -> Any:
         if not isinstance(result, tuple):
             return deliver(result, *out)
         return tuple(deliver(*pair) for pair in zip(result, out, strict=True))
+    _require_values("out", out)
     shape = np.shape(result)
     require(shape == out.shape, f"the result has shape {shape}, expected {out.shape}")
     is_tensor = type(out).__module__.startswith("torch")
