@@ -29,6 +29,15 @@ def _detached(tensor: Tensor | None) -> Tensor | None:
     return tensor.detach() if tensor is not None and tensor.requires_grad else tensor
 
 
+def _out_like_target(input: Tensor, target: Tensor) -> Tensor | None:
+    """PyTorch lays out an unreduced binary loss as its target, and the kernels as their input."""
+    if input.is_contiguous() and target.is_contiguous():
+        return None
+    dtype = torch.promote_types(input.dtype, torch.float32)
+    out = torch.empty_like(target, dtype=dtype, device=input.device)
+    return None if out.stride() == input.stride() else out  # our own results reuse warm memory
+
+
 def _compute(
     upstream: Tensor | None,
     input: Tensor,
@@ -43,6 +52,7 @@ def _compute(
 ) -> Tensor:
     """The loss or, given an upstream gradient, the gradient of `input`."""
     backward = upstream is not None
+    like_target = binary and reduction == "none" and not backward
     function: Any = binary_cross_entropy_with_logits if binary else cross_entropy
     result = function(
         _detached(input),
@@ -53,6 +63,7 @@ def _compute(
         reduction=reduction,
         return_grad=backward,
         out_grad=_detached(upstream),
+        out=_out_like_target(input, target) if like_target else None,
         validate=not backward,  # forward has checked the targets
         **({"pos_weight": _detached(pos_weight)} if binary else {"axis": _class_axis(input)}),
     )
@@ -67,11 +78,15 @@ def _compute(
 
 
 def _empty_loss(input: Tensor, *arguments: Any) -> Tensor:
-    binary, _, _, reduction, dtype = arguments[_OPERAND_COUNT - 1 :]
+    target, *weights, binary, _, _, reduction, dtype = arguments
+    # One meta operand is enough to send a call here, and a real input would get unset memory back.
+    for name, each in zip(("target", "weight", "pos_weight"), (target, *weights), strict=True):
+        if each is not None and each.is_meta and not input.is_meta:
+            raise TypeError(f"pylossops.torch: {name} is a meta tensor, but input is not")
     if reduction != "none":
         return input.new_empty((), dtype=dtype)
     if binary:
-        return torch.empty_like(input, dtype=dtype)
+        return torch.empty_like(target, dtype=dtype, device=input.device)
     axis = _class_axis(input)
     return input.new_empty(input.shape[:axis] + input.shape[axis + 1 :], dtype=dtype)
 
@@ -80,22 +95,18 @@ def _empty_gradient(upstream: Tensor, input: Tensor, *arguments: Any) -> Tensor:
     return torch.empty_like(input)
 
 
-def _with_strides_of_empty_like(result: Tensor, input: Tensor) -> Tensor:
-    """Compiled code relies on the strides that the two functions above promise."""
+def _loss_kernel(*arguments: Any) -> Tensor:
+    return _compute(None, *arguments)
+
+
+def _gradient_kernel(upstream: Tensor, input: Tensor, *arguments: Any) -> Tensor:
+    """Compiled code relies on the strides that `_empty_gradient` promises."""
+    result = _compute(upstream, input, *arguments)
     strides = torch.empty_like(input, device="meta").stride()
     steps = zip(result.shape, result.stride(), strides, strict=True)
     if all(size == 1 or ours == promised for size, ours, promised in steps):
         return result
-    return torch.empty_like(input, dtype=result.dtype).copy_(result)  # `input` overlaps itself
-
-
-def _loss_kernel(input: Tensor, *arguments: Any) -> Tensor:
-    loss = _compute(None, input, *arguments)
-    return _with_strides_of_empty_like(loss, input) if loss.shape == input.shape else loss
-
-
-def _gradient_kernel(upstream: Tensor, input: Tensor, *arguments: Any) -> Tensor:
-    return _with_strides_of_empty_like(_compute(upstream, input, *arguments), input)
+    return torch.empty_like(input).copy_(result)  # `input` overlaps itself
 
 
 def _gradient(upstream: Tensor, input: Tensor, *arguments: Any) -> Tensor:

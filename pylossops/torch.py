@@ -167,9 +167,11 @@ def _check_operands(
 
 
 def _check_tensor(function: str, name: str, tensor: torch.Tensor) -> None:
-    """Refuses the gradients that would otherwise be dropped in silence."""
+    """Also refuses the gradients that would otherwise be dropped in silence."""
     if not isinstance(tensor, torch.Tensor):
         raise TypeError(f"{function}(): {name} has type {type(tensor).__name__}, expected a tensor")
+    if tensor.is_nested or tensor.layout != torch.strided:
+        raise TypeError(f"{function}(): {name} is a sparse or nested tensor, expected a dense one")
     if name != "input" and tensor.requires_grad and torch.is_grad_enabled():
         raise NotImplementedError(
             f"{function}(): {name} requires grad, but pylossops.torch has gradients for input"

@@ -12,6 +12,7 @@ from support import inf, peer, run_python
 torch = peer("torch")
 ours = peer("pylossops.torch")
 theirs = torch.nn.functional
+checkpoint = peer("torch.utils.checkpoint").checkpoint
 assert_close = torch.testing.assert_close
 
 SOFTMAX, BINARY = "cross_entropy", "binary_cross_entropy_with_logits"
@@ -113,6 +114,40 @@ def test_layouts(name):
     for view, reduction in itertools.product(odd_layouts(x), REDUCTIONS):
         assert_matches(name, view, target, reduction=reduction)
         assert name == BINARY or ours.cross_entropy(view, target, reduction="none").is_contiguous()
+
+
+def steps(tensor):
+    return [step for step, size in zip(tensor.stride(), tensor.shape, strict=True) if size > 1]
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_an_unreduced_binary_loss_has_pytorchs_strides(dtype):
+    for shape in [(3, 4, 5), (3, 1, 5)]:
+        x, target = batch(BINARY, shape, dtype)
+        for view, labels in itertools.product(odd_layouts(x), odd_layouts(target)):
+            want = theirs.binary_cross_entropy_with_logits(view, labels, reduction="none")
+            call = partial(ours.binary_cross_entropy_with_logits, reduction="none")
+            with torch.device("cpu"):  # any mode sends a call through the operator
+                dispatched = call(view, labels)
+            on_meta = [
+                t.new_empty_strided(shape, t.stride(), device="meta") for t in (view, labels)
+            ]
+            eager = call(view, labels)
+            assert steps(eager) == steps(dispatched) == steps(call(*on_meta)) == steps(want)
+            assert torch.equal(eager, dispatched)
+            assert_close(eager, call(view.contiguous(), labels.contiguous()))
+
+
+def test_the_loss_of_channels_last_logits_can_be_viewed_and_is_not_copied():
+    x, target = batch(BINARY, (4, 3, 50, 50))
+    x = x.contiguous(memory_format=torch.channels_last)
+    assert_matches(BINARY, x, target, reduction="none")
+    tracemalloc.start()
+    loss = ours.binary_cross_entropy_with_logits(x.requires_grad_(), target, reduction="none")
+    ours_too = tracemalloc.get_traced_memory()[1]  # PyTorch's allocation is not traced
+    tracemalloc.stop()
+    assert loss.view(4, -1).shape == (4, 7500)
+    assert ours_too < x.nbytes / 10
 
 
 @both_losses
@@ -247,7 +282,7 @@ def test_the_gradient_is_the_only_large_allocation(name, dtype):
 
 def test_checkpointing_and_a_zero_upstream_gradient():
     x, labels = batch(SOFTMAX)
-    recomputed = partial(torch.utils.checkpoint.checkpoint, ours.cross_entropy, use_reentrant=False)
+    recomputed = partial(checkpoint, ours.cross_entropy, use_reentrant=False)
     assert_matches(SOFTMAX, x, labels, function=recomputed)
     _, grad = loss_and_grad(lambda x: ours.cross_entropy(x, labels).sgn(), x)
     assert_close(grad, torch.zeros_like(x))
@@ -307,6 +342,8 @@ def test_bad_arguments():
         (SOFTMAX, TypeError, "weight has type list", (x, labels, [1.0] * 5)),
         (BINARY, ValueError, r"in \[0, 1\]", (x, torch.full_like(x, -100))),
         (BINARY, ValueError, "target has shape", (x, torch.ones(5))),
+        (BINARY, ValueError, "target has shape", (x, torch.ones(5), None, None, None, "none")),
+        (BINARY, TypeError, "target is a sparse", (x, x.to_sparse(), None, None, None, "none")),
     ]:
         with pytest.raises(error, match=rf"{name}\(\): .*{message}"):
             getattr(ours, name)(*arguments)
@@ -330,7 +367,7 @@ def test_compiled(name):
 def test_compiled_module_with_dynamic_shapes():
     module = compiled(ours.CrossEntropyLoss(reduction="none"), dynamic=True)
     assert_matches(SOFTMAX, *batch(SOFTMAX), function=lambda *a, **_: module(*a), reduction="none")
-    with torch.compiler.set_stance("fail_on_recompile"):
+    with peer("torch._dynamo").config.patch(error_on_recompile=True):
         x, labels = batch(SOFTMAX, (9, 7))
         assert_matches(SOFTMAX, x, labels, function=lambda *a, **_: module(*a), reduction="none")
         with pytest.raises(ValueError, match="a class from 0 to 6"):
@@ -349,16 +386,17 @@ def test_inductor(monkeypatch):
     # Probing the compiler for vector extensions, and precompiling headers, take most of the time.
     settings = peer("torch._inductor.config")
     monkeypatch.setattr(settings.cpp, "vec_isa_ok", False)
-    monkeypatch.setattr(settings, "cpp_cache_precompile_headers", False)
+    if hasattr(settings, "cpp_cache_precompile_headers"):  # not in PyTorch 2.4
+        monkeypatch.setattr(settings, "cpp_cache_precompile_headers", False)
     x, labels = batch(SOFTMAX, (3, 4, 5))
     mask = torch.rand(3, 4, 5)
 
     def model(module, x):
         """One generated kernel, as each takes seconds to build, reads a transposed result."""
-        each = module.binary_cross_entropy_with_logits(x.transpose(1, 2), mask, reduction="none")
+        each = module.binary_cross_entropy_with_logits(x, transposed, reduction="none")
         return module.cross_entropy(each + mask, labels)
 
-    x = x.transpose(1, 2).contiguous()
+    transposed = mask.mT.contiguous().mT
     function = compiled(partial(model, ours), "inductor")
     assert_close(loss_and_grad(function, x), loss_and_grad(partial(model, theirs), x))
 
@@ -366,8 +404,7 @@ def test_inductor(monkeypatch):
 @both_losses
 def test_fake_kernels_describe_the_real_results(name):
     def layout(tensor):
-        steps = [step for step, size in zip(tensor.stride(), tensor.shape, strict=True) if size > 1]
-        return tensor.shape, tensor.dtype, steps
+        return tensor.shape, tensor.dtype, steps(tensor)
 
     function = getattr(ours, name)
     for shape, dtype in [((3, 4, 5), torch.float32), ((3, 4, 1), torch.bfloat16)]:
@@ -386,6 +423,27 @@ def test_fake_kernels_describe_the_real_results(name):
                     (grad,) = torch.autograd.grad(loss.sum(), leaf, create_graph=True)
                 results.append((layout(loss), layout(grad)))
             assert results[0] == results[1]
+
+
+@both_losses
+def test_fake_tensors(name):
+    x, target = batch(name)
+    with peer("torch._subclasses").FakeTensorMode() as mode:
+        x, target, weight = map(mode.from_tensor, (x, target, torch.rand(5)))
+        got = loss_and_grad(getattr(ours, name), x, target, weight, reduction="none")
+        assert [(type(each), each.shape) for each in got] == [
+            (type(x), target.shape),
+            (type(x), x.shape),
+        ]
+
+
+@both_losses
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace.* deprecated")
+def test_a_jit_trace_records_the_call(name):
+    x, target = batch(name)
+    function = partial(getattr(ours, name), reduction="none")
+    traced = torch.jit.trace(lambda x, target: function(x, target), (x, target))
+    assert_matches(name, *batch(name), function=lambda *a, **_: traced(*a), reduction="none")
 
 
 @pytest.mark.parametrize("binary", [False, True])
