@@ -76,8 +76,10 @@ class TorchEngine(Engine):
     def allocate(self, dtype: str, count: int, on_gpu: bool) -> tuple[Array, Array]:
         torch = self._torch
         try:
-            sent = torch.zeros(count, dtype=getattr(torch, dtype), device=self._device(on_gpu))
-            return sent, sent.new_empty((self.size, count))
+            # Gloo writes from its own thread, where an inference tensor may be read-only.
+            with torch.inference_mode(False):
+                sent = torch.zeros(count, dtype=getattr(torch, dtype), device=self._device(on_gpu))
+                return sent, sent.new_empty((self.size, count))
         except torch.cuda.OutOfMemoryError as error:
             raise MemoryError(str(error)) from error
 

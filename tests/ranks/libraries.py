@@ -128,14 +128,41 @@ def tensors_on(device):
 def tensors(team):
     for dtype in ("f8", BFLOAT16):
         check_every_op(Sharded(team, place=tensors_on("cpu")), logits((5, 12), dtype))
+
+
+@scenario((1, 2), ON_GLOO)
+def inference_mode(team):
     with sys.modules["torch"].inference_mode():
         check_every_op(Sharded(team, place=tensors_on("cpu"), in_place=True), logits((5, 12)))
+        buffers = pylossops._rings._rings[0].allocate("float32", 1, False)
+    # The PyTorch versions whose Gloo copes with inference tensors would not show this.
+    assert not any(each.is_inference() for each in buffers)
 
 
 @scenario(SEVERAL, ON_GLOO)
 def a_tensor_that_requires_grad_on_one_rank(team):
     tracked = sys.modules["torch"].tensor(X, requires_grad=True)
     expect(team, [(FUSED, {"logits": tracked}, TypeError, "logits requires grad.*pylossops.torch")])
+
+
+@scenario((2,), ON_GLOO)
+def a_dtensor_or_a_pending_collective_on_one_rank(team):
+    from torch.distributed._functional_collectives import all_reduce
+    from torch.distributed._tensor import DTensor, init_device_mesh
+
+    x = sys.modules["torch"].tensor(X)
+    spread, pending = (
+        DTensor.from_local(x, init_device_mesh("cpu", (2,))),
+        all_reduce(x, "sum", team.group),
+    )
+    expect(
+        team,
+        [
+            (FUSED, {"logits": spread}, TypeError, r"logits is a DTensor.*to_local\(\)"),
+            (FUSED, {"logits": pending}, TypeError, r"logits is a.*Collective.*wait\(\)"),
+        ],
+    )
+    assert_same_bits(pylossops.relu(pending.wait()), pylossops.relu(2 * x))
 
 
 @scenario((2,), ON_GLOO)

@@ -5,6 +5,7 @@ therefore fails on all of them or on none, and they stay in step.
 """
 
 import datetime
+import sys
 import threading
 
 import numpy as np
@@ -123,11 +124,14 @@ class GlooTeam(Team):
 
     def gather(self, value):
         values = [None] * self.size
-        self.library.all_gather_object(values, value)
+        with sys.modules["torch"].inference_mode(False):  # PyTorch 2.4 fails in it
+            self.library.all_gather_object(values, value)
         return values
 
     def subgroup(self, ranks):
         return self.library.new_group(list(ranks))
 
     def close(self):
+        # PyTorch 2.4 deadlocks if a group ends while its thread is still freeing Python's tensors.
+        self.library.barrier()
         self.library.destroy_process_group()
