@@ -31,6 +31,7 @@ from ._class_parallel import (
     c_softmax_with_multi_label_cross_entropy_grad,
 )
 from ._pooling import max_pool_grad_with_argmax_v2, max_pool_with_argmax_v2
+from ._public_names import publish as _publish
 from ._runtime import empty_cache, get_num_threads, info, set_num_threads
 from ._sigmoid_loss import (
     binary_cross_entropy_with_logits,
@@ -88,3 +89,5 @@ __all__ += _activations.logarithms.__all__
 __all__ += _activations.piecewise.__all__
 __all__ += _activations.smooth.__all__
 __all__ += _activations.trigonometric.__all__
+
+_publish(__name__, cuda.__name__, distributed.__name__, reference.__name__, testing.__name__)

@@ -1,5 +1,7 @@
 """A quick, seeded part of `make accuracy` on every back end, and checks of its yardstick."""
 
+import inspect
+
 import numpy as np
 import pytest
 from support import FLOATS, both_precisions, inf, nan
@@ -32,9 +34,8 @@ def test_within_the_bound(truths, ops):
 
 
 def test_every_activation_is_measured():
-    module = "pylossops._activations"
-    public = [getattr(pylossops, name) for name in pylossops.__all__]
-    activations = {f for f in public if getattr(f, "__module__", "").startswith(module)}
+    public = filter(inspect.isfunction, vars(pylossops).values())
+    activations = {f for f in public if "._activations." in f.__globals__["__name__"]}
     assert activations == {getattr(pylossops, case.op) for case in CASES.values()}
     assert len(FORMULAS) == 30
 

@@ -1,5 +1,6 @@
 """Every activation and gradient against the reference, and what they share as array functions."""
 
+import inspect
 import sys
 
 import numpy as np
@@ -42,8 +43,8 @@ def as_out(arrays):
 
 
 def test_the_table_has_every_activation():
-    functions = {getattr(pylossops, name) for name in pylossops.__all__}
-    public = {f.__name__ for f in functions if "._activations." in getattr(f, "__module__", "")}
+    functions = filter(inspect.isfunction, vars(pylossops).values())
+    public = {f.__name__ for f in functions if "._activations." in f.__globals__["__name__"]}
     assert public == {op.name for op in OPS}
     assert public <= set(reference.__all__)
 

@@ -76,6 +76,7 @@ def test_those_types_are_true(name, flag):
 @pytest.mark.parametrize("name", FLAGS)
 def test_overloads_take_every_parameter(name):
     function = getattr(pylossops, name)
+    assert typing.get_overloads(function)
     for overload in typing.get_overloads(function):
         hints = typing.get_type_hints(overload)
         (options,) = typing.get_args(hints.pop("options"))

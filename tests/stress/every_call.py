@@ -12,7 +12,8 @@ TYPICAL_ACTIVATIONS = ("gelu", "silu_grad", "tanh_double_grad", "sigmoid_triple_
 ACTIVATIONS = [
     name
     for name, value in vars(pylossops).items()
-    if inspect.isfunction(value) and "._activations." in value.__module__ and value.__name__ == name
+    if inspect.isfunction(value) and value.__name__ == name
+    if "._activations." in value.__globals__["__name__"]
 ]
 
 
