@@ -24,9 +24,8 @@ class _RefusedError(TypeError):
 def export(array: Any, function: str, argument: str, to_write: bool) -> Exported:
     torch = sys.modules.get("torch")
     try:
-        if isinstance(
-            array, getattr(torch, "Tensor", ())
-        ):  # first and inline, as small calls feel it
+        # First and inline, as small calls feel it.
+        if isinstance(array, getattr(torch, "Tensor", ())):
             return _export_tensor(torch, array, to_write)
         return _export(array, to_write)
     except _RefusedError as refusal:

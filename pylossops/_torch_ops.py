@@ -53,6 +53,13 @@ def _compute(
     """The loss or, given an upstream gradient, the gradient of `input`."""
     backward = upstream is not None
     like_target = binary and reduction == "none" and not backward
+    if (
+        backward
+        and not binary
+        and target.shape == input.shape
+        and input.size(_class_axis(input)) > 1
+    ):
+        ignore_index = None  # forward has warned that it has no effect
     function: Any = binary_cross_entropy_with_logits if binary else cross_entropy
     result = function(
         _detached(input),

@@ -48,7 +48,7 @@ def cross_entropy(
     Args:
         input: Logits of shape ``(C,)``, ``(N, C)`` or ``(N, C, D1, ..., Dk)``.
         target: Class numbers in the shape of the unreduced loss, or probabilities in the shape of
-            ``input``, with each row in [0, 1] and summing to 1 (within 0.01) or to 0.
+            ``input``, with none negative and each row summing to at most 1.05.
         weight: Shape ``(C,)``.
         size_average, reduce: PyTorch's deprecated way to say ``reduction``, which they override.
         ignore_index: Rows with this label have loss and gradient 0.
@@ -92,7 +92,8 @@ def binary_cross_entropy_with_logits(
 
     Args:
         input: Logits of any shape, which the unreduced loss also has.
-        target: Values in [0, 1], with exactly the shape of ``input``. None are ignored.
+        target: Values within 0.01 of [0, 1], with exactly the shape of ``input``. None are
+            ignored, but one whose ``weight`` is 0 is not checked and adds 0.
         weight, pos_weight: Broadcast to ``input``.
         size_average, reduce: PyTorch's deprecated way to say ``reduction``, which they override.
         reduction: ``"none"``, ``"sum"`` or ``"mean"``.
