@@ -33,7 +33,7 @@ def _check_and_describe(
     # weights wait for the next check.
     unweighted = {**arguments, "weight": None} if "weight" in arguments else arguments
     step = ("measure", 0, 2**63 - 1, None, None, device)
-    _lossops.rehearse(getattr(_lossops, function), *unweighted.values(), *step)
+    _lossops.dry_run(getattr(_lossops, function), *unweighted.values(), *step)
     return describe(function, ring_id, arguments, device)
 
 
@@ -74,7 +74,7 @@ def across_ranks(
     place = sum(widths[: engine.rank]), sum(widths)
     try:
         statistics = kernel(*values, "measure", *place, None, None, device)
-        _lossops.rehearse(kernel, *values, "finish", *place, statistics, out, device)
+        _lossops.dry_run(kernel, *values, "finish", *place, statistics, out, device)
         _lossops.numpy(statistics, sent[start:], None)
     except Exception as error:
         engine.exchange(_notices.report(function, error), sent, received)

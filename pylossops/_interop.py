@@ -8,13 +8,23 @@ import numpy as np
 from ._tensor_memory import TRACEABLE, missing_memory
 
 # As in csrc/python/arrays.h.
-NUMPY, TORCH, CUPY, DEVICE_ARRAY, FOREIGN = range(5)
+NUMPY, TORCH, CUPY, DEVICE_ARRAY, FOREIGN, ARRAY_SPEC = range(6)
 
 Exported = tuple[Any, int, int]
 """An ndarray or a DLPack capsule, its library, and the CUDA stream on which it is ready."""
 
 DLPACK_CPU, DLPACK_CUDA, DLPACK_MANAGED = 1, 2, 13
 NO_SYNCHRONISATION, LEGACY_DEFAULT_STREAM = -1, 1
+
+
+class ArraySpec:
+    """An array's shape and dtype name, without memory.
+
+    An op that is given one does not run: it checks its arguments and returns its results' specs.
+    """
+
+    def __init__(self, shape: tuple[int, ...], dtype: str) -> None:
+        self.shape, self.dtype = tuple(shape), dtype
 
 
 class _RefusedError(TypeError):
@@ -57,6 +67,8 @@ def _export(array: Any, to_write: bool) -> Exported:
             f"has type {type(array).__name__}, expected a writable NumPy, PyTorch, CuPy or"
             " DeviceArray array"
         )
+    if isinstance(array, ArraySpec):
+        return (array.shape, array.dtype), ARRAY_SPEC, 0
     if hasattr(type(array), "__dlpack__") and not isinstance(array, np.generic):
         return _export_foreign(array)
     return as_ndarray(array), NUMPY, 0

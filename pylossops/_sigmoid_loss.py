@@ -203,16 +203,6 @@ def binary_cross_entropy_with_logits(
     (0.6931, [0.25, -0.25])
     """
     return _lossops.binary_cross_entropy_with_logits(
-        logits,
-        target,
-        pos_weight,
-        weight,
-        out_grad,
-        ignore_index,
-        label_smoothing,
-        reduction,
-        return_grad,
-        validate,
-        out,
-        device,
-    )
+        logits, target, ignore_index, None, reduction, return_grad, False, out_grad, validate,
+        weight, pos_weight, label_smoothing, out, device,
+    )  # fmt: skip

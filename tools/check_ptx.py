@@ -12,7 +12,7 @@ VECTOR_LOAD = re.compile(r"ld\.global\S*\.(v4\.[a-z]32|v2\.[a-z]64)")
 # Sums and counts are added in float64 on purpose. A constant that escaped K() would multiply.
 STRAY_FLOAT64 = re.compile(r"\b(mul|fma|div|sqrt|rcp)(\.\w+)*\.f64")
 FLOATING_ATOMIC = re.compile(r"\b(atom|red)\.\S*\.b?f(16|32|64)")
-VECTOR_KERNELS = ("map_dense", "softmax_rowsI[df]", r"softmax_rowsI\d+b?float16")
+VECTOR_KERNELS = ("map_dense", "run_rowsI[df]", r"run_rowsI\d+b?float16")
 DIVIDES_SUMS = ("merge_parts",)
 ADDS_IN_ANY_ORDER = "scatter_gradients"
 

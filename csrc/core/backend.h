@@ -2,14 +2,14 @@
 #pragma once
 
 #include "core/failure.h"
-#include "core/map_job.h"
+#include "core/loss_job.h"
+#include "core/multi_label_job.h"
 #include "core/pooling_job.h"
-#include "core/shard_job.h"
-#include "core/softmax_job.h"
+#include "core/row_job.h"
 
 typedef struct backend backend;
 
-enum { MAX_SCRATCH_BLOCKS = 24 };
+enum { MAX_SCRATCH_BLOCKS = 48 };
 
 // Where one call runs. Functions that take it return false, or NULL, after filling in `failed`.
 typedef struct {
@@ -31,30 +31,32 @@ struct backend {
     bool (*copy)(context *, const view *to, const view *from);
 
     bool (*map)(context *, const map_job *);
-    bool (*softmax)(context *, const softmax_job *);
-    bool (*shard)(context *, const shard_job *);
+    bool (*loss)(context *, const loss_job *);
+    bool (*labels)(context *, const label_job *);
+    bool (*rows)(context *, const row_job *);
+    bool (*multi_label)(context *, const multi_label_job *);
     bool (*pooling)(context *, const pooling_job *);
     bool (*pooling_grad)(context *, const pooling_grad_job *);
 };
 
-static inline void start_context(context *place, const backend *table, int device, void *stream,
+static inline void start_context(context *ctx, const backend *table, int device, void *stream,
                                  failure *failed) {
-    place->backend = table;
-    place->device = device;
-    place->stream = stream;
-    place->failed = failed;
-    place->scratch_count = 0;
+    ctx->backend = table;
+    ctx->device = device;
+    ctx->stream = stream;
+    ctx->failed = failed;
+    ctx->scratch_count = 0;
 }
 
-static inline bool scratch_has_room(context *place) {
-    return place->scratch_count < MAX_SCRATCH_BLOCKS ||
-           fail(place->failed, MEMORY_ERROR, "too many blocks of scratch memory");
+static inline bool scratch_has_room(context *ctx) {
+    return ctx->scratch_count < MAX_SCRATCH_BLOCKS ||
+           fail(ctx->failed, MEMORY_ERROR, "too many blocks of scratch memory");
 }
 
 // Notes a block, unless it is NULL, for `finish` to free.
-static inline void *keep_scratch(context *place, void *block) {
+static inline void *track_scratch(context *ctx, void *block) {
     if (block)
         // NOLINTNEXTLINE(*ArrayBound): callers ask scratch_has_room first
-        place->scratch[place->scratch_count++] = block;
+        ctx->scratch[ctx->scratch_count++] = block;
     return block;
 }

@@ -1,47 +1,42 @@
-// The table of elementwise ops. A line names a formula in math/, and every back end makes its
-// kernels from it. The formula takes its arrays first and its attributes after them.
+// Every elementwise kernel that a back end compiles: the activations, each form of each loss, and
+// a pass that only checks and counts for each target rule. math/elementwise.h has their formulas.
 #pragma once
 
 #include "core/activations.h"
+#include "core/compiler.h"
+#include "core/losses.h"
 
-enum { MAX_INPUTS = 5, MAX_ATTRIBUTES = 4, MAX_OUTPUTS = 3 };
+enum { MAX_INPUTS = 6, MAX_ATTRIBUTES = 6, MAX_OUTPUTS = 4 };
 
-// X(formula, arrays, attributes, outputs)
+#define HAS(form, trait) (((int)(form) & (trait)) != 0)
+#define OUTPUTS_OF(form) \
+    (HAS(form, GIVES_LOSS) + HAS(form, GIVES_GRAD) + HAS(form, GIVES_HESS) + HAS(form, GIVES_COUNT))
 
-// These ops count. Their last output is 1 for an element that is kept, 0 for one that is ignored
-// and NaN for a bad one, and is only ever summed. Their first attribute is 1 / denominator.
-#define COUNTING_OPS(X)                          \
-    X(count_labels, 2, 3, 1)                     \
-    X(sigmoid_loss, 2, 2, 2)                     \
-    X(sigmoid_loss_weighted, 3, 2, 2)            \
-    X(sigmoid_loss_paddle_op, 3, 2, 2)           \
-    X(sigmoid_loss_paddle_op_2023, 3, 2, 2)      \
-    X(sigmoid_loss_grad, 3, 2, 2)                \
-    X(sigmoid_loss_grad_weighted, 4, 2, 2)       \
-    X(sigmoid_loss_grad_paddle_op, 4, 2, 2)      \
-    X(sigmoid_loss_grad_paddle_op_2023, 4, 2, 2) \
-    X(binary_loss, 2, 3, 2)                      \
-    X(binary_loss_weighted, 4, 4, 2)             \
-    X(binary_loss_and_grad_guess, 2, 1, 3)       \
-    X(binary_loss_and_grad, 2, 3, 3)             \
-    X(binary_loss_and_grad_weighted, 5, 4, 3)
+// An includer defines ELEMENTWISE_OP(name, arrays, attributes, outputs, counts), and expands this.
+// If an op counts, its last output is as GIVES_COUNT says, and is only ever summed.
+#define ELEMENTWISE_OPS ACTIVATION_OPS(ACTIVATION_OP) TARGET_RULES(CHECK_OP) ALL_LOSSES(LOSS_OPS)
 
-#define PLAIN_OPS(X) X(sigmoid_loss_plain, 2, 1, 1) ACTIVATION_OPS(X)
+#define ACTIVATION_OP(name, arrays, attributes, outputs) \
+    ELEMENTWISE_OP(name, arrays, attributes, outputs, false)
+#define CHECK_OP(rule, ...) ELEMENTWISE_OP(check_##rule, 3, LOSS_OPTIONS, 2, true)
+#define LOSS_OPS(name, rule, arrays, options, FORMS) FORMS(LOSS_OP, name, arrays, options)
+#define LOSS_OP(form, name, arrays, options)                                                \
+    ELEMENTWISE_OP(name##_##form,                                                           \
+                   2 + (arrays) + 2 * HAS(form, TAKES_WEIGHTS) + HAS(form, TAKES_UPSTREAM), \
+                   LOSS_OPTIONS + (options), OUTPUTS_OF(form), HAS(form, GIVES_COUNT))
 
-#define ELEMENTWISE_OPS(X) COUNTING_OPS(X) PLAIN_OPS(X)
-
-#define OP_ENUMERATOR(formula, arrays, attributes, outputs) OP_##formula,
-typedef enum { ELEMENTWISE_OPS(OP_ENUMERATOR) ELEMENTWISE_OP_COUNT } elementwise_op;
-
-#define PLUS_ONE(formula, arrays, attributes, outputs) +1
-static const int COUNTING_OP_COUNT __attribute__((unused)) = 0 COUNTING_OPS(PLUS_ONE);
+#define ELEMENTWISE_OP(name, ...) OP_##name,
+typedef enum { ELEMENTWISE_OPS ELEMENTWISE_OP_COUNT } elementwise_op;
+#undef ELEMENTWISE_OP
 
 typedef struct {
     int arrays, attributes, outputs;
+    bool counts;
 } op_arity;
 
 static inline op_arity arity_of(elementwise_op op) {
-#define OP_ARITY(formula, arrays, attributes, outputs) {arrays, attributes, outputs},
-    static const op_arity arities[] = {ELEMENTWISE_OPS(OP_ARITY)};
+#define ELEMENTWISE_OP(name, ...) {__VA_ARGS__},
+    static const op_arity arities[] = {ELEMENTWISE_OPS};
+#undef ELEMENTWISE_OP
     return arities[op];
 }

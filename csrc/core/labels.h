@@ -1,7 +1,10 @@
-// Class labels of any dtype as class numbers.
+// Class labels of any dtype as class numbers, and the job that checks and counts them.
 #pragma once
 
-#include "core/dtype.h"
+#include "core/tally.h"
+#include "core/view.h"
+
+#include <math.h>
 
 // What stands for a label that is no class.
 enum { NO_LABEL = -1, IGNORED_LABEL = -2, BAD_LABEL = -3 };
@@ -10,6 +13,20 @@ typedef struct {
     int64_t classes, ignore_index;
     bool ignores;
 } label_rules;
+
+// Finds the first bad label in C order, and the summed weights of the labels that are not ignored.
+// A bad one weighs 1, so that if it goes unvalidated it spoils no row of a mean but its own.
+typedef struct {
+    const view *labels; // NULL for rows that have none, and all count
+    int64_t size;
+    label_rules rules;
+    const view *weights; // of the classes, or NULL
+    dtype compute;
+    tally *counted;
+} label_job;
+
+// The weight of a row's label when the classes have none. NaN makes a bad label's row NaN.
+INLINE float unit_weight(int64_t label) { return label >= 0 ? 1 : label == BAD_LABEL ? NAN : 0; }
 
 INLINE int64_t class_of_integer(int64_t label, label_rules rules) {
     int64_t found = (uint64_t)label < (uint64_t)rules.classes ? label : (int64_t)BAD_LABEL;
@@ -35,8 +52,8 @@ INLINE int64_t class_of_float(double value, dtype type, label_rules rules) {
     return ambiguous ? (int64_t)BAD_LABEL : class_of_integer(label, rules);
 }
 
-// A class's place among the `width` from `first` on, or NO_LABEL.
-INLINE int64_t place_among(int64_t label, int64_t first, int64_t width) {
+// A class's index among the `width` from `first` on, or NO_LABEL.
+INLINE int64_t index_among(int64_t label, int64_t first, int64_t width) {
     return (uint64_t)label - (uint64_t)first < (uint64_t)width ? label - first : (int64_t)NO_LABEL;
 }
 

@@ -1,7 +1,8 @@
 // Max pooling and its gradient, as a back end receives them.
 #pragma once
 
-#include "core/map_job.h"
+#include "core/tally.h"
+#include "core/view.h"
 
 // Every array has these four axes.
 enum { BATCH, PLANE, ROW, COLUMN, POOLING_DIMS };

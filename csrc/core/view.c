@@ -18,6 +18,14 @@ void view_assign(view *to, const view *from) {
     }
 }
 
+void view_drop_axis(view *array, int axis) {
+    array->ndim--;
+    for (int i = axis; i < array->ndim; i++) {
+        array->shape[i] = array->shape[i + 1];
+        array->strides[i] = array->strides[i + 1];
+    }
+}
+
 bool same_shape(const view *a, const view *b) {
     if (a->ndim != b->ndim)
         return false;
@@ -46,24 +54,24 @@ void stride_order(const view *array, int order[]) {
         order[axis] = axis;
         if (!axis_moves(array, axis))
             continue;
-        int place = axis;
+        int rank = axis;
         for (int before = axis - 1; before >= 0; before--) {
             if (!axis_moves(array, order[before]))
                 continue;
             if (llabs(array->strides[order[before]]) >= llabs(array->strides[axis]))
                 break;
-            order[place] = order[before];
-            place = before;
+            order[rank] = order[before];
+            rank = before;
         }
-        order[place] = axis;
+        order[rank] = axis;
     }
 }
 
 int64_t lay_out_densely(view *array, const int order[]) {
     int64_t bytes = dtype_size(array->type);
     bool empty = false;
-    for (int place = array->ndim - 1; place >= 0; place--) {
-        int axis = order ? order[place] : place;
+    for (int rank = array->ndim - 1; rank >= 0; rank--) {
+        int axis = order ? order[rank] : rank;
         array->strides[axis] = bytes;
         empty |= array->shape[axis] == 0;
         if (__builtin_mul_overflow(bytes, larger(array->shape[axis], 1), &bytes))
@@ -77,11 +85,11 @@ void view_flatten(view *flat, const view *array, const view *target, const int o
     flat->shape[0] = 1;
     flat->strides[0] = dtype_size(array->type);
     int ndim = 0;
-    for (int place = 0; place < count; place++) {
-        int64_t size = target->shape[order[place]];
+    for (int rank = 0; rank < count; rank++) {
+        int64_t size = target->shape[order[rank]];
         if (size == 1)
             continue;
-        int64_t stride = broadcast_stride(array, target, order[place]);
+        int64_t stride = broadcast_stride(array, target, order[rank]);
         if (ndim > 0 && flat->strides[ndim - 1] == stride * size)
             size *= flat->shape[--ndim];
         flat->shape[ndim] = size;

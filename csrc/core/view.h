@@ -36,6 +36,8 @@ static inline int64_t broadcast_stride(const view *array, const view *target, in
 // Assignment, without the cost of the unused axes.
 void view_assign(view *to, const view *from);
 
+void view_drop_axis(view *array, int axis);
+
 bool same_shape(const view *a, const view *b);
 
 // Whether NumPy would broadcast `array` to the shape of `target`.
@@ -43,6 +45,14 @@ bool broadcasts_to(const view *array, const view *target);
 
 // Lists the axes from the longest stride to the shortest. Broadcast axes keep their places.
 void stride_order(const view *array, int order[]);
+
+// The axes in C order, or else in the array's memory order.
+static inline void visiting_order(const view *array, bool in_c_order, int order[]) {
+    if (!in_c_order)
+        stride_order(array, order);
+    for (int axis = 0; in_c_order && axis < array->ndim; axis++)
+        order[axis] = axis;
+}
 
 // Gives `array` the strides of a dense block whose axes lie in `order`, or in C order for NULL.
 // Returns the block's size in bytes, or -1 if that overflows.

@@ -5,36 +5,35 @@
 
 #include <stdlib.h>
 
-void *cpu_scratch(context *place, int64_t bytes) {
-    enum { ALIGNMENT = 64 };
-    if (!scratch_has_room(place))
+void *cpu_scratch(context *ctx, int64_t bytes) {
+    if (!scratch_has_room(ctx))
         return NULL;
-    char *block = malloc((size_t)bytes + ALIGNMENT);
+    char *block = malloc((size_t)bytes + CACHE_LINE);
     if (!block) {
         empty_cache();
-        block = malloc((size_t)bytes + ALIGNMENT);
+        block = malloc((size_t)bytes + CACHE_LINE);
     }
-    if (!keep_scratch(place, block)) {
-        fail(place->failed, MEMORY_ERROR, "cannot allocate %lld bytes", (long long)bytes);
+    if (!track_scratch(ctx, block)) {
+        fail(ctx->failed, MEMORY_ERROR, "cannot allocate %lld bytes", (long long)bytes);
         return NULL;
     }
-    return block + (0 - (uintptr_t)block) % ALIGNMENT;
+    return block + bytes_to_cache_line(block);
 }
 
-static bool cpu_finish(context *place) {
-    while (place->scratch_count > 0)
-        free(place->scratch[--place->scratch_count]);
+static bool cpu_finish(context *ctx) {
+    while (ctx->scratch_count > 0)
+        free(ctx->scratch[--ctx->scratch_count]);
     return true;
 }
 
-static bool cpu_read(context *place, void *host, const void *memory, int64_t bytes) {
-    (void)place;
+static bool cpu_read(context *ctx, void *host, const void *memory, int64_t bytes) {
+    (void)ctx;
     memcpy(host, memory, (size_t)bytes);
     return true;
 }
 
-static bool cpu_copy(context *place, const view *to, const view *from) {
-    (void)place;
+static bool cpu_copy(context *ctx, const view *to, const view *from) {
+    (void)ctx;
     int order[MAX_DIMS];
     stride_order(to, order);
     view flat_to;
@@ -63,14 +62,25 @@ void store_element(char *element, dtype type, bool swapped, double value) {
         swap_bytes(element, 1, dtype_size(type));
 }
 
+static bool cpu_map(context *ctx, const map_job *job) {
+    chunk_totals unused;
+    return cpu_map_totals(ctx, job, 0, &unused);
+}
+
+static bool cpu_labels(context *ctx, const label_job *job) {
+    return kernels_for(job->compute)->labels->run(ctx, job);
+}
+
 const backend cpu_backend = {
     .scratch = cpu_scratch,
     .finish = cpu_finish,
     .read = cpu_read,
     .copy = cpu_copy,
     .map = cpu_map,
-    .softmax = cpu_softmax,
-    .shard = cpu_shard,
+    .loss = cpu_loss,
+    .labels = cpu_labels,
+    .rows = cpu_rows,
+    .multi_label = cpu_multi_label,
     .pooling = cpu_pooling,
     .pooling_grad = cpu_pooling_grad,
 };

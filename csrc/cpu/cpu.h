@@ -1,34 +1,26 @@
 // The CPU back end.
 #pragma once
 
-#include "core/backend.h"
-#include "core/total.h"
+#include "cpu/totals.h"
 
 extern const backend cpu_backend;
 
 void *cpu_scratch(context *, int64_t bytes);
-bool cpu_map(context *, const map_job *);
-bool cpu_softmax(context *, const softmax_job *);
-bool cpu_shard(context *, const shard_job *);
+bool cpu_loss(context *, const loss_job *);
+bool cpu_rows(context *, const row_job *);
+bool cpu_multi_label(context *, const multi_label_job *);
 bool cpu_pooling(context *, const pooling_job *);
 bool cpu_pooling_grad(context *, const pooling_grad_job *);
 
-// Work is cut into chunks by its size alone, so that sums do not depend on the number of threads.
-enum { MAX_CHUNKS = 1024 };
+// An elementwise pass that may sum its first output, count by its last, and give up as soon as an
+// element does not count as 1.
+enum { SUMS = 1, COUNTS = 2, GIVES_UP = 4 };
+bool cpu_map_totals(context *, const map_job *, int wanted, chunk_totals *);
 
-typedef struct {
-    total sum, count;
-    int64_t first_bad;
-} chunk_totals;
+enum { CACHE_LINE = 64 };
 
-static inline chunk_totals merge_chunks(const chunk_totals totals[], int64_t chunks) {
-    chunk_totals all = {.first_bad = NO_POSITION};
-    for (int64_t chunk = 0; chunk < chunks; chunk++) {
-        total_merge(&all.sum, &totals[chunk].sum);
-        total_merge(&all.count, &totals[chunk].count);
-        all.first_bad = smaller(all.first_bad, totals[chunk].first_bad);
-    }
-    return all;
+static inline int64_t bytes_to_cache_line(const void *address) {
+    return (int64_t)((0 - (uintptr_t)address) % CACHE_LINE);
 }
 
 // Writes one element of a float type, at any alignment.

@@ -14,7 +14,7 @@ static inline float_mode enter_kernel_mode(void) {
     return before;
 }
 
-static inline float_mode keep_subnormals(void) {
+static inline float_mode allow_subnormals(void) {
     float_mode before = _mm_getcsr();
     _mm_setcsr(before & ~(unsigned)_MM_FLUSH_ZERO_ON);
     return before;
@@ -35,7 +35,7 @@ static inline float_mode enter_kernel_mode(void) {
     return before;
 }
 
-static inline float_mode keep_subnormals(void) { return enter_kernel_mode(); }
+static inline float_mode allow_subnormals(void) { return enter_kernel_mode(); }
 
 static inline void restore_float_mode(float_mode before) { (void)fesetenv(&before); }
 

@@ -2,9 +2,7 @@
 // "Reals" are values of that precision.
 #pragma once
 
-#include "core/backend.h"
-#include "core/total.h"
-#include "core/view.h"
+#include "cpu/totals.h"
 
 enum {
     TILE_BYTES = 4096, // the tiles of all of an op's operands fit in L1 together
@@ -38,10 +36,17 @@ typedef struct {
     void (*stream)(char *to, const char *from, int64_t bytes);
 } tile_kernels;
 
-struct softmax_plan;
+enum { LABELS_AT_ONCE = 256 };
 typedef struct {
-    bool (*run)(context *, struct softmax_plan *);
-} softmax_kernels;
+    // Up to LABELS_AT_ONCE of a flattened array, as class_of gives them.
+    void (*read)(int64_t *classes, const view *labels, int64_t start, int64_t count, label_rules);
+    bool (*run)(context *, const label_job *);
+} label_kernels;
+
+struct row_plan;
+typedef struct {
+    bool (*run)(context *, struct row_plan *, chunk_totals *all);
+} row_kernels;
 
 typedef struct {
     void (*run_chunk)(void *pooling_plan, int64_t chunk, int thread);
@@ -51,7 +56,8 @@ typedef struct {
 #define KERNEL_TABLES(X, build)        \
     X(map_kernels, map, build)         \
     X(pooling_kernels, pooling, build) \
-    X(softmax_kernels, softmax, build) \
+    X(row_kernels, rows, build)        \
+    X(label_kernels, labels, build)    \
     X(tile_kernels, tiles, build)
 
 #define KERNEL_TABLE_MEMBER(type, name, build) const type *name;

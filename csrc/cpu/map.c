@@ -1,8 +1,8 @@
 // Drives an elementwise kernel. Kernels see only whole vectors of the compute type: any other
 // operand is gathered, converted, broadcast or padded through a tile on the way.
 #include "cpu/cpu.h"
-#include "cpu/pool.h"
 #include "cpu/strided.h"
+#include "cpu/thread_pool.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -31,17 +31,15 @@ typedef struct {
     const kernel_set *kernels;
     op_arity arity;
     int real_size;
+    int wanted; // of the totals
     bool streams;
     bool needs_tiles; // for more than a last, partial block
     int64_t size, tile_size, chunk_size;
-    int64_t
-        head; // the first chunk has this many elements more, so that the rest start on cache lines
+    int64_t head; // the first chunk is this much longer, so that the others start on cache lines
     int64_t row_width;  // of an operand that can be used in place only within a row, or 0
     int64_t band_width; // of the rows that are walked in bands, or 0
-    double attributes[MAX_ATTRIBUTES];
     operand inputs[MAX_INPUTS], outputs[MAX_OUTPUTS];
-    chunk_totals *totals;
-    atomic_bool guess_failed;
+    atomic_bool gave_up;
 } map_plan;
 
 typedef struct {
@@ -100,27 +98,27 @@ static int64_t first_nan(const map_plan *plan, const char *tile) {
 static void run_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
                      int64_t count) {
     const map_job *job = plan->job;
-    map_stretch work = {.attributes = plan->attributes, .bytes = padded_bytes(plan, count)};
+    map_stretch work = {.attributes = job->attributes, .bytes = padded_bytes(plan, count)};
     for (int i = 0; i < plan->arity.arrays; i++)
         work.inputs[i] = stage_input(plan, &plan->inputs[i], tiles->inputs[i], start, count);
     for (int i = 0; i < plan->arity.outputs; i++) {
         char *own = usable_in_place(plan, &plan->outputs[i], start, count);
         work.outputs[i] = own ? own : tiles->outputs[i];
-        work.streams[i] = own && plan->streams && (uintptr_t)own % 64 == 0;
+        work.streams[i] = own && plan->streams && bytes_to_cache_line(own) == 0;
     }
     plan->kernels->map->ops[job->op](&work);
     for (int i = 0; i < plan->arity.outputs; i++)
         if (plan->outputs[i].present && work.outputs[i] == tiles->outputs[i])
             write_reals(plan->kernels, &plan->outputs[i].flat, start, count, tiles->outputs[i]);
 
-    if (job->sum)
+    if (plan->wanted & SUMS)
         plan->kernels->tiles->accumulate(&totals->sum, tiles->outputs[0], count);
-    if (job->counted) {
+    if (plan->wanted & COUNTS) {
         // NOLINTNEXTLINE(*ArrayBound): every op has an output
-        char *kept = tiles->outputs[plan->arity.outputs - 1];
-        plan->kernels->tiles->accumulate(&totals->count, kept, count);
+        char *counts = tiles->outputs[plan->arity.outputs - 1];
+        plan->kernels->tiles->accumulate(&totals->count, counts, count);
         if (isnan(totals->count.shrunk.sum) && totals->first_bad == NO_POSITION)
-            totals->first_bad = start + first_nan(plan, kept);
+            totals->first_bad = start + first_nan(plan, counts);
     }
 }
 
@@ -147,26 +145,37 @@ static void run_bands(const map_plan *plan, tile_set *tiles, chunk_totals *total
                 run_tile(plan, tiles, totals, row + column, smaller(BAND_COLUMNS, width - column));
 }
 
-static void run_chunk(void *shared_plan, int64_t chunk, int thread) {
+static void run_chunk(void *shared_plan, int64_t chunk, int thread, chunk_totals *totals) {
     (void)thread;
     map_plan *plan = shared_plan;
-    chunk_totals totals = {.first_bad = NO_POSITION};
-    if (!atomic_load_explicit(&plan->guess_failed, memory_order_relaxed)) {
-        int64_t after_head = plan->head + chunk * plan->chunk_size;
-        int64_t start = chunk ? after_head : 0;
-        int64_t end = smaller(after_head + plan->chunk_size, plan->size);
-        tile_set tiles;
-        unroll_repeating_inputs(plan, &tiles, end - start);
-        if (start < after_head)
-            run_tile(plan, &tiles, &totals, 0, plan->head);
-        (plan->band_width ? run_bands : run_span)(plan, &tiles, &totals, after_head, end);
-        if (plan->streams)
-            finish_streaming();
-        if (plan->job->is_guess && total_over(&totals.count, 1) != (double)(end - start))
-            plan->guess_failed = true;
-    }
-    if (plan->totals)
-        plan->totals[chunk] = totals;
+    if (atomic_load_explicit(&plan->gave_up, memory_order_relaxed))
+        return;
+    int64_t after_head = plan->head + chunk * plan->chunk_size;
+    int64_t start = chunk ? after_head : 0;
+    int64_t end = smaller(after_head + plan->chunk_size, plan->size);
+    tile_set tiles;
+    unroll_repeating_inputs(plan, &tiles, end - start);
+    if (start < after_head)
+        run_tile(plan, &tiles, totals, 0, plan->head);
+    (plan->band_width ? run_bands : run_span)(plan, &tiles, totals, after_head, end);
+    if (plan->streams)
+        finish_streaming();
+    if (plan->wanted & GIVES_UP && total_over(&totals->count, 1) != (double)(end - start))
+        plan->gave_up = true;
+}
+
+// Lets an operand of several axes change how the whole job is walked: row by row if its rows can be
+// used in place, or in bands if it lies the other way round.
+static void choose_walk(map_plan *plan, const operand *planned) {
+    int last = planned->flat.ndim - 1;
+    int64_t width = planned->flat.shape[last];
+    int64_t column_step = planned->flat.strides[last];
+    int64_t row_step = planned->flat.strides[last - 1];
+    if (planned->direct && column_step == plan->real_size && width * column_step > MAX_PERIOD_BYTES)
+        plan->row_width = width;
+    bool transposed = llabs(column_step) >= CACHE_LINE && row_step && llabs(row_step) < CACHE_LINE;
+    if (transposed && width > 2 * BAND_COLUMNS && !plan->job->in_c_order)
+        plan->band_width = width;
 }
 
 static void plan_operand(map_plan *plan, operand *planned, const view *array, const int order[]) {
@@ -179,36 +188,28 @@ static void plan_operand(map_plan *plan, operand *planned, const view *array, co
     view *flat = &planned->flat;
     view_flatten(flat, array, plan->job->shape, order, plan->job->shape->ndim);
     plan->needs_tiles |= !view_is_run(flat);
-    int last = flat->ndim - 1;
-    if (last > 0 && planned->direct && flat->strides[last] == plan->real_size &&
-        flat->shape[last] * plan->real_size > MAX_PERIOD_BYTES)
-        plan->row_width = flat->shape[last];
-    if (last > 0 && llabs(flat->strides[last]) >= 64 && flat->shape[last] > 2 * BAND_COLUMNS &&
-        flat->strides[last - 1] != 0 && llabs(flat->strides[last - 1]) < 64 &&
-        !plan->job->in_c_order)
-        plan->band_width = flat->shape[last];
+    if (flat->ndim > 1)
+        choose_walk(plan, planned);
     if (flat->strides[0] == 0 && flat->shape[0] > 1) {
         int64_t period = plan->size / flat->shape[0];
         planned->period = period <= MAX_PERIOD_BYTES / plan->real_size ? period : 0;
     }
 }
 
-static void plan_map(map_plan *plan, const map_job *job, int64_t size) {
+static void plan_map(map_plan *plan, const map_job *job, int64_t size, int wanted) {
     plan->job = job;
     plan->kernels = kernels_for(job->compute);
     plan->arity = arity_of(job->op);
     plan->real_size = dtype_size(job->compute);
+    plan->wanted = wanted;
     plan->size = size;
     plan->head = plan->row_width = plan->band_width = 0;
-    plan->needs_tiles = job->counted != NULL;
+    plan->needs_tiles = false;
     plan->streams = size >= STREAMED_FROM_BYTES / plan->real_size;
     plan->tile_size = TILE_BYTES / plan->real_size;
     plan->chunk_size = larger(MIN_CHUNK_BYTES / plan->real_size,
                               round_up(divide_up(size, MAX_CHUNKS), TILE_BYTES));
-    atomic_init(&plan->guess_failed, false);
-    memcpy(plan->attributes, job->attributes, sizeof plan->attributes);
-    if (job->divide_by_count)
-        plan->attributes[0] = job->counted->inverse;
+    atomic_init(&plan->gave_up, false);
 
     int order[MAX_DIMS];
     visiting_order(job->shape, job->in_c_order, order);
@@ -222,38 +223,18 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size) {
     if (plan->band_width)
         plan->chunk_size = round_up(plan->chunk_size,
                                     smaller(BAND_ROWS, size / plan->band_width) * plan->band_width);
-    else if (plan->streams && job->outputs[0] && !job->sum)
-        plan->head = (int64_t)((0 - (uintptr_t)job->outputs[0]->data) % 64) / plan->real_size;
+    else if (plan->streams && job->outputs[0] && !(wanted & SUMS))
+        plan->head = bytes_to_cache_line(job->outputs[0]->data) / plan->real_size;
 }
 
-static void merge_totals(const map_job *job, const chunk_totals *totals, int64_t chunks) {
-    chunk_totals all = merge_chunks(totals, chunks);
-    record_tally(job->counted, total_over(&all.count, 1), all.first_bad);
-    if (job->is_guess)
-        job->counted->guess_failed = job->counted->count != (double)view_size(job->shape);
-    if (job->sum)
-        store_scalar(job->sum, total_over(&all.sum, job->mean ? job->counted->count : 1));
-}
-
-bool cpu_map(context *place, const map_job *job) {
+bool cpu_map_totals(context *ctx, const map_job *job, int wanted, chunk_totals *totals) {
     int64_t size = view_size(job->shape);
-    if (job->is_correction && !job->counted->guess_failed)
+    *totals = NO_TOTALS;
+    if (size == 0)
         return true;
     map_plan plan;
-    chunk_totals few_totals[4];
-    int64_t chunks = 0;
-    plan.totals = job->counted ? few_totals : NULL;
-    if (size > 0) {
-        plan_map(&plan, job, size);
-        chunks = divide_up(size - plan.head, plan.chunk_size);
-        if (job->counted && chunks > COUNT_OF(few_totals)) {
-            plan.totals = cpu_scratch(place, chunks * (int64_t)sizeof(chunk_totals));
-            if (!plan.totals)
-                return false;
-        }
-        parallel_for(chunks, threads_for(chunks), run_chunk, &plan);
-    }
-    if (job->counted)
-        merge_totals(job, plan.totals, chunks);
-    return true;
+    plan_map(&plan, job, size, wanted);
+    int64_t chunks = divide_up(size - plan.head, plan.chunk_size);
+    return parallel_totals(ctx, chunks, threads_for(chunks), run_chunk, &plan,
+                           wanted ? totals : NULL);
 }

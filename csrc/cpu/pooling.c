@@ -1,7 +1,7 @@
 // Plans max pooling for cpu/kernels/pooling.c, and does by itself what fits no tile.
 #include "cpu/cpu.h"
-#include "cpu/pool.h"
 #include "cpu/pooling_plan.h"
+#include "cpu/thread_pool.h"
 
 #include <stdlib.h>
 
@@ -140,7 +140,7 @@ static int64_t choose_blocks(pooling_plan *plan, int key_size) {
                : fit_block(plan, large, MOST_LANES);
 }
 
-bool cpu_pooling(context *place, const pooling_job *job) {
+bool cpu_pooling(context *ctx, const pooling_job *job) {
     const kernel_set *kernels =
         kernels_for(dtype_size(job->x->type) == 8 ? DT_FLOAT64 : DT_FLOAT32);
     int key_size = dtype_size(kernels->compute);
@@ -171,7 +171,7 @@ bool cpu_pooling(context *place, const pooling_job *job) {
     plan.tile_bytes = round_up(larger(keys * key_size, windows * 8) + POOLING_SLACK * 8, 64) | 64;
     int64_t chunks = divide_up(plan.block_count, plan.chunk_blocks);
     int threads = threads_for(chunks);
-    plan.tiles = cpu_scratch(place, threads * POOLING_TILES * plan.tile_bytes);
+    plan.tiles = cpu_scratch(ctx, threads * POOLING_TILES * plan.tile_bytes);
     if (plan.tiles)
         parallel_for(chunks, threads, kernels->pooling->run_chunk, &plan);
     return plan.tiles != NULL;

@@ -1,8 +1,8 @@
 // The gradient of max pooling. One thread adds up a plane, in output order, so nothing races.
 #include "cpu/cpu.h"
 #include "cpu/float_mode.h"
-#include "cpu/pool.h"
 #include "cpu/strided.h"
+#include "cpu/thread_pool.h"
 
 #include <stdatomic.h>
 
@@ -171,7 +171,7 @@ static void sum_group(gradient_plan *plan, int64_t first, int64_t planes, int th
 
 static void run_chunk(void *shared_plan, int64_t chunk, int thread) {
     gradient_plan *plan = shared_plan;
-    float_mode kernel_mode = keep_subnormals(); // as a GPU does, whose bits have to be the same
+    float_mode kernel_mode = allow_subnormals(); // as a GPU does, whose bits have to be the same
     int64_t end = smaller((chunk + 1) * plan->chunk_planes, plan->planes);
     for (int64_t first = chunk * plan->chunk_planes; first < end; first += plan->group_planes)
         sum_group(plan, first, smaller(plan->group_planes, end - first), thread);
@@ -188,7 +188,7 @@ static bool flatten_all(gradient_plan *plan, const int order[]) {
     return !plan->widens && view_is_run(&plan->dx) && is_aligned(plan->dx.data, plan->sum_size);
 }
 
-bool cpu_pooling_grad(context *place, const pooling_grad_job *job) {
+bool cpu_pooling_grad(context *ctx, const pooling_grad_job *job) {
     static const int planes_first[] = {BATCH, PLANE, ROW, COLUMN};
     static const int planes_last[] = {BATCH, ROW, COLUMN, PLANE};
     const view *dx = job->dx;
@@ -219,7 +219,7 @@ bool cpu_pooling_grad(context *place, const pooling_grad_job *job) {
     int threads = threads_for(chunks);
     plan.sums = NULL;
     if (!direct || plan.streams) {
-        plan.sums = cpu_scratch(place, threads * round_up(plan.group_planes * plane_bytes, 128));
+        plan.sums = cpu_scratch(ctx, threads * round_up(plan.group_planes * plane_bytes, 128));
         if (!plan.sums)
             return false;
     }

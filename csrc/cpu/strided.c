@@ -1,5 +1,7 @@
 #include "cpu/strided.h"
 
+#include "cpu/cpu.h"
+
 // With constant steps, the compiler vectorises this.
 #define COPY_EACH(to_step, from_step)   \
     for (int64_t i = 0; i < count; i++) \
@@ -102,6 +104,17 @@ void read_reals(const kernel_set *kernels, char *to, const view *array, int64_t 
         gather_bytes(staged, array, start + done, part);
         kernels->tiles->widen(to + done * dtype_size(kernels->compute), staged, array->type, part);
     }
+}
+
+const void *as_reals(context *ctx, const kernel_set *kernels, const view *array) {
+    int size = dtype_size(kernels->compute);
+    if (array->type == kernels->compute && view_is_run(array) &&
+        (uintptr_t)array->data % (uintptr_t)size == 0)
+        return array->data;
+    char *copy = cpu_scratch(ctx, smaller(array->shape[0], INT64_MAX / 16) * size);
+    if (copy)
+        read_reals(kernels, copy, array, 0, array->shape[0]);
+    return copy;
 }
 
 void write_reals(const kernel_set *kernels, const view *array, int64_t start, int64_t count,

@@ -14,6 +14,9 @@ void read_reals(const kernel_set *, char *to, const view *array, int64_t start, 
 void write_reals(const kernel_set *, const view *array, int64_t start, int64_t count,
                  const char *from);
 
+// An array of one axis as aligned reals: itself, or a copy in scratch memory. NULL after a failure.
+const void *as_reals(context *, const kernel_set *, const view *array);
+
 // The address of the stretch if its elements lie side by side in the machine's order, or NULL.
 static inline char *dense_stretch(const view *array, int64_t start, int64_t count) {
     int last = array->ndim - 1;

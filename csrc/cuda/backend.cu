@@ -13,11 +13,11 @@ bool check(failure *failed, cudaError_t status, const char *doing) {
                 cudaGetErrorName(status));
 }
 
-int64_t grid_for(context *place, int64_t items, int blocks_per_multiprocessor) {
+int64_t grid_for(context *ctx, int64_t items, int blocks_per_multiprocessor) {
     int multiprocessors = 0;
     cudaError_t status =
-        cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, place->device);
-    if (!check(place->failed, status, "asking for the GPU's size"))
+        cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, ctx->device);
+    if (!check(ctx->failed, status, "asking for the GPU's size"))
         return 0;
     int64_t most = (int64_t)multiprocessors * blocks_per_multiprocessor;
     return larger(1, smaller(divide_up(items, BLOCK), most));
@@ -40,9 +40,9 @@ static bool current_device(failure *failed, int *device) {
     return check(failed, cudaGetDevice(device), "asking for the current device");
 }
 
-static bool describe_device(context *place, char *text, size_t size) {
+static bool describe_device(context *ctx, char *text, size_t size) {
     cudaDeviceProp gpu;
-    if (!check(place->failed, cudaGetDeviceProperties(&gpu, place->device), "describing a GPU"))
+    if (!check(ctx->failed, cudaGetDeviceProperties(&gpu, ctx->device), "describing a GPU"))
         return false;
     (void)snprintf(text, size, "%s, sm_%d%d, %zu MiB", gpu.name, gpu.major, gpu.minor,
                    gpu.totalGlobalMem >> 20);
@@ -63,27 +63,27 @@ static bool is_sure_to_load(int arch, int compute_mode) {
            cudaDriverGetVersion(&driver) == cudaSuccess && driver >= CUDART_VERSION;
 }
 
-static bool check_loading(context *place, int arch) {
+static bool check_loading(context *ctx, int arch) {
     cudaError_t status = cudaSuccess;
-    bool loaded = on_device(place, "loading a kernel", [&](cudaStream_t) {
+    bool loaded = on_device(ctx, "loading a kernel", [&](cudaStream_t) {
         cudaFuncAttributes unused;
         return status = cudaFuncGetAttributes(&unused, do_nothing);
     });
     if (status != cudaErrorNoKernelImageForDevice && status != cudaErrorInvalidDeviceFunction &&
         status != cudaErrorUnsupportedPtxVersion && status != cudaErrorJitCompilationDisabled)
         return loaded;
-    return fail(place->failed, CUDA_ERROR,
+    return fail(ctx->failed, CUDA_ERROR,
                 "this build has no code that runs on cuda:%d, an sm_%d (%s); install pylossops "
                 "again with PYLOSSOPS_CUDA_ARCHS=%d, or use another GPU or device='cpu'",
-                place->device, arch, cudaGetErrorString(status), arch);
+                ctx->device, arch, cudaGetErrorString(status), arch);
 }
 
-static bool check_device(context *place) {
+static bool check_device(context *ctx) {
     static std::atomic<bool> usable[MAX_DEVICES];
-    if (usable[place->device])
+    if (usable[ctx->device])
         return true;
     auto ask = [&](int *value, cudaDeviceAttr attribute) {
-        return check(place->failed, cudaDeviceGetAttribute(value, attribute, place->device),
+        return check(ctx->failed, cudaDeviceGetAttribute(value, attribute, ctx->device),
                      "describing a GPU");
     };
     int has_pools = 0, major = 0, minor = 0, mode = 0;
@@ -92,12 +92,12 @@ static bool check_device(context *place) {
         !ask(&minor, cudaDevAttrComputeCapabilityMinor))
         return false;
     if (!has_pools)
-        return fail(place->failed, CUDA_ERROR,
+        return fail(ctx->failed, CUDA_ERROR,
                     "cuda:%d has no memory pools (cudaMallocAsync), which the kernels need; use "
                     "another GPU or device='cpu'",
-                    place->device);
+                    ctx->device);
     int arch = 10 * major + minor;
-    return usable[place->device] = is_sure_to_load(arch, mode) || check_loading(place, arch);
+    return usable[ctx->device] = is_sure_to_load(arch, mode) || check_loading(ctx, arch);
 }
 
 static bool find_managed(failure *failed, const void *memory, int *device) {
@@ -111,25 +111,25 @@ static bool find_managed(failure *failed, const void *memory, int *device) {
 
 // Graph capture
 
-static bool find_capture(context *place, bool *captured) {
+static bool find_capture(context *ctx, bool *captured) {
     cudaError_t status = cudaSuccess;
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    bool known = on_device(place, "asking about graph capture", [&](cudaStream_t stream) {
+    bool known = on_device(ctx, "asking about graph capture", [&](cudaStream_t stream) {
         return status = cudaStreamIsCapturing(stream, &capture);
     });
     *captured = capture != cudaStreamCaptureStatusNone;
     if (status != cudaErrorStreamCaptureImplicit)
         return known;
-    return fail(place->failed, CUDA_ERROR,
+    return fail(ctx->failed, CUDA_ERROR,
                 "cannot use the default stream while a CUDA graph is being captured; do this "
                 "before or after the capture");
 }
 
 // For what a graph cannot record. Trying it would invalidate the capture.
-static bool refuse_capture(context *place, const char *what) {
+static bool refuse_capture(context *ctx, const char *what) {
     bool captured = false;
-    return find_capture(place, &captured) &&
-           (!captured || fail(place->failed, CUDA_ERROR,
+    return find_capture(ctx, &captured) &&
+           (!captured || fail(ctx->failed, CUDA_ERROR,
                               "cannot %s while a CUDA graph is being captured; do this before or "
                               "after the capture",
                               what));
@@ -147,20 +147,20 @@ static cudaError_t create_pool(int device, cudaMemPool_t *pool) {
     properties.location.id = device;
     cudaError_t status = cudaMemPoolCreate(pool, &properties);
     // By default a pool gives everything back at each wait, and the next call pays to map it again.
-    uint64_t kept_bytes = 1 << 30;
-    return status != cudaSuccess
-               ? status
-               : cudaMemPoolSetAttribute(*pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes);
+    uint64_t release_threshold = 1 << 30;
+    return status != cudaSuccess ? status
+                                 : cudaMemPoolSetAttribute(*pool, cudaMemPoolAttrReleaseThreshold,
+                                                           &release_threshold);
 }
 
-static void *allocate(context *place, int64_t bytes) {
-    if (!check_device(place))
+static void *allocate(context *ctx, int64_t bytes) {
+    if (!check_device(ctx))
         return nullptr;
     void *memory = nullptr;
-    bool done = on_device(place, "allocating GPU memory", [&](cudaStream_t stream) {
-        cudaMemPool_t *pool = &pools[place->device];
+    bool done = on_device(ctx, "allocating GPU memory", [&](cudaStream_t stream) {
+        cudaMemPool_t *pool = &pools[ctx->device];
         pthread_mutex_lock(&pools_lock);
-        cudaError_t status = *pool ? cudaSuccess : create_pool(place->device, pool);
+        cudaError_t status = *pool ? cudaSuccess : create_pool(ctx->device, pool);
         pthread_mutex_unlock(&pools_lock);
         return status != cudaSuccess
                    ? status
@@ -169,8 +169,8 @@ static void *allocate(context *place, int64_t bytes) {
     return done ? memory : nullptr;
 }
 
-static bool release(context *place, void *memory, bool in_use_elsewhere) {
-    return on_device(place, "freeing GPU memory", [&](cudaStream_t stream) {
+static bool release(context *ctx, void *memory, bool in_use_elsewhere) {
+    return on_device(ctx, "freeing GPU memory", [&](cudaStream_t stream) {
         cudaError_t status = in_use_elsewhere ? cudaDeviceSynchronize() : cudaSuccess;
         return status != cudaSuccess ? status : cudaFreeAsync(memory, stream);
     });
@@ -180,12 +180,12 @@ static bool trim(failure *failed) {
     bool fine = true;
     pthread_mutex_lock(&pools_lock);
     for (int device = 0; fine && device < MAX_DEVICES; device++) {
-        context place;
-        start_context(&place, nullptr, device, nullptr, failed);
+        context ctx;
+        start_context(&ctx, nullptr, device, nullptr, failed);
         if (!pools[device])
             continue;
-        fine = refuse_capture(&place, "wait for the GPU") &&
-               on_device(&place, "emptying the cache", [&](cudaStream_t) {
+        fine = refuse_capture(&ctx, "wait for the GPU") &&
+               on_device(&ctx, "emptying the cache", [&](cudaStream_t) {
                    cudaError_t status = cudaDeviceSynchronize(); // queued frees count only after it
                    return status != cudaSuccess ? status : cudaMemPoolTrimTo(pools[device], 0);
                });
@@ -194,29 +194,29 @@ static bool trim(failure *failed) {
     return fine;
 }
 
-void *cuda_scratch(context *place, int64_t bytes) {
-    return keep_scratch(place, scratch_has_room(place) ? allocate(place, bytes) : nullptr);
+void *cuda_scratch(context *ctx, int64_t bytes) {
+    return track_scratch(ctx, scratch_has_room(ctx) ? allocate(ctx, bytes) : nullptr);
 }
 
-static bool finish(context *place) {
+static bool finish(context *ctx) {
     bool fine = true;
-    while (place->scratch_count > 0)
-        fine &= release(place, place->scratch[--place->scratch_count], false);
+    while (ctx->scratch_count > 0)
+        fine &= release(ctx, ctx->scratch[--ctx->scratch_count], false);
     return fine;
 }
 
-static bool read_back(context *place, void *host, const void *memory, int64_t bytes) {
-    if (!refuse_capture(place, "wait for results"))
+static bool read_back(context *ctx, void *host, const void *memory, int64_t bytes) {
+    if (!refuse_capture(ctx, "wait for results"))
         return false;
-    return on_device(place, "waiting for results", [&](cudaStream_t stream) {
+    return on_device(ctx, "waiting for results", [&](cudaStream_t stream) {
         cudaError_t status =
             cudaMemcpyAsync(host, memory, (size_t)bytes, cudaMemcpyDeviceToHost, stream);
         return status != cudaSuccess ? status : cudaStreamSynchronize(stream);
     });
 }
 
-static bool upload(context *place, void *memory, const void *host, int64_t bytes) {
-    return on_device(place, "copying to the GPU", [&](cudaStream_t stream) {
+static bool upload(context *ctx, void *memory, const void *host, int64_t bytes) {
+    return on_device(ctx, "copying to the GPU", [&](cudaStream_t stream) {
         cudaPointerAttributes source;
         cudaError_t status = cudaPointerGetAttributes(&source, host);
         if (status == cudaSuccess)
@@ -239,13 +239,13 @@ static cudaError_t record_event(cudaEvent_t *event, cudaStream_t stream) {
     return status;
 }
 
-static bool wait_for(context *place, void *other) {
+static bool wait_for(context *ctx, void *other) {
     context others;
-    start_context(&others, place->backend, place->device, other, place->failed);
-    if (!refuse_capture(place, "wait for another stream") ||
+    start_context(&others, ctx->backend, ctx->device, other, ctx->failed);
+    if (!refuse_capture(ctx, "wait for another stream") ||
         !refuse_capture(&others, "wait for another stream"))
         return false;
-    return on_device(place, "ordering two streams", [&](cudaStream_t stream) {
+    return on_device(ctx, "ordering two streams", [&](cudaStream_t stream) {
         cudaEvent_t event;
         cudaError_t status = record_event(&event, (cudaStream_t)other);
         if (status != cudaSuccess)
@@ -256,16 +256,16 @@ static bool wait_for(context *place, void *other) {
     });
 }
 
-static void *set_mark(context *place) {
+static void *set_mark(context *ctx) {
     cudaEvent_t event = nullptr;
-    bool done = on_device(place, "recording an event",
+    bool done = on_device(ctx, "recording an event",
                           [&](cudaStream_t stream) { return record_event(&event, stream); });
     return done ? event : nullptr;
 }
 
-static bool has_passed(context *place, void *mark, bool wait) {
+static bool has_passed(context *ctx, void *mark, bool wait) {
     bool passed = true; // also after an error, which ends the GPU's work and fails the next call
-    on_device(place, "checking an event", [&](cudaStream_t) {
+    on_device(ctx, "checking an event", [&](cudaStream_t) {
         cudaEvent_t event = (cudaEvent_t)mark;
         passed = (wait ? cudaEventSynchronize(event) : cudaEventQuery(event)) != cudaErrorNotReady;
         return passed ? cudaEventDestroy(event) : cudaSuccess;
@@ -273,27 +273,22 @@ static bool has_passed(context *place, void *mark, bool wait) {
     return passed;
 }
 
-static bool map(context *place, const map_job *job) {
-    return (job->compute == DT_FLOAT64 ? cuda_map_64 : cuda_map_32)(place, job);
-}
-
-static bool pooling(context *place, const pooling_job *job) {
-    return (dtype_size(job->x->type) == 8 ? cuda_pooling_64 : cuda_pooling_32)(place, job);
-}
-
-static bool pooling_grad(context *place, const pooling_grad_job *job) {
-    return (dtype_size(job->dx->type) == 8 ? cuda_pooling_grad_64 : cuda_pooling_grad_32)(place,
-                                                                                          job);
-}
-
-static bool softmax(context *place, const softmax_job *job) {
-    return (job->compute == DT_FLOAT64 ? cuda_softmax_64 : cuda_softmax_32)(place, job);
-}
+// `type` chooses the build of a kernel, by its size.
+#define BY_SIZE(name, job_type, type)                                                   \
+    static bool name(context *ctx, const job_type *job) {                               \
+        return (dtype_size(type) == 8 ? cuda_##name##_64 : cuda_##name##_32)(ctx, job); \
+    }
+BY_SIZE(map, map_job, job->compute)
+BY_SIZE(loss, loss_job, job->compute)
+BY_SIZE(labels, label_job, job->compute)
+BY_SIZE(rows, row_job, job->compute)
+BY_SIZE(pooling, pooling_job, job->x->type)
+BY_SIZE(pooling_grad, pooling_grad_job, job->dx->type)
 
 extern "C" __attribute__((visibility("default"))) const gpu_backend *pylossops_gpu_backend() {
     static const gpu_backend exported = {
-        {cuda_scratch, finish, read_back, cuda_copy, map, softmax, cuda_shard, pooling,
-         pooling_grad},
+        {cuda_scratch, finish, read_back, cuda_copy, map, loss, labels, rows, cuda_multi_label,
+         pooling, pooling_grad},
         count_devices,
         current_device,
         describe_device,

@@ -19,7 +19,7 @@ static __global__ void __launch_bounds__(BLOCK) copy_elements(copy_plan plan) {
     }
 }
 
-bool cuda_copy(context *place, const view *to, const view *from) {
+bool cuda_copy(context *ctx, const view *to, const view *from) {
     int order[MAX_DIMS];
     stride_order(to, order);
     const view *const arrays[] = {to, from};
@@ -31,7 +31,7 @@ bool cuda_copy(context *place, const view *to, const view *from) {
                    : word == 4 ? copy_elements<uint32_t>
                    : word == 2 ? copy_elements<uint16_t>
                                : copy_elements<uint8_t>;
-    int64_t blocks = grid_for(place, plan.size, 32);
-    return blocks && plan_layout(place, &plan.joint, arrays, to, order, to->ndim) &&
-           launch(place, kernel, blocks, plan);
+    int64_t blocks = grid_for(ctx, plan.size, 32);
+    return blocks && plan_layout(ctx, &plan.joint, arrays, to, order, to->ndim) &&
+           launch(ctx, kernel, blocks, plan);
 }

@@ -3,8 +3,8 @@
 
 #include "cuda/runtime.cuh"
 
-// Only an array of 2^49 elements can need more, once axes of size 1 are dropped.
-enum { MAX_LAYOUT_DIMS = 48 };
+// Only an array of 2^41 elements can need more, once axes of size 1 are dropped.
+enum { MAX_LAYOUT_DIMS = 40 };
 
 template <int OPERANDS> struct layout {
     int ndim;
@@ -15,7 +15,7 @@ template <int OPERANDS> struct layout {
 // Broadcasts the arrays to `target`, takes the `count` axes in `order`, and merges those that step
 // evenly in all of them. An array may be null.
 template <int OPERANDS>
-bool plan_layout(context *place, layout<OPERANDS> *joint, const view *const arrays[],
+bool plan_layout(context *ctx, layout<OPERANDS> *joint, const view *const arrays[],
                  const view *target, const int order[], int count) {
     joint->ndim = 0;
     for (int i = 0; i < count && view_size(target) > 0; i++) {
@@ -31,7 +31,7 @@ bool plan_layout(context *place, layout<OPERANDS> *joint, const view *const arra
         if (merges)
             size *= joint->shape[--joint->ndim];
         if (joint->ndim == MAX_LAYOUT_DIMS)
-            return fail(place->failed, VALUE_ERROR, "an array is too large for a GPU");
+            return fail(ctx->failed, VALUE_ERROR, "an array is too large for a GPU");
         joint->shape[joint->ndim] = size;
         memcpy(joint->strides[joint->ndim++], strides, sizeof strides);
     }

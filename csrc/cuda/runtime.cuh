@@ -40,23 +40,23 @@ template <class Work> cudaError_t in_relaxed_capture_mode(Work work, cudaStream_
 }
 
 // Runs `work` with the context's device current, and then restores the caller's.
-template <class Work> bool on_device(context *place, const char *doing, Work work) {
+template <class Work> bool on_device(context *ctx, const char *doing, Work work) {
     int callers = 0;
     cudaError_t status = cudaGetDevice(&callers);
-    bool switches = status == cudaSuccess && callers != place->device;
+    bool switches = status == cudaSuccess && callers != ctx->device;
     if (switches)
-        status = cudaSetDevice(place->device);
+        status = cudaSetDevice(ctx->device);
     if (status == cudaSuccess)
-        status = in_relaxed_capture_mode(work, (cudaStream_t)place->stream);
+        status = in_relaxed_capture_mode(work, (cudaStream_t)ctx->stream);
     cudaError_t restored = switches ? cudaSetDevice(callers) : cudaSuccess;
-    return check(place->failed, status != cudaSuccess ? status : restored, doing);
+    return check(ctx->failed, status != cudaSuccess ? status : restored, doing);
 }
 
 template <class Plan>
-bool launch(context *place, void (*kernel)(Plan), int64_t blocks, const Plan &plan,
+bool launch(context *ctx, void (*kernel)(Plan), int64_t blocks, const Plan &plan,
             int threads = BLOCK) {
     static_assert(sizeof(Plan) <= 4096, "a kernel's parameters are limited to 4 KiB");
-    return on_device(place, "launching a kernel", [&](cudaStream_t stream) {
+    return on_device(ctx, "launching a kernel", [&](cudaStream_t stream) {
         cudaLaunchConfig_t config = {};
         config.gridDim.x = (unsigned)blocks;
         config.blockDim.x = (unsigned)threads;
@@ -76,12 +76,13 @@ DEVICE int64_t grid_threads() { return (int64_t)gridDim.x * blockDim.x; }
 // The parts of the back end. Those under kernels/ are built once for each precision.
 void *cuda_scratch(context *, int64_t bytes);
 bool cuda_copy(context *, const view *to, const view *from);
-bool cuda_shard(context *, const shard_job *);
-bool cuda_map_32(context *, const map_job *);
-bool cuda_map_64(context *, const map_job *);
-bool cuda_softmax_32(context *, const softmax_job *);
-bool cuda_softmax_64(context *, const softmax_job *);
-bool cuda_pooling_32(context *, const pooling_job *);
-bool cuda_pooling_64(context *, const pooling_job *);
-bool cuda_pooling_grad_32(context *, const pooling_grad_job *);
-bool cuda_pooling_grad_64(context *, const pooling_grad_job *);
+bool cuda_multi_label(context *, const multi_label_job *);
+#define DECLARE_FOR_EACH_PRECISION(name, job)      \
+    bool cuda_##name##_32(context *, const job *); \
+    bool cuda_##name##_64(context *, const job *)
+DECLARE_FOR_EACH_PRECISION(map, map_job);
+DECLARE_FOR_EACH_PRECISION(loss, loss_job);
+DECLARE_FOR_EACH_PRECISION(labels, label_job);
+DECLARE_FOR_EACH_PRECISION(rows, row_job);
+DECLARE_FOR_EACH_PRECISION(pooling, pooling_job);
+DECLARE_FOR_EACH_PRECISION(pooling_grad, pooling_grad_job);

@@ -37,19 +37,26 @@ DEVICE totals merged(totals a, totals b) {
 }
 
 struct totals_plan {
-    totals *parts; // one for each block; null if the pass neither counts nor sums
-    int64_t blocks, size;
     tally *counted;
     char *sum;
     dtype sum_type;
     const tally *divisor; // of the sum; may be `counted`
-    bool is_guess, is_correction;
+    bool counts_by_sum;   // the tally gets the sum as its count
+
+    // The host does not wait to learn whether a later pass is needed. That pass is launched anyway,
+    // and returns at once if its `skip` points to true. One of the next two is what sets it.
+    const bool *skip;
+    bool *found_bad;
+    bool *guess_held; // whether the count is `guess`; a pass may give up once it cannot be
+    int64_t guess;
+
+    totals *parts; // one for each block; null if the pass neither counts nor sums
+    int64_t blocks;
 };
 
 // Any of the three may be null.
 inline totals_plan totals_into(tally *counted, const view *sum, const tally *divisor) {
-    return {nullptr, 0, 0, counted, sum ? sum->data : nullptr, sum ? sum->type : REAL_DTYPE,
-            divisor};
+    return {counted, sum ? sum->data : nullptr, sum ? sum->type : REAL_DTYPE, divisor};
 }
 
 DEVICE void count_item(totals *own, real weight, bool is_bad, int64_t position) {
@@ -58,9 +65,7 @@ DEVICE void count_item(totals *own, real weight, bool is_bad, int64_t position) 
         own->first_bad = smaller(own->first_bad, position);
 }
 
-DEVICE bool is_skipped(const totals_plan &plan) {
-    return plan.is_correction && !plan.counted->guess_failed;
-}
+DEVICE bool is_skipped(const totals_plan &plan) { return plan.skip && *plan.skip; }
 
 DEVICE void leave_part(const totals_plan &plan, totals own) {
     if (!plan.parts)
@@ -79,11 +84,13 @@ __global__ void __launch_bounds__(BLOCK) merge_parts(totals_plan plan) {
     all = reduce_block(all);
     if (threadIdx.x != 0)
         return;
-    double count = sum_over(all.count, 1);
+    double count = sum_over(plan.counts_by_sum ? all.sum : all.count, 1);
     if (plan.counted)
-        record_tally(plan.counted, count, all.first_bad);
-    if (plan.is_guess)
-        plan.counted->guess_failed = count != (double)plan.size;
+        *plan.counted = tally_of(count, all.first_bad);
+    if (plan.found_bad)
+        *plan.found_bad = all.first_bad != NO_POSITION;
+    if (plan.guess_held)
+        *plan.guess_held = count == (double)plan.guess;
     if (plan.sum)
         store_element(plan.sum, plan.sum_type,
                       (real)sum_over(all.sum, plan.divisor ? plan.divisor->count : 1));
@@ -91,14 +98,14 @@ __global__ void __launch_bounds__(BLOCK) merge_parts(totals_plan plan) {
 
 // Launches a kernel whose plan has a `totals` member, and then the merge if it counts.
 template <class Plan>
-bool launch_counting(context *place, void (*kernel)(Plan), int64_t blocks, Plan &plan,
+bool launch_counting(context *ctx, void (*kernel)(Plan), int64_t blocks, Plan &plan,
                      int threads = BLOCK) {
     if (!plan.totals.counted && !plan.totals.sum)
-        return launch(place, kernel, blocks, plan, threads);
+        return launch(ctx, kernel, blocks, plan, threads);
     plan.totals.blocks = blocks;
-    plan.totals.parts = (totals *)cuda_scratch(place, blocks * (int64_t)sizeof(totals));
-    return plan.totals.parts && launch(place, kernel, blocks, plan, threads) &&
-           launch(place, merge_parts, 1, plan.totals);
+    plan.totals.parts = (totals *)cuda_scratch(ctx, blocks * (int64_t)sizeof(totals));
+    return plan.totals.parts && launch(ctx, kernel, blocks, plan, threads) &&
+           launch(ctx, merge_parts, 1, plan.totals);
 }
 
 } // namespace

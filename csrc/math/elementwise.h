@@ -1,4 +1,5 @@
-// Every formula of the op table, and the one way that kernels call them.
+// For each elementwise op, the function `apply_<name>(in, fixed)` that kernels call with its arrays
+// and its attributes.
 #pragma once
 
 #include "math/activations/hyperbolic.h"
@@ -6,25 +7,42 @@
 #include "math/activations/piecewise.h"
 #include "math/activations/smooth.h"
 #include "math/activations/trigonometric.h"
-#include "math/results.h"
-#include "math/sigmoid_loss.h"
+#include "math/losses/binary.h"
 
-// Calls a formula with the first `arrays` lanes of `in` and the first `attributes` of `fixed`.
-#define APPLY(formula, arrays, attributes, outputs, in, fixed) \
-    RESULTS_##outputs(formula((in)[0] AFTER_FIRST_##arrays(in) ALL_##attributes(fixed)))
+// The first n lanes of `a`, each after a comma.
+#define FIRST_0(a)
+#define FIRST_1(a) , (a)[0]
+#define FIRST_2(a) FIRST_1(a), (a)[1]
+#define FIRST_3(a) FIRST_2(a), (a)[2]
+#define FIRST_4(a) FIRST_3(a), (a)[3]
+#define FIRST_5(a) FIRST_4(a), (a)[4]
+#define CALL(...) CALL_WITH(__VA_ARGS__)
+#define CALL_WITH(formula, ...) formula(__VA_ARGS__)
 
 #define RESULTS_1(value) one_result(value)
 #define RESULTS_2(values) (values)
 #define RESULTS_3(values) (values)
 
-#define AFTER_FIRST_1(a)
-#define AFTER_FIRST_2(a) , (a)[1]
-#define AFTER_FIRST_3(a) AFTER_FIRST_2(a), (a)[2]
-#define AFTER_FIRST_4(a) AFTER_FIRST_3(a), (a)[3]
-#define AFTER_FIRST_5(a) AFTER_FIRST_4(a), (a)[4]
+#define DEFINE_APPLY(name, expression)                                  \
+    FORMULA results apply_##name(const lane in[], const lane fixed[]) { \
+        (void)fixed;                                                    \
+        return expression;                                              \
+    }
 
-#define ALL_0(a)
-#define ALL_1(a) , (a)[0]
-#define ALL_2(a) ALL_1(a) AFTER_FIRST_2(a)
-#define ALL_3(a) ALL_1(a) AFTER_FIRST_3(a)
-#define ALL_4(a) ALL_1(a) AFTER_FIRST_4(a)
+#define APPLY_ACTIVATION(name, arrays, attributes, outputs) \
+    DEFINE_APPLY(name, RESULTS_##outputs(CALL(name FIRST_##arrays(in) FIRST_##attributes(fixed))))
+ACTIVATION_OPS(APPLY_ACTIVATION)
+
+#define APPLY_CHECK(rule, ...) \
+    DEFINE_APPLY(check_##rule, check_target(in[0], is_##rule##_target(in[0]), in + 1, fixed))
+TARGET_RULES(APPLY_CHECK)
+
+// clang-format off
+#define APPLY_FORM(form, name, rule, arrays, options) \
+    DEFINE_APPLY(name##_##form, apply_form(form, \
+        name(in[0], in[1] FIRST_##arrays(in + 2) FIRST_##options(fixed + LOSS_OPTIONS)), \
+        in[1], is_##rule##_target(in[1]), in + 2 + (arrays), fixed))
+// clang-format on
+#define APPLY_LOSS(name, rule, arrays, options, FORMS) \
+    FORMS(APPLY_FORM, name, rule, arrays, options)
+ALL_LOSSES(APPLY_LOSS)

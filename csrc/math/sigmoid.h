@@ -4,13 +4,13 @@
 #include "math/exp.h"
 #include "math/log.h"
 
-FORMULA lane decay(lane x) { return exp_nonpositive(negative_magnitude(x)); }
+FORMULA lane exp_neg_abs(lane x) { return exp_nonpositive(negative_magnitude(x)); }
 
 // sp(-|x|), which is what sp(x) has above max(x, 0).
-FORMULA lane softplus_bump(lane x) { return log1p_small(decay(x)); }
+FORMULA lane softplus_neg_abs(lane x) { return log1p_small(exp_neg_abs(x)); }
 
 // factor sigmoid(x)
 FORMULA lane times_sigmoid(lane factor, lane x) {
-    lane e = decay(x);
+    lane e = exp_neg_abs(x);
     return quotient(where(greater(x, K(0)), factor, factor * e), K(1) + e);
 }

@@ -1,76 +1,43 @@
 // The ops of core/activations.h. Their parameters say all that differs between them.
 #include "ops/checks.h"
-#include "ops/map.h"
 
-#include <math.h>
-
-// A parameter's `detail`, for a number and for an array.
-enum { ANY, NOT_ZERO, NOT_NEGATIVE, NOT_BELOW_PREVIOUS };
+// An array's `rule`.
 enum { AS_USUAL, NOT_READ, NOT_BROADCAST };
 
-static bool require_attribute(op_call *c, int index) {
-    double value = c->arguments[index].real;
-    int rule = c->op->parameters[index].detail;
-    bool is_float32 = compute_dtype(array_argument(c, 0)->type) == DT_FLOAT32;
-    const char *expected = NULL;
-    if (isnan(value))
-        expected = "a number";
-    else if (rule == NOT_ZERO && fabs(value) < (is_float32 ? 0x1p-126 : 0x1p-1022))
-        expected = "a value that is neither 0 nor subnormal";
-    else if (rule == NOT_NEGATIVE && value < 0)
-        expected = "0 or more";
-    else if (rule == NOT_BELOW_PREVIOUS && value < c->arguments[index - 1].real)
-        return fail(&c->failed, VALUE_ERROR, "%s is %s, expected at most %s, which is %s",
-                    parameter_name(c, index - 1),
-                    number_text(c->arguments[index - 1].real, DT_FLOAT64).text,
-                    parameter_name(c, index), number_text(value, DT_FLOAT64).text);
-    return !expected ||
-           fail(&c->failed, VALUE_ERROR, "%s is %s, expected %s", parameter_name(c, index),
-                number_text(value, DT_FLOAT64).text, expected);
-}
-
-static bool require_argument(op_call *c, int index) {
-    const parameter *spec = &c->op->parameters[index];
-    if (spec->kind == REAL)
-        return require_attribute(c, index);
-    if (spec->kind == UPSTREAM && spec->detail != NOT_BROADCAST)
-        return require_broadcast(c, index, array_argument(c, 0), parameter_name(c, 0));
-    return spec->kind == FLAG || require_same_shape(c, index, 0);
-}
-
-static bool plan_activation(op_call *c) {
-    const view *x = array_argument(c, 0);
+static bool plan(op_call *c) {
     bool fine = true;
-    for (int i = 1; fine && c->op->parameters[i].name; i++)
-        fine = require_argument(c, i);
-    for (int i = 0; fine && i < arity_of(c->op->variant).outputs; i++)
-        fine = declare_result(c, result_dtype(x->type), x);
-    return fine;
+    for (int i = 0; fine && c->op->parameters[i].name; i++) {
+        const argument *given = &c->arguments[i];
+        if (given->spec->kind == UPSTREAM && given->spec->rule != NOT_BROADCAST)
+            fine = require_broadcast(c, given, &c->x->array, name_of(c->x));
+        else if (given != c->x && is_array_parameter(given->spec))
+            fine = require_same_shape(c, given, c->x);
+    }
+    for (int i = 0; fine && i < arity_of(c->op->formula).outputs; i++)
+        fine = declare_like_x(c);
+    return fine && require_numbers(c);
 }
 
-static bool run_activation(op_call *c) {
-    map_job job = map_over_main(c, c->op->variant);
+static bool run(op_call *c) {
+    map_job job = {c->op->formula, compute_dtype(c->x->array.type), &c->x->array};
     map_input *input = job.inputs;
-    double *attribute = job.attributes;
     for (int i = 0; c->op->parameters[i].name; i++) {
-        const parameter *spec = &c->op->parameters[i];
-        const argument *value = &c->arguments[i];
-        if (spec->kind == REAL)
-            *attribute++ = value->real;
-        else if (spec->kind == FLAG) // a gradient's formula follows its forward one in the table
-            job.op = value->integer ? spec->detail + arity_of(job.op).arrays - 1 : (int)job.op;
-        else if (spec->detail != NOT_READ)
-            *input++ = value->given ? input_from(c, i) : (map_input){NULL, 0};
+        const argument *given = &c->arguments[i];
+        // In the table, a gradient's formula follows its forward one.
+        if (given->spec->kind == FLAG && given->integer)
+            job.op = given->spec->rule + arity_of(job.op).arrays - 1;
+        else if (is_array_parameter(given->spec) && given->spec->rule != NOT_READ)
+            *input++ = given->given ? input_from(c, given) : (map_input){NULL, 0};
     }
+    copy_options(c, job.attributes);
     for (int i = 0; i < c->result_count; i++)
         job.outputs[i] = &c->results[i].array;
-    return run_map(c, &job);
+    return c->ctx.backend->map(&c->ctx, &job);
 }
 
 // clang-format off
-#define NUMBER(name, rule) {#name, REAL, .detail = (rule)}
-#define SWITCH_TO(variant, name) {#name, FLAG, .detail = OP_##variant##_forward}
-#define SAVED(name) {#name, ARRAY}
+#define SWITCH_TO(variant, name) {#name, FLAG, .rule = OP_##variant##_forward}
+#define SAVED(name) {#name, ARRAY, AS(x)}
 #define GRADIENT(name) {#name, UPSTREAM}
 #define SECOND_ORDER(saved) SAVED(saved), GRADIENT(grad_out), GRADIENT(grad_x_grad)
 #define THIRD_ORDER(saved) \
@@ -79,13 +46,12 @@ static bool run_activation(op_call *c) {
 
 #define FROM_x SAVED(x), GRADIENT(out_grad)
 #define FROM_y SAVED(y), GRADIENT(out_grad)
-// If y is left out, alpha lands in out_grad's place, where it must not pass for a gradient.
+// If y is left out, alpha is taken for out_grad, and must not pass for a gradient.
 #define FROM_x_beside_y \
-    SAVED(x), {"y", ARRAY, .optional = true, .detail = NOT_READ}, \
-    {"out_grad", UPSTREAM, .detail = NOT_BROADCAST}
+    SAVED(x), {"y", ARRAY, .optional = true, .rule = NOT_READ}, \
+    {"out_grad", UPSTREAM, .rule = NOT_BROADCAST}
 
-#define DEFINE_OP(name, formula, ...) \
-    {name, plan_activation, run_activation, .variant = (formula), .parameters = {__VA_ARGS__}},
+#define DEFINE_OP(name, formula, ...) {name, plan, run, formula, .parameters = {__VA_ARGS__}},
 #define DEFINE_ACTIVATION(X, name, saved, attributes, ...) \
     DEFINE_OP(#name, OP_##name##_forward, SAVED(x), __VA_ARGS__) \
     DEFINE_OP(#name "_grad", OP_##name##_grad, FROM_##saved, __VA_ARGS__)

@@ -1,8 +1,54 @@
 #include "ops/call.h"
 
-#include "ops/checks.h"
+#include "ops/text.h"
 
-bool declare_result(op_call *c, dtype type, const view *model) {
+#include <float.h>
+#include <math.h>
+
+const char *const reduction_names[] = {"none", "sum", "mean", NULL};
+
+int start_call(op_call *c, const op *chosen) {
+    static const argument absent;
+    c->op = chosen;
+#define CLEAR_ROLE(name) c->name = &absent;
+    ROLES(CLEAR_ROLE)
+    int count = 0;
+    for (; count < MAX_PARAMETERS && chosen->parameters[count].name; count++) {
+        const parameter *spec = c->arguments[count].spec = &chosen->parameters[count];
+        if (spec->role)
+            *(const argument **)((char *)c + spec->role) = &c->arguments[count];
+    }
+    c->result_count = c->warning_count = 0;
+    c->loss = c->output = c->hess = NULL;
+    c->classes = (class_axis){0};
+    c->in_place = false;
+    return count;
+}
+
+map_input input_from(const op_call *c, const argument *given) {
+    const view *array = &given->array;
+    if (!given->given)
+        return (map_input){NULL, 1};
+    if (array->device != HOST || view_size(array) != 1)
+        return (map_input){array, 0};
+    double value = element_value(array->data, array->type, array->swapped);
+    // A CPU kernel would flush a subnormal on its way back from double to float.
+    bool is_lost = c->ctx.device == HOST && array->type != DT_FLOAT64 && fabs(value) < FLT_MIN;
+    return is_lost ? (map_input){array, 0} : (map_input){NULL, value};
+}
+
+void copy_options(const op_call *c, double options[]) {
+    for (int i = 0; c->op->parameters[i].name; i++)
+        if (c->op->parameters[i].kind == REAL && !c->op->parameters[i].role)
+            *options++ = c->arguments[i].real;
+}
+
+void warn_if(op_call *c, bool condition, const char *text) {
+    if (condition && c->warning_count < MAX_WARNINGS)
+        c->warnings[c->warning_count++] = text;
+}
+
+const result *declare_result(op_call *c, dtype type, const view *model) {
     result *declared = &c->results[c->result_count++];
     int order[MAX_DIMS];
     stride_order(model, order);
@@ -11,15 +57,21 @@ bool declare_result(op_call *c, dtype type, const view *model) {
     declared->array.swapped = false;
     declared->reduced = false;
     declared->bytes = lay_out_densely(&declared->array, order);
-    if (declared->bytes < 0)
-        return fail(&c->failed, MEMORY_ERROR, "a %s result of shape %s is too large",
-                    dtype_name(type), shape_text(model).text);
-    return true;
+    if (declared->bytes >= 0)
+        return declared;
+    fail(&c->failed, MEMORY_ERROR, "a %s result of shape %s is too large", dtype_name(type),
+         shape_text(model).text);
+    return NULL;
 }
 
-bool declare_reduced(op_call *c, dtype type) {
+const result *declare_like_x(op_call *c) {
+    return declare_result(c, result_dtype(c->x->array.type), &c->x->array);
+}
+
+bool declare_loss(op_call *c, dtype type, const view *unreduced) {
     static const view no_axes;
-    bool declared = declare_result(c, type, &no_axes);
-    c->results[c->result_count - 1].reduced = true;
-    return declared;
+    bool reduced = c->reduction->integer != REDUCE_NONE;
+    c->loss = declare_result(c, type, reduced ? &no_axes : unreduced);
+    c->results[c->result_count - 1].reduced = reduced;
+    return c->loss != NULL;
 }

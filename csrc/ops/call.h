@@ -3,7 +3,7 @@
 
 #include "core/backend.h"
 
-enum { MAX_PARAMETERS = 13, MAX_RESULTS = 3, MAX_WARNINGS = 2 };
+enum { MAX_PARAMETERS = 20, MAX_RESULTS = 3, MAX_WARNINGS = 2 };
 
 typedef enum {
     NO_PARAMETER,
@@ -19,21 +19,38 @@ typedef enum {
 } parameter_kind;
 
 typedef struct {
-    const char *name;
+    const char *name; // in Python
     parameter_kind kind;
+    size_t role;                // AS(one of the ROLES); without one it is passed on in its order
     bool optional;              // takes None
     const char *const *choices; // ends with NULL
     bool as_array; // weights that the op needs in its own memory, even if there is only one
     bool shared;   // every row reads it, so no result may be written over it as the op goes
-    int detail;    // for the family's own steps
+    int rule;      // for a number, what checks.h lists; otherwise for the family's own steps
 } parameter;
 
 typedef struct {
+    const parameter *spec;
     bool given;
     double real;
     int64_t integer; // also a flag, and the number of a choice
     view array;      // a pair or a shape has only its `shape`
 } argument;
+
+// The names by which ops read their arguments, whatever a framework calls them and wherever they
+// stand. One that an op lacks reads as not given, and as 0 or False. `x` is the main operand.
+// clang-format off
+#define ROLES(R) \
+    R(x) R(target) R(weight) R(pos_weight) R(sample_weight) R(upstream) R(ignore_index) \
+    R(label_smoothing) R(reduction) R(return_grad) R(return_hess) R(validate) \
+    R(normalize) R(pos_weight_mode) \
+    R(axis) R(soft_label) R(use_softmax) R(return_log_prob) R(sum_multi_label_loss) \
+    R(rank) R(nranks) R(step) R(first_class) R(all_classes) R(gathered) \
+    R(input) R(argmax) R(kernel_size) R(strides) R(pads) R(dilation) R(ceil_mode) R(argmax_type)
+// clang-format on
+#define AS(name) .role = offsetof(op_call, name)
+// A parameter that is called as its role is.
+#define NAMED(name, kind, ...) {#name, kind, AS(name), __VA_ARGS__}
 
 typedef struct {
     view array;
@@ -41,20 +58,30 @@ typedef struct {
     bool reduced; // a reduced loss, which NumPy users get as a scalar
 } result;
 
+// What the `plan` of an op over rows leaves for its `run`.
+typedef struct {
+    int axis;
+    int64_t first, count; // x may hold only some of all the classes
+    bool in_loss;         // the loss keeps the axis, with size 1
+    bool probabilities;   // the target has a value for each class, and not a label
+} class_axis;
+
 typedef struct op op;
 
 typedef struct {
     const op *op;
+#define DECLARE_ROLE(name) const argument *name;
+    ROLES(DECLARE_ROLE)
     argument arguments[MAX_PARAMETERS];
+
     int result_count;
     result results[MAX_RESULTS];
+    const result *loss, *output, *hess; // those of them, or NULL; `output` is shaped like x
+    class_axis classes;
     int warning_count;
     const char *warnings[MAX_WARNINGS];
     bool in_place; // a result is written over an input, so values must be checked beforehand
-    // For `plan` to leave for `run`: the class axis, and which of all classes lie along it.
-    int axis;
-    int64_t first_class, classes;
-    context place;
+    context ctx;
     failure failed;
 } op_call;
 
@@ -64,38 +91,48 @@ struct op {
     bool (*plan)(op_call *);
     // Fills in the results. Each one is either apart from an input or exactly that input.
     bool (*run)(op_call *);
-    int main;        // which parameter is the main operand
+    int formula;     // the elementwise op, loss or row op
     bool overwrites; // the result is the main operand, and there is no out=
-    int variant;     // for ops that share their steps
     parameter parameters[MAX_PARAMETERS];
 };
 
 // Each family's ops, ending with one that has no name.
-extern const op activation_ops[], class_parallel_ops[], copy_ops[], cross_entropy_ops[],
-    pooling_ops[], sigmoid_loss_ops[], softmax_loss_ops[];
+extern const op activation_ops[], class_parallel_ops[], copy_ops[], pointwise_ops[], pooling_ops[],
+    softmax_ops[];
+
+// Points each role at its argument, before those are read. Returns the number of parameters.
+int start_call(op_call *, const op *);
 
 static inline bool is_array_parameter(const parameter *spec) {
     return spec->kind == ARRAY || spec->kind == WEIGHTS || spec->kind == UPSTREAM;
 }
 
-static inline const view *array_argument(const op_call *c, int index) {
-    return &c->arguments[index].array;
+static inline const char *name_of(const argument *given) { return given->spec->name; }
+
+static inline const view *array_of(const result *declared) {
+    return declared ? &declared->array : NULL;
 }
 
-static inline const view *main_operand(const op_call *c) { return array_argument(c, c->op->main); }
+// An argument as an input; 1 if it is not given. A single value on the host becomes a constant,
+// which spares a GPU the copy.
+map_input input_from(const op_call *, const argument *);
 
-static inline const char *parameter_name(const op_call *c, int index) {
-    return c->op->parameters[index].name;
-}
+// Copies the numbers that have no role, in their order: a formula's own options.
+void copy_options(const op_call *, double options[]);
 
 // Has the binding raise a UserWarning if `condition` holds.
-static inline void warn_if(op_call *c, bool condition, const char *text) {
-    if (condition && c->warning_count < MAX_WARNINGS)
-        c->warnings[c->warning_count++] = text;
-}
+void warn_if(op_call *, bool condition, const char *text);
 
-// Adds a result with the shape and memory order of `model`.
-bool declare_result(op_call *, dtype type, const view *model);
+// These add a result, with the shape and memory order of `model`, and return NULL after a failure.
+const result *declare_result(op_call *, dtype type, const view *model);
+const result *declare_like_x(op_call *);
+// Sets `loss`, which has no axes if the call has a reduction.
+bool declare_loss(op_call *, dtype type, const view *unreduced);
 
-// Adds a reduced loss.
-bool declare_reduced(op_call *, dtype type);
+typedef enum { REDUCE_NONE, REDUCE_SUM, REDUCE_MEAN } reduction;
+extern const char *const reduction_names[];
+
+// Parameters that several families have.
+#define REDUCTION NAMED(reduction, CHOICE, .choices = reduction_names)
+#define OUT_GRAD(...) {"out_grad", UPSTREAM, AS(upstream), __VA_ARGS__}
+#define VALIDATE NAMED(validate, FLAG)

@@ -1,35 +1,31 @@
-// Checks that several families make, and the words of their errors.
+// Checks that several families make. Each passes if an optional argument is not given.
 #pragma once
 
 #include "ops/call.h"
+#include "ops/text.h"
 
-typedef struct {
-    char text[200];
-} phrase;
+bool require_same_shape(op_call *, const argument *, const argument *model);
+bool require_broadcast(op_call *, const argument *, const view *target, const char *target_name);
 
-// As Python prints a tuple.
-phrase tuple_text(const int64_t values[], int count);
-phrase shape_text(const view *);
-// The index of the element that is number `position` in C order.
-phrase position_text(const view *, int64_t position);
-// The shortest text that gives the value back in `type`.
-phrase number_text(double value, dtype type);
+// A number's rule. All but UNCHECKED refuse NaN.
+enum { UNCHECKED, ANY, NOT_ZERO, NOT_NEGATIVE, NOT_BELOW_PREVIOUS, UNIT_INTERVAL };
+// An option of a formula.
+#define NUMBER(name, its_rule) {#name, REAL, .rule = (its_rule)}
 
-// These pass if an optional argument is not given.
-bool require_same_shape(op_call *, int index, int model_index);
-bool require_broadcast(op_call *, int index, const view *target, const char *target_name);
+// Holds each number to its rule.
+bool require_numbers(op_call *);
 
-bool require_unit_interval(op_call *, int index);
-
-void warn_of_unused_upstream(op_call *, int out_grad, int return_grad);
+// Declares the results after a training loss that its flags ask for, and checks `out_grad`.
+bool declare_derivatives(op_call *);
 
 // Waits for a pass that checks values, and gives its `first_bad`.
-bool read_first_bad(op_call *, const tally *counted, int64_t *position);
+bool read_first_bad(op_call *, const tally *checked, int64_t *position);
 // The same for a second pass over an argument, in C order, which is known to hold a bad value.
-bool read_position(op_call *, const tally *counted, int index, int64_t *position);
+bool read_position(op_call *, const tally *checked, const argument *, int64_t *position);
 
 // Raises ValueError for the element of an argument that is number `position` in C order.
-bool refuse_element(op_call *, int index, int64_t position, const char *expected);
+bool refuse_element(op_call *, const argument *, int64_t position, const char *expected);
 
-typedef enum { REDUCE_NONE, REDUCE_SUM, REDUCE_MEAN } reduction;
-extern const char *const reduction_names[];
+static inline tally *new_tally(op_call *c) {
+    return c->ctx.backend->scratch(&c->ctx, sizeof(tally));
+}

@@ -1,214 +1,149 @@
 // Cross-entropy with the classes spread over ranks: Paddle's c_ ops and the training loss.
-#include "ops/cross_entropy.h"
 #include "ops/shards.h"
 
-enum { SHARD, LABELS };
-
-// The training loss
-
+// Integers of a shard's shape are labels, since a shard may be one class wide.
 static bool plan_training(op_call *c) {
-    return place_shard(c) && plan_cross_entropy(c) && plan_step(c, 1);
+    return locate_shard(c) && plan_cross_entropy(c, false) && plan_step(c, 1);
 }
 
-static bool run_training(op_call *c) {
-    bool validate = c->arguments[CROSS_ENTROPY_VALIDATE].integer;
-    row_work work;
-    view stats;
-    describe_cross_entropy(&work, c);
-    shard_job labels = shard_job_for(&work.job, work.job.labels ? 1 : 0);
-    if (step_of(c) == MEASURE && validate && work.job.labels && !check_shard_labels(c, &work))
-        return false;
-    if (step_of(c) != WHOLE && !find_stats(c, &stats, &work.job, &labels, validate))
-        return false;
-    if (step_of(c) == MEASURE)
-        return true;
-    use_cross_entropy_results(&work, c);
-    return step_of(c) == WHOLE ? run_rows(c, &work, validate)
-                               : finish_from(c, &stats, &work, validate);
+static bool plan_one_label(op_call *c) {
+    return locate_shard(c) && plan_paddle_pair(c) && (c->upstream->given || plan_step(c, 1));
 }
 
-// One label a row
+// Several labels a row, each a term of the loss
 
-enum { IGNORE_INDEX = 2, VALIDATE, AFTER_SINGLE };
-enum { LOSS_GRAD = 2, GRAD_IGNORE_INDEX, GRAD_VALIDATE, GRAD_RANK };
+static int64_t labels_per_row(const op_call *c) { return c->target->array.shape[c->classes.axis]; }
 
-static bool plan_single(op_call *c) {
-    if (!place_shard(c) || !require_labels(c, LABELS) || !declare_like_main(c))
+static bool plan_multi_label(op_call *c) {
+    if (!locate_shard(c))
         return false;
+    const view *labels = &c->target->array;
     view loss;
     shape_of_rows(&loss, c, true);
-    return declare_result(c, c->results[0].array.type, &loss) && plan_step(c, 1);
-}
-
-// Without the labels, by which the engine would skip rows whose softmax is still wanted.
-static softmax_job every_row_of(const row_work *work) {
-    softmax_job job = work->job;
-    job.labels = NULL;
-    return job;
-}
-
-static bool run_single(op_call *c) {
-    bool validate = c->arguments[VALIDATE].integer;
-    row_work work;
-    view stats;
-    start_rows(&work, c, FROM_LOGITS, EMIT_NOTHING);
-    use_labels(&work, c, LABELS, &c->arguments[IGNORE_INDEX]);
-    softmax_job measured = every_row_of(&work);
-    shard_job labels = shard_job_for(&work.job, 1);
-    if (step_of(c) == MEASURE && validate && !check_shard_labels(c, &work))
-        return false;
-    if (step_of(c) != WHOLE && !find_stats(c, &stats, &measured, &labels, validate))
-        return false;
-    if (step_of(c) == MEASURE)
-        return true;
-    use_loss(&work, &c->results[1], true);
-    work.job.output = EMIT_SOFTMAX;
-    work.job.emitted = &c->results[0].array;
-    return step_of(c) == WHOLE ? run_rows(c, &work, validate)
-                               : finish_from(c, &stats, &work, validate);
-}
-
-static bool plan_single_grad(op_call *c) {
-    if (!place_equal_shard(c, GRAD_RANK) || !require_labels(c, LABELS))
-        return false;
-    view loss;
-    shape_of_rows(&loss, c, true);
-    return require_broadcast(c, LOSS_GRAD, &loss, "the loss") && declare_like_main(c);
-}
-
-static bool run_single_grad(op_call *c) {
-    row_work work;
-    start_rows(&work, c, FROM_SOFTMAX, EMIT_GRADIENT);
-    use_labels(&work, c, LABELS, &c->arguments[GRAD_IGNORE_INDEX]);
-    use_upstream(&work, c, LOSS_GRAD, true);
-    work.job.emitted = &c->results[0].array;
-    return run_rows(c, &work, c->arguments[GRAD_VALIDATE].integer);
-}
-
-// Several labels a row. The gradient has loss_grad before the options.
-
-enum { SMOOTH_WEIGHT = 2, FORWARD_OPTIONS, MULTI_LOSS_GRAD = FORWARD_OPTIONS, GRAD_OPTIONS };
-enum { MULTI_IGNORE_INDEX, MULTI_SUMS, MULTI_VALIDATE, AFTER_MULTI };
-
-static int64_t labels_per_row(const op_call *c) {
-    return array_argument(c, LABELS)->shape[c->axis];
-}
-
-// Checks the labels and weights, and gives the shape of the loss.
-static bool plan_terms(op_call *c, view *loss, const argument options[]) {
-    const view *labels = array_argument(c, LABELS);
-    shape_of_rows(loss, c, true);
-    loss->shape[c->axis] = labels->ndim == loss->ndim ? labels_per_row(c) : 1;
-    if (!same_shape(labels, loss) || labels->ndim == MAX_DIMS)
+    loss.shape[c->classes.axis] = labels->ndim == loss.ndim ? labels_per_row(c) : 1;
+    if (!same_shape(labels, &loss))
         return fail(&c->failed, VALUE_ERROR,
                     "label has shape %s, expected %s, the shape of %s, but for its last axis",
-                    shape_text(labels).text, shape_text(main_operand(c)).text,
-                    parameter_name(c, SHARD));
-    if (options[MULTI_SUMS].integer)
-        loss->shape[c->axis] = 1;
-    return require_same_shape(c, SMOOTH_WEIGHT, LABELS);
+                    shape_text(labels).text, shape_text(&c->x->array).text, name_of(c->x));
+    if (c->sum_multi_label_loss->integer)
+        loss.shape[c->classes.axis] = 1;
+    c->classes.in_loss = true;
+    c->output = require_same_shape(c, c->weight, c->target) ? declare_like_x(c) : NULL;
+    return c->output && (c->upstream->given ? require_broadcast(c, c->upstream, &loss, "the loss")
+                                            : declare_loss(c, c->output->array.type, &loss) &&
+                                                  plan_step(c, labels_per_row(c)));
 }
 
-// Checks the labels, each as a row of its own, and starts the job on their terms.
-static bool start_terms(op_call *c, shard_job *terms, const argument options[], bool validate) {
+// Checks the labels, and moves all that concerns them from the row job to a job of their own.
+static bool start_terms(op_call *c, row_work *work, multi_label_job *terms) {
+    row_job *job = &work->job;
+    start_rows(work, c, c->op->formula);
+    *terms = (multi_label_job){
+        .task = {.compute = job->compute,
+                 .rules = job->rules,
+                 .rows = work->rows,
+                 .first_class = job->first_class,
+                 .width = job->x->shape[job->axis],
+                 .labels = labels_per_row(c),
+                 .sums = c->sum_multi_label_loss->integer},
+        .arrays = {[MULTI_X] = job->x,
+                   [MULTI_LABELS] = job->labels,
+                   [MULTI_WEIGHTS] = job->weights,
+                   [MULTI_UPSTREAM] = c->upstream->given ? &c->upstream->array : NULL,
+                   [MULTI_OUT] = job->losses ? job->losses : job->emitted}};
+    bool fine = check_shard_labels(c, job);
+    job->labels = job->weights = job->losses = NULL;
+    return fine;
+}
+
+static bool run_terms(op_call *c, multi_label_job *terms, multi_label_step step) {
+    terms->task.step = step;
+    return c->ctx.backend->multi_label(&c->ctx, terms);
+}
+
+static bool run_multi_label(op_call *c) {
     row_work work;
-    start_rows(&work, c, FROM_LOGITS, EMIT_NOTHING);
-    use_labels(&work, c, LABELS, &options[MULTI_IGNORE_INDEX]);
-    *terms = shard_job_for(&work.job, labels_per_row(c));
-    terms->arrays[SHARD_WEIGHTS] = array_argument(c, SMOOTH_WEIGHT);
-    terms->task.sums = options[MULTI_SUMS].integer;
-    return !validate || check_shard_labels(c, &work);
-}
-
-static bool plan_multi(op_call *c) {
-    view loss;
-    return place_shard(c) && plan_terms(c, &loss, c->arguments + FORWARD_OPTIONS) &&
-           declare_like_main(c) && declare_result(c, c->results[0].array.type, &loss) &&
-           plan_step(c, labels_per_row(c));
-}
-
-static bool run_multi(op_call *c) {
-    const argument *options = c->arguments + FORWARD_OPTIONS;
-    row_work work;
-    view stats;
-    shard_job terms;
-    start_rows(&work, c, FROM_LOGITS, EMIT_NOTHING);
-    if (!start_terms(c, &terms, options, options[MULTI_VALIDATE].integer && step_of(c) != FINISH) ||
-        !find_stats(c, &stats, &work.job, &terms, false))
+    multi_label_job terms;
+    if (!start_terms(c, &work, &terms))
         return false;
-    if (step_of(c) == MEASURE)
-        return true;
-    work.job.output = EMIT_SOFTMAX;
-    work.job.emitted = &c->results[0].array;
-    terms.arrays[SHARD_OUT] = &c->results[1].array;
-    return finish_from(c, &stats, &work, false) && run_shard_job(c, &terms, WEIGH_TERMS);
+    multi_label_task *task = &terms.task;
+    int64_t bytes =
+        (STAT_picked + larger(task->labels, 1)) * task->rows * dtype_size(task->compute);
+    task->stats = task->picks =
+        c->step->integer == MEASURE
+            ? parts_in(&c->results[0].array)
+            : (row_parts){c->ctx.backend->scratch(&c->ctx, bytes), 1, 0, STAT_COUNT};
+    if (c->step->integer != MEASURE && !task->stats.data)
+        return false;
+    bool has_stats = false;
+    if (c->step->integer == FINISH) {
+        task->picks = parts_in(&c->gathered->array);
+        view storage;
+        row_job merge = job_on_parts(work.job, &storage, task->picks);
+        merge.measured = task->stats;
+        has_stats = run_row_job(c, &merge);
+    } else {
+        has_stats = measure_shard(c, work.job, task->stats) && run_terms(c, &terms, PICK_LABELS);
+    }
+    return has_stats && (c->step->integer == MEASURE || (emit_shard(c, work.job, task->stats) &&
+                                                         run_terms(c, &terms, WEIGH_TERMS)));
 }
 
-static bool plan_multi_grad(op_call *c) {
-    view loss;
-    return place_equal_shard(c, GRAD_OPTIONS + AFTER_MULTI) &&
-           plan_terms(c, &loss, c->arguments + GRAD_OPTIONS) &&
-           require_broadcast(c, MULTI_LOSS_GRAD, &loss, "the loss") && declare_like_main(c);
+// One value for each row, in C order.
+static const view *row_values_at(view *values, const op_call *c, void *data, dtype type) {
+    shape_of_rows(values, c, true);
+    values->data = data;
+    values->type = type;
+    values->swapped = false;
+    lay_out_densely(values, NULL);
+    return values;
 }
 
-static bool allocate_slopes(op_call *c, shard_task *task) {
-    int order[MAX_DIMS];
-    int64_t rows = shard_rows(main_operand(c), order);
+static bool run_multi_label_grad(op_call *c) {
+    row_work work;
+    multi_label_job terms;
+    if (!start_terms(c, &work, &terms))
+        return false;
+    multi_label_task *task = &terms.task;
     int64_t slots = 0;
-    if (__builtin_mul_overflow(rows, task->labels, &slots) || larger(slots, rows) > INT64_MAX / 64)
+    if (__builtin_mul_overflow(task->rows, task->labels, &slots) ||
+        larger(slots, task->rows) > INT64_MAX / 64)
         return fail(&c->failed, MEMORY_ERROR, "there are too many rows and labels");
-    slots *= 2;
     task->slots =
-        c->place.backend->scratch(&c->place, (slots + rows) * (int64_t)sizeof(label_slot));
+        c->ctx.backend->scratch(&c->ctx, (2 * slots + task->rows) * (int64_t)sizeof(label_slot));
     if (!task->slots)
         return false;
-    task->stand_in_labels = (int64_t *)(task->slots + slots);
-    task->stand_in_upstream = (double *)(task->stand_in_labels + rows);
-    return true;
-}
-
-static bool run_multi_grad(op_call *c) {
-    const argument *options = c->arguments + GRAD_OPTIONS;
-    shard_job terms;
-    if (!start_terms(c, &terms, options, options[MULTI_VALIDATE].integer) ||
-        !allocate_slopes(c, &terms.task))
-        return false;
-    terms.arrays[SHARD_UPSTREAM] = array_argument(c, MULTI_LOSS_GRAD);
-    terms.arrays[SHARD_OUT] = &c->results[0].array;
-
-    row_work work;
-    start_rows(&work, c, FROM_SOFTMAX, EMIT_GRADIENT);
-    lay_out_fields(&work.labels, c, terms.task.stand_in_labels, DT_INT64, 1);
-    lay_out_fields(&work.upstream, c, terms.task.stand_in_upstream, DT_FLOAT64, 1);
-    work.job.labels = &work.labels;
-    work.job.upstream.array = &work.upstream;
-    work.job.ignores = true;
-    work.job.ignore_index = IGNORED_LABEL;
-    work.job.emitted = &c->results[0].array;
-    return run_shard_job(c, &terms, FIND_SLOPES) && run_softmax(c, &work.job) &&
-           run_shard_job(c, &terms, PATCH_LABELS);
+    task->stand_in_labels = (int64_t *)(task->slots + 2 * slots);
+    task->stand_in_upstream = (double *)(task->stand_in_labels + task->rows);
+    work.job.labels = row_values_at(&work.labels, c, task->stand_in_labels, DT_INT64);
+    work.job.upstream.array = row_values_at(&work.upstream, c, task->stand_in_upstream, DT_FLOAT64);
+    work.job.rules.ignores = true;
+    work.job.rules.ignore_index = IGNORED_LABEL;
+    return run_terms(c, &terms, FIND_SLOPES) && run_row_job(c, &work.job) &&
+           run_terms(c, &terms, PATCH_LABELS);
 }
 
 // clang-format off
-#define TERM_PARAMETERS {"label", ARRAY, .shared = true}, {"smooth_weight", ARRAY, .shared = true}
-#define MULTI_OPTIONS IGNORE_PARAMETER, {"sum_multi_label_loss", FLAG}, {"validate", FLAG}
-#define RANK_PARAMETERS {"rank", INTEGER}, {"nranks", INTEGER}
+#define SHARD(name) {name, ARRAY, AS(x)}
+#define LABEL(...) {"label", ARRAY, AS(target), __VA_ARGS__}
+#define LOSS_GRAD(...) {"loss_grad", UPSTREAM, AS(upstream), __VA_ARGS__}
+#define TERMS LABEL(.shared = true), {"smooth_weight", ARRAY, AS(weight), .shared = true}
+#define TERM_OPTIONS IGNORED_LABEL_PARAMETER, NAMED(sum_multi_label_loss, FLAG), VALIDATE
+#define RANKS NAMED(rank, INTEGER), NAMED(nranks, INTEGER)
 
 const op class_parallel_ops[] = {
-    {"distributed.cross_entropy", plan_training, run_training, .variant = AFTER_CROSS_ENTROPY,
+    {"distributed.cross_entropy", plan_training, run_step, ROW_CROSS_ENTROPY,
      .parameters = {CROSS_ENTROPY_PARAMETERS, STEP_PARAMETERS}},
-    {"c_softmax_with_cross_entropy", plan_single, run_single, .variant = AFTER_SINGLE,
-     .parameters = {{"logits", ARRAY}, {"label", ARRAY, .shared = true}, IGNORE_PARAMETER,
-                    {"validate", FLAG}, STEP_PARAMETERS}},
-    {"c_softmax_with_cross_entropy_grad", plan_single_grad, run_single_grad,
-     .parameters = {{"softmax", ARRAY}, {"label", ARRAY}, {"loss_grad", UPSTREAM}, IGNORE_PARAMETER,
-                    {"validate", FLAG}, RANK_PARAMETERS}},
-    {"c_softmax_with_multi_label_cross_entropy", plan_multi, run_multi,
-     .variant = FORWARD_OPTIONS + AFTER_MULTI,
-     .parameters = {{"logits", ARRAY}, TERM_PARAMETERS, MULTI_OPTIONS, STEP_PARAMETERS}},
-    {"c_softmax_with_multi_label_cross_entropy_grad", plan_multi_grad, run_multi_grad,
-     .parameters = {{"softmax", ARRAY}, TERM_PARAMETERS, {"loss_grad", UPSTREAM, .as_array = true},
-                    MULTI_OPTIONS, RANK_PARAMETERS}},
+    {"c_softmax_with_cross_entropy", plan_one_label, run_step, ROW_SOFTMAX,
+     .parameters = {SHARD("logits"), LABEL(.shared = true), IGNORED_LABEL_PARAMETER, VALIDATE,
+                    STEP_PARAMETERS}},
+    {"c_softmax_with_cross_entropy_grad", plan_one_label, run_step, ROW_FROM_SOFTMAX,
+     .parameters = {SHARD("softmax"), LABEL(), LOSS_GRAD(), IGNORED_LABEL_PARAMETER, VALIDATE, RANKS}},
+    {"c_softmax_with_multi_label_cross_entropy", plan_multi_label, run_multi_label, ROW_SOFTMAX,
+     .parameters = {SHARD("logits"), TERMS, TERM_OPTIONS, STEP_PARAMETERS}},
+    {"c_softmax_with_multi_label_cross_entropy_grad", plan_multi_label, run_multi_label_grad,
+     ROW_FROM_SOFTMAX,
+     .parameters = {SHARD("softmax"), TERMS, LOSS_GRAD(.as_array = true), TERM_OPTIONS, RANKS}},
     {NULL},
 };
 // clang-format on

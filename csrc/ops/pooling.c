@@ -1,22 +1,17 @@
 // Max pooling with argmax, and its gradient.
-#include "ops/rows.h"
-
-// Both ops have these five parameters in a row, from the place that is their variant.
-enum { KERNEL_SIZE, STRIDES, PADS, DILATION, CEIL_MODE, AFTER_GEOMETRY };
-enum { X, GRAD, ARGMAX };
+#include "ops/checks.h"
 
 // Sizes up to here can be added and subtracted without overflow.
 #define LARGEST_SPAN ((int64_t)1 << 62)
 
-static const int64_t *pair_of(const op_call *c, int which) {
-    int index = c->op->variant + which;
-    return array_argument(c, c->arguments[index].given ? index : c->op->variant)->shape;
+// What is pooled. The gradient has only its shape, and has `grad` as its main operand.
+static const view *input_of(const op_call *c) {
+    return &(c->input->given ? c->input : c->x)->array;
 }
 
-static bool refuse_pair(op_call *c, int which, const char *expected) {
-    return fail(&c->failed, VALUE_ERROR, "%s is %s, expected %s",
-                parameter_name(c, c->op->variant + which), tuple_text(pair_of(c, which), 2).text,
-                expected);
+static bool refuse_pair(op_call *c, const argument *pair, const char *expected) {
+    return fail(&c->failed, VALUE_ERROR, "%s is %s, expected %s", name_of(pair),
+                tuple_text(pair->array.shape, 2).text, expected);
 }
 
 // Padding is at most half a window, so the windows' starts cover less than the input's size, but
@@ -32,36 +27,42 @@ static bool has_window_of_padding(window_axis axis) {
 }
 
 static bool plan_axis(op_call *c, window_axis *found, int side) {
-    const view *x = array_argument(c, X);
-    window_axis axis = {x->shape[x->ndim - 2 + side],  0,
-                        pair_of(c, KERNEL_SIZE)[side], pair_of(c, STRIDES)[side],
-                        pair_of(c, PADS)[side],        pair_of(c, DILATION)[side]};
-    for (int which = KERNEL_SIZE; which <= DILATION; which++)
-        if (pair_of(c, which)[side] < (which != PADS))
-            return refuse_pair(c, which, which == PADS ? "0 or more" : "1 or more");
+    const view *x = input_of(c);
+    const argument *strides = c->strides->given ? c->strides : c->kernel_size;
+    window_axis axis = {.size = x->shape[x->ndim - 2 + side],
+                        .kernel = c->kernel_size->array.shape[side],
+                        .stride = strides->array.shape[side],
+                        .pad = c->pads->array.shape[side],
+                        .dilation = c->dilation->array.shape[side]};
+    const argument *const positive[] = {c->kernel_size, strides, c->dilation};
+    for (int i = 0; i < COUNT_OF(positive); i++)
+        if (positive[i]->array.shape[side] < 1)
+            return refuse_pair(c, positive[i], "1 or more");
+    if (axis.pad < 0)
+        return refuse_pair(c, c->pads, "0 or more");
     int64_t reach = 0;
     if (__builtin_mul_overflow(axis.kernel - 1, axis.dilation, &reach) || reach > LARGEST_SPAN)
-        return refuse_pair(c, KERNEL_SIZE, "one that spans at most 2^62 elements when dilated");
+        return refuse_pair(c, c->kernel_size, "one that spans at most 2^62 elements when dilated");
     if (axis.pad > window_span(axis) / 2)
-        return refuse_pair(c, PADS, "at most half the dilated kernel");
+        return refuse_pair(c, c->pads, "at most half the dilated kernel");
 
     int64_t room = axis.size - (window_span(axis) - 2 * axis.pad);
     int64_t steps = room / axis.stride - (room % axis.stride < 0);
     // A last, partial window has to start within the input.
-    bool rounds_up = c->arguments[c->op->variant + CEIL_MODE].integer && room % axis.stride != 0;
+    bool rounds_up = c->ceil_mode->integer && room % axis.stride != 0;
     if (rounds_up && steps + 1 <= (axis.size + axis.pad - 1) / axis.stride)
         steps++;
     if (steps < 0 || axis.size == 0)
         return fail(&c->failed, VALUE_ERROR,
                     "x has shape %s, which leaves an empty output plane, expected room for a "
                     "window of kernel_size %s",
-                    shape_text(x).text, tuple_text(pair_of(c, KERNEL_SIZE), 2).text);
+                    shape_text(x).text, tuple_text(c->kernel_size->array.shape, 2).text);
     axis.windows = steps + 1;
     axis.stride = axis.windows > 1 ? axis.stride : 1;
     axis.dilation = axis.kernel > 1 ? axis.dilation : 1;
     *found = axis;
     return !has_window_of_padding(axis) ||
-           refuse_pair(c, DILATION, "one that leaves no window of only padding");
+           refuse_pair(c, c->dilation, "one that leaves no window of only padding");
 }
 
 // Fills in the geometry, and the shape of the output in the memory order of x.
@@ -69,7 +70,7 @@ static bool plan_windows(op_call *c, pooling_geometry *geometry, view *pooled) {
     *geometry = (pooling_geometry){0};
     if (!plan_axis(c, &geometry->rows, 0) || !plan_axis(c, &geometry->columns, 1))
         return false;
-    view_assign(pooled, array_argument(c, X));
+    view_assign(pooled, input_of(c));
     pooled->shape[pooled->ndim - 2] = geometry->rows.windows;
     pooled->shape[pooled->ndim - 1] = geometry->columns.windows;
     return true;
@@ -78,10 +79,10 @@ static bool plan_windows(op_call *c, pooling_geometry *geometry, view *pooled) {
 static int64_t plane_size(const view *x) { return x->shape[x->ndim - 2] * x->shape[x->ndim - 1]; }
 
 static bool require_planes(op_call *c, dtype index_type) {
-    const view *x = array_argument(c, X);
-    if (main_operand(c)->type == DT_BOOL)
+    const view *x = input_of(c);
+    if (c->x->array.type == DT_BOOL)
         return fail(&c->failed, TYPE_ERROR, "%s has dtype bool, expected a float or integer type",
-                    parameter_name(c, c->op->main));
+                    name_of(c->x));
     if (x->ndim < 2 || x->ndim > POOLING_DIMS)
         return fail(&c->failed, VALUE_ERROR, "x has shape %s, expected 2 to 4 axes",
                     shape_text(x).text);
@@ -123,12 +124,10 @@ static void with_four_axes(view to[3], const view *const from[3]) {
 
 // The forward op
 
-enum { FORWARD_GEOMETRY = 1, ARGMAX_TYPE = FORWARD_GEOMETRY + AFTER_GEOMETRY };
-
 static const char *const index_type_names[] = {"int32", "int64", NULL};
 
 static bool plan_forward(op_call *c) {
-    dtype index_type = c->arguments[ARGMAX_TYPE].integer ? DT_INT64 : DT_INT32;
+    dtype index_type = c->argmax_type->integer ? DT_INT64 : DT_INT32;
     pooling_geometry geometry;
     view pooled;
     return require_planes(c, index_type) && plan_windows(c, &geometry, &pooled) &&
@@ -143,57 +142,51 @@ static bool run_forward(op_call *c) {
     if (view_size(&arrays[1]) == 0)
         return true;
     with_four_axes(arrays,
-                   (const view *[]){main_operand(c), &c->results[0].array, &c->results[1].array});
-    return c->place.backend->pooling(&c->place, &job);
+                   (const view *[]){&c->x->array, &c->results[0].array, &c->results[1].array});
+    return c->ctx.backend->pooling(&c->ctx, &job);
 }
 
 // The gradient
 
-enum { GRAD_GEOMETRY = ARGMAX + 1, VALIDATE = GRAD_GEOMETRY + AFTER_GEOMETRY };
-
-static bool has_geometry(const op_call *c) { return c->arguments[GRAD_GEOMETRY].given; }
-
 static bool require_no_geometry(op_call *c) {
-    const int64_t *pads = pair_of(c, PADS);
-    const int64_t *dilation = pair_of(c, DILATION);
-    int given = c->arguments[GRAD_GEOMETRY + STRIDES].given       ? STRIDES
-                : pads[0] != 0 || pads[1] != 0                    ? PADS
-                : dilation[0] != 1 || dilation[1] != 1            ? DILATION
-                : c->arguments[GRAD_GEOMETRY + CEIL_MODE].integer ? CEIL_MODE
-                                                                  : KERNEL_SIZE;
-    return given == KERNEL_SIZE ||
-           fail(&c->failed, VALUE_ERROR, "%s is given, expected kernel_size with it",
-                parameter_name(c, GRAD_GEOMETRY + given));
+    const int64_t *pads = c->pads->array.shape;
+    const int64_t *dilation = c->dilation->array.shape;
+    const argument *given = c->strides->given                      ? c->strides
+                            : pads[0] != 0 || pads[1] != 0         ? c->pads
+                            : dilation[0] != 1 || dilation[1] != 1 ? c->dilation
+                            : c->ceil_mode->integer                ? c->ceil_mode
+                                                                   : NULL;
+    return !given || fail(&c->failed, VALUE_ERROR, "%s is given, expected kernel_size with it",
+                          name_of(given));
 }
 
 static bool require_pooled_shape(op_call *c) {
-    const view *grad = array_argument(c, GRAD);
+    const view *grad = &c->x->array;
     pooling_geometry geometry;
     view pooled;
-    view_assign(&pooled, array_argument(c, X));
-    if (has_geometry(c) ? !plan_windows(c, &geometry, &pooled) : !require_no_geometry(c))
+    view_assign(&pooled, input_of(c));
+    if (c->kernel_size->given ? !plan_windows(c, &geometry, &pooled) : !require_no_geometry(c))
         return false;
-    for (int back = 1; !has_geometry(c) && back <= smaller(2, grad->ndim); back++)
+    for (int back = 1; !c->kernel_size->given && back <= smaller(2, grad->ndim); back++)
         pooled.shape[pooled.ndim - back] = grad->shape[grad->ndim - back];
     return same_shape(grad, &pooled) ||
            fail(&c->failed, VALUE_ERROR, "grad has shape %s, expected %s, as x has shape %s",
-                shape_text(grad).text, shape_text(&pooled).text,
-                shape_text(array_argument(c, X)).text);
+                shape_text(grad).text, shape_text(&pooled).text, shape_text(input_of(c)).text);
 }
 
 static bool plan_gradient(op_call *c) {
-    const view *grad = array_argument(c, GRAD);
-    dtype index_type = array_argument(c, ARGMAX)->type;
+    const view *grad = &c->x->array;
+    dtype index_type = c->argmax->array.type;
     if (index_type != DT_INT32 && index_type != DT_INT64)
         return fail(&c->failed, TYPE_ERROR, "argmax has dtype %s, expected int32 or int64",
                     dtype_name(index_type));
     if (!require_planes(c, index_type) || !require_pooled_shape(c) ||
-        !require_same_shape(c, ARGMAX, GRAD))
+        !require_same_shape(c, c->argmax, c->x))
         return false;
     // 16-bit floats are summed a plane at a time in float32, which wants each plane in one piece.
     bool follows_grad = !is_float(grad->type) || dtype_size(grad->type) > 2;
     view dx;
-    view_assign(&dx, array_argument(c, X));
+    view_assign(&dx, input_of(c));
     for (int axis = 0; axis < dx.ndim; axis++)
         dx.strides[axis] = follows_grad && grad->shape[axis] > 1 ? grad->strides[axis] : 0;
     return declare_result(c, grad->type, &dx);
@@ -201,14 +194,10 @@ static bool plan_gradient(op_call *c) {
 
 // Without writing anything. Indices into a plane are checked as labels of so many classes are.
 static bool check_indices(op_call *c, tally *counted) {
-    view labels;
-    softmax_job check = {.input = CHECK_LABELS,
-                         .compute = DT_FLOAT32,
-                         .in_c_order = true,
-                         .classes = plane_size(array_argument(c, X)),
-                         .counted = counted};
-    use_each_as_label(&check, &labels, array_argument(c, ARGMAX));
-    return run_softmax(c, &check);
+    const view *indices = &c->argmax->array;
+    label_job check = {indices, view_size(indices), {plane_size(input_of(c))},
+                       NULL,    DT_FLOAT32,         counted};
+    return c->ctx.backend->labels(&c->ctx, &check);
 }
 
 static bool require_good_indices(op_call *c, const tally *counted) {
@@ -219,42 +208,41 @@ static bool require_good_indices(op_call *c, const tally *counted) {
         return true;
     char expected[80];
     (void)snprintf(expected, sizeof expected, "an index into a plane of %lld elements",
-                   (long long)plane_size(array_argument(c, X)));
-    return refuse_element(c, ARGMAX, position, expected);
+                   (long long)plane_size(input_of(c)));
+    return refuse_element(c, c->argmax, position, expected);
 }
 
 static bool run_gradient(op_call *c) {
     view arrays[3];
     pooling_geometry geometry;
-    pooling_grad_job job = {&arrays[0], &arrays[1], &arrays[2], has_geometry(c) ? &geometry : NULL};
-    if (has_geometry(c) && !plan_windows(c, &geometry, &arrays[1]))
+    pooling_grad_job job = {&arrays[0], &arrays[1], &arrays[2],
+                            c->kernel_size->given ? &geometry : NULL};
+    if (c->kernel_size->given && !plan_windows(c, &geometry, &arrays[1]))
         return false;
-    if (view_size(main_operand(c)) == 0 && c->results[0].bytes == 0)
+    if (view_size(&c->x->array) == 0 && c->results[0].bytes == 0)
         return true;
-    with_four_axes(
-        arrays, (const view *[]){&c->results[0].array, main_operand(c), array_argument(c, ARGMAX)});
-    job.counted = c->place.backend->scratch(&c->place, sizeof(tally));
-    bool validate = c->arguments[VALIDATE].integer;
+    with_four_axes(arrays, (const view *[]){&c->results[0].array, &c->x->array, &c->argmax->array});
+    job.counted = new_tally(c);
+    bool validate = c->validate->integer;
     if (!job.counted || (validate && c->in_place &&
                          !(check_indices(c, job.counted) && require_good_indices(c, job.counted))))
         return false;
-    return c->place.backend->pooling_grad(&c->place, &job) &&
+    return c->ctx.backend->pooling_grad(&c->ctx, &job) &&
            (!validate || c->in_place || require_good_indices(c, job.counted));
 }
 
 // clang-format off
-#define GEOMETRY_PARAMETERS(is_optional) \
-    {"kernel_size", PAIR, .optional = (is_optional)}, {"strides", PAIR, .optional = true}, \
-    {"pads", PAIR}, {"dilation", PAIR}, {"ceil_mode", FLAG}
+#define GEOMETRY(is_optional) \
+    NAMED(kernel_size, PAIR, .optional = (is_optional)), NAMED(strides, PAIR, .optional = true), \
+    NAMED(pads, PAIR), NAMED(dilation, PAIR), NAMED(ceil_mode, FLAG)
 
 const op pooling_ops[] = {
-    {"max_pool_with_argmax_v2", plan_forward, run_forward, .variant = FORWARD_GEOMETRY,
-     .parameters = {{"x", ARRAY, .shared = true}, GEOMETRY_PARAMETERS(false),
-                    {"argmax_type", CHOICE, .choices = index_type_names}}},
-    {"max_pool_grad_with_argmax_v2", plan_gradient, run_gradient, .main = GRAD,
-     .variant = GRAD_GEOMETRY,
-     .parameters = {{"x", SHAPE}, {"grad", ARRAY, .shared = true}, {"argmax", ARRAY, .shared = true},
-                    GEOMETRY_PARAMETERS(true), {"validate", FLAG}}},
+    {"max_pool_with_argmax_v2", plan_forward, run_forward,
+     .parameters = {NAMED(x, ARRAY, .shared = true), GEOMETRY(false),
+                    NAMED(argmax_type, CHOICE, .choices = index_type_names)}},
+    {"max_pool_grad_with_argmax_v2", plan_gradient, run_gradient,
+     .parameters = {{"x", SHAPE, AS(input)}, {"grad", ARRAY, AS(x), .shared = true},
+                    NAMED(argmax, ARRAY, .shared = true), GEOMETRY(true), VALIDATE}},
     {NULL},
 };
 // clang-format on

@@ -1,172 +1,121 @@
 #include "ops/shards.h"
 
-enum { STEP, FIRST_CLASS, CLASSES, GATHERED };
-
 const char *const step_names[] = {"whole", "measure", "finish", NULL};
 
-static int64_t shard_width(const op_call *c) { return main_operand(c)->shape[c->axis]; }
+static int64_t shard_width(const op_call *c) { return c->x->array.shape[c->classes.axis]; }
 
-static int64_t row_count(const op_call *c) {
-    int order[MAX_DIMS];
-    return shard_rows(main_operand(c), order);
-}
-
-static int64_t fields_for(int64_t labels) { return STAT_PICKED + larger(labels, 1); }
-
-bool place_shard(op_call *c) {
-    const argument *given = c->arguments + c->op->variant;
-    if (step_of(c) == WHOLE || main_operand(c)->ndim == 0 || !given[CLASSES].given ||
-        given[CLASSES].integer == 0)
-        return find_class_axis(c, -1);
-    c->axis = main_operand(c)->ndim - 1;
-    c->first_class = given[FIRST_CLASS].integer;
-    c->classes = given[CLASSES].integer;
-    return (c->first_class >= 0 && c->first_class <= c->classes &&
-            shard_width(c) <= c->classes - c->first_class) ||
-           fail(&c->failed, VALUE_ERROR, "the shard lies outside the %lld classes",
-                (long long)c->classes);
-}
-
-bool place_equal_shard(op_call *c, int rank_index) {
-    int64_t rank = c->arguments[rank_index].integer;
-    int64_t ranks = c->arguments[rank_index + 1].integer;
-    if (!find_class_axis(c, -1))
-        return false;
+static bool locate_equal_shard(op_call *c, int64_t rank, int64_t ranks) {
     if (rank < 0 || rank >= ranks)
         return fail(&c->failed, VALUE_ERROR,
                     "rank is %lld, expected 0 or more and less than nranks, which is %lld",
                     (long long)rank, (long long)ranks);
-    if (__builtin_mul_overflow(ranks, shard_width(c), &c->classes))
+    if (__builtin_mul_overflow(ranks, shard_width(c), &c->classes.count))
         return fail(&c->failed, VALUE_ERROR,
                     "nranks is %lld, expected fewer than 2^63 classes in all", (long long)ranks);
-    c->first_class = rank * shard_width(c);
+    c->classes.first = rank * shard_width(c);
     return true;
 }
 
+bool locate_shard(op_call *c) {
+    int64_t count = c->all_classes->given ? c->all_classes->integer : 0;
+    if (c->step->integer == WHOLE || c->x->array.ndim == 0 || count == 0)
+        return find_class_axis(c, -1) &&
+               (!c->rank->given || locate_equal_shard(c, c->rank->integer, c->nranks->integer));
+    int64_t first = c->first_class->integer;
+    c->classes = (class_axis){c->x->array.ndim - 1, first, count};
+    return (first >= 0 && first <= count && shard_width(c) <= count - first) ||
+           fail(&c->failed, VALUE_ERROR, "the shard lies outside the %lld classes",
+                (long long)count);
+}
+
 bool plan_step(op_call *c, int64_t labels) {
-    dtype compute = compute_dtype(main_operand(c)->type);
-    view stats = {.ndim = 1};
-    if (__builtin_mul_overflow(fields_for(labels), row_count(c), &stats.shape[0]) ||
-        stats.shape[0] > INT64_MAX / 64)
+    dtype compute = compute_dtype(c->x->array.type);
+    int order[MAX_DIMS];
+    view part = {.ndim = 1};
+    if (__builtin_mul_overflow(STAT_picked + larger(labels, 1),
+                               row_order(&c->x->array, c->classes.axis, true, order),
+                               &part.shape[0]) ||
+        part.shape[0] > INT64_MAX / 64)
         return fail(&c->failed, MEMORY_ERROR, "there are too many rows and labels");
-    if (step_of(c) == FINISH)
-        c->warning_count = 0; // measuring has given them
-    if (step_of(c) == MEASURE) {
+    if (c->step->integer == MEASURE) {
         c->result_count = 0;
-        return declare_result(c, compute, &stats);
+        c->loss = c->output = NULL;
+        return declare_result(c, compute, &part);
     }
-    const argument *gathered = &c->arguments[c->op->variant + GATHERED];
-    const view *all = &gathered->array;
-    return step_of(c) == WHOLE ||
-           (gathered->given && all->type == compute &&
+    if (c->step->integer == WHOLE)
+        return true;
+    c->warning_count = 0; // measuring has given them
+    const view *all = &c->gathered->array;
+    return (c->gathered->given && all->type == compute && !all->swapped &&
             (all->ndim == 1 || (all->ndim == 2 && all->shape[0] > 0)) &&
-            all->shape[all->ndim - 1] == stats.shape[0]) ||
+            all->shape[all->ndim - 1] == part.shape[0] &&
+            (part.shape[0] == 0 || all->strides[all->ndim - 1] == dtype_size(compute))) ||
            fail(&c->failed, VALUE_ERROR, "the gathered statistics do not fit the shard");
 }
 
-shard_job shard_job_for(const softmax_job *job, int64_t labels) {
-    shard_job made = {.task = {.rules = label_rules_of(job),
-                               .compute = job->compute,
-                               .first_class = job->first_class,
-                               .width = job->x->shape[job->axis],
-                               .labels = labels,
-                               .fields = fields_for(labels)}};
-    made.arrays[SHARD_X] = job->x;
-    made.arrays[SHARD_LABELS] = job->labels;
-    return made;
+row_parts parts_in(const view *array) {
+    return (row_parts){array->data, array->ndim == 2 ? array->shape[0] : 1, array->strides[0],
+                       STAT_COUNT};
 }
 
-bool run_shard_job(op_call *c, shard_job *job, shard_step step) {
-    job->task.step = step;
-    return c->place.backend->shard(&c->place, job);
+bool check_shard_labels(op_call *c, const row_job *job) {
+    if (!c->validate->integer || c->classes.probabilities || c->step->integer == FINISH)
+        return true;
+    const tally *counted = count_labels(c, job, view_size(&c->target->array));
+    return counted && require_good_labels(c, counted);
 }
 
-// Field after field, each with its rows in C order and `step` bytes apart.
-static void space_fields(view *block, const op_call *c, int64_t fields, int64_t step) {
-    block->ndim = c->axis + 1;
-    for (int axis = c->axis - 1; axis >= 0; axis--) {
-        block->shape[axis] = main_operand(c)->shape[axis];
-        block->strides[axis] = step;
-        step *= block->shape[axis];
-    }
-    block->shape[c->axis] = fields;
-    block->strides[c->axis] = step;
+// The order of a sum follows the shape and strides of x, so these must be the same on every rank.
+row_job job_on_parts(row_job job, view *storage, row_parts given) {
+    view_assign(storage, job.x);
+    storage->shape[job.axis] = 1;
+    memset(storage->strides, 0, sizeof storage->strides);
+    job.x = storage;
+    job.target = job.emitted = NULL;
+    job.given = given;
+    job.in_c_order = true;
+    return job;
 }
 
-void lay_out_fields(view *block, const op_call *c, void *data, dtype type, int64_t fields) {
-    block->data = data;
-    block->type = type;
-    block->swapped = false;
-    block->device = c->place.device;
-    space_fields(block, c, fields, dtype_size(type));
+bool measure_shard(op_call *c, row_job job, row_parts measured) {
+    view storage;
+    if (shard_width(c) == 0) // merging no parts gives the statistics of no classes
+        job = job_on_parts(job, &storage, (row_parts){measured.data, 0});
+    job.emitted = job.losses = job.sum = NULL;
+    job.measured = measured;
+    job.in_c_order = true;
+    row_job check = probability_check(&job);
+    return run_row_job(c, &job) &&
+           (!c->validate->integer || !c->classes.probabilities || run_row_job(c, &check));
 }
 
-static void respace(view *block, const op_call *c, const view *flat, int64_t fields) {
-    view_assign(block, flat);
-    space_fields(block, c, fields, flat->strides[flat->ndim - 1]);
+bool emit_shard(op_call *c, row_job job, row_parts given) {
+    job.losses = job.sum = NULL;
+    job.given = given;
+    job.in_c_order = true;
+    return !job.emitted || shard_width(c) == 0 || run_row_job(c, &job);
 }
 
-static bool measure(op_call *c, const view *stats, const softmax_job *job, shard_job *labels,
-                    bool validate) {
-    softmax_job measuring = *job;
-    measuring.steps = ONLY_MEASURE;
-    measuring.stats = stats;
-    softmax_job check = check_of(&measuring, true);
-    check.counted = NULL;
-    if (!run_shard_job(c, labels, PICK_LABELS))
-        return false;
-    return shard_width(c) == 0 ||
-           (run_softmax(c, &measuring) && (!(validate && job->target) || run_softmax(c, &check)));
-}
-
-static bool merge(op_call *c, const shard_job *labels) {
-    const view *all = array_argument(c, c->op->variant + GATHERED);
-    view first;
-    respace(&first, c, all, labels->task.fields);
-    shard_job job = *labels;
-    job.arrays[SHARD_GATHERED] = &first;
-    job.task.ranks = all->ndim == 2 ? all->shape[0] : 1;
-    job.task.rank_stride = all->strides[0];
-    return run_shard_job(c, &job, MERGE_RANKS);
-}
-
-bool find_stats(op_call *c, view *stats, const softmax_job *job, shard_job *labels, bool validate) {
-    int64_t fields = labels->task.fields;
-    if (step_of(c) == MEASURE) {
-        respace(stats, c, &c->results[0].array, fields);
-    } else {
-        int64_t bytes = fields * row_count(c) * dtype_size(job->compute);
-        lay_out_fields(stats, c, c->place.backend->scratch(&c->place, bytes), job->compute, fields);
-        if (!stats->data)
+static bool finish_shard(op_call *c, row_work *work, row_parts given) {
+    if (c->reduction->integer == REDUCE_MEAN) {
+        work->job.mean = count_labels(c, &work->job, work->rows);
+        if (!work->job.mean)
             return false;
     }
-    labels->arrays[SHARD_STATS] = stats;
-    return step_of(c) == FINISH ? merge(c, labels) : measure(c, stats, job, labels, validate);
+    view storage;
+    row_job losses = job_on_parts(work->job, &storage, given);
+    return (!c->validate->integer || !c->classes.probabilities ||
+            require_probabilities(c, &losses)) &&
+           emit_shard(c, work->job, given) && run_row_job(c, &losses);
 }
 
-bool check_shard_labels(op_call *c, const row_work *work) {
-    row_work each = *work;
-    use_each_as_label(&each.job, &each.labels, array_argument(c, work->checked));
-    return check_rows(c, &each);
-}
-
-bool finish_from(op_call *c, const view *stats, row_work *work, bool validate) {
-    validate &= !work->job.labels;
-    work->job.steps = AFTER_MEASURING;
-    work->job.stats = stats;
-    softmax_job emitting = work->job;
-    emitting.sum = emitting.losses = NULL;
-
-    // The order of a sum follows the shape and strides of x. So that it is the same on every rank,
-    // the statistics stand in for the shard in all but emitting.
-    softmax_job *scoring = &work->job;
-    scoring->x = stats;
-    scoring->target = scoring->target ? stats : NULL;
-    scoring->output = EMIT_NOTHING;
-    scoring->emitted = NULL;
-    if (validate ? !check_rows(c, work) : scoring->mean && !count_rows(c, work, false))
-        return false;
-    emitting.counted = scoring->counted;
-    return (!emitting.emitted || shard_width(c) == 0 || run_softmax(c, &emitting)) &&
-           (!(scoring->sum || scoring->losses) || run_softmax(c, scoring));
+bool run_step(op_call *c) {
+    if (c->step->integer == WHOLE)
+        return run_rows(c, c->op->formula);
+    row_work work;
+    start_rows(&work, c, c->op->formula);
+    if (c->step->integer == FINISH)
+        return finish_shard(c, &work, parts_in(&c->gathered->array));
+    return check_shard_labels(c, &work.job) &&
+           measure_shard(c, work.job, parts_in(&c->results[0].array));
 }

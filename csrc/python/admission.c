@@ -6,53 +6,45 @@
 static bool admit_array(invocation *call, bool captured, const char *name, const view *array,
                         const array_handle *handle) {
     const char *function = call->c.op->name;
-    const context *place = &call->c.place;
-    if (array->device == place->device &&
-        (array->device == HOST || handle->stream == place->stream))
+    const context *ctx = &call->c.ctx;
+    if (array->device == ctx->device && (array->device == HOST || handle->stream == ctx->stream))
         return true;
     if (!captured)
         return array->device == HOST ||
                (require_gpu(function, array->device) &&
                 require_no_capture(function, gpu, array->device, handle->stream));
     // A replay would repeat neither the copy nor the wait for the other stream.
-    const char *where = array->device == HOST            ? "the host"
-                        : array->device != place->device ? "another GPU"
-                                                         : "another stream";
-    fail(place->failed, CUDA_ERROR,
+    const char *where = array->device == HOST          ? "the host"
+                        : array->device != ctx->device ? "another GPU"
+                                                       : "another stream";
+    fail(ctx->failed, CUDA_ERROR,
          "%s is on %s while a CUDA graph is being captured, expected an array of the same library "
          "and GPU as %s",
-         name, where, parameter_name(&call->c, call->c.op->main));
-    return raise_failure(function, place->failed);
-}
-
-static bool validates(const invocation *call) {
-    for (int i = 0; i < call->parameter_count; i++)
-        if (strcmp(parameter_name(&call->c, i), "validate") == 0)
-            return call->c.arguments[i].integer;
-    return false;
+         name, where, name_of(call->c.x));
+    return raise_failure(function, ctx->failed);
 }
 
 bool admit_to_gpus(invocation *call) {
     const char *function = call->c.op->name;
-    context *place = &call->c.place;
+    context *ctx = &call->c.ctx;
     bool captured = false;
-    if (place->device != HOST) {
-        if (!gpu->check_device(place) || !gpu->find_capture(place, &captured))
-            return raise_failure(function, place->failed);
+    if (ctx->device != HOST) {
+        if (!gpu->check_device(ctx) || !gpu->find_capture(ctx, &captured))
+            return raise_failure(function, ctx->failed);
         if (!captured && !require_no_capture(function, gpu, HOST, NULL))
             return false;
     }
-    if (captured && validates(call)) {
-        fail(place->failed, CUDA_ERROR,
+    if (captured && call->c.validate->integer) {
+        fail(ctx->failed, CUDA_ERROR,
              "checking values waits for the GPU, which cannot be done while a CUDA graph is being "
              "captured; it needs validate=False");
-        return raise_failure(function, place->failed);
+        return raise_failure(function, ctx->failed);
     }
     bool fine = true;
     for (int i = 0; fine && i < call->parameter_count; i++)
         fine = !holds_array(call, i) || is_constant(call, i) ||
-               admit_array(call, captured, parameter_name(&call->c, i), array_argument(&call->c, i),
-                           &call->inputs[i]);
+               admit_array(call, captured, name_of(&call->c.arguments[i]),
+                           &call->c.arguments[i].array, &call->inputs[i]);
     for (int i = 0; fine && i < call->output_count; i++)
         fine =
             admit_array(call, captured, "out", &call->outputs[i].array, &call->outputs[i].handle);

@@ -146,28 +146,29 @@ bool read_arguments(invocation *call, PyObject *const values[], int count) {
         subject about = {call->c.op->name, spec->name};
         if (read->given && !read_argument(values[i], spec, about, read, &call->inputs[i]))
             return false;
+        call->dry_run |= call->inputs[i].origin == ARRAY_SPEC;
     }
     return true;
 }
 
-bool choose_place(invocation *call, PyObject *device) {
+bool choose_device(invocation *call, PyObject *device) {
     const op *chosen = call->c.op;
-    int home = array_argument(&call->c, chosen->main)->device;
-    int place = home;
+    int home = call->c.x->array.device;
+    int chosen_device = home;
     if (device != Py_None) {
         PyObject *number =
             call_python("pylossops.cuda", "_device_number", "(Os)", device, chosen->name);
         if (!number)
             return false;
-        place = (int)PyLong_AsLong(number);
+        chosen_device = (int)PyLong_AsLong(number);
         Py_DECREF(number);
     }
-    bool needs_gpu = place != HOST;
+    bool needs_gpu = chosen_device != HOST;
     for (int i = 0; i < call->parameter_count; i++)
-        needs_gpu |= holds_array(call, i) && array_argument(&call->c, i)->device != HOST;
-    if (needs_gpu && !require_gpu(chosen->name, place))
+        needs_gpu |= holds_array(call, i) && call->c.arguments[i].array.device != HOST;
+    if (needs_gpu && !require_gpu(chosen->name, chosen_device))
         return false;
-    void *stream = place == home ? call->inputs[chosen->main].stream : NULL;
-    start_context(&call->c.place, backend_of(place), place, stream, &call->c.failed);
+    void *stream = chosen_device == home ? main_handle(call)->stream : NULL;
+    start_context(&call->c.ctx, backend_of(chosen_device), chosen_device, stream, &call->c.failed);
     return true;
 }

@@ -48,6 +48,24 @@ static bool view_of_ndarray(PyArrayObject *source, subject about, bool to_write,
     return true;
 }
 
+bool read_layout(view *array, const char *type_name, PyObject *shape, PyObject *strides) {
+    for (array->type = 0; strcmp(dtype_name(array->type), type_name) != 0;)
+        if (++array->type == DTYPE_COUNT)
+            return PyErr_Format(PyExc_TypeError, "the dtype is %s, expected " SUPPORTED_DTYPES,
+                                type_name);
+    array->ndim = (int)smaller(PyTuple_GET_SIZE(shape), MAX_DIMS);
+    for (int axis = 0; axis < array->ndim; axis++) {
+        array->shape[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(shape, axis));
+        array->strides[axis] = strides ? PyLong_AsLongLong(PyTuple_GetItem(strides, axis)) : 0;
+    }
+    return !PyErr_Occurred();
+}
+
+PyObject *spec_of(const view *array) {
+    return call_python(INTEROP, "ArraySpec", "(Ns)", int64_tuple(array->shape, array->ndim),
+                       dtype_name(array->type));
+}
+
 bool borrow_array(PyObject *object, subject about, bool to_write, view *array,
                   array_handle *handle) {
     *handle = (array_handle){NULL, NUMPY, NULL};
@@ -62,6 +80,13 @@ bool borrow_array(PyObject *object, subject about, bool to_write, view *array,
         handle->origin = (library)PyLong_AsLong(PyTuple_GET_ITEM(exported, 1));
         handle->stream = PyLong_AsVoidPtr(PyTuple_GET_ITEM(exported, 2));
         Py_DECREF(exported);
+    }
+    if (handle->origin == ARRAY_SPEC) {
+        *array = (view){.device = HOST};
+        const char *type_name = NULL;
+        PyObject *shape = NULL;
+        return PyArg_ParseTuple(handle->owner, "O!s", &PyTuple_Type, &shape, &type_name) &&
+               read_layout(array, type_name, shape, NULL);
     }
     if (PyArray_Check(handle->owner))
         return view_of_ndarray((PyArrayObject *)handle->owner, about, to_write, array);

@@ -5,7 +5,7 @@
 #include "python/python.h"
 
 // As in pylossops/_interop.py.
-typedef enum { NUMPY, TORCH, CUPY, DEVICE_ARRAY, FOREIGN } library;
+typedef enum { NUMPY, TORCH, CUPY, DEVICE_ARRAY, FOREIGN, ARRAY_SPEC } library;
 
 typedef struct {
     PyObject *owner; // keeps the view's memory alive; may be NULL
@@ -21,5 +21,11 @@ PyObject *new_result(const result *declared, subject, const view *main, library 
 
 // What the caller gets for an array from `new_result`. Takes over the reference.
 PyObject *present_result(PyObject *array, const result *declared, library origin);
+
+// An ArraySpec with the view's shape and dtype.
+PyObject *spec_of(const view *);
+
+// Reads a dtype's name and tuples of sizes and strides; those are 0 if `strides` is NULL.
+bool read_layout(view *, const char *type_name, PyObject *shape, PyObject *strides);
 
 PyObject *int64_tuple(const int64_t values[], int count);

@@ -32,13 +32,13 @@ static int overlaps_itself(const view *array) {
     int order[MAX_DIMS];
     stride_order(array, order);
     int64_t reach = dtype_size(array->type);
-    for (int place = array->ndim - 1; place >= 0 && view_size(array) > 0; place--) {
+    for (int rank = array->ndim - 1; rank >= 0 && view_size(array) > 0; rank--) {
         // NOLINTNEXTLINE(*ArrayBound): no view has more than MAX_DIMS axes
-        int64_t stride = llabs(array->strides[order[place]]);
-        if (array->shape[order[place]] > 1 && stride < reach)
+        int64_t stride = llabs(array->strides[order[rank]]);
+        if (array->shape[order[rank]] > 1 && stride < reach)
             return answer(
                 call_python("pylossops._overlap", "overlaps_itself", "(N)", layout_of(array)));
-        reach += stride * (array->shape[order[place]] - 1);
+        reach += stride * (array->shape[order[rank]] - 1);
     }
     return 0;
 }
@@ -76,11 +76,11 @@ static bool settle_overlap(invocation *call, int index, subject about) {
         if (!holds_array(call, i) && !call->inputs[i].owner) // an unread array is an input too
             continue;
         if (!call->c.op->parameters[i].shared &&
-            same_elements(&output->array, array_argument(&call->c, i))) {
+            same_elements(&output->array, &call->c.arguments[i].array)) {
             call->c.in_place = true;
             continue;
         }
-        int found = overlaps(&output->array, array_argument(&call->c, i));
+        int found = overlaps(&output->array, &call->c.arguments[i].array);
         if (found < 0)
             return false;
         output->staged |= found;
@@ -95,15 +95,15 @@ static bool bind_destination(invocation *call, int index, PyObject *given, const
     output->handle = (array_handle){NULL, NUMPY, NULL};
     output->staged = false;
     output->from_caller = given != Py_None;
-    if (!output->from_caller && call->rehearses) {
+    if (!output->from_caller && call->dry_run) {
         output->object = NULL;
         output->array = (view){.ndim = 1}; // empty, so nothing overlaps it
         return true;
     }
     if (!output->from_caller) {
-        output->object = new_result(
-            declared, (subject){chosen->name, "the result"}, array_argument(&call->c, chosen->main),
-            call->inputs[chosen->main].origin, &output->array, &output->handle);
+        output->object =
+            new_result(declared, (subject){chosen->name, "the result"}, &call->c.x->array,
+                       main_handle(call)->origin, &output->array, &output->handle);
         return output->object != NULL;
     }
     subject about = {chosen->name, name};
@@ -119,7 +119,7 @@ bool bind_destinations(invocation *call, PyObject *out) {
     int count = call->c.result_count;
     subject about = {chosen->name, "out"};
     if (chosen->overwrites)
-        return bind_destination(call, 0, out, parameter_name(&call->c, chosen->main));
+        return bind_destination(call, 0, out, name_of(call->c.x));
     bool is_tuple = PyTuple_Check(out);
     if (is_tuple && PyTuple_GET_SIZE(out) != count)
         return refuse(PyExc_ValueError, about, "has %zd items, expected %d, one for each result",

@@ -45,10 +45,10 @@ bool locate_managed(const char *function, const void *memory, int *device) {
 bool require_no_capture(const char *function, const gpu_backend *library, int device,
                         void *stream) {
     failure failed;
-    context place;
-    start_context(&place, &library->table, device, stream, &failed);
+    context ctx;
+    start_context(&ctx, &library->table, device, stream, &failed);
     bool captured = false;
-    if (device != HOST && !library->find_capture(&place, &captured))
+    if (device != HOST && !library->find_capture(&ctx, &captured))
         return raise_failure(function, &failed);
     if (!captured) { // CUDA can be asked about a stream, but not about a thread
         PyObject *answer = call_python("pylossops.cuda", "_library_is_capturing", "()");
@@ -85,10 +85,10 @@ typedef struct pending {
 
 static pending *in_use;
 
-bool keep_until_done(const char *function, const context *place, PyObject *owners) {
+bool hold_until_done(const char *function, const context *ctx, PyObject *owners) {
     failure failed;
     context marking;
-    start_context(&marking, place->backend, place->device, place->stream, &failed);
+    start_context(&marking, ctx->backend, ctx->device, ctx->stream, &failed);
     pending *entry = malloc(sizeof *entry);
     void *mark = entry ? gpu->set_mark(&marking) : NULL;
     if (!mark) {
@@ -98,12 +98,12 @@ bool keep_until_done(const char *function, const context *place, PyObject *owner
         free(entry);
         return raise_failure(function, &failed);
     }
-    *entry = (pending){in_use, place->device, mark, owners};
+    *entry = (pending){in_use, ctx->device, mark, owners};
     in_use = entry;
     return true;
 }
 
-void keep_for_now(PyObject *owners) {
+void hold_for_now(PyObject *owners) {
     pending *entry = malloc(sizeof *entry);
     if (!entry)
         return; // leaked, as above
@@ -120,9 +120,9 @@ void release_finished(bool wait) {
     while (entry) {
         pending *next = entry->next;
         failure failed;
-        context place;
-        start_context(&place, &gpu->table, entry->device, NULL, &failed);
-        if (!entry->mark || gpu->has_passed(&place, entry->mark, wait)) {
+        context ctx;
+        start_context(&ctx, &gpu->table, entry->device, NULL, &failed);
+        if (!entry->mark || gpu->has_passed(&ctx, entry->mark, wait)) {
             Py_DECREF(entry->owners);
             free(entry);
         } else {
@@ -143,16 +143,15 @@ bool empty_gpu_cache(const char *function) {
 
 static PyObject *name_of_gpu(int device) {
     failure failed;
-    context place;
-    start_context(&place, &gpu->table, device, NULL, &failed);
+    context ctx;
+    start_context(&ctx, &gpu->table, device, NULL, &failed);
     char text[320];
-    if (!gpu->describe_device(&place, text, sizeof text)) {
+    if (!gpu->describe_device(&ctx, text, sizeof text)) {
         raise_failure("cuda.is_available", &failed);
         return NULL;
     }
-    return gpu->check_device(&place)
-               ? PyUnicode_FromString(text)
-               : PyUnicode_FromFormat("%s, unusable: %s", text, failed.message);
+    return gpu->check_device(&ctx) ? PyUnicode_FromString(text)
+                                   : PyUnicode_FromFormat("%s, unusable: %s", text, failed.message);
 }
 
 static PyObject *gpu_names(PyObject *module, PyObject *unused) {
@@ -176,11 +175,11 @@ static PyObject *current_gpu(PyObject *module, PyObject *function_name) {
     if (!function || !require_gpu(function, HOST))
         return NULL;
     failure failed;
-    context place;
-    start_context(&place, &gpu->table, 0, NULL, &failed);
-    bool usable = (gpu->current_device(&failed, &place.device) && gpu->check_device(&place)) ||
+    context ctx;
+    start_context(&ctx, &gpu->table, 0, NULL, &failed);
+    bool usable = (gpu->current_device(&failed, &ctx.device) && gpu->check_device(&ctx)) ||
                   raise_failure(function, &failed);
-    return usable ? PyLong_FromLong(place.device) : NULL;
+    return usable ? PyLong_FromLong(ctx.device) : NULL;
 }
 
 // Lets the tests change between the real library and the emulated one.

@@ -23,10 +23,10 @@ bool may_free(const gpu_backend *, int device);
 const backend *backend_of(int device);
 
 // Holds `owners` until the work so far in that place is done, and takes over the reference.
-bool keep_until_done(const char *function, const context *, PyObject *owners);
+bool hold_until_done(const char *function, const context *, PyObject *owners);
 
 // Holds `owners` until `release_finished` next runs, and takes over the reference.
-void keep_for_now(PyObject *owners);
+void hold_for_now(PyObject *owners);
 
 // Lets go of whatever is no longer in use, after waiting for it if asked to. It does nothing
 // during a capture, which an owner could invalidate by freeing its memory.

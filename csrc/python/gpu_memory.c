@@ -15,9 +15,9 @@ typedef struct {
 
 static const char capsule_name[] = "pylossops.gpu_memory";
 
-static void start_context_of_memory(context *place, const gpu_memory *memory, void *stream,
+static void start_context_of_memory(context *ctx, const gpu_memory *memory, void *stream,
                                     failure *failed) {
-    start_context(place, &memory->library->table, memory->array.device, stream, failed);
+    start_context(ctx, &memory->library->table, memory->array.device, stream, failed);
 }
 
 static void drop_capsule(PyObject *capsule);
@@ -30,7 +30,7 @@ static bool put_off_freeing(gpu_memory *memory) {
     PyObject *last_user = capturing ? PyCapsule_New(memory, capsule_name, drop_capsule) : NULL;
     if (last_user) {
         memory->users = 1;
-        keep_for_now(last_user);
+        hold_for_now(last_user);
     }
     PyGILState_Release(gil);
     return capturing;
@@ -41,21 +41,14 @@ static void drop_user(void *shared) {
     if (--memory->users > 0 || (Py_IsInitialized() && put_off_freeing(memory)))
         return;
     failure failed; // nobody to tell; a GPU in that state fails the next call too
-    context place;
-    start_context_of_memory(&place, memory, NULL, &failed);
-    memory->library->release(&place, memory->array.data, memory->on_other_streams);
+    context ctx;
+    start_context_of_memory(&ctx, memory, NULL, &failed);
+    memory->library->release(&ctx, memory->array.data, memory->on_other_streams);
     free(memory);
 }
 
 static void drop_capsule(PyObject *capsule) {
     drop_user(PyCapsule_GetPointer(capsule, capsule_name));
-}
-
-static bool read_axes(PyObject *tuple, int64_t values[], int *count) {
-    *count = (int)smaller(PyTuple_GET_SIZE(tuple), MAX_DIMS);
-    for (int axis = 0; axis < *count; axis++)
-        values[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(tuple, axis));
-    return !PyErr_Occurred();
 }
 
 // allocate_on_gpu(function, device, dtype, shape, strides), where the strides are dense.
@@ -68,21 +61,18 @@ static PyObject *allocate_on_gpu(PyObject *module, PyObject *arguments) {
     view array = {0};
     if (!PyArg_ParseTuple(arguments, "sisO!O!", &function, &array.device, &type_name, &PyTuple_Type,
                           &shape, &PyTuple_Type, &strides) ||
-        !read_axes(shape, array.shape, &array.ndim) ||
-        !read_axes(strides, array.strides, &array.ndim) || !require_gpu(function, array.device) ||
+        !read_layout(&array, type_name, shape, strides) || !require_gpu(function, array.device) ||
         !require_no_capture(function, gpu, array.device, NULL))
         return NULL;
-    while (array.type < DTYPE_COUNT - 1 && strcmp(dtype_name(array.type), type_name) != 0)
-        array.type++;
     gpu_memory *memory = malloc(sizeof *memory);
     if (!memory)
         return PyErr_NoMemory();
     *memory = (gpu_memory){1, false, gpu, array};
     release_finished(false);
     failure failed;
-    context place;
-    start_context_of_memory(&place, memory, NULL, &failed);
-    memory->array.data = gpu->allocate(&place, view_size(&array) * dtype_size(array.type));
+    context ctx;
+    start_context_of_memory(&ctx, memory, NULL, &failed);
+    memory->array.data = gpu->allocate(&ctx, view_size(&array) * dtype_size(array.type));
     if (!memory->array.data) {
         free(memory);
         raise_failure(function, &failed);

@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     op_call c;
-    bool rehearses;      // it ends once its arguments are checked
+    bool dry_run;        // it checks its arguments, and returns an ArraySpec for each result
     int parameter_count; // how many of `inputs` are filled in
     array_handle inputs[MAX_PARAMETERS];
     int output_count; // how many of `outputs` are
@@ -22,7 +22,7 @@ typedef struct {
 
 // arguments.c: converts the op's own arguments, and chooses where it runs.
 bool read_arguments(invocation *, PyObject *const values[], int count);
-bool choose_place(invocation *, PyObject *device);
+bool choose_device(invocation *, PyObject *device);
 
 // destinations.c: finds or makes an array for each declared result.
 bool bind_destinations(invocation *, PyObject *out);
@@ -30,13 +30,17 @@ bool bind_destinations(invocation *, PyObject *out);
 // admission.c: checks that the GPUs can take the call, also during a CUDA graph capture.
 bool admit_to_gpus(invocation *);
 
-// staging.c: runs the op, with its arrays brought to that place and back. Needs no GIL.
+// staging.c: runs the op, with its arrays brought to its device and back. Needs no GIL.
 bool execute(invocation *);
 
 // invoke.c: all of the above. `values` holds the op's arguments, then out and device.
-PyObject *invoke(const op *, PyObject *const values[], Py_ssize_t count, bool rehearses);
+PyObject *invoke(const op *, PyObject *const values[], Py_ssize_t count, bool dry_run);
 // Gives back the memory that is kept for reuse, on the host and on GPUs.
 bool free_idle_memory(const char *function);
+
+static inline const array_handle *main_handle(const invocation *call) {
+    return &call->inputs[call->c.x - call->c.arguments];
+}
 
 static inline bool holds_array(const invocation *call, int index) {
     return is_array_parameter(&call->c.op->parameters[index]) && call->c.arguments[index].given;

@@ -8,8 +8,7 @@
 enum { RELEASES_GIL_FROM = 2048 };
 
 static bool run_op(invocation *call) {
-    bool brief = !gpu &&
-                 view_size(array_argument(&call->c, call->c.op->main)) < RELEASES_GIL_FROM &&
+    bool brief = !gpu && view_size(&call->c.x->array) < RELEASES_GIL_FROM &&
                  call->c.results[0].bytes < 8L * RELEASES_GIL_FROM;
     PyThreadState *released = brief ? NULL : PyEval_SaveThread();
     float_mode callers_mode = enter_kernel_mode();
@@ -25,12 +24,12 @@ static bool run_op(invocation *call) {
 static bool hold_for_gpu(const invocation *call, int device, const array_handle *handle) {
     if (device == HOST)
         return true;
-    context place = call->c.place;
-    if (device != place.device)
-        start_context(&place, backend_of(device), device, handle->stream, NULL);
-    if (handle->origin != FOREIGN && handle->stream == place.stream)
+    context ctx = call->c.ctx;
+    if (device != ctx.device)
+        start_context(&ctx, backend_of(device), device, handle->stream, NULL);
+    if (handle->origin != FOREIGN && handle->stream == ctx.stream)
         return true;
-    return keep_until_done(call->c.op->name, &place, Py_NewRef(handle->owner));
+    return hold_until_done(call->c.op->name, &ctx, Py_NewRef(handle->owner));
 }
 
 static bool run_and_hold(invocation *call) {
@@ -38,7 +37,7 @@ static bool run_and_hold(invocation *call) {
         return false;
     int devices[MAX_PARAMETERS] = {0}; // as they are before staging
     for (int i = 0; i < call->parameter_count; i++)
-        devices[i] = holds_array(call, i) ? array_argument(&call->c, i)->device : HOST;
+        devices[i] = holds_array(call, i) ? call->c.arguments[i].array.device : HOST;
     bool done = run_op(call);
     bool held = true;
     if (gpu) {
@@ -54,9 +53,11 @@ static bool run_and_hold(invocation *call) {
 
 static PyObject *returned_output(invocation *call, int index) {
     const destination *output = &call->outputs[index];
+    if (call->dry_run)
+        return spec_of(&call->c.results[index].array);
     if (!output->from_caller)
         return present_result(Py_NewRef(output->object), &call->c.results[index],
-                              call->inputs[call->c.op->main].origin);
+                              main_handle(call)->origin);
     if (output->handle.origin == TORCH)
         return call_python("pylossops._interop", "mark_written", "(O)", output->object);
     return Py_NewRef(output->object);
@@ -90,12 +91,11 @@ static bool warn_of_unused(const op_call *c) {
 
 static bool prepare(invocation *call, PyObject *const values[], int parameters) {
     const op *chosen = call->c.op;
-    call->c.result_count = call->c.warning_count = 0;
-    call->c.in_place = false;
     return read_arguments(call, values, parameters) &&
            (chosen->plan(&call->c) || raise_failure(chosen->name, &call->c.failed)) &&
-           choose_place(call, values[parameters + 1]) &&
-           bind_destinations(call, values[chosen->overwrites ? chosen->main : parameters]);
+           choose_device(call, values[parameters + 1]) &&
+           bind_destinations(
+               call, values[chosen->overwrites ? call->c.x - call->c.arguments : parameters]);
 }
 
 static void release_arrays(invocation *call) {
@@ -108,26 +108,24 @@ static void release_arrays(invocation *call) {
     }
 }
 
-PyObject *invoke(const op *chosen, PyObject *const values[], Py_ssize_t count, bool rehearses) {
-    int parameters = 0;
-    while (parameters < MAX_PARAMETERS && chosen->parameters[parameters].name)
-        parameters++;
+PyObject *invoke(const op *chosen, PyObject *const values[], Py_ssize_t count, bool dry_run) {
+    invocation call; // large, so only what is used gets filled in
+    int parameters = start_call(&call.c, chosen);
     if (count != parameters + 2)
         return PyErr_Format(PyExc_TypeError, "%s(): got %zd arguments, expected %d", chosen->name,
                             count, parameters + 2);
-    invocation call; // large, so only what is used gets filled in
-    call.c.op = chosen;
     call.parameter_count = call.output_count = 0;
-    call.rehearses = rehearses;
+    call.dry_run = dry_run;
     bool done = prepare(&call, values, parameters);
     // Another library's allocator may have lacked the memory that we keep for reuse.
     if (!done && PyErr_ExceptionMatches(PyExc_MemoryError)) {
         PyErr_Clear();
         release_arrays(&call);
+        start_call(&call.c, chosen);
         done = free_idle_memory(chosen->name) && prepare(&call, values, parameters);
     }
-    done = done && (rehearses || (warn_of_unused(&call.c) && run_and_hold(&call)));
-    PyObject *returned = !done ? NULL : rehearses ? Py_NewRef(Py_None) : returned_outputs(&call);
+    done = done && (call.dry_run || (warn_of_unused(&call.c) && run_and_hold(&call)));
+    PyObject *returned = done ? returned_outputs(&call) : NULL;
     release_arrays(&call);
     // The cache has just been given this call's results, when memory is short.
     if (!returned && PyErr_ExceptionMatches(PyExc_MemoryError))

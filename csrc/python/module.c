@@ -1,14 +1,13 @@
 // pylossops._lossops: a function for each op, and the settings.
 #define IMPORTS_NUMPY
 #include "cpu/kernels.h"
-#include "cpu/pool.h"
 #include "cpu/result_cache.h"
+#include "cpu/thread_pool.h"
 #include "python/gpu.h"
 #include "python/invocation.h"
 
-static const op *const families[] = {activation_ops,    class_parallel_ops, copy_ops,
-                                     cross_entropy_ops, pooling_ops,        sigmoid_loss_ops,
-                                     softmax_loss_ops};
+static const op *const families[] = {activation_ops, class_parallel_ops, copy_ops,
+                                     pointwise_ops,  pooling_ops,        softmax_ops};
 
 #define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
@@ -16,12 +15,12 @@ static PyObject *call_op(PyObject *capsule, PyObject *const values[], Py_ssize_t
     return invoke(PyCapsule_GetPointer(capsule, NULL), values, count, false);
 }
 
-// rehearse(op, *arguments) makes a call's checks, and neither allocates nor runs.
-static PyObject *rehearse(PyObject *module, PyObject *const values[], Py_ssize_t count) {
+// dry_run(op, *arguments) makes a call's checks and describes its results, but does not run it.
+static PyObject *dry_run(PyObject *module, PyObject *const values[], Py_ssize_t count) {
     (void)module;
     if (count == 0 || !PyCFunction_Check(values[0]) ||
         PyCFunction_GET_FUNCTION(values[0]) != AS_METHOD(call_op))
-        return PyErr_Format(PyExc_TypeError, "rehearse(): expected an op and its arguments");
+        return PyErr_Format(PyExc_TypeError, "dry_run(): expected an op and its arguments");
     return invoke(PyCapsule_GetPointer(PyCFunction_GET_SELF(values[0]), NULL), values + 1,
                   count - 1, true);
 }
@@ -92,7 +91,7 @@ static PyObject *free_cache(PyObject *module, PyObject *unused) {
 }
 
 static PyMethodDef methods[] = {
-    {"rehearse", AS_METHOD(rehearse), METH_FASTCALL, NULL},
+    {"dry_run", AS_METHOD(dry_run), METH_FASTCALL, NULL},
     {"get_threads", get_threads, METH_NOARGS, NULL},
     {"set_threads", set_threads, METH_VARARGS, NULL},
     {"allow_cpu", allow_cpu, METH_O, NULL},

@@ -3,13 +3,13 @@
 #include "python/invocation.h"
 
 // Makes `array` a dense block of scratch memory in that place, with its axes in `order`.
-static bool move_to_scratch(context *place, view *array, const int order[]) {
+static bool move_to_scratch(context *ctx, view *array, const int order[]) {
     array->swapped = false;
-    array->device = place->device;
+    array->device = ctx->device;
     int64_t bytes = lay_out_densely(array, order);
     if (bytes < 0)
-        return fail(place->failed, MEMORY_ERROR, "an array is too large to copy");
-    array->data = place->backend->scratch(place, bytes);
+        return fail(ctx->failed, MEMORY_ERROR, "an array is too large to copy");
+    array->data = ctx->backend->scratch(ctx, bytes);
     return array->data != NULL;
 }
 
@@ -20,59 +20,58 @@ static bool is_dense(const view *array, const int order[]) {
 }
 
 // Only dense blocks cross between the host and a GPU, so either side may need a copy of its own.
-static bool transfer(context *to_place, const view *to, context *from_place, const view *from) {
+static bool transfer(context *to_ctx, const view *to, context *from_ctx, const view *from) {
     if (view_size(to) == 0)
         return true;
     if (to->device == from->device)
-        return to_place->backend->copy(to_place, to, from);
+        return to_ctx->backend->copy(to_ctx, to, from);
     int order[MAX_DIMS];
     stride_order(to, order);
     view sent;
     view received;
     view_assign(&sent, from);
     view_assign(&received, to);
-    if (!is_dense(from, order) && !(move_to_scratch(from_place, &sent, order) &&
-                                    from_place->backend->copy(from_place, &sent, from)))
+    if (!is_dense(from, order) && !(move_to_scratch(from_ctx, &sent, order) &&
+                                    from_ctx->backend->copy(from_ctx, &sent, from)))
         return false;
-    if (!is_dense(to, order) && !move_to_scratch(to_place, &received, order))
+    if (!is_dense(to, order) && !move_to_scratch(to_ctx, &received, order))
         return false;
 
     int64_t bytes = view_size(to) * dtype_size(to->type);
     context host;
-    start_context(&host, backend_of(HOST), HOST, NULL, to_place->failed);
+    start_context(&host, backend_of(HOST), HOST, NULL, to_ctx->failed);
     char *on_host = from->device == HOST ? sent.data
                     : to->device == HOST ? received.data
                                          : host.backend->scratch(&host, bytes);
     bool moved = on_host &&
-                 (from->device == HOST || gpu->table.read(from_place, on_host, sent.data, bytes)) &&
-                 (to->device == HOST || gpu->write(to_place, received.data, on_host, bytes));
+                 (from->device == HOST || gpu->table.read(from_ctx, on_host, sent.data, bytes)) &&
+                 (to->device == HOST || gpu->write(to_ctx, received.data, on_host, bytes));
     host.backend->finish(&host);
-    return moved && (received.data == to->data || to_place->backend->copy(to_place, to, &received));
+    return moved && (received.data == to->data || to_ctx->backend->copy(to_ctx, to, &received));
 }
 
-static void start_context_of(context *place, const view *array, const array_handle *handle,
+static void start_context_of(context *ctx, const view *array, const array_handle *handle,
                              failure *failed) {
-    start_context(place, backend_of(array->device), array->device, handle->stream, failed);
+    start_context(ctx, backend_of(array->device), array->device, handle->stream, failed);
 }
 
-static bool usable_in(const context *place, const view *array) {
+static bool usable_in(const context *ctx, const view *array) {
     bool aligned = (uintptr_t)array->data % (uintptr_t)dtype_size(array->type) == 0;
-    return array->device == place->device && (place->device == HOST || aligned);
+    return array->device == ctx->device && (ctx->device == HOST || aligned);
 }
 
-static bool on_other_stream(const context *place, const view *array, const array_handle *handle) {
-    return array->device == place->device && place->device != HOST &&
-           handle->stream != place->stream;
+static bool on_other_stream(const context *ctx, const view *array, const array_handle *handle) {
+    return array->device == ctx->device && ctx->device != HOST && handle->stream != ctx->stream;
 }
 
 // Holds an array's own stream back until our work is done, as that stream may use it next.
-static bool hand_back(const context *place, const array_handle *handle) {
+static bool hand_back(const context *ctx, const array_handle *handle) {
     context home;
-    start_context(&home, place->backend, place->device, handle->stream, place->failed);
-    return gpu->wait_for(&home, place->stream);
+    start_context(&home, ctx->backend, ctx->device, handle->stream, ctx->failed);
+    return gpu->wait_for(&home, ctx->stream);
 }
 
-static bool stage_input(context *place, view *array, const array_handle *handle) {
+static bool stage_input(context *ctx, view *array, const array_handle *handle) {
     // Broadcast axes are not expanded.
     view source;
     view_assign(&source, array);
@@ -84,9 +83,8 @@ static bool stage_input(context *place, view *array, const array_handle *handle)
     view staged;
     view_assign(&staged, &source);
     context origin;
-    start_context_of(&origin, array, handle, place->failed);
-    bool moved =
-        move_to_scratch(place, &staged, order) && transfer(place, &staged, &origin, &source);
+    start_context_of(&origin, array, handle, ctx->failed);
+    bool moved = move_to_scratch(ctx, &staged, order) && transfer(ctx, &staged, &origin, &source);
     moved &= origin.backend->finish(&origin);
     for (int axis = 0; axis < source.ndim; axis++) {
         staged.strides[axis] *= source.strides[axis] != 0;
@@ -97,53 +95,53 @@ static bool stage_input(context *place, view *array, const array_handle *handle)
 }
 
 static bool prepare_input(invocation *call, int index, bool *borrows_stream) {
-    context *place = &call->c.place;
+    context *ctx = &call->c.ctx;
     view *array = &call->c.arguments[index].array;
-    *borrows_stream = on_other_stream(place, array, &call->inputs[index]);
-    if (*borrows_stream && !gpu->wait_for(place, call->inputs[index].stream))
+    *borrows_stream = on_other_stream(ctx, array, &call->inputs[index]);
+    if (*borrows_stream && !gpu->wait_for(ctx, call->inputs[index].stream))
         return false;
-    return usable_in(place, array) || is_constant(call, index) ||
-           stage_input(place, array, &call->inputs[index]);
+    return usable_in(ctx, array) || is_constant(call, index) ||
+           stage_input(ctx, array, &call->inputs[index]);
 }
 
-static bool prepare_output(context *place, destination *output, view *written) {
-    if (on_other_stream(place, &output->array, &output->handle) &&
-        !gpu->wait_for(place, output->handle.stream))
+static bool prepare_output(context *ctx, destination *output, view *written) {
+    if (on_other_stream(ctx, &output->array, &output->handle) &&
+        !gpu->wait_for(ctx, output->handle.stream))
         return false;
     view_assign(written, &output->array);
-    output->staged |= !usable_in(place, &output->array);
+    output->staged |= !usable_in(ctx, &output->array);
     if (!output->staged)
         return true;
     int order[MAX_DIMS];
     stride_order(written, order);
-    return move_to_scratch(place, written, order);
+    return move_to_scratch(ctx, written, order);
 }
 
-static bool deliver_output(context *place, const destination *output, const view *written) {
+static bool deliver_output(context *ctx, const destination *output, const view *written) {
     bool delivered = true;
     if (output->staged) {
         context home;
-        start_context_of(&home, &output->array, &output->handle, place->failed);
-        context *writer = home.device == place->device ? place : &home;
-        delivered = transfer(writer, &output->array, place, written);
+        start_context_of(&home, &output->array, &output->handle, ctx->failed);
+        context *writer = home.device == ctx->device ? ctx : &home;
+        delivered = transfer(writer, &output->array, ctx, written);
         delivered &= home.backend->finish(&home);
     }
-    return delivered && (!on_other_stream(place, &output->array, &output->handle) ||
-                         hand_back(place, &output->handle));
+    return delivered && (!on_other_stream(ctx, &output->array, &output->handle) ||
+                         hand_back(ctx, &output->handle));
 }
 
 bool execute(invocation *call) {
-    context *place = &call->c.place;
+    context *ctx = &call->c.ctx;
     bool borrows_stream[MAX_PARAMETERS] = {false};
     bool fine = true;
     for (int i = 0; fine && i < call->parameter_count; i++)
         fine = !holds_array(call, i) || prepare_input(call, i, &borrows_stream[i]);
     for (int i = 0; fine && i < call->output_count; i++)
-        fine = prepare_output(place, &call->outputs[i], &call->c.results[i].array);
+        fine = prepare_output(ctx, &call->outputs[i], &call->c.results[i].array);
     fine = fine && call->c.op->run(&call->c);
     for (int i = 0; fine && i < call->output_count; i++)
-        fine = deliver_output(place, &call->outputs[i], &call->c.results[i].array);
+        fine = deliver_output(ctx, &call->outputs[i], &call->c.results[i].array);
     for (int i = 0; i < call->parameter_count; i++)
-        fine &= !borrows_stream[i] || hand_back(place, &call->inputs[i]);
-    return place->backend->finish(place) && fine;
+        fine &= !borrows_stream[i] || hand_back(ctx, &call->inputs[i]);
+    return ctx->backend->finish(ctx) && fine;
 }

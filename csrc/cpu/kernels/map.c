@@ -55,15 +55,12 @@ INLINE void map_loop(formula_call *formula, op_arity arity, map_stretch work) {
     }
 }
 
-#define DEFINE_KERNEL(formula, arrays, attributes, outputs)                       \
-    INLINE results call_##formula(const lane in[], const lane fixed[]) {          \
-        (void)fixed;                                                              \
-        return APPLY(formula, arrays, attributes, outputs, in, fixed);            \
-    }                                                                             \
-    static void map_##formula(const map_stretch *work) {                          \
-        map_loop(call_##formula, (op_arity){arrays, attributes, outputs}, *work); \
+#define ELEMENTWISE_OP(name, ...)                               \
+    static void map_##name(const map_stretch *work) {           \
+        map_loop(apply_##name, (op_arity){__VA_ARGS__}, *work); \
     }
-ELEMENTWISE_OPS(DEFINE_KERNEL)
+ELEMENTWISE_OPS
+#undef ELEMENTWISE_OP
 
-#define KERNEL_NAME(formula, arrays, attributes, outputs) map_##formula,
-const map_kernels KERNEL_TABLE(map) = {{ELEMENTWISE_OPS(KERNEL_NAME)}};
+#define ELEMENTWISE_OP(name, ...) map_##name,
+const map_kernels KERNEL_TABLE(map) = {{ELEMENTWISE_OPS}};

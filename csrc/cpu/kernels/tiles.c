@@ -1,4 +1,5 @@
 // Conversions into and out of tiles, and their sums.
+#include "cpu/cpu.h"
 #include "cpu/kernels.h"
 #include "simd/lanes.h"
 
@@ -104,8 +105,8 @@ static void accumulate(total *running, void *tile, int64_t count) {
 
 // Only whole cache lines are streamed, as a partial one costs a read after all.
 static void stream(char *to, const char *from, int64_t bytes) {
-    int64_t head = smaller(bytes, (int64_t)((0 - (uintptr_t)to) % 64));
-    int64_t tail = bytes - (bytes - head) % 64;
+    int64_t head = smaller(bytes, bytes_to_cache_line(to));
+    int64_t tail = bytes - (bytes - head) % CACHE_LINE;
     memcpy(to, from, (size_t)head);
     for (int64_t i = head; i < tail; i += VECTOR_BYTES)
         store_streaming(to + i, load(from + i));

@@ -65,7 +65,7 @@ template <dtype TYPE, class Bits> forward_kernel *kernel_for(pooling_geometry ge
 
 } // namespace
 
-bool JOIN(cuda_pooling_, REAL_BITS)(context *place, const pooling_job *job) {
+bool JOIN(cuda_pooling_, REAL_BITS)(context *ctx, const pooling_job *job) {
     forward_plan plan = {planes_of(job->x), planes_of(job->y), planes_of(job->argmax),
                          job->geometry, visit_of(job->y, 1)};
     forward_kernel *kernel = nullptr;
@@ -73,6 +73,6 @@ bool JOIN(cuda_pooling_, REAL_BITS)(context *place, const pooling_job *job) {
     if (job->x->type == id)                 \
         kernel = kernel_for<id, Bits>(job->geometry);
     POOLED_TYPES(CHOOSE_TYPE)
-    int64_t blocks = grid_for(place, plan.windows.size, 1024);
-    return blocks && launch(place, kernel, blocks, plan);
+    int64_t blocks = grid_for(ctx, plan.windows.size, 1024);
+    return blocks && launch(ctx, kernel, blocks, plan);
 }

@@ -63,12 +63,12 @@ __global__ void __launch_bounds__(BLOCK, 2) gather_gradients(gradient_plan plan)
         position window = at;
         for (window.row = down.first; window.row < down.end; window.row++) {
             for (window.column = across.first; window.column < across.end; window.column++) {
-                uint64_t place = (uint64_t)index_at(plan.argmax, window) - (uint64_t)own_index;
+                uint64_t offset = (uint64_t)index_at(plan.argmax, window) - (uint64_t)own_index;
                 Sum grad = as_sum<Sum>(*(const T *)address_of(plan.grad, window));
-                found += place < N;
+                found += offset < N;
                 UNROLL
                 for (int i = 0; i < N; i++)
-                    sums[i] = place == (uint64_t)i ? sums[i] + grad : sums[i];
+                    sums[i] = offset == (uint64_t)i ? sums[i] + grad : sums[i];
             }
         }
         pack<T, N> rounded;
@@ -129,33 +129,33 @@ bool holds_packs(const view *dx, int pack_size) {
 }
 
 template <class T, class Sum>
-bool run(context *place, const pooling_grad_job *job, gradient_plan &plan) {
+bool run(context *ctx, const pooling_grad_job *job, gradient_plan &plan) {
     constexpr int N = sizeof(T) == 8 ? 2 : sizeof(T) == 4 ? 4 : 8;
     const view *dx = job->dx;
     if (job->geometry) {
         bool packs = holds_packs(dx, N);
         plan.elements = visit_of(dx, packs ? N : 1);
-        plan.totals.size = view_size(job->grad);
-        plan.totals.is_guess = true;
-        int64_t blocks = grid_for(place, plan.elements.size, 32);
-        if (!blocks || !launch_counting(
-                           place, packs ? gather_gradients<T, Sum, N> : gather_gradients<T, Sum, 1>,
-                           blocks, plan))
+        plan.totals.guess = view_size(job->grad);
+        plan.totals.guess_held = (bool *)cuda_scratch(ctx, sizeof(bool));
+        int64_t blocks = plan.totals.guess_held ? grid_for(ctx, plan.elements.size, 32) : 0;
+        if (!blocks ||
+            !launch_counting(ctx, packs ? gather_gradients<T, Sum, N> : gather_gradients<T, Sum, 1>,
+                             blocks, plan))
             return false;
-        plan.totals.is_guess = false;
-        plan.totals.is_correction = true;
+        plan.totals.skip = plan.totals.guess_held;
+        plan.totals.guess_held = nullptr;
     }
     // Large planes get fewer blocks, to bound the scratch memory.
     int64_t plane_bytes = larger(dx->shape[ROW] * dx->shape[COLUMN], 1) * (int64_t)sizeof(Sum);
     int64_t wanted = smaller(dx->shape[BATCH] * dx->shape[PLANE], divide_up(64 << 20, plane_bytes));
-    int64_t blocks = grid_for(place, wanted * BLOCK, 4);
-    plan.sums = blocks ? cuda_scratch(place, blocks * plane_bytes) : nullptr;
-    return plan.sums && launch_counting(place, scatter_gradients<T, Sum>, blocks, plan);
+    int64_t blocks = grid_for(ctx, wanted * BLOCK, 4);
+    plan.sums = blocks ? cuda_scratch(ctx, blocks * plane_bytes) : nullptr;
+    return plan.sums && launch_counting(ctx, scatter_gradients<T, Sum>, blocks, plan);
 }
 
 } // namespace
 
-bool JOIN(cuda_pooling_grad_, REAL_BITS)(context *place, const pooling_grad_job *job) {
+bool JOIN(cuda_pooling_grad_, REAL_BITS)(context *ctx, const pooling_grad_job *job) {
     pooling_geometry sizes = {{job->dx->shape[ROW], job->grad->shape[ROW]},
                               {job->dx->shape[COLUMN], job->grad->shape[COLUMN]}};
     gradient_plan plan = {planes_of(job->dx), planes_of(job->grad), planes_of(job->argmax),
@@ -164,7 +164,7 @@ bool JOIN(cuda_pooling_grad_, REAL_BITS)(context *place, const pooling_grad_job 
     bool done = false;
 #define CHOOSE_TYPE(id, Bits, Element, Sum) \
     if (job->dx->type == id)                \
-        done = run<Element, Sum>(place, job, plan);
+        done = run<Element, Sum>(ctx, job, plan);
     POOLED_TYPES(CHOOSE_TYPE)
     return done;
 }

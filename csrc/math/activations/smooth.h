@@ -20,15 +20,15 @@ FORMULA results sigmoid_triple_grad(lane y, lane d, lane v, lane p, lane q) {
                          product_of_three(bend, d, p) + sigmoid_grad(y, q));
 }
 
-FORMULA lane logsigmoid_forward(lane x) { return at_most(x, K(0)) - softplus_bump(x); }
+FORMULA lane logsigmoid_forward(lane x) { return at_most(x, K(0)) - softplus_neg_abs(x); }
 FORMULA lane logsigmoid_grad(lane x, lane g) { return times_sigmoid(g, -x); }
 
 FORMULA lane softplus_forward(lane x, lane beta, lane threshold) {
     lane t = beta * x;
-    lane bump = softplus_bump(t) * (K(1) / beta);
+    lane bump = softplus_neg_abs(t) * (K(1) / beta);
     if (UNLIKELY(any_lane(less(magnitude(beta), K(0x1p-8))))) {
         // Such a beta brings back an e^-|t| that has underflowed.
-        lane root = decay(K(0.5) * t);
+        lane root = exp_neg_abs(K(0.5) * t);
         bump = where(greater(magnitude(t), K(60)), root / beta * root, bump);
     }
     return where(greater(t, threshold), x, add_where(greater(t, K(0)), bump, x));
@@ -44,12 +44,13 @@ FORMULA lane elu_forward(lane x, lane alpha) {
 }
 
 FORMULA lane elu_grad(lane x, lane g, lane alpha) {
-    return where(greater(x, K(0)), g, alpha * decay(x) * g);
+    return where(greater(x, K(0)), g, alpha * exp_neg_abs(x) * g);
 }
 
 FORMULA results elu_double_grad(lane x, lane d, lane v, lane alpha) {
-    return two_results(where(greater(x, K(0)), K(0), product_of_three(alpha * decay(x), d, v)),
-                       elu_grad(x, v, alpha));
+    return two_results(
+        where(greater(x, K(0)), K(0), product_of_three(alpha * exp_neg_abs(x), d, v)),
+        elu_grad(x, v, alpha));
 }
 
 // Gates: x times something that rises from 0 to 1. Beyond this it is exactly one of them, and
@@ -63,7 +64,7 @@ FORMULA lane gated(lane x, lane t) { return times_sigmoid(at_least(x, K(-GATE_SE
 
 // Its slope sigmoid(t) + lever sigmoid'(t), where lever = x dt/dx, over one denominator.
 FORMULA lane gated_slope(lane t, lane lever) {
-    lane e = decay(t);
+    lane e = exp_neg_abs(t);
     lane numerator = mul_add(e, where(greater(t, K(0)), lever + K(1), (lever + K(1)) + e),
                              where(greater(t, K(0)), K(1), K(0)));
     return quotient(numerator, mul_add(e, e + K(2), K(1)));

@@ -1,16 +1,14 @@
-// How a softmax job is cut up on a CPU. A panel is a few neighbouring rows, and a segment a range
+// How a row job is cut up on a CPU. A panel is a few neighbouring rows, and a segment a range
 // of classes; one segment of one panel stays in the cache from being measured to being emitted.
 // The cuts depend on shapes and strides alone, so the bits do not depend on the thread count.
 #pragma once
 
-#include "core/labels.h"
-#include "core/softmax_job.h"
 #include "cpu/cpu.h"
 #include "cpu/kernels.h"
 
 enum { PANEL_BYTES = 1024 }; // of reals, one for each of a panel's rows
 enum { STREAMED_PANEL_ROWS = 16 };
-enum { MAX_SHARED_TASKS = 128 }; // each leaves a panel's statistics behind
+enum { MAX_SHARED_TASKS = 128 };
 
 // An operand with a value for each row and class.
 typedef struct {
@@ -21,8 +19,8 @@ typedef struct {
     view rows;  // the first class of each row
 } class_operand;
 
-typedef struct softmax_plan {
-    const softmax_job *job;
+typedef struct row_plan {
+    const row_job *job;
     const kernel_set *kernels;
     int64_t rows, classes;
     // Whether a vector holds neighbouring classes of one row. If not it holds one class of
@@ -34,30 +32,25 @@ typedef struct softmax_plan {
     int64_t parts; // how many tasks share a panel's segments, when panels are too few to share
     int64_t chunk_panels, chunks;
     int threads;
-    bool keeps_segments; // each task leaves one segment's exponentials in the result
-    bool streams;        // rows leave through an outbox
+    bool saves_segments; // each task leaves one segment's exponentials in the result
+    bool streams;        // rows leave by pending stores
 
     class_operand x, target, emitted;
     view labels, upstream, losses;
-    view stats; // their first field
-    label_rules rules;
     const void *weights; // as reals, or NULL
-    double inverse_count;
 
     char *tiles; // TILES_PER_THREAD of `tile_bytes` for each thread
     int64_t tile_bytes;
-    chunk_totals *totals;
-} softmax_plan;
+} row_plan;
 
 enum { X_TILE, TARGET_TILE, OUTGOING_TILE, TRANSPOSING_TILE = OUTGOING_TILE, TILES_PER_THREAD };
 
 // Whether measuring leaves e^(x - max) behind, so that emitting is only a multiplication.
-static inline bool keeps_exponentials(const softmax_plan *plan) {
-    return (plan->segments == 1 || plan->keeps_segments) && plan->job->input == FROM_LOGITS &&
-           plan->job->steps == ALL_STEPS &&
-           (plan->job->output == EMIT_SOFTMAX || plan->job->output == EMIT_GRADIENT);
+static inline bool saves_exponentials(const row_plan *plan) {
+    return (plan->segments == 1 || plan->saves_segments) && plan->emitted.present &&
+           !plan->job->given.data && row_op_has(plan->job->op, EMITS_FROM_EXP);
 }
 
-static inline void *tile_of(const softmax_plan *plan, int thread, int which) {
+static inline void *tile_of(const row_plan *plan, int thread, int which) {
     return plan->tiles + (thread * TILES_PER_THREAD + which) * plan->tile_bytes;
 }

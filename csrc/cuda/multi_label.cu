@@ -1,4 +1,4 @@
-// Runs a shard_job, with a thread for each row.
+// Runs a multi_label_job, with a thread for each row.
 #define REAL_BITS 64
 #include "cuda/elements.cuh"
 #include "cuda/layout.cuh"
@@ -21,38 +21,38 @@ DEVICE int64_t label_at(row_values row, int64_t i, label_rules rules) {
     return class_of(row.data + i * row.stride, row.type, rules);
 }
 
-#include "math/shard_row.h"
+#include "math/multi_label.h"
 
-struct shard_plan {
-    shard_task task;
-    int64_t rows;
-    row_values first[SHARD_OPERANDS];
-    layout<SHARD_OPERANDS> joint;
+struct multi_label_plan {
+    multi_label_task task;
+    row_values first[MULTI_OPERANDS];
+    layout<MULTI_OPERANDS> joint;
 };
 
-static __global__ void __launch_bounds__(BLOCK, 1) run_shard_rows(shard_plan plan) {
-    for (int64_t number = grid_thread(); number < plan.rows; number += grid_threads()) {
-        int64_t offsets[SHARD_OPERANDS];
+static __global__ void __launch_bounds__(BLOCK, 1) run_multi_label_rows(multi_label_plan plan) {
+    for (int64_t number = grid_thread(); number < plan.task.rows; number += grid_threads()) {
+        int64_t offsets[MULTI_OPERANDS];
         find_offsets(plan.joint, number, offsets);
-        row_values row[SHARD_OPERANDS];
+        row_values row[MULTI_OPERANDS];
         UNROLL
-        for (int k = 0; k < SHARD_OPERANDS; k++) {
+        for (int k = 0; k < MULTI_OPERANDS; k++) {
             row[k] = plan.first[k];
             row[k].data += offsets[k];
         }
-        run_shard_row(&plan.task, row, number);
+        run_multi_label_row(&plan.task, row, number);
     }
 }
 
-bool cuda_shard(context *place, const shard_job *job) {
+bool cuda_multi_label(context *ctx, const multi_label_job *job) {
     view rows; // with one class, as a layout takes an empty shard for no rows at all
-    view_assign(&rows, job->arrays[SHARD_X]);
+    view_assign(&rows, job->arrays[MULTI_X]);
     rows.shape[rows.ndim - 1] = 1;
     int order[MAX_DIMS];
-    shard_plan plan = {job->task, shard_rows(&rows, order)};
-    for (int k = 0; k < SHARD_OPERANDS; k++)
+    multi_label_plan plan = {job->task};
+    row_order(&rows, rows.ndim - 1, true, order);
+    for (int k = 0; k < MULTI_OPERANDS; k++)
         plan.first[k] = first_row(job, k);
-    int64_t blocks = grid_for(place, plan.rows, 8);
-    return blocks && plan_layout(place, &plan.joint, job->arrays, &rows, order, rows.ndim - 1) &&
-           launch(place, run_shard_rows, blocks, plan);
+    int64_t blocks = grid_for(ctx, plan.task.rows, 8);
+    return blocks && plan_layout(ctx, &plan.joint, job->arrays, &rows, order, rows.ndim - 1) &&
+           launch(ctx, run_multi_label_rows, blocks, plan);
 }

@@ -1,5 +1,5 @@
 #define _GNU_SOURCE // NOLINT(*-reserved-identifier,cert-dcl*): for CPU affinity
-#include "cpu/pool.h"
+#include "cpu/thread_pool.h"
 
 #include "cpu/float_mode.h"
 
@@ -12,10 +12,10 @@
 // Waking a thread costs tens of microseconds, so a worker waits this long for the next call first.
 enum { SPIN_NANOSECONDS = 200000, WORKER_STACK_BYTES = 1 << 20 };
 
-typedef enum { IDLE, INVITED, WORKING } worker_state;
+typedef enum { IDLE, ASSIGNED, WORKING } worker_state;
 
-// Seat 0 is the caller's. Each seat starts on its own range of chunks, so that repeated calls find
-// their data in the same core's cache, and then helps the others.
+// Worker 0 is the caller. Each worker starts on its own range of chunks, so that repeated calls
+// find their data in the same core's cache, and then helps the others.
 typedef struct {
     _Alignas(128) _Atomic int64_t next_chunk;
     int64_t end_chunk;
@@ -23,14 +23,14 @@ typedef struct {
     atomic_bool asleep;
     pthread_mutex_t lock;
     pthread_cond_t wake;
-} seat;
+} worker;
 
 static atomic_int limit = 1;
 
 static struct {
-    seat seats[MAX_THREADS];
+    worker workers[MAX_THREADS];
     atomic_bool busy; // whoever sets this owns the fields below
-    int workers;
+    int started;      // workers, beside the caller
     int threads;
     chunk_task *task;
     void *job;
@@ -42,7 +42,7 @@ int threads_for(int64_t chunks) { return (int)smaller(smaller(limit, MAX_THREADS
 
 static void run_chunks(int thread) {
     for (int step = 0; step < pool.threads; step++) {
-        seat *owner = &pool.seats[(thread + step) % pool.threads];
+        worker *owner = &pool.workers[(thread + step) % pool.threads];
         while (owner->next_chunk < owner->end_chunk) {
             int64_t chunk = owner->next_chunk++;
             if (chunk < owner->end_chunk)
@@ -58,7 +58,7 @@ static int64_t nanoseconds(void) {
 }
 
 // A short wait that gives the core to any other thread that needs it.
-static void linger(seat *watched, worker_state state) {
+static void spin_while(worker *watched, worker_state state) {
     for (int i = 0; i < 64; i++) {
         if (watched->state != state)
             return;
@@ -71,29 +71,29 @@ static void linger(seat *watched, worker_state state) {
     sched_yield();
 }
 
-static void await_invitation(seat *own) {
+static void wait_for_job(worker *own) {
     int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
     while (own->state == IDLE && nanoseconds() < deadline)
-        linger(own, IDLE);
+        spin_while(own, IDLE);
     if (own->state != IDLE)
         return;
     pthread_mutex_lock(&own->lock);
     own->asleep = true;
-    // One wait only: if the invitation is gone by then, more calls are likely, so spin again.
+    // One wait only: if the job is gone by then, more calls are likely, so spin again.
     if (own->state == IDLE)
         pthread_cond_wait(&own->wake, &own->lock); // NOLINT(bugprone-spuriously-wake-up-functions)
     own->asleep = false;
     pthread_mutex_unlock(&own->lock);
 }
 
-static void *work(void *own_seat) {
-    seat *own = own_seat;
+static void *work(void *own_slot) {
+    worker *own = own_slot;
     (void)enter_kernel_mode();
     for (;;) {
-        await_invitation(own);
-        worker_state invited = INVITED;
-        if (atomic_compare_exchange_strong(&own->state, &invited, WORKING)) {
-            run_chunks((int)(own - pool.seats));
+        wait_for_job(own);
+        worker_state assigned = ASSIGNED;
+        if (atomic_compare_exchange_strong(&own->state, &assigned, WORKING)) {
+            run_chunks((int)(own - pool.workers));
             own->state = IDLE;
         }
     }
@@ -114,7 +114,7 @@ void allow_workers_on(int cpu) { (void)cpu; }
 static void set_affinity(pthread_t thread) { (void)thread; }
 #endif
 
-static bool start_worker(seat *own) {
+static bool start_worker(worker *own) {
     own->state = IDLE;
     own->asleep = false;
     pthread_mutex_init(&own->lock, NULL);
@@ -139,7 +139,7 @@ static bool start_worker(seat *own) {
 }
 
 static void forget_workers(void) {
-    pool.workers = 0;
+    pool.started = 0;
     pool.busy = false;
 }
 
@@ -147,22 +147,22 @@ __attribute__((constructor)) static void watch_for_fork(void) {
     pthread_atfork(NULL, NULL, forget_workers);
 }
 
-static void invite(seat *worker) {
-    worker->state = INVITED;
-    if (worker->asleep) {
-        pthread_mutex_lock(&worker->lock);
-        pthread_mutex_unlock(&worker->lock); // now it is waiting, or has seen the invitation
-        pthread_cond_signal(&worker->wake);
+static void assign(worker *other) {
+    other->state = ASSIGNED;
+    if (other->asleep) {
+        pthread_mutex_lock(&other->lock);
+        pthread_mutex_unlock(&other->lock); // now it is waiting, or has seen the job
+        pthread_cond_signal(&other->wake);
     }
 }
 
-// A worker that has not turned up is not waited for.
-static void dismiss(seat *worker) {
-    worker_state invited = INVITED;
-    if (atomic_compare_exchange_strong(&worker->state, &invited, IDLE))
+// A worker that has not begun is not waited for.
+static void join_or_cancel(worker *other) {
+    worker_state assigned = ASSIGNED;
+    if (atomic_compare_exchange_strong(&other->state, &assigned, IDLE))
         return;
-    while (worker->state == WORKING)
-        linger(worker, WORKING);
+    while (other->state == WORKING)
+        spin_while(other, WORKING);
 }
 
 void parallel_for(int64_t chunks, int threads, chunk_task *task, void *job) {
@@ -171,20 +171,20 @@ void parallel_for(int64_t chunks, int threads, chunk_task *task, void *job) {
             task(job, chunk, 0);
         return;
     }
-    while (pool.workers < threads - 1 && start_worker(&pool.seats[pool.workers + 1]))
-        pool.workers++;
-    threads = (int)smaller(threads, pool.workers + 1);
+    while (pool.started < threads - 1 && start_worker(&pool.workers[pool.started + 1]))
+        pool.started++;
+    threads = (int)smaller(threads, pool.started + 1);
     pool.threads = threads;
     pool.task = task;
     pool.job = job;
     for (int i = 0; i < threads; i++) {
-        pool.seats[i].next_chunk = chunks * i / threads;
-        pool.seats[i].end_chunk = chunks * (i + 1) / threads;
+        pool.workers[i].next_chunk = chunks * i / threads;
+        pool.workers[i].end_chunk = chunks * (i + 1) / threads;
     }
     for (int i = 1; i < threads; i++)
-        invite(&pool.seats[i]);
+        assign(&pool.workers[i]);
     run_chunks(0);
     for (int i = 1; i < threads; i++)
-        dismiss(&pool.seats[i]);
+        join_or_cancel(&pool.workers[i]);
     pool.busy = false;
 }

@@ -1,6 +1,6 @@
-// Runs a shard_job.
+// Runs a multi_label_job.
 #include "cpu/cpu.h"
-#include "cpu/pool.h"
+#include "cpu/thread_pool.h"
 
 static double value_at(row_values row, int64_t i) {
     return element_value(row.data + i * row.stride, row.type, row.swapped);
@@ -19,39 +19,39 @@ static int64_t label_at(row_values row, int64_t i, label_rules rules) {
 }
 
 #define REAL_BITS 64
-#include "math/shard_row.h"
+#include "math/multi_label.h"
 
 enum { CHUNK_ROWS = 1024 };
 
 typedef struct {
-    const shard_job *job;
+    const multi_label_job *job;
     int64_t rows;
-    view flat[SHARD_OPERANDS];
-} shard_plan;
+    view flat[MULTI_OPERANDS];
+} multi_label_plan;
 
 static void run_chunk(void *shared_plan, int64_t chunk, int thread) {
     (void)thread;
-    const shard_plan *plan = shared_plan;
-    row_values row[SHARD_OPERANDS];
-    for (int k = 0; k < SHARD_OPERANDS; k++)
+    const multi_label_plan *plan = shared_plan;
+    row_values row[MULTI_OPERANDS];
+    for (int k = 0; k < MULTI_OPERANDS; k++)
         row[k] = first_row(plan->job, k);
     int64_t end = smaller((chunk + 1) * CHUNK_ROWS, plan->rows);
     for (int64_t number = chunk * CHUNK_ROWS; number < end; number++) {
-        for (int k = 0; k < SHARD_OPERANDS; k++)
+        for (int k = 0; k < MULTI_OPERANDS; k++)
             if (row[k].data)
                 row[k].data = view_element(&plan->flat[k], number);
-        run_shard_row(&plan->job->task, row, number);
+        run_multi_label_row(&plan->job->task, row, number);
     }
 }
 
-bool cpu_shard(context *place, const shard_job *job) {
-    (void)place;
-    const view *x = job->arrays[SHARD_X];
+bool cpu_multi_label(context *ctx, const multi_label_job *job) {
+    (void)ctx;
+    const view *x = job->arrays[MULTI_X];
     int order[MAX_DIMS];
-    shard_plan plan;
+    multi_label_plan plan;
     plan.job = job;
-    plan.rows = shard_rows(x, order);
-    for (int k = 0; k < SHARD_OPERANDS && plan.rows > 0; k++)
+    plan.rows = row_order(x, x->ndim - 1, true, order);
+    for (int k = 0; k < MULTI_OPERANDS && plan.rows > 0; k++)
         if (job->arrays[k])
             view_flatten(&plan.flat[k], job->arrays[k], x, order, x->ndim - 1);
     int64_t chunks = divide_up(plan.rows, CHUNK_ROWS);

@@ -1,8 +1,8 @@
-// Plans a softmax job. cpu/kernels/softmax.c carries the plan out.
+// Plans a row job. cpu/kernels/rows.c carries the plan out.
 #include "cpu/cpu.h"
-#include "cpu/pool.h"
-#include "cpu/softmax_plan.h"
+#include "cpu/row_plan.h"
 #include "cpu/strided.h"
+#include "cpu/thread_pool.h"
 
 #include <stdlib.h>
 
@@ -18,12 +18,12 @@ enum {
     STREAMED_FROM_BYTES = 12 << 20,
 };
 
-static void flatten_rows(view *flat, const view *array, const softmax_job *job, const int order[]) {
+static void flatten_rows(view *flat, const view *array, const row_job *job, const int order[]) {
     if (array)
         view_flatten(flat, array, job->x, order, job->x->ndim - 1);
 }
 
-static void plan_operand(class_operand *operand, const view *array, const softmax_job *job,
+static void plan_operand(class_operand *operand, const view *array, const row_job *job,
                          const int order[]) {
     operand->present = array != NULL;
     operand->transposes = false;
@@ -37,8 +37,8 @@ static void plan_operand(class_operand *operand, const view *array, const softma
                           llabs(operand->class_stride) < llabs(operand->rows.strides[last]);
 }
 
-static void cut_into_panels(softmax_plan *plan, int real_size) {
-    int64_t classes = plan->job->input == CHECK_LABELS ? 1 : plan->classes;
+static void cut_into_panels(row_plan *plan, int real_size) {
+    int64_t classes = plan->classes;
     plan->along = classes > SHORT_ROW && plan->x.transposes;
     int64_t fitting = L1_PANEL_BYTES / real_size / classes;
     int64_t rows = plan->along
@@ -67,18 +67,18 @@ static void cut_into_panels(softmax_plan *plan, int real_size) {
         plan->pitch * real_size * (plan->along ? plan->panel_rows : padded_classes + 1);
 }
 
-static void cut_into_chunks(softmax_plan *plan, int real_size) {
+static void cut_into_chunks(row_plan *plan, int real_size) {
     const view *emitted = &plan->emitted.whole;
     bool holds_reals = plan->along && plan->emitted.present &&
                        emitted->type == plan->job->compute && view_is_run(emitted) &&
                        (uintptr_t)emitted->data % (uintptr_t)real_size == 0;
-    plan->keeps_segments = plan->along && plan->panel_rows == 1 && plan->parts > 1 &&
+    plan->saves_segments = plan->along && plan->panel_rows == 1 && plan->parts > 1 &&
                            plan->parts == plan->segments && !plan->target.present &&
                            plan->emitted.present && emitted->type == plan->job->compute;
-    plan->streams = holds_reals && plan->segments == 1 && keeps_exponentials(plan) &&
+    plan->streams = holds_reals && plan->segments == 1 && saves_exponentials(plan) &&
                     emitted->shape[0] >= STREAMED_FROM_BYTES / real_size &&
                     plan->panel_rows <= STREAMED_PANEL_ROWS;
-    int64_t classes = plan->job->input == CHECK_LABELS ? 1 : plan->classes;
+    int64_t classes = plan->classes;
     int64_t by_size = divide_up(MIN_CHUNK_BYTES / real_size / plan->panel_rows, classes);
     // A chunk's first panel cannot be prefetched, nor its last be streamed behind another.
     if (plan->along)
@@ -89,59 +89,36 @@ static void cut_into_chunks(softmax_plan *plan, int real_size) {
     plan->threads = threads_for(plan->chunks * plan->parts);
 }
 
-// One block holds the chunks' totals, the class weights and the tiles.
-static bool allocate(context *place, softmax_plan *plan, int real_size) {
-    const view *weights = plan->job->weights;
-    int64_t totals_bytes = round_up(plan->chunks * (int64_t)sizeof(chunk_totals), 64);
-    bool converts = weights && !(weights->type == plan->job->compute && view_is_run(weights) &&
-                                 (uintptr_t)weights->data % (uintptr_t)real_size == 0);
-    if (converts && plan->job->classes > INT64_MAX / 16)
-        return fail(place->failed, MEMORY_ERROR, "there are too many class weights");
-    int64_t weights_bytes = converts ? round_up(plan->job->classes * real_size, 64) : 0;
-    int64_t tiles_bytes = plan->threads * TILES_PER_THREAD * plan->tile_bytes;
-    char *block = cpu_scratch(place, totals_bytes + weights_bytes + tiles_bytes);
-    if (!block)
-        return false;
-    plan->totals = (chunk_totals *)block;
-    plan->weights = converts ? block + totals_bytes : weights ? weights->data : NULL;
-    plan->tiles = block + totals_bytes + weights_bytes;
-    if (converts)
-        read_reals(plan->kernels, block + totals_bytes, weights, 0, plan->job->classes);
-    return true;
-}
-
-static bool run_rows(context *place, softmax_plan *plan, const int order[]) {
-    const softmax_job *job = plan->job;
+static bool run_rows(context *ctx, row_plan *plan, const int order[], chunk_totals *all) {
+    const row_job *job = plan->job;
     plan->kernels = kernels_for(job->compute);
     plan->classes = job->x->shape[job->axis];
-    plan->rules = label_rules_of(job);
-    plan->inverse_count = job->mean && !is_check(job) ? job->counted->inverse : 1;
     plan_operand(&plan->x, job->x, job, order);
     plan_operand(&plan->target, job->target, job, order);
     plan_operand(&plan->emitted, job->emitted, job, order);
     flatten_rows(&plan->labels, job->labels, job, order);
     flatten_rows(&plan->upstream, job->upstream.array, job, order);
     flatten_rows(&plan->losses, job->losses, job, order);
-    flatten_rows(&plan->stats, job->stats, job, order);
     cut_into_panels(plan, dtype_size(job->compute));
     cut_into_chunks(plan, dtype_size(job->compute));
-    return allocate(place, plan, dtype_size(job->compute)) &&
-           plan->kernels->softmax->run(place, plan);
+    plan->weights = job->weights ? as_reals(ctx, plan->kernels, job->weights) : NULL;
+    if (job->weights && !plan->weights)
+        return false;
+    plan->tiles = cpu_scratch(ctx, plan->threads * TILES_PER_THREAD * plan->tile_bytes);
+    return plan->tiles && plan->kernels->rows->run(ctx, plan, all);
 }
 
-bool cpu_softmax(context *place, const softmax_job *job) {
-    softmax_plan plan;
+bool cpu_rows(context *ctx, const row_job *job) {
+    row_plan plan;
     int order[MAX_DIMS];
     plan.job = job;
-    plan.rows = softmax_order(job, order);
-    plan.chunks = 0;
-    plan.totals = NULL;
-    if (plan.rows > 0 && !run_rows(place, &plan, order))
+    plan.rows = row_order(job->x, job->axis, job->in_c_order, order);
+    chunk_totals all = NO_TOTALS;
+    if (plan.rows > 0 && !run_rows(ctx, &plan, order, &all))
         return false;
-    chunk_totals all = merge_chunks(plan.totals, plan.chunks);
-    if (is_check(job) && job->steps != ONLY_MEASURE)
-        record_tally(job->counted, total_over(&all.count, 1), all.first_bad);
+    if (job->checked)
+        *job->checked = tally_of_totals(&all);
     if (job->sum)
-        store_scalar(job->sum, total_over(&all.sum, job->mean ? job->counted->count : 1));
+        store_scalar(job->sum, total_over(&all.sum, job->mean ? job->mean->count : 1));
     return true;
 }

@@ -1,0 +1,49 @@
+// Cross-entropy of a logit x and a binary target z. s is the sigmoid, and sp(x) = log(1 + e^x).
+#pragma once
+
+#include "math/losses/wrapper.h"
+#include "math/sigmoid.h"
+#include "math/weigh.h"
+
+// Since sp(x) = max(x, 0) + sp(-|x|), each loss here is |x| times a slope for its side of 0, plus
+// a multiple of sp(-|x|). No term cancels, and a slope of 0 removes an infinite x.
+FORMULA lane slopes_plus_softplus(lane x, lane left, lane right, lane multiple) {
+    lane slope = where(greater(x, K(0)), right, left);
+    lane curve = multiple * softplus_neg_abs(x);
+    return where(equal(slope, K(0)), curve, mul_add(-slope, negative_magnitude(x), curve));
+}
+
+// positive sp(-x) + negative sp(x), where `both_sides` is positive + negative. As sp' = s, the
+// gradient is negative s(x) - positive s(-x), and the Hessian both_sides s(x) s(-x). With e =
+// e^-|x|, the two sigmoids are 1 / (1 + e) and e / (1 + e).
+FORMULA loss_terms two_sided_softplus(lane x, lane positive, lane negative, lane both_sides) {
+    lane e = exp_neg_abs(x);
+    lane numerator =
+        where(greater(x, K(0)), mul_add(-positive, e, negative), mul_add(negative, e, -positive));
+    return terms_of(slopes_plus_softplus(x, positive, negative, both_sides),
+                    quotient(numerator, K(1) + e),
+                    both_sides * quotient(e, mul_add(e, e + K(2), K(1))));
+}
+
+// z sp(-x) + (1 - z) sp(x)
+FORMULA loss_terms sigmoid_loss(lane x, lane z) { return two_sided_softplus(x, z, K(1) - z, K(1)); }
+
+// The same with z moved towards 1/2, and the first term weighted. Each side is smoothed apart, as
+// 1 minus a smoothed z would cancel.
+FORMULA loss_terms weighted_sigmoid_loss(lane x, lane z, lane pos_weight, lane smoothing) {
+    lane positive = weigh(mul_add(z, K(1) - smoothing, K(0.5) * smoothing), pos_weight);
+    lane negative = mul_add(K(1) - z, K(1) - smoothing, K(0.5) * smoothing);
+    return two_sided_softplus(x, positive, negative, positive + negative);
+}
+
+// (1 - z) x + w sp(-x), which has the form above since x = sp(x) - sp(-x).
+FORMULA loss_terms paddle_sigmoid_loss(lane x, lane z, lane w) {
+    return two_sided_softplus(x, w - (K(1) - z), K(1) - z, w);
+}
+
+// max(x, 0) - x z + w sp(-|x|). Its gradient was w s(x) - z, which is not its derivative.
+FORMULA loss_terms paddle_2023_sigmoid_loss(lane x, lane z, lane w) {
+    loss_terms terms = two_sided_softplus(x, z, w - z, w);
+    terms.loss = slopes_plus_softplus(x, z, K(1) - z, w);
+    return terms;
+}

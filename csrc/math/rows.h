@@ -1,0 +1,40 @@
+// The steps of any row op, as the back ends' schedules call them. Where `op` is a constant, each
+// compiles to that op's formula alone.
+#pragma once
+
+#include "math/rows/probabilities.h"
+#include "math/rows/softmax.h"
+
+FORMULA class_terms measure_class(row_op op, row_class c) {
+    switch (op) {
+#define MEASURE_CASE(name, measure, finish, emit, traits) \
+    case ROW_##name: return measure(c);
+        ROW_OPS(MEASURE_CASE) // NOLINT(bugprone-branch-clone)
+    }
+    __builtin_unreachable();
+}
+
+FORMULA row_result finish_row(row_op op, row_stats stats, row_target target) {
+    row_result row = {K(0), stats.max, K(0), target.upstream, K(0), target.counts};
+    switch (op) {
+#define FINISH_CASE(name, measure, finish, emit, traits) \
+    case ROW_##name: finish(&row, stats, target); break;
+        ROW_OPS(FINISH_CASE) // NOLINT(bugprone-branch-clone)
+    }
+    row.loss = where(row.counts, row.loss, K(0));
+    row.at_label = where(row.counts, row.at_label, K(0));
+    return row;
+}
+
+// `is_exp` says that c.x already holds e^(x - max).
+FORMULA lane emit_class(row_op op, row_result row, row_class c, bool is_exp) {
+    if (row_op_has(op, EMITS_FROM_EXP) && !is_exp)
+        c.x = exp_of_rounded(below_max(c.x, row.max));
+    lane value = K(0);
+    switch (op) {
+#define EMIT_CASE(name, measure, finish, emit, traits) \
+    case ROW_##name: value = emit(row, c); break;
+        ROW_OPS(EMIT_CASE) // NOLINT(bugprone-branch-clone)
+    }
+    return row_op_has(op, EMITS_GRADIENT) ? where(row.counts, value, K(0)) : value;
+}

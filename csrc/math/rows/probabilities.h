@@ -1,0 +1,71 @@
+// The row ops on probabilities p, or on their logarithms.
+#pragma once
+
+#include "math/rows/softmax.h"
+
+// The gradient for the logits, sum(t) p - t, from a saved softmax or log-softmax.
+
+FORMULA class_terms measure_target(row_class c) { return adding(c.t, K(0)); }
+
+FORMULA void finish_from_softmax(row_result *row, row_stats stats, row_target target) {
+    row->scale = target.upstream * (stats.target_sum + target.hard);
+    row->at_label = row->scale * (stats.picked - K(1));
+}
+
+FORMULA void finish_from_log_softmax(row_result *row, row_stats stats, row_target target) {
+    finish_from_softmax(row, stats, target);
+    row->at_label = row->scale * exp_minus_one(stats.picked);
+}
+
+FORMULA lane emit_from_log_softmax(row_result row, row_class c) {
+    c.x = exponential(c.x);
+    return emit_gradient(row, c);
+}
+
+// The softmax's Jacobian is diag(p) - p p', so an upstream gradient t gives p (t - sum(t p)).
+
+FORMULA class_terms measure_softmax_grad(row_class c) { return adding(c.t * c.x, K(0)); }
+
+FORMULA void finish_softmax_grad(row_result *row, row_stats stats, row_target target) {
+    (void)target;
+    row->scale = stats.target_sum;
+}
+
+FORMULA lane emit_softmax_grad(row_result row, row_class c) { return c.x * (c.t - row.scale); }
+
+// The loss -sum(t log p) of p itself, whose gradient is -t / p.
+
+FORMULA class_terms measure_log_loss(row_class c) {
+    return adding(K(0), weigh(c.t, K(0) - logarithm(c.x)));
+}
+
+// A target of 0 removes the pole.
+FORMULA lane log_loss_slope(lane p, lane t) {
+    return where(both(equal(t, K(0)), equal(p, K(0))), K(0), K(0) - t / p);
+}
+
+FORMULA void finish_log_loss(row_result *row, row_stats stats, row_target target) {
+    row->loss = stats.weighted_gap - weigh(target.hard, logarithm(stats.picked));
+    row->upstream = mul_add(target.hard, K(0), target.upstream); // NaN all along a bad label's row
+    row->at_label = target.upstream * log_loss_slope(stats.picked, target.hard);
+}
+
+FORMULA lane emit_log_loss_grad(row_result row, row_class c) {
+    return row.upstream * log_loss_slope(c.x, c.t);
+}
+
+FORMULA lane emit_copy(row_result row, row_class c) {
+    (void)row;
+    return c.x;
+}
+
+// A check of probabilities, as a loss that is NaN for a bad row.
+
+FORMULA class_terms measure_probability(row_class c) {
+    return adding(where(less(c.x, K(0)), K(NAN), c.x), K(0));
+}
+
+FORMULA void finish_check(row_result *row, row_stats stats, row_target target) {
+    (void)target;
+    row->loss = where(less_equal(stats.target_sum, K(LARGEST_TARGET_SUM)), K(0), K(NAN));
+}

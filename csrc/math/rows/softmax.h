@@ -1,0 +1,52 @@
+// The row ops on logits. With p = e^(x - max) / (1 + exp_sum), the loss -sum(t log p) is
+// sum(t) log1p(exp_sum) + sum(t (max - x)), in which no term is negative. Its gradient is
+// sum(t) p - t.
+#pragma once
+
+#include "math/log.h"
+#include "math/rows/steps.h"
+
+FORMULA class_terms measure_logit(row_class c) { return adding(c.t, times_gap(c.t, c.x, c.max)); }
+
+// One +inf takes all the probability. Two, or nothing but -inf, have no limit.
+FORMULA lane exp_sum_or_nan(row_stats stats) {
+    mask has_limit = either(less(magnitude(stats.max), K(INFINITY)),
+                            both(greater(stats.max, K(0)), equal(stats.exp_sum, K(0))));
+    return where(has_limit, stats.exp_sum, K(NAN));
+}
+
+FORMULA void finish_log_softmax(row_result *row, row_stats stats, row_target target) {
+    row->scale = log_one_plus(exp_sum_or_nan(stats));
+    row->loss = mul_add(stats.target_sum + target.hard, row->scale,
+                        stats.weighted_gap + times_gap(target.hard, stats.picked, stats.max));
+}
+
+FORMULA lane emit_log_softmax(row_result row, row_class c) {
+    return below_max(c.x, row.max) - row.scale;
+}
+
+FORMULA void finish_softmax(row_result *row, row_stats stats, row_target target) {
+    finish_log_softmax(row, stats, target);
+    row->scale = K(1) / (K(1) + exp_sum_or_nan(stats));
+}
+
+FORMULA lane emit_softmax(row_result row, row_class c) { return row.scale * c.x; }
+
+// At the label, hard (p - 1) is taken as -hard ((1 - e) + exp_sum) / (1 + exp_sum), with
+// e = e^(x - max). For a confident row e is exactly 1, so the other classes' digits survive.
+FORMULA void finish_cross_entropy(row_result *row, row_stats stats, row_target target) {
+    finish_softmax(row, stats, target);
+    if (!target.emits)
+        return;
+    lane inverse = row->scale;
+    lane e = exp_nonpositive(at_most(below_max(stats.picked, stats.max), K(0)));
+    lane smoothed = mul_add(stats.target_sum, e * inverse, -target.smoothed);
+    row->scale = target.upstream * ((stats.target_sum + target.hard) * inverse);
+    row->at_label =
+        target.upstream * mul_add(-target.hard, ((K(1) - e) + stats.exp_sum) * inverse, smoothed);
+}
+
+// x is p, or a multiple of it that `scale` makes up for.
+FORMULA lane emit_gradient(row_result row, row_class c) {
+    return c.dense ? mul_add(row.scale, c.x, -row.upstream * c.t) : row.scale * c.x;
+}

@@ -1,0 +1,101 @@
+// The statistics of a set of classes, how they are measured, and how two sets merge. Each lane
+// belongs to one row. t is a class's part in the row's target.
+#pragma once
+
+#include "core/row_job.h"
+#include "math/exp.h"
+#include "math/running_sum.h"
+#include "math/weigh.h"
+
+typedef struct {
+    lane target_sum;   // the sum of t
+    lane weighted_gap; // the sum of t (max - x)
+    lane max;
+    // The sum of e^(x - max) without the 1 of the maximum itself, which would swallow the other
+    // classes of a confident row. So logsumexp = max + log1p(exp_sum).
+    lane exp_sum;
+    lane picked; // x at the label, or 0 if that is not in the set
+} row_stats;
+
+FORMULA row_stats no_stats(void) {
+    row_stats none = {K(0), K(0), K(-INFINITY), K(0), K(0)};
+    return none;
+}
+
+// x - max, and 0 also where both are infinite.
+FORMULA lane below_max(lane x, lane max) { return where(differs(x, max), x - max, K(0)); }
+
+// t (max - x), in halves because the difference alone may overflow.
+FORMULA lane times_gap(lane t, lane x, lane max) {
+    return K(2) * weigh(t, where(differs(x, max), mul_add(x, K(-0.5), K(0.5) * max), K(0)));
+}
+
+// The set with the lesser maximum gets its 1 back, and is scaled by e^(its max - max). Each of its
+// gaps grows by that difference. Ties go by value, so that the order of a and b does not matter.
+FORMULA row_stats merge_stats(row_stats a, row_stats b) {
+    row_stats all;
+    all.max = at_least(a.max, b.max);
+    mask a_leads =
+        either(greater(a.max, b.max), both(equal(a.max, b.max), greater(a.exp_sum, b.exp_sum)));
+    all.exp_sum = mul_add(K(1) + where(a_leads, b.exp_sum, a.exp_sum),
+                          exp_nonpositive(below_max(at_most(a.max, b.max), all.max)),
+                          where(a_leads, a.exp_sum, b.exp_sum));
+    all.target_sum = a.target_sum + b.target_sum;
+    all.weighted_gap = (a.weighted_gap + times_gap(a.target_sum, a.max, all.max)) +
+                       (b.weighted_gap + times_gap(b.target_sum, b.max, all.max));
+    all.picked = a.picked + b.picked;
+    return all;
+}
+
+// Measuring in two passes, where the classes stay in a cache: first `max`, and then this. It
+// returns e^(x - max), which is added to `sum` and counted in `others` unless x is the maximum.
+FORMULA lane add_exponential(lane x, lane max, lane *sum, lane *others) {
+    lane e = exp_of_rounded(below_max(x, max));
+    *sum = add_where(differs(x, max), *sum, e);
+    *others = add_where(differs(x, max), *others, K(1));
+    return e;
+}
+
+#ifdef ISA_scalar
+
+// Measuring in one pass, where reading is what costs. Terms are taken against a `base` that follows
+// the maximum only in large steps, since each move rounds the whole sum.
+typedef struct {
+    lane max, base;
+    lane_sum terms;
+} online_stats;
+
+FORMULA online_stats no_online_stats(void) {
+    online_stats none = {K(-INFINITY), -REAL_MAX, no_sum()};
+    return none;
+}
+
+// The largest value so far is held out of the sum, and joins it when a larger one comes.
+FORMULA void add_online(online_stats *running, lane x[], int count) {
+    UNROLL
+    for (int i = 0; i < count; i++) {
+        lane lesser = at_most(x[i], running->max);
+        running->max = LIBM(fmax)(running->max, x[i]);
+        x[i] = lesser;
+    }
+    if (running->max > running->base + K(2)) {
+        lane base = at_most(running->max, REAL_MAX);
+        running->terms.sum *= exp_nonpositive(running->base - base);
+        running->terms.excess *= exp_nonpositive(running->base - base);
+        running->base = base;
+    }
+    lane terms = 0;
+    UNROLL
+    for (int i = 0; i < count; i++)
+        terms += exponential(x[i] - running->base);
+    add_finite(&running->terms, terms);
+}
+
+FORMULA row_stats stats_of_online(online_stats running) {
+    row_stats stats = no_stats();
+    stats.max = running.max;
+    stats.exp_sum = running.terms.sum * exp_nonpositive(at_most(running.base - running.max, K(0)));
+    return stats;
+}
+
+#endif

@@ -1,0 +1,59 @@
+// What a row op's three formulas take and give:
+//   class_terms measure(row_class)
+//   void finish(row_result *, row_stats, row_target)
+//   lane emit(row_result, row_class)
+#pragma once
+
+#include "math/rows/stats.h"
+
+typedef struct {
+    lane x;
+    lane t;     // its part in the target, but for the label's own
+    bool dense; // otherwise t is 0, and is better left out than multiplied
+    lane max;   // of the row, while measuring
+} row_class;
+
+// What one class adds to the two sums of that name in row_stats.
+typedef struct {
+    lane target_sum, weighted_gap;
+} class_terms;
+
+FORMULA class_terms adding(lane target_sum, lane weighted_gap) {
+    class_terms terms = {target_sum, weighted_gap};
+    return terms;
+}
+
+// With label smoothing, t = weight (retained target + spread).
+typedef struct {
+    lane retained, spread; // 1 - smoothing, and smoothing / classes
+} smoothing;
+
+FORMULA lane smoothed_target(lane target, lane weight, smoothing smooth) {
+    return weigh(mul_add(target, smooth.retained, smooth.spread), weight);
+}
+
+typedef struct {
+    // The label's t has two parts, of which the sums over classes hold only the second.
+    lane hard, smoothed;
+    lane upstream; // already divided for a mean
+    mask counts;   // the row is not ignored
+    bool emits;    // otherwise only the loss is wanted
+} row_target;
+
+// `weight` is that of the label's class, and otherwise as unit_weight gives it.
+FORMULA row_target target_of_row(lane weight, smoothing smooth, lane upstream, mask counts,
+                                 bool emits) {
+    row_target target = {weigh(smooth.retained, weight), weigh(smooth.spread, weight), upstream,
+                         counts, emits};
+    return target;
+}
+
+// A row's loss, and what emitting it takes.
+typedef struct {
+    lane loss;
+    lane max;
+    lane scale; // of the class's probability, or what to subtract from its x or t
+    lane upstream;
+    lane at_label; // the gradient at the label, where the formula for other classes would cancel
+    mask counts;
+} row_result;

@@ -1,0 +1,107 @@
+// The losses of core/losses.h: one planner for the training losses, and for Paddle's op beside
+// them.
+#include "ops/checks.h"
+
+#include <math.h>
+
+static bool require_operands(op_call *c) {
+    const view *x = &c->x->array;
+    return require_same_shape(c, c->target, c->x) &&
+           require_broadcast(c, c->weight, x, name_of(c->x)) &&
+           require_broadcast(c, c->pos_weight, x, name_of(c->x)) &&
+           require_broadcast(c, c->sample_weight, x, name_of(c->x)) && require_numbers(c);
+}
+
+static bool plan_training(op_call *c) {
+    return require_operands(c) && declare_loss(c, compute_dtype(c->x->array.type), &c->x->array) &&
+           declare_derivatives(c);
+}
+
+// Paddle's op has one result: the loss or, given an upstream gradient, the gradient.
+static bool plan_paddle(op_call *c) {
+    const result *only = declare_like_x(c);
+    *(c->upstream->given ? &c->output : &c->loss) = only;
+    return only && require_operands(c) &&
+           require_broadcast(c, c->upstream, &c->x->array, name_of(c->x));
+}
+
+// A second pass, in C order, finds the position of the first bad target.
+static bool require_good_targets(op_call *c, loss_job *job) {
+    int64_t position = NO_POSITION;
+    if (!read_first_bad(c, job->checked, &position))
+        return false;
+    job->losses = job->sum = job->grad = job->hess = NULL;
+    return position == NO_POSITION ||
+           (c->ctx.backend->loss(&c->ctx, job) &&
+            read_position(c, job->checked, c->target, &position) &&
+            refuse_element(c, c->target, position, expected_target(job->formula)));
+}
+
+static bool run_formula(op_call *c, pointwise_loss formula) {
+    loss_job job = {.formula = formula,
+                    .compute = compute_dtype(c->x->array.type),
+                    .shape = &c->x->array,
+                    .x = input_from(c, c->x),
+                    .target = input_from(c, c->target),
+                    .extra = input_from(c, c->pos_weight),
+                    .ignored = c->ignore_index->given ? c->ignore_index->real : INFINITY,
+                    .weight = input_from(c, c->weight),
+                    .sample_weight = input_from(c, c->sample_weight),
+                    .upstream = input_from(c, c->upstream),
+                    .has_weight = c->weight->given,
+                    .has_sample_weight = c->sample_weight->given,
+                    .has_upstream = c->upstream->given,
+                    .grad = array_of(c->output),
+                    .hess = array_of(c->hess),
+                    .mean = c->reduction->integer == REDUCE_MEAN || c->normalize->integer,
+                    .in_place = c->in_place};
+    *(c->loss && c->loss->reduced ? &job.sum : &job.losses) = array_of(c->loss);
+    copy_options(c, job.options);
+    if (!c->validate->integer || !*expected_target(formula))
+        return c->ctx.backend->loss(&c->ctx, &job);
+    job.checked = new_tally(c);
+    return job.checked && c->ctx.backend->loss(&c->ctx, &job) && require_good_targets(c, &job);
+}
+
+static bool run(op_call *c) { return run_formula(c, c->op->formula); }
+
+static const char *const mode_names[] = {"standard", "paddle_op", "paddle_op_2023", NULL};
+
+// Without a pos_weight or smoothing, every mode is the plain formula.
+static bool run_binary(op_call *c) {
+    static const pointwise_loss by_mode[] = {LOSS_weighted_sigmoid_loss, LOSS_paddle_sigmoid_loss,
+                                             LOSS_paddle_2023_sigmoid_loss};
+    double smoothing = 0;
+    copy_options(c, &smoothing);
+    return c->pos_weight->given || smoothing != 0
+               ? run_formula(c, by_mode[c->pos_weight_mode->integer])
+               : run(c);
+}
+
+// clang-format off
+#define OPTIONAL_WEIGHTS(name) NAMED(name, WEIGHTS, .optional = true)
+#define IGNORED_TARGET NAMED(ignore_index, REAL, .optional = true)
+#define TRAINING_PARAMETERS(main) \
+    {main, ARRAY, AS(x)}, NAMED(target, ARRAY), IGNORED_TARGET, OPTIONAL_WEIGHTS(sample_weight), \
+    REDUCTION, NAMED(return_grad, FLAG), NAMED(return_hess, FLAG), OUT_GRAD(.optional = true), VALIDATE
+#define PADDLE_PARAMETERS \
+    NAMED(x, ARRAY), {"label", ARRAY, AS(target)}, OPTIONAL_WEIGHTS(pos_weight), \
+    NAMED(normalize, FLAG), IGNORED_TARGET, NAMED(pos_weight_mode, CHOICE, .choices = mode_names)
+#define DEFINE_LOSS(X, name, rule, options, ...) \
+    {#name, plan_training, run, LOSS_##name, \
+     .parameters = {TRAINING_PARAMETERS("prediction"), __VA_ARGS__}},
+
+const op pointwise_ops[] = {
+    POINTWISE_LOSSES(DEFINE_LOSS, )
+    {"binary_cross_entropy_with_logits", plan_training, run_binary, LOSS_sigmoid_loss,
+     .parameters = {TRAINING_PARAMETERS("logits"), OPTIONAL_WEIGHTS(weight),
+                    OPTIONAL_WEIGHTS(pos_weight), NUMBER(label_smoothing, UNIT_INTERVAL)}},
+    {"sigmoid_cross_entropy_with_logits", plan_paddle, run_binary, LOSS_sigmoid_loss,
+     .parameters = {PADDLE_PARAMETERS}},
+    {"sigmoid_cross_entropy_with_logits_", plan_paddle, run_binary, LOSS_sigmoid_loss,
+     .overwrites = true, .parameters = {PADDLE_PARAMETERS}},
+    {"sigmoid_cross_entropy_with_logits_grad", plan_paddle, run_binary, LOSS_sigmoid_loss,
+     .parameters = {PADDLE_PARAMETERS, OUT_GRAD()}},
+    {NULL},
+};
+// clang-format on

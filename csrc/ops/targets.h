@@ -1,0 +1,16 @@
+// Checks and counts of class labels and probabilities, and the errors that name a bad one.
+#pragma once
+
+#include "ops/checks.h"
+
+// Starts the pass over a row job's labels, and the weights of a mean. It does not wait.
+tally *count_labels(op_call *, const row_job *, int64_t rows);
+
+// These wait, and raise for the first bad target.
+bool require_good_labels(op_call *, const tally *counted);
+// From the ranks' statistics, if the job is given those.
+bool require_probabilities(op_call *, const row_job *);
+
+// The job that sums each row of another's probabilities. Among the parts of a split row, that sum
+// has the field of the label's logit, as there is no label.
+row_job probability_check(const row_job *);
