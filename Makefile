@@ -108,7 +108,7 @@ clean:
 # The stress and property tests at full size, and then the sanitizers. See docs/testing.md.
 stress: $(VENV)/has-test
 	$(REBUILD)
-	STRESS=1 STRESS_CASES=$${STRESS_CASES:-100000} $(RUN) -m pytest tests/stress tests/test_properties.py
+	STRESS=1 STRESS_CASES=$${STRESS_CASES:-100000} $(RUN) -m pytest tests/stress tests/properties
 	$(MAKE) sanitize
 
 sanitize: $(VENV)/has-test

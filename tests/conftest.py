@@ -1,16 +1,12 @@
-import contextlib
-import functools
 import importlib.util
 
-import cuda_emulator
 import pytest
 
 import pylossops
-from pylossops import _lossops
+from tests import cuda_emulator
+from tests.backends import GPUS, ISAS, backend
 
-ISAS = [isa for isa in ("generic", "avx2", "avx512") if _lossops.use_isa(isa) == isa]
-_lossops.use_isa(pylossops.info()["isa"])
-GPUS = ["emulator", *(["hardware"] if pylossops.cuda.is_available() else [])]
+pytest.register_assert_rewrite("tests.rows.checks")
 
 
 def pytest_itemcollected(item):
@@ -23,29 +19,6 @@ def pytest_collection_modifyitems(items):
         for item in items:
             if isinstance(item, pytest.DoctestItem) and "from mpi4py" in item.dtest.docstring:
                 item.add_marker(pytest.mark.skip(reason="needs mpi4py"))
-
-
-class Backend:
-    """The array functions of pylossops, running in one place."""
-
-    def __init__(self, device):
-        self.device = device
-
-    def __getattr__(self, name):
-        return functools.partial(getattr(pylossops, name), device=self.device)
-
-
-@contextlib.contextmanager
-def backend(name):
-    if name == "emulator":
-        with cuda_emulator.in_place_of_the_gpu():
-            yield Backend("cuda")
-    elif name == "hardware":
-        yield Backend("cuda")
-    else:
-        _lossops.use_isa(name)
-        yield Backend(None)
-        _lossops.use_isa(pylossops.info()["isa"])
 
 
 def backend_fixture(names):

@@ -6,22 +6,22 @@ import pytest
 
 # Every family against its reference, and the threads. None starts a process, which qemu cannot.
 QUICK_TESTS = [
-    "tests/test_activations.py::test_whole_range",
-    "tests/test_activations_special.py",
-    "tests/test_arrays.py::test_array_likes",
-    "tests/test_arrays.py::test_bad_call_is_explained_and_changes_nothing",
-    "tests/test_arrays.py::test_every_16_bit_value_is_read_exactly_and_rounded_once",
-    "tests/test_arrays.py::test_random_views",
-    "tests/test_class_parallel.py::test_each_kind_of_kernel",
-    "tests/test_pooling.py::test_random_geometry",
-    "tests/test_pooling.py::test_values_are_compared_and_copied_exactly",
-    "tests/test_runtime.py::test_same_bits_at_any_thread_count",
-    "tests/test_sigmoid_loss.py::test_known_values",
-    "tests/test_sigmoid_loss.py::test_whole_range",
-    "tests/test_softmax_loss.py::test_confident_and_extreme_rows",
-    "tests/test_softmax_options.py::test_training_options",
-    "tests/test_softmax_shapes.py::test_every_axis",
-    "tests/test_softmax_shapes.py::test_long_rows",
+    "tests/activations/test_values.py::test_whole_range",
+    "tests/activations/test_special_values.py",
+    "tests/interop/test_arrays.py::test_array_likes",
+    "tests/interop/test_arrays.py::test_bad_call_is_explained_and_changes_nothing",
+    "tests/interop/test_arrays.py::test_every_16_bit_value_is_read_exactly_and_rounded_once",
+    "tests/interop/test_arrays.py::test_random_views",
+    "tests/distributed/test_kernels.py::test_each_kind_of_kernel",
+    "tests/pooling/test_values.py::test_random_geometry",
+    "tests/pooling/test_values.py::test_values_are_compared_and_copied_exactly",
+    "tests/runtime/test_runtime.py::test_same_bits_at_any_thread_count",
+    "tests/pointwise/test_sigmoid_loss.py::test_known_values",
+    "tests/pointwise/test_sigmoid_loss.py::test_whole_range",
+    "tests/rows/test_softmax_loss.py::test_confident_and_extreme_rows",
+    "tests/rows/test_softmax_options.py::test_training_options",
+    "tests/rows/test_softmax_shapes.py::test_every_axis",
+    "tests/rows/test_softmax_shapes.py::test_long_rows",
 ]
 
 if __name__ == "__main__":

@@ -20,8 +20,8 @@ import setup
 BUILD = Path("build/sanitize")
 # The tests and their child processes import the pylossops beside them, so they run in a copy.
 COPIED = ("pylossops", "tests", "tools", "benchmarks", "docs", "README.md", "*.toml", "setup.py")
-NO_GPU_OR_MPI = "not emulator and not hardware and not cuda and not class_parallel_processes"
-WITHOUT_KERNELS = ("build", "chart", "gpu_check", "notebook", "typing")
+NO_GPU_OR_MPI = "not emulator and not hardware and not cuda and not test_processes.py"
+WITHOUT_KERNELS = ("tooling", "examples/test_notebook.py", "compatibility/test_typing.py")
 # A sanitizer has its own malloc, and maps terabytes.
 UNDISTURBED = "not measures_memory and not large_memory"
 
@@ -46,17 +46,17 @@ SANITIZERS = {
         },
         (
             *("tests", "pylossops"),
-            *(f"--ignore=tests/test_{name}.py" for name in WITHOUT_KERNELS),
+            *(f"--ignore=tests/{path}" for path in WITHOUT_KERNELS),
             # The sanitizer's own malloc hangs in a child if another thread was in it at the fork.
             "--deselect=tests/stress/test_concurrency.py::test_fork",
-            "--deselect=tests/test_runtime.py::test_fork",
+            "--deselect=tests/runtime/test_runtime.py::test_fork",
         ),
         (
             "tests/stress/test_memory.py",
             "tests/stress/test_page_edges.py::TestEveryTail::test_of_other_layouts",
-            "tests/test_arrays.py::test_bad_call_is_explained_and_changes_nothing",
-            "tests/test_pooling_errors.py",
-            "tests/test_softmax_errors.py",
+            "tests/interop/test_arrays.py::test_bad_call_is_explained_and_changes_nothing",
+            "tests/pooling/test_errors.py",
+            "tests/rows/test_softmax_errors.py",
         ),
     ),
     "thread": Sanitizer(
@@ -65,12 +65,12 @@ SANITIZERS = {
         {"TSAN_OPTIONS": "halt_on_error=1 die_after_fork=0 allocator_may_return_null=1"},
         (
             "tests/stress/test_concurrency.py",
-            "tests/test_runtime.py::test_same_bits_at_any_thread_count",
-            "tests/test_runtime.py::test_many_callers_while_the_thread_count_changes",
-            "tests/test_runtime.py::test_large_results_are_reused_only_once_free",
-            "tests/test_runtime.py::test_cache_cap",
+            "tests/runtime/test_runtime.py::test_same_bits_at_any_thread_count",
+            "tests/runtime/test_runtime.py::test_many_callers_while_the_thread_count_changes",
+            "tests/runtime/test_runtime.py::test_large_results_are_reused_only_once_free",
+            "tests/runtime/test_runtime.py::test_cache_cap",
         ),
-        ("tests/test_runtime.py::test_many_callers_while_the_thread_count_changes",),
+        ("tests/runtime/test_runtime.py::test_many_callers_while_the_thread_count_changes",),
     ),
 }
 

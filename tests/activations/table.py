@@ -9,10 +9,10 @@ from math import log, pi
 import ml_dtypes
 import numpy as np
 import pytest
-from support import assert_accurate, compute_type, inf, nan
 
 import pylossops
 from pylossops import reference
+from tests.support import assert_accurate, compute_type, inf, nan
 
 
 @dataclasses.dataclass(frozen=True)

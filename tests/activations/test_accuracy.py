@@ -4,10 +4,10 @@ import inspect
 
 import numpy as np
 import pytest
-from support import FLOATS, both_precisions, inf, nan
 
 import pylossops
 from pylossops import reference
+from tests.support import FLOATS, both_precisions, inf, nan
 from tools.accuracy.cases import CASES, FORMULAS, mp
 from tools.accuracy.errors import Truth
 from tools.accuracy.inputs import batches, near_quarter_turns

@@ -4,8 +4,9 @@ import functools
 
 import numpy as np
 import pytest
-from activation_data import OPS, for_each, ordinary
-from support import both_precisions, inf, nan, peer
+
+from tests.activations.table import OPS, for_each, ordinary
+from tests.support import both_precisions, inf, nan, peer
 
 
 def forward(library, op):

@@ -6,8 +6,18 @@ import ml_dtypes
 import mpmath
 import numpy as np
 import pytest
-from activation_data import DEFAULT_OPS, GRADIENTS, OPS, cast, for_each, ordinary, whole_range
-from support import (
+
+from pylossops import reference
+from tests.activations.table import (
+    DEFAULT_OPS,
+    GRADIENTS,
+    OPS,
+    cast,
+    for_each,
+    ordinary,
+    whole_range,
+)
+from tests.support import (
     assert_accurate,
     assert_printed,
     assert_same_bits,
@@ -18,8 +28,6 @@ from support import (
     inf,
     nan,
 )
-
-from pylossops import reference
 
 FORWARD = [op for op in DEFAULT_OPS if op.order == 0]
 

@@ -5,10 +5,13 @@ import sys
 
 import numpy as np
 import pytest
-from activation_data import DEFAULT_OPS, GRADIENTS, OPS, for_each, ordinary, whole_range
-from support import (
+
+import pylossops
+from pylossops import reference
+from pylossops.testing import gradcheck
+from tests.activations.table import DEFAULT_OPS, GRADIENTS, OPS, for_each, ordinary, whole_range
+from tests.support import (
     LAYOUTS,
-    ROOT,
     assert_accurate,
     assert_same_bits,
     every_float,
@@ -16,10 +19,6 @@ from support import (
     nan,
     run_python,
 )
-
-import pylossops
-from pylossops import reference
-from pylossops.testing import gradcheck
 
 ALIASES = {
     "brelu": "hardtanh",
@@ -230,7 +229,7 @@ def test_no_scratch_memory():
     run_python(
         """
         import numpy as np, pylossops
-        from activation_data import DEFAULT_OPS
+        from tests.activations.table import DEFAULT_OPS
         def peak_kb():
             return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
         def run_all(rows):
@@ -247,7 +246,6 @@ def test_no_scratch_memory():
         assert peak_kb() - before < 1024, peak_kb() - before  # a byte for each element
         """,
         PYLOSSOPS_NUM_THREADS="2",
-        PYTHONPATH=str(ROOT / "tests"),
     )
 
 

@@ -7,9 +7,9 @@ import re
 import rlcompleter
 
 import pytest
-from support import ROOT, peer
 
 import pylossops
+from tests.support import ROOT, peer
 
 SUBMODULES = [name for name in pylossops.__all__ if inspect.ismodule(getattr(pylossops, name))]
 

@@ -9,9 +9,9 @@ import re
 
 import numpy as np
 import pytest
-from support import peer
 
 import pylossops
+from tests.support import peer
 
 # Each also takes the keywords out=None and device=None, but for the op that is in place. Those
 # marked "checked" then take validate=True.

@@ -11,9 +11,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import peer, run_python
 
 import pylossops
+from tests.support import peer, run_python
 
 STORED = Path(__file__).parent / "stored"
 PACKAGE = Path(pylossops.__file__).parent

@@ -6,9 +6,9 @@ import typing
 
 import numpy as np
 import pytest
-from support import ROOT, require
 
 import pylossops
+from tests.support import ROOT, require
 
 FLAGS = {
     "binary_cross_entropy_with_logits": "return_grad",

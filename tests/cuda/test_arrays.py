@@ -4,16 +4,13 @@ import gc
 
 import numpy as np
 import pytest
-from support import FLOATS, INTEGERS, assert_accurate, assert_same_bits, every_layout, f32
 
 import pylossops
 from pylossops import cuda, reference
+from tests.cuda.support import Foreign, X, Z, loss, training_loss
+from tests.support import FLOATS, INTEGERS, assert_accurate, assert_same_bits, every_layout, f32
 
 pytestmark = pytest.mark.usefixtures("gpu_ops")
-loss = pylossops.sigmoid_cross_entropy_with_logits
-training_loss = pylossops.binary_cross_entropy_with_logits
-X = f32(np.linspace(-8, 8, 3000)).reshape(60, 50)
-Z = f32(np.arange(3000) % 3 == 0).reshape(60, 50)
 
 
 @every_layout
@@ -59,22 +56,6 @@ def test_logits_survive_a_bad_target():
     with pytest.raises(ValueError, match=r"target is 255 at position \(59, 48\)"):
         training_loss(x, cuda.to_device(z), return_grad=True, out=(None, x))
     assert_same_bits(x.numpy(), X)
-
-
-class Foreign:
-    """Some other library's GPU array."""
-
-    def __init__(self, values, versioned):
-        self.array, self.versioned, self.streams = cuda.to_device(values), versioned, []
-
-    def __dlpack_device__(self):
-        return self.array.__dlpack_device__()
-
-    def __dlpack__(self, stream=None, **newer):
-        if newer and not self.versioned:
-            raise TypeError("unexpected keyword")
-        self.streams.append(stream)
-        return self.array.__dlpack__(stream=stream, **newer)
 
 
 @pytest.mark.parametrize("versioned", [False, True])

@@ -6,15 +6,15 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
-import cuda_emulator
 import numpy as np
 import pytest
-from cuda_emulator import stand_in_cupy
-from support import assert_accurate, assert_same_bits
-from test_cuda import Foreign, X, Z, loss, training_loss
 
 import pylossops
 from pylossops import cuda, reference
+from tests import cuda_emulator
+from tests.cuda.support import Foreign, X, Z, loss, training_loss
+from tests.cuda_emulator import stand_in_cupy
+from tests.support import assert_accurate, assert_same_bits
 
 WANT = reference.sigmoid_cross_entropy_with_logits(X, Z)
 LABELS = np.arange(len(X)) % X.shape[1]

@@ -3,14 +3,14 @@
 import runpy
 import sys
 
-import cuda_emulator
 import numpy as np
 import pytest
-from cuda_emulator import stand_in_cupy
-from support import assert_accurate
-from test_cuda import X, Z, loss
 
 from pylossops import cuda, reference
+from tests import cuda_emulator
+from tests.cuda.support import X, Z, loss
+from tests.cuda_emulator import stand_in_cupy
+from tests.support import assert_accurate
 
 WANT = reference.sigmoid_cross_entropy_with_logits(X, Z)
 FLAWS = {

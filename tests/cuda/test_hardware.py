@@ -4,12 +4,12 @@ import gc
 
 import numpy as np
 import pytest
-from pooling_support import STEM, assert_identical, every_dtype, scatter, tied_case, upstream
-from support import assert_accurate, assert_same_bits, every_float, peer, run_python
-from test_cuda import X, Z, loss, training_loss
 
 import pylossops
 from pylossops import cuda, reference
+from tests.cuda.support import X, Z, loss, training_loss
+from tests.pooling.checks import STEM, assert_identical, every_dtype, scatter, tied_case, upstream
+from tests.support import assert_accurate, assert_same_bits, every_float, peer, run_python
 
 pytestmark = pytest.mark.skipif(not cuda.is_available(), reason="needs a GPU")
 WANT = reference.sigmoid_cross_entropy_with_logits(X, Z)

@@ -4,9 +4,12 @@ import functools
 
 import numpy as np
 import pytest
-from ranks import faults
-from ranks.scenarios import SCENARIOS
-from ranks.sharded import (
+
+import pylossops
+from pylossops import cuda, distributed, reference
+from tests.distributed.ranks import faults
+from tests.distributed.ranks.scenarios import SCENARIOS
+from tests.distributed.ranks.sharded import (
     MULTI,
     SINGLE,
     Sharded,
@@ -16,8 +19,20 @@ from ranks.sharded import (
     check_single_label,
     many_labels_for,
 )
-from ranks.teams import ThreadTeam
-from support import (
+from tests.distributed.ranks.teams import ThreadTeam
+from tests.rows.checks import (
+    REDUCTIONS,
+    Through,
+    as_tuple,
+    check_training,
+    factors,
+    fused,
+    labels_for,
+    logits,
+    probabilities_for,
+    special_rows,
+)
+from tests.support import (
     LAYOUTS,
     assert_accurate,
     assert_printed,
@@ -28,21 +43,6 @@ from support import (
     inf,
     nan,
 )
-from test_softmax_checks import (
-    REDUCTIONS,
-    Through,
-    as_tuple,
-    check_training,
-    factors,
-    fused,
-    labels_for,
-    logits,
-    probabilities_for,
-)
-from test_softmax_shapes import special_rows
-
-import pylossops
-from pylossops import cuda, distributed, reference
 
 
 @pytest.fixture

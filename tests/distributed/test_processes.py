@@ -7,14 +7,14 @@ import functools
 import re
 import sys
 
-import cuda_emulator
 import numpy as np
 import pytest
-from conftest import GPUS
-from ranks.processes import Run, mpiexec, run_together, scenarios_for
-from support import require
 
 import pylossops
+from tests import cuda_emulator
+from tests.backends import GPUS
+from tests.distributed.ranks.processes import Run, mpiexec, run_together, scenarios_for
+from tests.support import require
 
 LIBRARIES = {"mpi": "mpi4py", "gloo": "torch"}
 TEAMS = [(library, size) for library in LIBRARIES for size in (1, 2, 3, 4)]

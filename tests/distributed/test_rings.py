@@ -5,16 +5,16 @@ import re
 import mpmath
 import numpy as np
 import pytest
-from ranks.faults import FUSED, LABELS, MANY, X, call, disagreement, expect
-from ranks.sharded import MULTI, SINGLE, many_labels_for
-from ranks.teams import ThreadTeam
-from support import assert_accurate, assert_same_bits, peer, run_python, to_long_double
-from test_softmax_checks import factors, labels_for, logits
 
 import pylossops
 from pylossops import _agreement, _exchange, _notices, cuda, distributed, reference
 from pylossops._engines import TorchEngine
 from pylossops.testing import gradcheck
+from tests.distributed.ranks.faults import FUSED, LABELS, MANY, X, call, disagreement, expect
+from tests.distributed.ranks.sharded import MULTI, SINGLE, many_labels_for
+from tests.distributed.ranks.teams import ThreadTeam
+from tests.rows.checks import factors, labels_for, logits
+from tests.support import assert_accurate, assert_same_bits, peer, run_python, to_long_double
 
 WIDE = logits((3, 6))
 CALLS = {

@@ -3,9 +3,9 @@ import runpy
 
 import numpy as np
 import pytest
-from support import ROOT, require, run_python
 
 import pylossops
+from tests.support import ROOT, require, run_python
 
 
 def printed(example, label):

@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from support import ROOT, inf, peer, require
+
+from tests.support import ROOT, inf, peer, require
 
 nbformat = peer("nbformat")
 

@@ -5,7 +5,10 @@ import array
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
-from support import (
+
+import pylossops
+from pylossops import reference
+from tests.support import (
     FLOATS,
     INTEGERS,
     LAYOUTS,
@@ -15,9 +18,6 @@ from support import (
     every_layout,
     f32,
 )
-
-import pylossops
-from pylossops import reference
 
 loss = pylossops.sigmoid_cross_entropy_with_logits
 loss_grad = pylossops.sigmoid_cross_entropy_with_logits_grad

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 import pytest
-from support import BFLOAT16, assert_same_bits, every_float, f32, nan, peer
 
 import pylossops
 from pylossops import reference
 from pylossops.testing import ulp_error
+from tests.support import BFLOAT16, assert_same_bits, every_float, f32, nan, peer
 
 loss = pylossops.sigmoid_cross_entropy_with_logits
 X, Z = f32([[1, -2, 3], [0.5, 8, -4]]), f32([[0, 1, 1], [1, 0, 0]])

@@ -7,10 +7,10 @@ import warnings
 
 import numpy as np
 import pytest
-from support import assert_same_bits, f32, peer
 
 import pylossops
 from pylossops import reference
+from tests.support import assert_same_bits, f32, peer
 
 X, Z = f32([[1, -2, 3], [0.5, 8, -4]]), f32([[0, 1, 1], [1, 0, 0]])
 BINARY = "binary_cross_entropy_with_logits"

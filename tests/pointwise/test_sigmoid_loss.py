@@ -3,7 +3,10 @@ import functools
 import mpmath
 import numpy as np
 import pytest
-from support import (
+
+from pylossops import reference
+from pylossops.testing import gradcheck
+from tests.support import (
     FLOATS,
     INTEGERS,
     assert_accurate,
@@ -17,9 +20,6 @@ from support import (
     inf,
     nan,
 )
-
-from pylossops import reference
-from pylossops.testing import gradcheck
 
 MODES = ["standard", "paddle_op", "paddle_op_2023"]
 every_mode = pytest.mark.parametrize("mode", MODES)

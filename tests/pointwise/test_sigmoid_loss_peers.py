@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from support import assert_printed, both_precisions, f32, inf, peer
+
+from tests.support import assert_printed, both_precisions, f32, inf, peer
 
 every_reduction = pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
-from support import FLOATS, INTEGERS, compute_type
 
 from pylossops import reference
+from tests.support import FLOATS, INTEGERS, compute_type
 
 DTYPES = FLOATS + INTEGERS
 every_dtype = pytest.mark.parametrize("dtype", DTYPES, ids=str)

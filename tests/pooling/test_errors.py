@@ -5,7 +5,10 @@ import re
 
 import numpy as np
 import pytest
-from pooling_support import (
+
+import pylossops
+from pylossops import reference
+from tests.pooling.checks import (
     SLIDING,
     STEM,
     assert_identical,
@@ -15,9 +18,6 @@ from pooling_support import (
     tied_case,
     upstream,
 )
-
-import pylossops
-from pylossops import reference
 
 FORWARD, GRAD = "max_pool_with_argmax_v2", "max_pool_grad_with_argmax_v2"
 X, G, INDEX = np.zeros((2, 3, 4, 6), "f4"), np.ones((2, 3, 2, 3), "f4"), np.zeros((2, 3, 2, 3), int)

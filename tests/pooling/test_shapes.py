@@ -5,8 +5,11 @@ import sys
 
 import numpy as np
 import pytest
-from cuda_emulator import stand_in_cupy
-from pooling_support import (
+
+import pylossops
+from pylossops import cuda, reference
+from tests.cuda_emulator import stand_in_cupy
+from tests.pooling.checks import (
     DTYPES,
     GENERAL,
     GEOMETRIES,
@@ -22,10 +25,7 @@ from pooling_support import (
     tied_case,
     upstream,
 )
-from support import LAYOUTS, run_python
-
-import pylossops
-from pylossops import cuda, reference
+from tests.support import LAYOUTS, run_python
 
 WIDTHS = [*range(1, 71), 127, 128, 129, 130, 131, 255, 258]  # 64 int8 windows span 128 columns
 

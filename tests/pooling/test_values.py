@@ -6,7 +6,11 @@ import itertools
 import ml_dtypes
 import numpy as np
 import pytest
-from pooling_support import (
+
+import pylossops
+from pylossops import reference
+from pylossops.testing import gradcheck
+from tests.pooling.checks import (
     DTYPES,
     GEOMETRIES,
     SLIDING,
@@ -22,11 +26,7 @@ from pooling_support import (
     tied_case,
     upstream,
 )
-from support import FLOATS, INTEGERS, every_float, f32, inf, nan, peer
-
-import pylossops
-from pylossops import reference
-from pylossops.testing import gradcheck
+from tests.support import FLOATS, INTEGERS, every_float, f32, inf, nan, peer
 
 # The row, then kernel, stride, padding and dilation along it, ceil_mode, y and argmax.
 KNOWN_ROWS = {

@@ -1,11 +1,11 @@
-"""The activations and their gradients of every order, from the table in activation_data.py."""
+"""The activations and their gradients of every order, from the table in tests/activations/."""
 
 import numpy as np
-from activation_data import OPS, cast
-from support import FLOATS, inf, nan
 
 import pylossops
 from pylossops import reference
+from tests.activations.table import OPS, cast
+from tests.support import FLOATS, inf, nan
 
 from .draw import Bound, Call
 

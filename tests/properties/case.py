@@ -8,13 +8,13 @@ import types
 
 import numpy as np
 import pytest
-from activation_data import cast
-from support import FLOATS, assert_accurate, assert_same_bits, compute_type
-from test_softmax_checks import as_tuple
 
 import pylossops
 from pylossops import reference
 from pylossops.cuda import DeviceArray
+from tests.activations.table import cast
+from tests.rows.checks import as_tuple
+from tests.support import FLOATS, assert_accurate, assert_same_bits, compute_type
 
 from . import activations, class_parallel, pooling, sigmoid_loss, softmax_loss
 from .draw import Draw

@@ -1,10 +1,10 @@
 """The class-parallel ops in one process: whole rows forward, and any rank's shard backward."""
 
 import numpy as np
-from ranks.teams import ThreadEngine
-from test_softmax_checks import bound
 
 from pylossops import reference
+from tests.distributed.ranks.teams import ThreadEngine
+from tests.rows.checks import bound
 
 from .draw import Bound, Call
 from .softmax_loss import BOTH, IGNORED, infinite, saved, training_loss

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
-from activation_data import cast
-from support import FLOATS, INTEGERS, inf, nan
+
+from tests.activations.table import cast
+from tests.support import FLOATS, INTEGERS, inf, nan
 
 BOOL = np.dtype(bool)
 

@@ -4,9 +4,9 @@ import contextlib
 import math
 
 import numpy as np
-from support import BFLOAT16
 
 import pylossops
+from tests.support import BFLOAT16
 
 torch = None
 with contextlib.suppress(ImportError):

@@ -1,9 +1,9 @@
 """Max pooling."""
 
 import numpy as np
-from support import FLOATS, INTEGERS, inf, nan
 
 from pylossops import reference
+from tests.support import FLOATS, INTEGERS, inf, nan
 
 from .draw import Bound, Call
 

@@ -1,9 +1,9 @@
 """Sigmoid cross-entropy."""
 
 import numpy as np
-from support import FLOATS, nan
 
 from pylossops import reference
+from tests.support import FLOATS, nan
 
 from .draw import Bound, Call, overflows
 

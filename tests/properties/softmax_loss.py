@@ -1,11 +1,11 @@
 """Softmax and its losses."""
 
 import numpy as np
-from activation_data import cast
-from support import FLOATS, nan
-from test_softmax_checks import REDUCTIONS, bound, gradient_terms, loss_bound, total
 
 from pylossops import reference
+from tests.activations.table import cast
+from tests.rows.checks import REDUCTIONS, bound, gradient_terms, loss_bound, total
+from tests.support import FLOATS, nan
 
 from .draw import Bound, Call, overflows
 

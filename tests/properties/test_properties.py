@@ -10,11 +10,11 @@ import os
 
 import numpy as np
 import pytest
-from conftest import GPUS, ISAS, backend
-from properties import activations, case
-from properties.case import GENERATORS, Case
 
 import pylossops
+from tests.backends import GPUS, ISAS, backend
+from tests.properties import activations, case
+from tests.properties.case import GENERATORS, Case
 
 CASES = int(os.environ.get("STRESS_CASES") or 2600)
 SHARES = dict.fromkeys(ISAS, 6) | {name: 1 if name == "emulator" else 6 for name in GPUS}

@@ -1,16 +1,12 @@
-"""Holds each softmax function to its documented bound, for the other test_softmax_* files.
-
-The tests here show that these checks can fail.
-"""
+"""Holds each softmax function to its documented bound, and makes the data for that."""
 
 import functools
 
 import numpy as np
 import pytest
-from support import assert_accurate, compute_type
 
-import pylossops
 from pylossops import reference
+from tests.support import assert_accurate, compute_type, inf, nan
 
 REDUCTIONS = ["none", "sum", "mean"]
 every_reduction = pytest.mark.parametrize("reduction", REDUCTIONS)
@@ -24,6 +20,33 @@ class Through:
 
     def __getattr__(self, name):
         return functools.partial(self.call, name)
+
+
+# Each function that takes labels, with classes on axis 1: the labels' name, and a call that
+# writes the full-size result to `out`.
+WITH_LABELS = {
+    "cross_entropy": (
+        "target",
+        lambda f, x, labels, out, **k: f(x, labels, axis=1, return_grad=True, out=(None, out), **k),
+    ),
+    "cross_entropy_with_softmax": (
+        "label",
+        lambda f, x, labels, out, **k: f(x, labels, axis=1, out=(out, None), **k),
+    ),
+    "cross_entropy_with_softmax_grad": (
+        "label",
+        lambda f, x, labels, out, **k: f(labels, x, 1.0, axis=1, out=out, **k),
+    ),
+    "softmax_cross_entropy_loss": (
+        "labels",
+        lambda f, x, labels, out, **k: f(x, labels, return_log_prob=True, out=(None, out), **k),
+    ),
+    "softmax_cross_entropy_loss_grad": (
+        "labels",
+        lambda f, x, labels, out, **k: f(x, labels, None, 1.0, out=out, **k),
+    ),
+}
+every_function_with_labels = pytest.mark.parametrize("name", WITH_LABELS)
 
 
 def as_tuple(results):
@@ -49,6 +72,21 @@ def paddle_pair(ops, x, label, loss_grad=1.0, **options):
 
 def logits(shape, dtype="f4", deviation=3):
     return np.random.default_rng(0).normal(0, deviation, shape).astype(dtype)
+
+
+def special_rows(classes, dtype):
+    rows = []
+    for at in (0, classes // 2, classes - 1):
+        x = logits((6, classes), dtype)
+        other = (at + classes // 3) % classes
+        x[0, at] = inf
+        x[1, at] = nan
+        x[2, [at, other]] = inf
+        x[3, np.arange(classes) != at] = -inf
+        x[4, max(0, at - classes // 3) : at + classes // 3] = -inf
+        x[5], x[5, at] = -inf, nan if at else -inf
+        rows.append(x)
+    return np.concatenate(rows)
 
 
 def labels_for(x, axis=-1, ignored=0.0):
@@ -172,18 +210,3 @@ def check_family(ops, x, axis=-1):
     check_training(ops, x, labels, axis, weight=weight, label_smoothing=0.125, **each_row)
     if x.shape[axis] > 1:
         check_training(ops, x, q, axis, weight=weight, **each_row)
-
-
-FAMILY = [name for name in pylossops.__all__ if "softmax" in name and not name.startswith("c_")]
-
-
-@pytest.mark.parametrize("wrong", ["cross_entropy", *FAMILY])
-def test_an_error_of_100_ulp_is_noticed(wrong):
-    def rounded(error, name, *arguments, **options):
-        results = as_tuple(getattr(reference, name)(*arguments, **options))
-        return tuple(np.float32(each * (1 + error * (name == wrong))) for each in results)
-
-    x = logits((9, 5), deviation=1)
-    check_family(Through(functools.partial(rounded, 0)), x)
-    with pytest.raises(pytest.fail.Exception, match="are wrong"):
-        check_family(Through(functools.partial(rounded, 100 * 2**-23)), x)

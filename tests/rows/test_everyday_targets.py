@@ -4,14 +4,21 @@ import warnings
 
 import numpy as np
 import pytest
-from ranks.sharded import MULTI, SINGLE
-from ranks.teams import ThreadTeam
-from support import BFLOAT16, INTEGERS, assert_accurate, assert_printed, assert_same_bits, f32, inf
-from test_softmax_checks import fused, labels_for, logits
-from test_softmax_errors import WITH_LABELS, every_function_with_labels
 
 import pylossops
 from pylossops import distributed, reference
+from tests.distributed.ranks.sharded import MULTI, SINGLE
+from tests.distributed.ranks.teams import ThreadTeam
+from tests.rows.checks import WITH_LABELS, every_function_with_labels, fused, labels_for, logits
+from tests.support import (
+    BFLOAT16,
+    INTEGERS,
+    assert_accurate,
+    assert_printed,
+    assert_same_bits,
+    f32,
+    inf,
+)
 
 
 def test_a_top_k_teacher(ops):

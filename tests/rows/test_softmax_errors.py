@@ -4,36 +4,19 @@ import re
 
 import numpy as np
 import pytest
-from support import assert_accurate, assert_printed, assert_same_bits, f32, inf, nan
-from test_softmax_checks import bound, every_reduction, fused, labels_for, logits, probabilities_for
 
 from pylossops import cuda, reference
-
-# Each function that takes labels, with classes on axis 1: the labels' name, and a call that
-# writes the full-size result to `out`.
-WITH_LABELS = {
-    "cross_entropy": (
-        "target",
-        lambda f, x, labels, out, **k: f(x, labels, axis=1, return_grad=True, out=(None, out), **k),
-    ),
-    "cross_entropy_with_softmax": (
-        "label",
-        lambda f, x, labels, out, **k: f(x, labels, axis=1, out=(out, None), **k),
-    ),
-    "cross_entropy_with_softmax_grad": (
-        "label",
-        lambda f, x, labels, out, **k: f(labels, x, 1.0, axis=1, out=out, **k),
-    ),
-    "softmax_cross_entropy_loss": (
-        "labels",
-        lambda f, x, labels, out, **k: f(x, labels, return_log_prob=True, out=(None, out), **k),
-    ),
-    "softmax_cross_entropy_loss_grad": (
-        "labels",
-        lambda f, x, labels, out, **k: f(x, labels, None, 1.0, out=out, **k),
-    ),
-}
-every_function_with_labels = pytest.mark.parametrize("name", WITH_LABELS)
+from tests.rows.checks import (
+    WITH_LABELS,
+    bound,
+    every_function_with_labels,
+    every_reduction,
+    fused,
+    labels_for,
+    logits,
+    probabilities_for,
+)
+from tests.support import assert_accurate, assert_printed, assert_same_bits, f32, inf, nan
 
 BAD_LABELS = {
     "3": np.int64(3),

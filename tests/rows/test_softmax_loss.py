@@ -6,7 +6,19 @@ import ml_dtypes
 import mpmath
 import numpy as np
 import pytest
-from support import (
+
+import pylossops
+from pylossops import reference
+from tests.rows.checks import (
+    bound,
+    check_family,
+    every_reduction,
+    fused,
+    logits,
+    onnx_pair,
+    paddle_pair,
+)
+from tests.support import (
     assert_accurate,
     assert_printed,
     assert_same_bits,
@@ -17,18 +29,6 @@ from support import (
     nan,
     to_long_double,
 )
-from test_softmax_checks import (
-    bound,
-    check_family,
-    every_reduction,
-    fused,
-    logits,
-    onnx_pair,
-    paddle_pair,
-)
-
-import pylossops
-from pylossops import reference
 
 LOG_2, E_30 = 0.693147181, 9.35762297e-14
 

@@ -4,8 +4,9 @@ import warnings
 
 import numpy as np
 import pytest
-from support import assert_accurate, both_precisions, f32, inf, peer
-from test_softmax_checks import REDUCTIONS, as_tuple, bound, fused
+
+from tests.rows.checks import REDUCTIONS, as_tuple, bound, fused
+from tests.support import assert_accurate, both_precisions, f32, inf, peer
 
 ONNX_CASES = 34  # newer releases have more
 

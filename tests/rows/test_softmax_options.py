@@ -2,16 +2,10 @@
 
 import numpy as np
 import pytest
-from support import (
-    FLOATS,
-    INTEGERS,
-    assert_accurate,
-    assert_same_bits,
-    compute_type,
-    every_float,
-    f32,
-)
-from test_softmax_checks import (
+
+from pylossops import reference
+from pylossops.testing import gradcheck
+from tests.rows.checks import (
     bound,
     check_onnx,
     check_paddle,
@@ -25,9 +19,15 @@ from test_softmax_checks import (
     paddle_pair,
     probabilities_for,
 )
-
-from pylossops import reference
-from pylossops.testing import gradcheck
+from tests.support import (
+    FLOATS,
+    INTEGERS,
+    assert_accurate,
+    assert_same_bits,
+    compute_type,
+    every_float,
+    f32,
+)
 
 # Against the reference
 

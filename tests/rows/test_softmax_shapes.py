@@ -4,18 +4,10 @@ import sys
 
 import numpy as np
 import pytest
-from support import (
-    LAYOUTS,
-    assert_accurate,
-    assert_same_bits,
-    both_precisions,
-    every_float,
-    every_layout,
-    inf,
-    nan,
-    run_python,
-)
-from test_softmax_checks import (
+
+import pylossops
+from pylossops import reference
+from tests.rows.checks import (
     Through,
     as_tuple,
     bound,
@@ -25,10 +17,17 @@ from test_softmax_checks import (
     fused,
     labels_for,
     logits,
+    special_rows,
 )
-
-import pylossops
-from pylossops import reference
+from tests.support import (
+    LAYOUTS,
+    assert_accurate,
+    assert_same_bits,
+    both_precisions,
+    every_float,
+    every_layout,
+    run_python,
+)
 
 
 def main_operand(name):
@@ -117,21 +116,6 @@ def test_no_rows(ops, reduction, shape, axis):
 
 
 # Special values in each part of a row
-
-
-def special_rows(classes, dtype):
-    rows = []
-    for at in (0, classes // 2, classes - 1):
-        x = logits((6, classes), dtype)
-        other = (at + classes // 3) % classes
-        x[0, at] = inf
-        x[1, at] = nan
-        x[2, [at, other]] = inf
-        x[3, np.arange(classes) != at] = -inf
-        x[4, max(0, at - classes // 3) : at + classes // 3] = -inf
-        x[5], x[5, at] = -inf, nan if at else -inf
-        rows.append(x)
-    return np.concatenate(rows)
 
 
 @every_float

@@ -14,11 +14,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import ISAS
-from support import ROOT, assert_same_bits, peer, run_python
 
 import pylossops
 from pylossops import _cpu_count, _lossops
+from tests.backends import ISAS
+from tests.support import ROOT, assert_same_bits, peer, run_python
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 LARGE_CALL = """

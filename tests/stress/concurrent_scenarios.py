@@ -9,9 +9,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from every_call import bits, every_call
 
 import pylossops
+from tests.stress.every_call import bits, every_call
 
 # Each is several chunks of work, with a result that is large enough for the cache.
 SHAPES = [(4001, 11), (67, 601), (1, 40_001)]

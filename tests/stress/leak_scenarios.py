@@ -7,11 +7,11 @@ import sys
 
 import ml_dtypes
 import numpy as np
-from every_call import ACTIVATIONS, Call, every_call, fits, outputs_like, stretched
-from limit_scenarios import mapped_bytes
 
 import pylossops
 from pylossops import _interop, _lossops, _overlap
+from tests.stress.every_call import ACTIVATIONS, Call, every_call, fits, outputs_like, stretched
+from tests.stress.limit_scenarios import mapped_bytes
 
 ERRORS = (TypeError, ValueError, MemoryError)
 PERIODS = 3  # the median growth counts

@@ -8,9 +8,17 @@ import resource
 from pathlib import Path
 
 import numpy as np
-from every_call import ACTIVATIONS, bits, call, every_call, fits, outputs_like, stretched
 
 import pylossops
+from tests.stress.every_call import (
+    ACTIVATIONS,
+    bits,
+    call,
+    every_call,
+    fits,
+    outputs_like,
+    stretched,
+)
 
 MIB = 2**20
 libc = ctypes.CDLL(None)

@@ -1,9 +1,8 @@
 """The two sizes of the stress tests, and their child processes."""
 
 import os
-from pathlib import Path
 
-from support import run_python
+from tests.support import run_python
 
 FULL = bool(os.environ.get("STRESS"))
 
@@ -15,8 +14,7 @@ def size(quick, full):
 def run_scenario(module, function, *arguments, **environment):
     """Calls a function of this folder in a new process, which has to end well and in silence."""
     done = run_python(
-        f"import {module}; {module}.{function}(*{arguments!r})",
-        PYTHONPATH=str(Path(__file__).parent),
+        f"from tests.stress import {module}; {module}.{function}(*{arguments!r})",
         PYTHONFAULTHANDLER="1",
         PYTHONWARNINGS="ignore::DeprecationWarning",  # of fork() beside threads
         **environment,

@@ -1,7 +1,8 @@
-"""Every family beside other threads, fork and exit. tests/test_runtime.py has the simple cases."""
+"""Every family beside other threads, fork and exit. tests/runtime/ has the simple cases."""
 
 import pytest
-from stress_support import run_scenario, size
+
+from tests.stress.support import run_scenario, size
 
 
 def test_eight_callers_while_the_thread_count_changes_and_the_cache_is_emptied():

@@ -3,7 +3,8 @@
 import ctypes
 
 import pytest
-from stress_support import run_scenario, size
+
+from tests.stress.support import run_scenario, size
 
 glibc_only = pytest.mark.skipif(
     not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs the malloc of glibc 2.33"

@@ -10,9 +10,18 @@ import mmap
 
 import numpy as np
 import pytest
-from every_call import ACTIVATIONS, Operands, activations, bits, every_call, outputs_like, pooling
-from stress_support import FULL, size
-from support import FLOATS, INTEGERS, LAYOUTS
+
+from tests.stress.every_call import (
+    ACTIVATIONS,
+    Operands,
+    activations,
+    bits,
+    every_call,
+    outputs_like,
+    pooling,
+)
+from tests.stress.support import FULL, size
+from tests.support import FLOATS, INTEGERS, LAYOUTS
 
 ROOM = 2**28  # for one array; only the pages that it uses cost memory
 libc = ctypes.CDLL(None)

@@ -3,10 +3,10 @@ import inspect
 import ml_dtypes
 import numpy as np
 import pytest
-from support import assert_accurate, every_float, f32, inf, nan
 
 import pylossops
 from pylossops.testing import gradcheck, ulp_error
+from tests.support import assert_accurate, every_float, f32, inf, nan
 
 
 @every_float

@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, shell_script
 
 import setup
+from tests.support import ROOT, shell_script
 
 KNOWN = {12: "50 52 60 70 80 86 90", 13: "75 80 86 90 100 120"}
 SETTINGS = ("PYLOSSOPS_", "NVCC", "CUDA_HOME", "CXX", "MAKE", "MFLAGS")

@@ -4,9 +4,9 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from support import peer
 
 from benchmarks import chart, results
+from tests.support import peer
 
 
 def made_up(setting):

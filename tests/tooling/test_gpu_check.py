@@ -9,8 +9,8 @@ import time
 from dataclasses import replace
 
 import pytest
-from support import ROOT, shell_script
 
+from tests.support import ROOT, shell_script
 from tools.gpu_check import __main__ as gpu_check
 from tools.gpu_check.runner import FAILED, PASSED, Step, run, run_all
 from tools.gpu_check.steps import PYTEST, checks

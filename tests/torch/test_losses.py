@@ -7,7 +7,8 @@ import tracemalloc
 from functools import partial
 
 import pytest
-from support import inf, peer, run_python
+
+from tests.support import inf, peer, run_python
 
 torch = peer("torch")
 ours = peer("pylossops.torch")

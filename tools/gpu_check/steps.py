@@ -12,15 +12,15 @@ PYTEST = [
 ]
 # These reach each kind of kernel, and use no other library's kernels.
 EACH_KERNEL = [
-    "tests/test_sigmoid_loss.py::test_whole_range",
-    "tests/test_sigmoid_loss.py::test_denominator_wherever_the_ignored_labels_are",
-    "tests/test_arrays.py::test_random_views",
-    "tests/test_cuda.py::test_round_trip_of_odd_inputs",
-    "tests/test_softmax_shapes.py::test_every_team_size",
-    "tests/test_activations.py::test_results_may_overwrite_any_input",
-    "tests/test_pooling.py::test_one_index_outside_its_window",
-    "tests/test_pooling.py::test_values_are_compared_and_copied_exactly",
-    "tests/test_class_parallel.py::test_each_kind_of_kernel",
+    "tests/pointwise/test_sigmoid_loss.py::test_whole_range",
+    "tests/pointwise/test_sigmoid_loss.py::test_denominator_wherever_the_ignored_labels_are",
+    "tests/interop/test_arrays.py::test_random_views",
+    "tests/cuda/test_arrays.py::test_round_trip_of_odd_inputs",
+    "tests/rows/test_softmax_shapes.py::test_every_team_size",
+    "tests/activations/test_values.py::test_results_may_overwrite_any_input",
+    "tests/pooling/test_values.py::test_one_index_outside_its_window",
+    "tests/pooling/test_values.py::test_values_are_compared_and_copied_exactly",
+    "tests/distributed/test_kernels.py::test_each_kind_of_kernel",
 ]
 BUILD = Step(
     "build",
@@ -50,9 +50,9 @@ def checks(rehearse: bool, sanitizer: str = "compute-sanitizer") -> list[Step]:
     benchmark = [sys.executable, "-m", "benchmarks.gpu", *(["--rehearse"] if rehearse else [])]
     return [
         Step("kernels", kernels, 30),
-        Step("arrays", [*pytest, "tests", "-k", f"{where} and test_cuda"], 70),
+        Step("arrays", [*pytest, "tests/cuda", "-k", where], 70),
         Step("memcheck", sanitised("memcheck"), 50),
-        Step("suite", [*pytest, "tests", "-k", f"{where} and not test_cuda"], 150),
+        Step("suite", [*pytest, "tests", "--ignore=tests/cuda", "-k", where], 150),
         Step("benchmark", benchmark, 110, runs_tests=False),
         Step("racecheck", sanitised("racecheck"), 50),
     ]

@@ -3,11 +3,11 @@
 import re
 
 import numpy as np
-from support import assert_same_bits, f32
-from test_softmax_checks import as_tuple, factors, logits
 
 import pylossops
 from pylossops import distributed
+from tests.rows.checks import as_tuple, factors, logits
+from tests.support import assert_same_bits, f32
 
 from .scenarios import scenario
 from .sharded import MULTI, SINGLE, the_same

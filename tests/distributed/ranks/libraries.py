@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
-from support import BFLOAT16, assert_accurate, assert_same_bits
-from test_softmax_checks import bound, logits
 
 import pylossops
 from pylossops import distributed, reference
+from tests.rows.checks import bound, logits
+from tests.support import BFLOAT16, assert_accurate, assert_same_bits
 
 from .faults import FUSED, LABELS, SEVERAL, SINGLE, X, call, expect, losses
 from .scenarios import scenario

@@ -1,4 +1,4 @@
-"""Starts a team of processes, and is what each of them runs: python -m ranks.processes."""
+"""Starts a team of processes, and is the module that each of them runs."""
 
 import contextlib
 import faulthandler
@@ -12,16 +12,15 @@ import time
 import traceback
 from pathlib import Path
 
-from support import ROOT, skip_as_missing
-
 import pylossops
+from tests.support import ROOT, skip_as_missing
 
 from . import libraries, scenarios, teams
 
 SECONDS = 150  # for a whole team
 # One thread a rank, and nothing but shared memory and the loopback interface.
 SETTINGS = {
-    "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests"), os.getenv("PYTHONPATH", "")]),
+    "PYTHONPATH": os.pathsep.join([str(ROOT), os.getenv("PYTHONPATH", "")]),
     "PYLOSSOPS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
     "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
@@ -71,7 +70,7 @@ class Run:
 
     def __init__(self, folder, library, size, gpu_library=""):
         self.folder, self.size = folder, size
-        worker = [sys.executable, "-m", "ranks.processes", folder, library, str(size), gpu_library]
+        worker = [sys.executable, "-m", __name__, folder, library, str(size), gpu_library]
         if library == "mpi":
             commands = [mpiexec(size) + worker]
         else:

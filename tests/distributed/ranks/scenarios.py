@@ -1,10 +1,10 @@
 """What every team must get right, whether its ranks are threads or processes."""
 
 import numpy as np
-from support import FLOATS, LAYOUTS, assert_printed, assert_same_bits, f32, inf
-from test_softmax_checks import REDUCTIONS, check_training, factors, labels_for, logits
 
 import pylossops
+from tests.rows.checks import REDUCTIONS, check_training, factors, labels_for, logits
+from tests.support import FLOATS, LAYOUTS, assert_printed, assert_same_bits, f32, inf
 
 from .sharded import (
     Sharded,

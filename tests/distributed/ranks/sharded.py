@@ -1,8 +1,10 @@
 """Deals whole logits out to a team, and holds the joined results to the documented bound."""
 
 import numpy as np
-from support import BFLOAT16, assert_same_bits, compute_type
-from test_softmax_checks import (
+
+import pylossops
+from pylossops import distributed
+from tests.rows.checks import (
     as_tuple,
     bound,
     check_training,
@@ -12,9 +14,7 @@ from test_softmax_checks import (
     probabilities_for,
     total,
 )
-
-import pylossops
-from pylossops import distributed
+from tests.support import BFLOAT16, assert_same_bits, compute_type
 
 SINGLE = "c_softmax_with_cross_entropy"
 MULTI = "c_softmax_with_multi_label_cross_entropy"

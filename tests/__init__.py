@@ -1,0 +1,1 @@
+"""A package, so that folders such as torch/ and cuda/ hide no library of that name."""
