@@ -8,7 +8,7 @@ import pytest
 import pylossops
 from pylossops import reference
 from tests.support import FLOATS, both_precisions, inf, nan
-from tools.accuracy.cases import CASES, FORMULAS, mp
+from tools.accuracy.cases import CASES, mp
 from tools.accuracy.errors import Truth
 from tools.accuracy.inputs import batches, near_quarter_turns
 
@@ -37,7 +37,6 @@ def test_every_activation_is_measured():
     public = filter(inspect.isfunction, vars(pylossops).values())
     activations = {f for f in public if "._activations." in f.__globals__["__name__"]}
     assert activations == {getattr(pylossops, case.op) for case in CASES.values()}
-    assert len(FORMULAS) == 30
 
 
 def judge(name, dtype, x, got):

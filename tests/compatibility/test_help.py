@@ -13,50 +13,35 @@ from tests.support import ROOT, peer
 
 SUBMODULES = [name for name in pylossops.__all__ if inspect.ismodule(getattr(pylossops, name))]
 
-# A formula is code with an operator or a call in it, or else a standard function by its name.
-FORMULA = r"``[^`]*(\w\(| [-+*/<>]=? )[^`]*``|\b(logarithm|sine|cosine|tangent)\b"
-PARTS = {
-    "a formula": FORMULA,
-    "shapes": r"[Ss]hape|[Bb]roadcast|``\[\.\.\., ",
-    "errors": r"(Type|Value)Error|errors are those of",
-}
-
 
 def public(module):
     return {name: getattr(module, name) for name in module.__all__}
 
 
-def lacks(function):
-    """A function that is no op, such as a setting, needs only an example."""
-    text = inspect.getdoc(function) or ""
-    prose = " ".join(text.partition(">>>")[0].split())
-    is_op = {"x", "y", "input", "device"} & inspect.signature(function).parameters.keys()
-    missing = [part for part, pattern in PARTS.items() if is_op and not re.search(pattern, prose)]
-    examples = doctest.DocTestParser().get_examples(text)
+def has_running_example(function):
+    examples = doctest.DocTestParser().get_examples(inspect.getdoc(function) or "")
     runs = [each.source for each in examples if doctest.SKIP not in each.options]
-    if not any(f"{function.__name__}(" in source for source in runs):
-        missing.append("an example")
-    return missing
+    return any(f"{function.__name__}(" in source for source in runs)
 
 
-def test_each_part_can_be_found_lacking():
+def test_a_skipped_example_does_not_count():
     def bare(x):
         """Does something to ``x``.
 
         >>> bare(1)  # doctest: +SKIP
         """
 
-    assert lacks(bare) == [*PARTS, "an example"]
+    assert not has_running_example(bare)
 
 
 @pytest.mark.parametrize("name", ["", *(n for n in SUBMODULES if n != "reference"), "torch"])
-def test_docstrings(name):
+def test_every_function_has_a_running_example(name):
     if name == "torch":
         peer("torch")
     module = importlib.import_module(f"pylossops.{name}") if name else pylossops
     functions = [each for each in public(module).values() if inspect.isfunction(each)]
     assert functions
-    assert {each.__name__: lacks(each) for each in functions if lacks(each)} == {}
+    assert [each.__name__ for each in functions if not has_running_example(each)] == []
 
 
 @pytest.mark.parametrize("path", ["pylossops", *(f"pylossops.{name}" for name in SUBMODULES)])

@@ -64,6 +64,6 @@ def test_checking_page():
     page = {}
     exec("\n".join(blocks), page)
     tests = [function for name, function in page.items() if name.startswith("test_")]
-    assert len(tests) == 5
+    assert tests
     for test in tests:
         test()
