@@ -24,22 +24,15 @@ from ._activations.logarithms import *  # noqa: F403
 from ._activations.piecewise import *  # noqa: F403
 from ._activations.smooth import *  # noqa: F403
 from ._activations.trigonometric import *  # noqa: F403
-from ._class_parallel import (
-    c_softmax_with_cross_entropy,
-    c_softmax_with_cross_entropy_grad,
-    c_softmax_with_multi_label_cross_entropy,
-    c_softmax_with_multi_label_cross_entropy_grad,
-)
-from ._pooling import max_pool_grad_with_argmax_v2, max_pool_with_argmax_v2
-from ._public_names import publish as _publish
-from ._runtime import empty_cache, get_num_threads, info, set_num_threads
-from ._sigmoid_loss import (
+from ._pointwise.sigmoid_loss import (
     binary_cross_entropy_with_logits,
     sigmoid_cross_entropy_with_logits,
     sigmoid_cross_entropy_with_logits_,
     sigmoid_cross_entropy_with_logits_grad,
 )
-from ._softmax_loss import (
+from ._pooling import max_pool_grad_with_argmax_v2, max_pool_with_argmax_v2
+from ._public_names import publish as _publish
+from ._rows.softmax_loss import (
     cross_entropy,
     cross_entropy_with_softmax,
     cross_entropy_with_softmax_grad,
@@ -50,7 +43,14 @@ from ._softmax_loss import (
     softmax_cross_entropy_loss_grad,
     softmax_grad,
 )
+from ._runtime import empty_cache, get_num_threads, info, set_num_threads
 from ._version import VERSION as _VERSION
+from .distributed._paddle_ops import (
+    c_softmax_with_cross_entropy,
+    c_softmax_with_cross_entropy_grad,
+    c_softmax_with_multi_label_cross_entropy,
+    c_softmax_with_multi_label_cross_entropy_grad,
+)
 
 __version__ = _VERSION
 

@@ -5,7 +5,7 @@ import os as _os
 import sys as _sys
 
 from . import _lossops
-from ._device_array import DeviceArray, to_device
+from ._interop.device_array import DeviceArray, to_device
 
 __all__ = ["CudaError", "DeviceArray", "is_available", "is_built", "to_device"]
 

@@ -134,8 +134,8 @@ PyObject *new_result(const result *declared, subject about, const view *main, li
                      view *array, array_handle *handle) {
     const view *layout = &declared->array;
     if (main->device != HOST) {
-        PyObject *made = call_python("pylossops._gpu_results", "empty", "(siisNN)", about.function,
-                                     origin, main->device, dtype_name(layout->type),
+        PyObject *made = call_python("pylossops._interop.gpu_results", "empty", "(siisNN)",
+                                     about.function, origin, main->device, dtype_name(layout->type),
                                      int64_tuple(layout->shape, layout->ndim),
                                      int64_tuple(layout->strides, layout->ndim));
         if (made && !borrow_array(made, about, true, array, handle))

@@ -4,7 +4,7 @@
 #include "ops/call.h"
 #include "python/python.h"
 
-// As in pylossops/_interop.py.
+// As in pylossops/_interop/__init__.py.
 typedef enum { NUMPY, TORCH, CUPY, DEVICE_ARRAY, FOREIGN } library;
 
 typedef struct {

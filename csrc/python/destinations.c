@@ -3,7 +3,7 @@
 #include "python/gpu.h"
 #include "python/invocation.h"
 
-// As pylossops/_overlap.py wants it.
+// As pylossops/_interop/overlap.py wants it.
 static PyObject *layout_of(const view *array) {
     return Py_BuildValue("(NNNi)", PyLong_FromVoidPtr(array->data),
                          int64_tuple(array->shape, array->ndim),
@@ -25,7 +25,8 @@ static int overlaps(const view *a, const view *b) {
     view_bounds(b, &b_low, &b_high);
     if (a_high <= b_low || b_high <= a_low)
         return 0;
-    return answer(call_python("pylossops._overlap", "overlap", "(NN)", layout_of(a), layout_of(b)));
+    return answer(
+        call_python("pylossops._interop.overlap", "overlap", "(NN)", layout_of(a), layout_of(b)));
 }
 
 static int overlaps_itself(const view *array) {
@@ -36,8 +37,8 @@ static int overlaps_itself(const view *array) {
         // NOLINTNEXTLINE(*ArrayBound): no view has more than MAX_DIMS axes
         int64_t stride = llabs(array->strides[order[place]]);
         if (array->shape[order[place]] > 1 && stride < reach)
-            return answer(
-                call_python("pylossops._overlap", "overlaps_itself", "(N)", layout_of(array)));
+            return answer(call_python("pylossops._interop.overlap", "overlaps_itself", "(N)",
+                                      layout_of(array)));
         reach += stride * (array->shape[order[place]] - 1);
     }
     return 0;

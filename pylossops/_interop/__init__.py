@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._tensor_memory import TRACEABLE, missing_memory
+from .tensor_memory import TRACEABLE, missing_memory
 
 # As in csrc/python/arrays.h.
 NUMPY, TORCH, CUPY, DEVICE_ARRAY, FOREIGN = range(5)
@@ -38,19 +38,19 @@ def export(array: Any, function: str, argument: str, to_write: bool) -> Exported
         ) from error
 
 
-def _is_instance(array: Any, module: str, name: str) -> bool:
+def is_instance(array: Any, module: str, name: str) -> bool:
     # A library that nobody has imported cannot have made the array.
     return isinstance(array, getattr(sys.modules.get(module), name, ()))
 
 
 def _export(array: Any, to_write: bool) -> Exported:
     if isinstance(array, np.ndarray):
-        if _is_instance(array, "numpy.ma", "MaskedArray"):
+        if is_instance(array, "numpy.ma", "MaskedArray"):
             raise _RefusedError("is a masked array, expected a plain one; see ignore_index")
         return array, NUMPY, 0
-    if _is_instance(array, "cupy", "ndarray"):
+    if is_instance(array, "cupy", "ndarray"):
         return _export_cupy(array, to_write)
-    if _is_instance(array, "pylossops.cuda", "DeviceArray"):
+    if is_instance(array, "pylossops.cuda", "DeviceArray"):
         return array.__dlpack__(), DEVICE_ARRAY, 0
     if to_write:
         raise _RefusedError(
@@ -130,16 +130,16 @@ def _export_cupy(array: Any, to_write: bool) -> Exported:
 
 def missing_values(array: Any) -> str | None:
     """As `missing_memory`, for an array of any library."""
-    if _is_instance(array, "torch", "Tensor"):
+    if is_instance(array, "torch", "Tensor"):
         return missing_memory(sys.modules["torch"], array)
-    if _is_instance(array, "jax.core", "Tracer"):
+    if is_instance(array, "jax.core", "Tracer"):
         return (
             "is a JAX tracer, expected an array with values. Call this outside jit, grad and vmap,"
             " or through jax.pure_callback"
         )
-    if _is_instance(array, "jax", "Array") and array.is_deleted():
+    if is_instance(array, "jax", "Array") and array.is_deleted():
         return "is a JAX array that was deleted or donated, expected one with values"
-    if _is_instance(array, "paddle", "Tensor") and not array._is_initialized() and array.size != 0:
+    if is_instance(array, "paddle", "Tensor") and not array._is_initialized() and array.size != 0:
         return "is a Paddle tensor that is uninitialised or was cleared, expected one with values"
     return None
 
@@ -147,7 +147,7 @@ def missing_values(array: Any) -> str | None:
 def _export_foreign(array: Any) -> Exported:
     if cause := missing_values(array):
         raise _RefusedError(cause)
-    if _is_instance(array, "paddle", "Tensor") and not array.stop_gradient:
+    if is_instance(array, "paddle", "Tensor") and not array.stop_gradient:
         raise _refuse_gradient_tracking()
     try:
         on_gpu = array.__dlpack_device__()[0] in (DLPACK_CUDA, DLPACK_MANAGED)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _lossops
-from ._interop import DLPACK_CPU, DLPACK_CUDA, LEGACY_DEFAULT_STREAM, numpy_dtype
-from ._types import ArrayLike
+from .. import _lossops
+from .._types import ArrayLike
+from . import DLPACK_CPU, DLPACK_CUDA, LEGACY_DEFAULT_STREAM, numpy_dtype
 
 
 class DeviceArray:

@@ -3,8 +3,8 @@
 import sys
 from typing import Any
 
-from ._device_array import DeviceArray, item_size
-from ._interop import CUPY, TORCH, numpy_dtype
+from . import CUPY, TORCH, numpy_dtype
+from .device_array import DeviceArray, item_size
 
 
 def _empty_tensor(device: int, dtype: str, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:

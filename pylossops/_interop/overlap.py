@@ -11,7 +11,7 @@ Layout = tuple[int, tuple[int, ...], tuple[int, ...], int]
 _MAX_WORK = 1_000_000  # the problem is NP-complete; past this, overlap is assumed
 
 
-def _phantom(layout: Layout) -> np.ndarray[Any, Any]:
+def _view(layout: Layout) -> np.ndarray[Any, Any]:
     """An array with that layout. It is never read, so the address may be a GPU's."""
     address, shape, strides, size = layout
     interface = {"version": 3, "data": (address, True), "shape": shape, "strides": strides}
@@ -26,12 +26,12 @@ def _share(a: np.ndarray[Any, Any], b: np.ndarray[Any, Any]) -> bool:
 
 
 def overlap(a: Layout, b: Layout) -> bool:
-    return _share(_phantom(a), _phantom(b))
+    return _share(_view(a), _view(b))
 
 
 def overlaps_itself(layout: Layout) -> bool:
     # Two elements that collide can be shifted until their common indices, and one more, are 0.
-    array = _phantom(layout)
+    array = _view(layout)
     while array.ndim:
         if _share(array[:1], array[1:]):
             return True

@@ -2,8 +2,8 @@
 
 from typing import Literal, Unpack, overload
 
-from . import _lossops
-from ._types import (
+from .. import _lossops
+from .._types import (
     Array,
     ArrayLike,
     NumPyArray,

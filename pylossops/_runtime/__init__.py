@@ -4,9 +4,9 @@ import operator
 import os
 from typing import Any
 
-from . import _lossops, cuda
-from ._cpu_count import cpus_before_openmp, usable_cpus
-from ._version import VERSION
+from .. import _lossops, cuda
+from .._version import VERSION
+from .cpu_count import cpus_before_openmp, usable_cpus
 
 _DEFAULT_CACHE_MB = 1024
 _LARGEST_SETTING = 2**31 - 1

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ._interop import _is_instance
-from ._types import Array
+from .._interop import is_instance
+from .._types import Array
 
 NON_GROUP_MEMBER = -100  # what torch.distributed.new_group gives the ranks that it leaves out
 
 
-class Engine(ABC):
-    """This process's place in a group of ranks, and the one collective that the ops need."""
+class Communicator(ABC):
+    """This process's rank in a group, and the one collective that the ops need."""
 
     rank: int
     size: int
@@ -22,16 +22,16 @@ class Engine(ABC):
         """A message of `count` zeros, and an array with a row for each rank's message."""
         return np.zeros(count, dtype), np.empty((self.size, count), dtype)
 
-    def exchange(self, notice: bytes, sent: Array, received: Array) -> bytes:
-        """All-gathers `sent` with `notice` over its start, and returns the notices in a row."""
-        sent.data.cast("B")[: len(notice)] = notice
+    def exchange(self, header: bytes, sent: Array, received: Array) -> bytes:
+        """All-gathers `sent` with `header` over its start, and returns every rank's header."""
+        sent.data.cast("B")[: len(header)] = header
         self.all_gather(sent, received)
-        return bytes(received.view(np.uint8)[:, : len(notice)].tobytes())
+        return bytes(received.view(np.uint8)[:, : len(header)].tobytes())
 
     @abstractmethod
     def all_gather(self, sent: Array, received: Array) -> None: ...
 
-    def for_ring(self) -> "Engine":
+    def for_ring(self) -> "Communicator":
         """The same ranks, with traffic of their own where the library can give them that."""
         return self
 
@@ -39,25 +39,25 @@ class Engine(ABC):
         """Frees what `for_ring` made."""
 
 
-class MpiEngine(Engine):
+class MpiCommunicator(Communicator):
     """Messages are on the host, so any MPI will do, whether it knows CUDA or not."""
 
-    def __init__(self, communicator: Any) -> None:
-        self._communicator = communicator
-        self.rank, self.size = communicator.Get_rank(), communicator.Get_size()
+    def __init__(self, comm: Any) -> None:
+        self._comm = comm
+        self.rank, self.size = comm.Get_rank(), comm.Get_size()
 
     def all_gather(self, sent: Array, received: Array) -> None:
-        self._communicator.Allgather(sent, received)
+        self._comm.Allgather(sent, received)
 
-    def for_ring(self) -> Engine:
-        return MpiEngine(self._communicator.Dup())
+    def for_ring(self) -> Communicator:
+        return MpiCommunicator(self._comm.Dup())
 
     def close(self) -> None:
         if not sys.modules["mpi4py.MPI"].Is_finalized():
-            self._communicator.Free()
+            self._comm.Free()
 
 
-class TorchEngine(Engine):
+class TorchCommunicator(Communicator):
     """Messages are tensors: on the GPU for NCCL, and otherwise on the host."""
 
     def __init__(self, group: Any) -> None:
@@ -83,11 +83,11 @@ class TorchEngine(Engine):
         except torch.cuda.OutOfMemoryError as error:
             raise MemoryError(str(error)) from error
 
-    def exchange(self, notice: bytes, sent: Array, received: Array) -> bytes:
+    def exchange(self, header: bytes, sent: Array, received: Array) -> bytes:
         byte = self._torch.uint8
-        sent.view(byte)[: len(notice)] = self._torch.from_numpy(np.array(memoryview(notice)))
+        sent.view(byte)[: len(header)] = self._torch.from_numpy(np.array(memoryview(header)))
         self.all_gather(sent, received)
-        return bytes(received.view(byte)[:, : len(notice)].cpu().numpy().tobytes())
+        return bytes(received.view(byte)[:, : len(header)].cpu().numpy().tobytes())
 
     def all_gather(self, sent: Array, received: Array) -> None:
         library = self._torch.distributed
@@ -96,24 +96,24 @@ class TorchEngine(Engine):
         gather(received.view(-1), sent, self._group)
 
 
-def engine_of(function: str, group: Any) -> Engine:
-    if _is_instance(group, "mpi4py.MPI", "Comm"):
+def communicator_of(function: str, group: Any) -> Communicator:
+    if is_instance(group, "mpi4py.MPI", "Comm"):
         if not group:
             raise ValueError(f"{function}(): group is COMM_NULL, expected one with this rank in it")
         if group.Is_inter():
             raise TypeError(f"{function}(): group is an intercommunicator, expected a plain one")
-        return MpiEngine(group)
+        return MpiCommunicator(group)
     library = sys.modules.get("torch.distributed")
     if library and library.is_available() and library.is_initialized():
         if group is None:
-            return TorchEngine(library.group.WORLD)
+            return TorchCommunicator(library.group.WORLD)
         if isinstance(group, library.ProcessGroup):
-            return TorchEngine(group)
+            return TorchCommunicator(group)
         if type(group) is int and group == NON_GROUP_MEMBER:
             raise ValueError(
                 f"{function}(): group is NON_GROUP_MEMBER, expected one with this rank in it"
             )
-    if isinstance(group, Engine):
+    if isinstance(group, Communicator):
         return group
     came = (
         "is None and torch.distributed has no default group"

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _lossops
-from ._interop import _is_instance, numpy_dtype
-from ._notices import Notice
-from ._types import ArrayLike
+from .. import _lossops
+from .._interop import is_instance, numpy_dtype
+from .._types import ArrayLike
+from ._headers import Header
 
 SEPARATOR = "\n"
-LONGEST_SHAPE = 48  # characters; with this, any call's terms fit a notice
+LONGEST_SHAPE = 48  # characters; with this, any call's fields fit a header
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 ROW_FIELDS = 4  # the statistics of a row, beside one for each of its labels
 
@@ -34,10 +34,10 @@ class Shard(NamedTuple):
     compute_type: str
     statistics: int  # how many it sends
     on_gpu: bool
-    terms: dict[str, object]
+    fields: dict[str, object]
 
     def text(self) -> str:
-        return SEPARATOR.join(map(str, self.terms.values()))
+        return SEPARATOR.join(map(str, self.fields.values()))
 
 
 def _shape_text(shape: tuple[int, ...]) -> str:
@@ -51,7 +51,7 @@ def _checksum(function: str, name: str, array: ArrayLike, as_type: str) -> str:
     """Of the values, whatever their dtype, layout or device."""
     _, dtype, shape = _lossops.describe_array(array, function, name)
     if not isinstance(array, np.ndarray):
-        if dtype == "bfloat16" and _is_instance(array, "torch", "Tensor"):  # spares ml_dtypes
+        if dtype == "bfloat16" and is_instance(array, "torch", "Tensor"):  # spares ml_dtypes
             array, dtype = array.float(), "float32"
         array = _lossops.numpy(array, np.empty(shape, numpy_dtype(dtype)), None)
     values = np.empty(shape, as_type)
@@ -68,11 +68,11 @@ def describe(
     function: str, ring_id: int | None, arguments: dict[str, Any], device: str | None
 ) -> Shard:
     """For arguments that the kernel has already accepted."""
-    home, dtype, shape = _lossops.describe_array(arguments["logits"], function, "logits")
+    device_number, dtype, shape = _lossops.describe_array(arguments["logits"], function, "logits")
     dtype = dtype if dtype in FLOATS else "float64"
     compute_type = "float64" if dtype == "float64" else "float32"
-    on_gpu = home >= 0 if device is None else device != "cpu"
-    terms: dict[str, object] = {
+    on_gpu = device_number >= 0 if device is None else device != "cpu"
+    fields: dict[str, object] = {
         "the function": function,
         "ring_id": ring_id,
         "the batch shape of logits": _shape_text(shape[:-1]),
@@ -81,36 +81,36 @@ def describe(
     }
     for name, value in arguments.items():
         if name in _OPTIONS:
-            terms[name] = _OPTIONS[name](value)
+            fields[name] = _OPTIONS[name](value)
 
     labels_in_a_row = 1
     shared = {"label": "float64"}  # the arrays that all ranks hold, and the type to compare in
     if "smooth_weight" in arguments:
         labels_in_a_row = _lossops.describe_array(arguments["label"], function, "label")[2][-1]
-        terms["the number of labels in a row"] = labels_in_a_row
+        fields["the number of labels in a row"] = labels_in_a_row
         shared["smooth_weight"] = compute_type
     elif "target" in arguments:
         _, its_dtype, its_shape = _lossops.describe_array(arguments["target"], function, "target")
         sharded = its_dtype in FLOATS and its_shape == shape
-        terms["the kind of target"] = "probabilities" if sharded else "class labels"
+        fields["the kind of target"] = "probabilities" if sharded else "class labels"
         shared = {"weight": compute_type} | ({} if sharded else {"target": "float64"})
     for name, as_type in shared.items():
         array = arguments[name]
-        if array is not None and terms["validate"]:
-            terms[name] = _checksum(function, name, array, as_type)
+        if array is not None and fields["validate"]:
+            fields[name] = _checksum(function, name, array, as_type)
         else:
-            terms[name] = None if array is None else "an array"
+            fields[name] = None if array is None else "an array"
 
     statistics = (ROW_FIELDS + max(labels_in_a_row, 1)) * math.prod(shape[:-1])
-    return Shard(shape[-1], compute_type, statistics, on_gpu, terms)
+    return Shard(shape[-1], compute_type, statistics, on_gpu, fields)
 
 
-def require_agreement(function: str, shard: Shard, notices: list[Notice]) -> None:
-    if all(notice.text == notices[0].text for notice in notices):
+def require_consistent(function: str, shard: Shard, headers: list[Header]) -> None:
+    if all(header.text == headers[0].text for header in headers):
         return
-    # Term by term, since those after the first difference need not line up.
-    by_term = zip(*(str(notice).split(SEPARATOR) for notice in notices), strict=False)
-    for name, values in zip(shard.terms, by_term, strict=False):
+    # Field by field, since those after the first difference need not line up.
+    by_field = zip(*(str(header).split(SEPARATOR) for header in headers), strict=False)
+    for name, values in zip(shard.fields, by_field, strict=False):
         for rank, value in enumerate(values):
             if value != values[0]:
                 raise ValueError(

@@ -1,102 +1,59 @@
-"""Cross-entropy for classes that are spread over processes. See docs/distributed.md.
+"""The training loss over a group of ranks, whose shards may have any widths."""
 
-A ``group`` is an ``mpi4py`` communicator or a ``torch.distributed`` process group, where None is
-the default one. Importing this module imports neither library.
-"""
+from typing import Literal, overload
 
-import typing as _typing
-
-from . import _engines, _exchange, _rings
-from ._types import Array as _Array
-from ._types import ArrayLike as _ArrayLike
-from ._types import Group as _Group
-from ._types import OutPair as _OutPair
-from ._types import Reduction as _Reduction
-
-__all__ = ["cross_entropy", "register_ring", "unregister_ring"]
+from .._types import Array, ArrayLike, Group, OutPair, Reduction
+from ._communicators import communicator_of
+from ._forward import across_ranks, on_one_rank
 
 
-def register_ring(group: _Group, ring_id: int = 0) -> None:
-    """Makes ``group`` the ring that the ``c_`` ops know as ``ring_id``, in place of any before it.
-
-    Every rank of the group must call this, with the same ``ring_id``. The ring gets its own
-    duplicate of an MPI communicator, and uses a PyTorch group as it is.
-
-    Raises:
-        TypeError: ``group`` is no communicator or process group, or ``ring_id`` no integer.
-        ValueError: This process is not in ``group``, or ``ring_id`` is negative.
-
-    >>> from mpi4py import MPI
-    >>> from pylossops import c_softmax_with_cross_entropy
-    >>> register_ring(MPI.COMM_SELF, ring_id=1)
-    >>> c_softmax_with_cross_entropy([[0.0, 0.0]], [1], ring_id=1)[0].tolist()
-    [[0.5, 0.5]]
-    >>> unregister_ring(1)
-    """
-    _rings.register("distributed.register_ring", group, ring_id)
-
-
-def unregister_ring(ring_id: int = 0) -> None:
-    """Forgets a ring, if it is registered. The group that it was made from stays usable.
-
-    Every rank of the ring must call this.
-
-    Raises:
-        TypeError: ``ring_id`` is no integer.
-        ValueError: ``ring_id`` is negative.
-
-    >>> unregister_ring(1)
-    """
-    _rings.unregister("distributed.unregister_ring", ring_id)
-
-
-@_typing.overload
+@overload
 def cross_entropy(
-    logits: _ArrayLike,
-    target: _ArrayLike,
-    group: _Group,
+    logits: ArrayLike,
+    target: ArrayLike,
+    group: Group,
     *,
-    weight: _ArrayLike | None = ...,
+    weight: ArrayLike | None = ...,
     ignore_index: int | None = ...,
     label_smoothing: float = ...,
-    reduction: _Reduction = ...,
-    return_grad: _typing.Literal[True],
-    out_grad: _ArrayLike | None = ...,
-    out: _OutPair | None = ...,
+    reduction: Reduction = ...,
+    return_grad: Literal[True],
+    out_grad: ArrayLike | None = ...,
+    out: OutPair | None = ...,
     device: str | None = ...,
     validate: bool = ...,
-) -> tuple[_Array, _Array]: ...
-@_typing.overload
+) -> tuple[Array, Array]: ...
+@overload
 def cross_entropy(
-    logits: _ArrayLike,
-    target: _ArrayLike,
-    group: _Group,
+    logits: ArrayLike,
+    target: ArrayLike,
+    group: Group,
     *,
-    weight: _ArrayLike | None = ...,
+    weight: ArrayLike | None = ...,
     ignore_index: int | None = ...,
     label_smoothing: float = ...,
-    reduction: _Reduction = ...,
+    reduction: Reduction = ...,
     return_grad: bool = ...,
-    out_grad: _ArrayLike | None = ...,
-    out: _Array | None = ...,
+    out_grad: ArrayLike | None = ...,
+    out: Array | None = ...,
     device: str | None = ...,
     validate: bool = ...,
-) -> _Array: ...
+) -> Array: ...
 def cross_entropy(
-    logits: _ArrayLike,
-    target: _ArrayLike,
-    group: _Group,
+    logits: ArrayLike,
+    target: ArrayLike,
+    group: Group,
     *,
-    weight: _ArrayLike | None = None,
+    weight: ArrayLike | None = None,
     ignore_index: int | None = -100,
     label_smoothing: float = 0.0,
-    reduction: _Reduction = "mean",
+    reduction: Reduction = "mean",
     return_grad: bool = False,
-    out_grad: _ArrayLike | None = None,
-    out: _Array | None = None,
+    out_grad: ArrayLike | None = None,
+    out: Array | None = None,
     device: str | None = None,
     validate: bool = True,
-) -> _Array:
+) -> Array:
     """`pylossops.cross_entropy` over the classes of all ranks: the loss, or ``(loss, grad shard)``.
 
     A row is the ranks' shards joined in rank order, with ``C`` classes in all. Its loss is
@@ -124,7 +81,7 @@ def cross_entropy(
     (0.6931, [[0.5, -0.5]])
     """
     function = "distributed.cross_entropy"
-    engine = _engines.engine_of(function, group)
+    comm = communicator_of(function, group)
     arguments = {
         "logits": logits,
         "target": target,
@@ -136,6 +93,6 @@ def cross_entropy(
         "out_grad": out_grad,
         "validate": validate,
     }
-    if engine.size == 1:
-        return _exchange.alone(function, arguments, out, device)
-    return _exchange.across_ranks(function, engine, None, arguments, out, device)
+    if comm.size == 1:
+        return on_one_rank(function, arguments, out, device)
+    return across_ranks(function, comm, None, arguments, out, device)

@@ -2,27 +2,28 @@
 
 The first tells each rank where its classes start, and that the ranks agree on how much they will
 send. The second carries the row statistics. A rank that fails before either still takes part in
-it, with its error as the notice, so that all ranks raise at the same point and stay in step.
+it, with its error in the header, so that all ranks raise at the same point and stay in step.
 """
 
 from typing import Any, NoReturn
 
-from . import _lossops, _notices
-from ._agreement import Shard, describe, require_agreement
-from ._engines import Engine
-from ._notices import ALL_IS_WELL, NOTICE_BYTES, Notice
-from ._types import Array
+from .. import _lossops
+from .._types import Array
+from . import _headers
+from ._communicators import Communicator
+from ._consistency import Shard, describe, require_consistent
+from ._headers import HEADER_BYTES, NO_ERROR, Header
 
-_NOTICE_VALUES = {"float32": NOTICE_BYTES // 4, "float64": NOTICE_BYTES // 8}
-
-
-def _exchange_headers(engine: Engine, notice: bytes) -> bytes:
-    return engine.exchange(notice, *engine.allocate("uint8", NOTICE_BYTES, False))
+_HEADER_ITEMS = {"float32": HEADER_BYTES // 4, "float64": HEADER_BYTES // 8}
 
 
-def refuse(function: str, engine: Engine, error: Exception) -> NoReturn:
+def _exchange_headers(comm: Communicator, header: bytes) -> bytes:
+    return comm.exchange(header, *comm.allocate("uint8", HEADER_BYTES, False))
+
+
+def raise_on_all_ranks(function: str, comm: Communicator, error: Exception) -> NoReturn:
     """Raises `error`, and makes the other ranks raise in their first collective."""
-    _exchange_headers(engine, _notices.report(function, error))
+    _exchange_headers(comm, _headers.pack_error(function, error))
     raise error
 
 
@@ -37,7 +38,7 @@ def _check_and_describe(
     return describe(function, ring_id, arguments, device)
 
 
-def _require_equal_widths(function: str, headers: list[Notice]) -> None:
+def _require_equal_widths(function: str, headers: list[Header]) -> None:
     for rank, header in enumerate(headers):
         if header.width != headers[0].width:
             raise ValueError(
@@ -49,7 +50,7 @@ def _require_equal_widths(function: str, headers: list[Notice]) -> None:
 
 def across_ranks(
     function: str,
-    engine: Engine,
+    comm: Communicator,
     ring_id: int | None,
     arguments: dict[str, Any],
     out: Array | None,
@@ -59,31 +60,33 @@ def across_ranks(
     try:
         shard = _check_and_describe(function, ring_id, arguments, device)
         # Now, because a rank that could not allocate these could not join the second collective.
-        start = _NOTICE_VALUES[shard.compute_type]
-        sent, received = engine.allocate(shard.compute_type, start + shard.statistics, shard.on_gpu)
+        start = _HEADER_ITEMS[shard.compute_type]
+        sent, received = comm.allocate(shard.compute_type, start + shard.statistics, shard.on_gpu)
     except Exception as error:
-        refuse(function, engine, error)
-    header = _notices.announce(shard.width, shard.text())
-    headers = _notices.read(function, _exchange_headers(engine, header))
-    require_agreement(function, shard, headers)
+        raise_on_all_ranks(function, comm, error)
+    header = _headers.pack(shard.width, shard.text())
+    headers = _headers.unpack(function, _exchange_headers(comm, header))
+    require_consistent(function, shard, headers)
     if ring_id is not None:
         _require_equal_widths(function, headers)
 
     kernel, values = getattr(_lossops, function), arguments.values()
     widths = [each.width for each in headers]
-    place = sum(widths[: engine.rank]), sum(widths)
+    classes = sum(widths[: comm.rank]), sum(widths)  # the first of this rank, and how many in all
     try:
-        statistics = kernel(*values, "measure", *place, None, None, device)
-        _lossops.rehearse(kernel, *values, "finish", *place, statistics, out, device)
+        statistics = kernel(*values, "measure", *classes, None, None, device)
+        _lossops.rehearse(kernel, *values, "finish", *classes, statistics, out, device)
         _lossops.numpy(statistics, sent[start:], None)
     except Exception as error:
-        engine.exchange(_notices.report(function, error), sent, received)
+        comm.exchange(_headers.pack_error(function, error), sent, received)
         raise
-    notices = engine.exchange(ALL_IS_WELL, sent, received)
-    if notices != ALL_IS_WELL * engine.size:
-        _notices.read(function, notices)
-    return kernel(*values, "finish", *place, received[:, start:], out, device)
+    gathered = comm.exchange(NO_ERROR, sent, received)
+    if gathered != NO_ERROR * comm.size:
+        _headers.unpack(function, gathered)
+    return kernel(*values, "finish", *classes, received[:, start:], out, device)
 
 
-def alone(function: str, arguments: dict[str, Any], out: Array | None, device: str | None) -> Any:
+def on_one_rank(
+    function: str, arguments: dict[str, Any], out: Array | None, device: str | None
+) -> Any:
     return getattr(_lossops, function)(*arguments.values(), "whole", 0, None, None, out, device)

@@ -6,17 +6,17 @@ Its size never depends on the arguments, so ranks that disagree on them can stil
 import struct
 from typing import NamedTuple
 
-from .cuda import CudaError
+from ..cuda import CudaError
 
 TEXT_BYTES = 240
 _LAYOUT = struct.Struct(f"<qq{TEXT_BYTES}s")
-NOTICE_BYTES = _LAYOUT.size
+HEADER_BYTES = _LAYOUT.size
 
-# A status is 0, or one more than the place of the first of these that an error is an instance of.
+# A status is 0, or one more than the index of the first of these that an error is an instance of.
 _KINDS = (TypeError, ValueError, MemoryError, CudaError, Exception)
 
 
-class Notice(NamedTuple):
+class Header(NamedTuple):
     status: int
     width: int  # of the rank's shard
     text: bytes
@@ -25,14 +25,14 @@ class Notice(NamedTuple):
         return self.text.rstrip(b"\0").decode(errors="ignore")
 
 
-def announce(width: int, text: str) -> bytes:
+def pack(width: int, text: str) -> bytes:
     return _LAYOUT.pack(0, width, text.encode())
 
 
-ALL_IS_WELL = announce(0, "")
+NO_ERROR = pack(0, "")
 
 
-def report(function: str, error: Exception) -> bytes:
+def pack_error(function: str, error: Exception) -> bytes:
     status = next(i for i, kind in enumerate(_KINDS, 1) if isinstance(error, kind))
     message = str(error).removeprefix(f"{function}(): ")
     if _KINDS[status - 1] is Exception or not message:
@@ -43,11 +43,11 @@ def report(function: str, error: Exception) -> bytes:
     return _LAYOUT.pack(status, 0, text)
 
 
-def read(function: str, gathered: bytes) -> list[Notice]:
-    """Each rank's notice. Raises the first error that one reports."""
-    notices = list(map(Notice._make, _LAYOUT.iter_unpack(gathered)))
-    for rank, notice in enumerate(notices):
-        if notice.status:
-            kind = _KINDS[notice.status - 1] if 0 < notice.status < len(_KINDS) else RuntimeError
-            raise kind(f"{function}(): on rank {rank}, {notice}")
-    return notices
+def unpack(function: str, gathered: bytes) -> list[Header]:
+    """Each rank's header. Raises the first error that one reports."""
+    headers = list(map(Header._make, _LAYOUT.iter_unpack(gathered)))
+    for rank, header in enumerate(headers):
+        if header.status:
+            kind = _KINDS[header.status - 1] if 0 < header.status < len(_KINDS) else RuntimeError
+            raise kind(f"{function}(): on rank {rank}, {header}")
+    return headers

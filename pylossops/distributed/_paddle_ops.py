@@ -1,9 +1,9 @@
 """Paddle's softmax cross-entropy ops for classes that are spread over the ranks of a ring."""
 
-from . import _lossops
-from ._exchange import across_ranks, alone
-from ._rings import join, locate
-from ._types import Array, ArrayLike, OutPair
+from .. import _lossops
+from .._types import Array, ArrayLike, OutPair
+from ._forward import across_ranks, on_one_rank
+from ._rings import rank_and_size, ring_of_call
 
 
 def _forward(
@@ -15,10 +15,10 @@ def _forward(
     out: OutPair | None,
     device: str | None,
 ) -> tuple[Array, Array]:
-    if ring := join(function, ring_id, rank, nranks):
+    if ring := ring_of_call(function, ring_id, rank, nranks):
         softmax, loss = across_ranks(function, ring, int(ring_id), arguments, out, device)
     else:
-        softmax, loss = alone(function, arguments, out, device)
+        softmax, loss = on_one_rank(function, arguments, out, device)
     return softmax, loss
 
 
@@ -46,7 +46,7 @@ def c_softmax_with_cross_entropy(
         label: Global class numbers, ``[...]`` or ``[..., 1]``, the same on every rank.
         ignore_index: Rows with this label have loss 0. None ignores nothing.
         ring_id: A ring from `distributed.register_ring`.
-        rank: This rank's place in the ring. With ``nranks=0`` it may be left at 0.
+        rank: This process's rank in the ring. With ``nranks=0`` it may be left at 0.
         nranks: 0 takes the rank and size from the ring, or means one rank if ring 0 is not
             registered. 1 uses no ring. Any other must be the ring's size.
         validate: False makes the loss of a bad label NaN, and does not compare the ranks' labels.
@@ -97,9 +97,9 @@ def c_softmax_with_cross_entropy_grad(
     >>> c_softmax_with_cross_entropy_grad([[0.25, 0.5]], [3], 2.0, rank=1, nranks=2).tolist()
     [[0.5, -1.0]]
     """
-    place = locate("c_softmax_with_cross_entropy_grad", ring_id, rank, nranks)
+    ranks = rank_and_size("c_softmax_with_cross_entropy_grad", ring_id, rank, nranks)
     return _lossops.c_softmax_with_cross_entropy_grad(
-        softmax, label, loss_grad, ignore_index, validate, *place, out, device
+        softmax, label, loss_grad, ignore_index, validate, *ranks, out, device
     )
 
 
@@ -180,8 +180,8 @@ def c_softmax_with_multi_label_cross_entropy_grad(
     >>> c_softmax_with_multi_label_cross_entropy_grad(p, label, weight, 1.0).tolist()
     [[-1.0, 1.0]]
     """
-    place = locate("c_softmax_with_multi_label_cross_entropy_grad", ring_id, rank, nranks)
+    ranks = rank_and_size("c_softmax_with_multi_label_cross_entropy_grad", ring_id, rank, nranks)
     options = ignore_index, sum_multi_label_loss, validate
     return _lossops.c_softmax_with_multi_label_cross_entropy_grad(
-        softmax, label, smooth_weight, loss_grad, *options, *place, out, device
+        softmax, label, smooth_weight, loss_grad, *options, *ranks, out, device
     )

@@ -17,7 +17,7 @@ except ModuleNotFoundError as error:
         name="torch",
     ) from None
 
-from ._torch_ops import differentiable_loss as _differentiable_loss
+from ._ops import differentiable_loss as _differentiable_loss
 
 __all__ = [
     "BCEWithLogitsLoss",

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import pylossops
-from pylossops import _agreement, _exchange, _notices, cuda, distributed, reference
-from pylossops._engines import TorchEngine
+from pylossops import cuda, distributed, reference
+from pylossops.distributed import _consistency, _forward, _headers
+from pylossops.distributed._communicators import TorchCommunicator
 from pylossops.testing import gradcheck
 from tests.distributed.ranks.faults import FUSED, LABELS, MANY, X, call, disagreement, expect
 from tests.distributed.ranks.sharded import MULTI, SINGLE, many_labels_for
@@ -30,7 +31,7 @@ def raises(kind, function, pattern):
     return pytest.raises(kind, match=rf"^{re.escape(function)}\(\): .*{pattern}")
 
 
-def test_importing_loads_no_engine_and_shows_only_the_public_names():
+def test_importing_loads_no_library_and_shows_only_the_public_names():
     run_python(
         """
         import sys, pylossops.distributed as module
@@ -184,7 +185,7 @@ def test_a_rank_that_cannot_allocate_its_messages(monkeypatch):
         assert list(map(type, team.outcomes(lambda rank: call(team, FUSED)))) == [MemoryError] * 2
 
 
-def test_the_longest_terms_fit_a_header():
+def test_the_longest_fields_fit_a_header():
     shape = (*[1] * 28, 0, 10**9)
     options = {"ignore_index": -(2**63), "validate": True}
     logits = np.zeros((*shape, 2), "f2")
@@ -194,10 +195,10 @@ def test_the_longest_terms_fit_a_header():
     fused = {"target": label[..., 0], "weight": [1, 2], "label_smoothing": 2.2250738585072014e-308}
     fused |= {"reduction": "mean", "return_grad": False}
     for function, arguments in [(MULTI, many), (FUSED, fused)]:
-        shard = _agreement.describe(
+        shard = _consistency.describe(
             function, 2**63 - 1, {"logits": logits, **arguments, **options}, None
         )
-        assert len(shard.text()) + len(str(2**63)) <= _notices.TEXT_BYTES  # room for any K
+        assert len(shard.text()) + len(str(2**63)) <= _headers.TEXT_BYTES  # room for any K
 
 
 def test_batch_shapes_that_differ_only_far_in():
@@ -210,20 +211,20 @@ def test_batch_shapes_that_differ_only_far_in():
 
 @pytest.mark.skipif(not cuda.is_available(), reason="needs a GPU")
 def test_nccl_on_the_hardware(tmp_path):
-    """One GPU holds only one NCCL rank, which the public call would not send to the engine."""
+    """One GPU holds only one NCCL rank, which the public call would run without a collective."""
     torch = peer("torch")
     if not (torch.cuda.is_available() and torch.distributed.is_nccl_available()):
         pytest.skip("this PyTorch was built without NCCL")
     store = torch.distributed.FileStore(str(tmp_path / "store"), 1)
     torch.distributed.init_process_group("nccl", store=store, rank=0, world_size=1)
     try:
-        engine = TorchEngine(torch.distributed.group.WORLD)
-        assert engine.allocate("uint8", 1, False)[0].is_cuda
+        comm = TorchCommunicator(torch.distributed.group.WORLD)
+        assert comm.allocate("uint8", 1, False)[0].is_cuda
         x, label = torch.tensor(WIDE, device="cuda"), torch.tensor(LABELS, device="cuda")
         arguments = {"logits": x, "label": label, "ignore_index": -100, "validate": True}
         with torch.cuda.stream(torch.cuda.Stream()):
             torch.cuda.synchronize()
-            _, loss = _exchange.across_ranks(SINGLE, engine, 0, arguments, None, None)
+            _, loss = _forward.across_ranks(SINGLE, comm, 0, arguments, None, None)
             assert_accurate(loss.cpu().numpy(), getattr(reference, SINGLE)(WIDE, LABELS)[1], 30)
     finally:
         torch.distributed.destroy_process_group()

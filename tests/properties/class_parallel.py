@@ -3,7 +3,7 @@
 import numpy as np
 
 from pylossops import reference
-from tests.distributed.ranks.teams import ThreadEngine
+from tests.distributed.ranks.teams import ThreadCommunicator
 from tests.rows.checks import bound
 
 from .draw import Bound, Call
@@ -59,7 +59,7 @@ def backward(draw, name):
 def group_of_one(draw, name):
     call = training_loss(draw, name, axis=-1)
     del call.arguments["axis"]
-    call.arguments["group"] = ThreadEngine(1)
+    call.arguments["group"] = ThreadCommunicator(1)
     return call
 
 

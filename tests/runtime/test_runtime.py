@@ -16,7 +16,8 @@ import numpy as np
 import pytest
 
 import pylossops
-from pylossops import _cpu_count, _lossops
+from pylossops import _lossops
+from pylossops._runtime import cpu_count
 from tests.backends import ISAS
 from tests.support import ROOT, assert_same_bits, peer, run_python
 
@@ -135,7 +136,7 @@ def setting(name, **environment):
 def test_thread_count_from_the_environment():
     assert setting("threads", PYLOSSOPS_NUM_THREADS="5", OMP_NUM_THREADS="3") == "5\n"
     assert setting("threads", OMP_NUM_THREADS="7,2") == "7\n"
-    assert setting("threads", OMP_NUM_THREADS="many") == f"{_cpu_count.usable_cpus()}\n"
+    assert setting("threads", OMP_NUM_THREADS="many") == f"{cpu_count.usable_cpus()}\n"
 
 
 @linux_only
@@ -155,7 +156,7 @@ given = os.sched_getaffinity(0)
 import {imports}
 assert len(os.sched_getaffinity(0)) == 1, "OpenMP has not bound this thread"
 {LARGE_CALL}
-assert pylossops.get_num_threads() == {_cpu_count.usable_cpus()}
+assert pylossops.get_num_threads() == {cpu_count.usable_cpus()}
 before = set(os.listdir("/proc/self/task"))
 pylossops.set_num_threads(3)
 call()
@@ -187,7 +188,7 @@ def test_cgroup_quota(tmp_path, membership, files, quota):
     for name, text in {**files, "cgroup": membership}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    assert _cpu_count.cgroup_quota(tmp_path / "cgroup", tmp_path) == quota
+    assert cpu_count.cgroup_quota(tmp_path / "cgroup", tmp_path) == quota
 
 
 @pytest.mark.usefixtures("restore_threads")

@@ -9,7 +9,8 @@ import ml_dtypes
 import numpy as np
 
 import pylossops
-from pylossops import _interop, _lossops, _overlap
+from pylossops import _interop, _lossops
+from pylossops._interop import overlap
 from tests.stress.every_call import ACTIVATIONS, Call, every_call, fits, outputs_like, stretched
 from tests.stress.limit_scenarios import mapped_bytes
 
@@ -111,7 +112,7 @@ def many_calls(total):
     calls += every_call(64, 520)  # with threads, and through the cache
     dtypes = [np.dtype(kind) for kind in ("f4", "f8", "i4", "i8", "?", ml_dtypes.bfloat16)]
     watched = reachable([calls, dtypes, ERRORS, None, True, False, (), np.ndarray, np.float32])
-    for module in (_interop, _lossops, _overlap):  # what the C code calls
+    for module in (_interop, _lossops, overlap):  # what the C code calls
         watched += [module, *vars(module).values()]
 
     # A leak grows in every period, unlike the caches of Python, NumPy and malloc.

@@ -67,14 +67,14 @@ def two_rings_on_two_threads(team):
 
 @scenario((2,), ON_BOTH)
 def two_collectives_whose_size_ignores_the_classes(team):
-    engine = type(pylossops._rings._rings[0])
-    sizes, original = [], engine.all_gather
+    comm = type(distributed._rings._rings[0])
+    sizes, original = [], comm.all_gather
 
     def counted(self, sent, received):
         sizes.append(sent.nbytes)
         original(self, sent, received)
 
-    with mock.patch.object(engine, "all_gather", counted):
+    with mock.patch.object(comm, "all_gather", counted):
         for width in (4, 40_000):
             call(team, FUSED, logits=logits((3, width)), weight=np.ones(2 * width))
     assert sizes == [256, 256 + 3 * 20] * 2
@@ -134,7 +134,7 @@ def tensors(team):
 def inference_mode(team):
     with sys.modules["torch"].inference_mode():
         check_every_op(Sharded(team, place=tensors_on("cpu"), in_place=True), logits((5, 12)))
-        buffers = pylossops._rings._rings[0].allocate("float32", 1, False)
+        buffers = distributed._rings._rings[0].allocate("float32", 1, False)
     # The PyTorch versions whose Gloo copes with inference tensors would not show this.
     assert not any(each.is_inference() for each in buffers)
 

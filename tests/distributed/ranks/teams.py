@@ -11,7 +11,7 @@ import threading
 import numpy as np
 
 from pylossops import distributed
-from pylossops._engines import Engine
+from pylossops.distributed._communicators import Communicator
 
 SECONDS = 60  # that a rank waits for the others
 
@@ -47,7 +47,7 @@ class Team:
         distributed.unregister_ring()
 
 
-class ThreadEngine(Engine):
+class ThreadCommunicator(Communicator):
     """A rank for each thread. One runs at a time, until it gets to a collective."""
 
     def __init__(self, size):
@@ -77,7 +77,7 @@ class ThreadEngine(Engine):
 
 class ThreadTeam(Team):
     def __init__(self, size, device=None):
-        self.size, self.device, self.group = size, device, ThreadEngine(size)
+        self.size, self.device, self.group = size, device, ThreadCommunicator(size)
 
     def outcomes(self, work):
         outcomes = [None] * self.size

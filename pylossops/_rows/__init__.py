@@ -1,0 +1,1 @@
+"""Ops and losses over a row of classes. Each module lists its own public names."""
