@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import _common
-from ._common import Float64, require, shaped, weigh
+from ._common import Float64, require, weighted, with_shape
 from ._elementwise import elementwise, product
 
 __all__ = [
@@ -268,7 +268,7 @@ def _gated_slope(t: Any, stretch: Any) -> Any:
 
 @elementwise
 def silu(x: Float64) -> Any:
-    return weigh(_common.sigmoid(x), x)
+    return weighted(_common.sigmoid(x), x)
 
 
 @elementwise
@@ -308,8 +308,8 @@ def elu(x: Float64, alpha: float = 1.0) -> Any:
 
 @elementwise
 def elu_grad(x: Float64, y: Any, out_grad: Float64, alpha: float = 1.0) -> Any:
-    shaped("y", x if y is None else y, x.shape)
-    shaped("out_grad", out_grad, x.shape)
+    with_shape("y", x if y is None else y, x.shape)
+    with_shape("out_grad", out_grad, x.shape)
     return out_grad * np.where(x > 0, 1.0, alpha * np.exp(x))
 
 
@@ -323,7 +323,7 @@ def _gelu_cubic(x: Any, cubic_weight: int = 1) -> Any:
 
 @elementwise
 def gelu(x: Float64, approximate: bool = False) -> Any:
-    return weigh(_common.sigmoid(_gelu_cubic(x)) if approximate else _normal_cdf(x), x)
+    return weighted(_common.sigmoid(_gelu_cubic(x)) if approximate else _normal_cdf(x), x)
 
 
 @elementwise
@@ -371,7 +371,7 @@ def relu_grad(y: Float64, out_grad: Float64) -> Any:
 
 @elementwise
 def leaky_relu(x: Float64, negative_slope: float = 0.01) -> Any:
-    return np.where(x > 0, x, weigh(negative_slope, x))
+    return np.where(x > 0, x, weighted(negative_slope, x))
 
 
 @elementwise
@@ -434,7 +434,7 @@ def hardtanh_grad(x: Float64, out_grad: Float64, t_min: float = -1.0, t_max: flo
 
 @elementwise
 def hardsigmoid(x: Float64, slope: float = 1 / 6, offset: float = 0.5) -> Any:
-    return np.clip(weigh(slope, x) + offset, 0.0, 1.0)
+    return np.clip(weighted(slope, x) + offset, 0.0, 1.0)
 
 
 @elementwise

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, ArrayLike, OutPair
-from ._common import Float64, as_float64, deliver, quiet, require, shaped, spread
-from ._softmax_loss import _cost, _kept_and_bad, _rows, _softmax_and_log, _total
+from ._common import Float64, as_float64, broadcast, reference_op, require, with_shape, write_out
+from ._softmax_loss import _classify_labels, _row_sum, _rows, _softmax_and_log, _weighted_nll
 
 
 def _label_shape(label: ArrayLike, x: Float64, several: bool) -> tuple[int, ...]:
@@ -23,8 +23,8 @@ def _label_shape(label: ArrayLike, x: Float64, several: bool) -> tuple[int, ...]
 def _read_labels(
     given: ArrayLike, x: Float64, classes: int, ignore_index: int | None, validate: bool
 ) -> list[Any]:
-    """The labels, which are kept and which are bad, with an axis of labels last."""
-    found = as_float64(given), *_kept_and_bad("label", given, classes, ignore_index, validate)
+    """The labels, which are not ignored and which are bad, with an axis of labels last."""
+    found = as_float64(given), *_classify_labels("label", given, classes, ignore_index, validate)
     return [each if each.ndim == x.ndim else each[..., None] for each in map(np.asarray, found)]
 
 
@@ -37,10 +37,12 @@ def _softmax_and_terms(
     x: Float64, given: ArrayLike, weight: Any, ignore_index: int | None, validate: bool
 ) -> tuple[Float64, Float64]:
     p, log_p = _softmax_and_log(x)
-    label, kept, bad = _read_labels(given, x, x.shape[-1], ignore_index, validate)
-    at = np.where(kept & ~bad, label, 0).astype(np.intp)
-    terms = _cost(weight, np.take_along_axis(log_p, at, -1), np.take_along_axis(x, at, -1), x)
-    return p, np.where(kept, np.where(bad, np.nan, terms), 0.0)
+    label, not_ignored, bad = _read_labels(given, x, x.shape[-1], ignore_index, validate)
+    at = np.where(not_ignored & ~bad, label, 0).astype(np.intp)
+    terms = _weighted_nll(
+        weight, np.take_along_axis(log_p, at, -1), np.take_along_axis(x, at, -1), x
+    )
+    return p, np.where(not_ignored, np.where(bad, np.nan, terms), 0.0)
 
 
 def _gradient(
@@ -54,15 +56,15 @@ def _gradient(
 ) -> Float64:
     width, nranks = p.shape[-1], nranks or 1
     require(0 <= rank < nranks, f"rank is {rank}, expected 0 to {nranks - 1}")
-    label, kept, bad = _read_labels(given, p, nranks * width, ignore_index, validate)
+    label, not_ignored, bad = _read_labels(given, p, nranks * width, ignore_index, validate)
     grad = np.zeros_like(p)
     for j in range(label.shape[-1]):
-        hot = label[..., j, None] == rank * width + np.arange(width)
-        grad += np.where(kept[..., j, None], factor[..., j, None] * (p - hot), 0.0)
+        one_hot = label[..., j, None] == rank * width + np.arange(width)
+        grad += np.where(not_ignored[..., j, None], factor[..., j, None] * (p - one_hot), 0.0)
     return np.where(bad.any(-1, keepdims=True), np.nan, grad)
 
 
-@quiet
+@reference_op
 def c_softmax_with_cross_entropy(
     logits: ArrayLike,
     label: ArrayLike,
@@ -79,11 +81,11 @@ def c_softmax_with_cross_entropy(
     _require_one_rank(rank, nranks)
     x = _rows(as_float64(logits), -1)
     _label_shape(label, x, several=False)
-    p, loss = deliver(_softmax_and_terms(x, label, 1.0, ignore_index, validate), out)
+    p, loss = write_out(_softmax_and_terms(x, label, 1.0, ignore_index, validate), out)
     return p, loss
 
 
-@quiet
+@reference_op
 def c_softmax_with_cross_entropy_grad(
     softmax: ArrayLike,
     label: ArrayLike,
@@ -99,11 +101,11 @@ def c_softmax_with_cross_entropy_grad(
 ) -> Array:
     """See `pylossops.c_softmax_with_cross_entropy_grad`. ``nranks=0`` means one rank."""
     p = _rows(as_float64(softmax), -1)
-    factor = spread("loss_grad", loss_grad, _label_shape(label, p, several=False))
-    return deliver(_gradient(p, label, factor, ignore_index, rank, nranks, validate), out)
+    factor = broadcast("loss_grad", loss_grad, _label_shape(label, p, several=False))
+    return write_out(_gradient(p, label, factor, ignore_index, rank, nranks, validate), out)
 
 
-@quiet
+@reference_op
 def c_softmax_with_multi_label_cross_entropy(
     logits: ArrayLike,
     label: ArrayLike,
@@ -121,13 +123,13 @@ def c_softmax_with_multi_label_cross_entropy(
     """See `pylossops.c_softmax_with_multi_label_cross_entropy`. ``logits`` holds every class."""
     _require_one_rank(rank, nranks)
     x = _rows(as_float64(logits), -1)
-    weight = shaped("smooth_weight", smooth_weight, _label_shape(label, x, several=True))
+    weight = with_shape("smooth_weight", smooth_weight, _label_shape(label, x, several=True))
     p, terms = _softmax_and_terms(x, label, weight, ignore_index, validate)
-    p, loss = deliver((p, _total(terms) if sum_multi_label_loss else terms), out)
+    p, loss = write_out((p, _row_sum(terms) if sum_multi_label_loss else terms), out)
     return p, loss
 
 
-@quiet
+@reference_op
 def c_softmax_with_multi_label_cross_entropy_grad(
     softmax: ArrayLike,
     label: ArrayLike,
@@ -145,7 +147,7 @@ def c_softmax_with_multi_label_cross_entropy_grad(
 ) -> Array:
     """See `pylossops.c_softmax_with_multi_label_cross_entropy_grad`. ``nranks=0`` means one."""
     p = _rows(as_float64(softmax), -1)
-    weight = shaped("smooth_weight", smooth_weight, _label_shape(label, p, several=True))
+    weight = with_shape("smooth_weight", smooth_weight, _label_shape(label, p, several=True))
     loss_shape = (*p.shape[:-1], 1) if sum_multi_label_loss else weight.shape
-    factor = weight * spread("loss_grad", loss_grad, loss_shape)
-    return deliver(_gradient(p, label, factor, ignore_index, rank, nranks, validate), out)
+    factor = weight * broadcast("loss_grad", loss_grad, loss_shape)
+    return write_out(_gradient(p, label, factor, ignore_index, rank, nranks, validate), out)

@@ -16,7 +16,7 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
-def quiet(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+def reference_op(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """Turns off floating-point warnings, names the function in its errors, and gives it help."""
 
     @functools.wraps(function)
@@ -59,14 +59,14 @@ def as_float64(array: ArrayLike) -> Float64:
     return on_host(array).astype(np.float64, copy=False)
 
 
-def shaped(name: str, array: ArrayLike, shape: tuple[int, ...]) -> Float64:
+def with_shape(name: str, array: ArrayLike, shape: tuple[int, ...]) -> Float64:
     values = as_float64(array)
     if values.shape != shape:
         raise ValueError(f"{name} has shape {values.shape}, expected {shape}")
     return values
 
 
-def spread(name: str, array: ArrayLike | None, shape: tuple[int, ...]) -> Float64:
+def broadcast(name: str, array: ArrayLike | None, shape: tuple[int, ...]) -> Float64:
     """Weights or an upstream gradient, where None means 1."""
     try:
         return np.broadcast_to(as_float64(1.0 if array is None else array), shape)
@@ -84,12 +84,12 @@ def require(holds: object, message: str) -> None:
         raise ValueError(message)
 
 
-def weigh(weight: Any, term: Any) -> Float64:
+def weighted(weight: Any, term: Any) -> Float64:
     """The product, where a weight of 0 removes an infinite term."""
     return np.where((weight == 0) & np.isinf(term), 0.0, weight * term)
 
 
-def over(values: Any, denominator: float) -> Any:
+def safe_divide(values: Any, denominator: float) -> Any:
     return values / denominator if denominator != 0 else np.zeros_like(values)
 
 
@@ -100,8 +100,8 @@ def reduce(losses: Float64, reduction: str, denominator: float) -> Any:
     divisor = denominator if reduction == "mean" else 1.0
     total = np.sum(losses)
     if math.isinf(total):  # perhaps only on the way
-        return np.float64(np.sum(over(losses, divisor)))
-    return np.float64(over(total, divisor))
+        return np.float64(np.sum(safe_divide(losses, divisor)))
+    return np.float64(safe_divide(total, divisor))
 
 
 def softplus(x: Any) -> Any:
@@ -113,14 +113,14 @@ def sigmoid(x: Any) -> Any:
     return np.where(x > 0, 1.0, decay) / (1 + decay)
 
 
-def deliver(result: Any, out: Any) -> Any:
+def write_out(result: Any, out: Any) -> Any:
     """Writes a result, or a tuple of them, to ``out`` where that is not None."""
     if out is None:
         return result
     if isinstance(out, tuple):
         if not isinstance(result, tuple):
-            return deliver(result, *out)
-        return tuple(deliver(*pair) for pair in zip(result, out, strict=True))
+            return write_out(result, *out)
+        return tuple(write_out(*pair) for pair in zip(result, out, strict=True))
     _require_values("out", out)
     shape = np.shape(result)
     require(shape == out.shape, f"the result has shape {shape}, expected {out.shape}")

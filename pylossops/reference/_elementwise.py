@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
-from ._common import as_float64, deliver, quiet, require, spread
+from ._common import as_float64, broadcast, reference_op, require, write_out
 
 _KEYWORDS = [
     inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
@@ -25,7 +25,7 @@ def _convert(parameter: inspect.Parameter, value: Any, shape: tuple[int, ...]) -
     if "grad" not in name:  # a flag, or a saved array that is not read
         return value
     upstream = as_float64(0.0 if value is None and name.endswith("_grad_grad") else value)
-    spread(name, upstream, shape)
+    broadcast(name, upstream, shape)
     return upstream
 
 
@@ -42,10 +42,10 @@ def elementwise(formula: Callable[..., Any]) -> Callable[..., Array]:
         others = [_convert(p, bound.arguments[p.name], main.shape) for p in parameters[1:]]
         result = formula(main, *others)
         several = isinstance(result, tuple)
-        return deliver(tuple(map(np.asarray, result)) if several else np.asarray(result), out)
+        return write_out(tuple(map(np.asarray, result)) if several else np.asarray(result), out)
 
     vars(op)["__signature__"] = signature.replace(parameters=parameters + _KEYWORDS)
-    return quiet(op)
+    return reference_op(op)
 
 
 def product(*factors: Any, over: tuple[Any, ...] = ()) -> Any:

@@ -47,12 +47,12 @@ def elu_double_grad(x: Float64, grad_out: Float64, grad_x_grad: Float64, alpha: 
     )
 
 
-def _triple(slope: tuple[Any, Any], half_bend: Any, d: Any, v: Any, p: Any, q: Any) -> Any:
-    """For a slope that is a quadratic in y, given as two factors, with derivative 2 * half_bend."""
+def _triple(slope: tuple[Any, Any], half_curvature: Any, d: Any, v: Any, p: Any, q: Any) -> Any:
+    """For a slope that is quadratic in y, as two factors, with derivative 2 * half_curvature."""
     return (
-        product(2, half_bend, v, q) - product(2, d, v, p),
-        product(2, half_bend, v, p),
-        product(*slope, q) + product(2, half_bend, d, p),
+        product(2, half_curvature, v, q) - product(2, d, v, p),
+        product(2, half_curvature, v, p),
+        product(*slope, q) + product(2, half_curvature, d, p),
     )
 
 

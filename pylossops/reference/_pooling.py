@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, ArrayLike, IndexType, IntOrPair, OutPair
-from ._common import deliver, holds_floats, on_host, quiet, require
+from ._common import holds_floats, on_host, reference_op, require, write_out
 
 
 def _numbers(name: str, array: ArrayLike) -> Any:
@@ -66,7 +66,7 @@ def _plane_size(shape: tuple[int, ...]) -> int:
     return shape[-2] * shape[-1]
 
 
-@quiet
+@reference_op
 def max_pool_with_argmax_v2(
     x: ArrayLike,
     kernel_size: IntOrPair,
@@ -91,11 +91,11 @@ def max_pool_with_argmax_v2(
     best = (values.astype(np.float64) if holds_floats(x) else values).argmax(-1, keepdims=True)
     y = np.take_along_axis(values, best, -1)[..., 0]
     argmax = np.take_along_axis(np.broadcast_to(indices, values.shape), best, -1)[..., 0]
-    results: tuple[Array, Array] = deliver((y, argmax.astype(index_type)), out)
+    results: tuple[Array, Array] = write_out((y, argmax.astype(index_type)), out)
     return results
 
 
-@quiet
+@reference_op
 def max_pool_grad_with_argmax_v2(
     x: ArrayLike | tuple[int, ...],
     grad: ArrayLike,
@@ -131,4 +131,4 @@ def max_pool_grad_with_argmax_v2(
         raise ValueError(f"argmax is {argmax[at]} at position {at}, expected one in [0, {size})")
     dx = np.zeros((*shape[:-2], size), np.float64 if holds_floats(grad) else grad.dtype)
     np.add.at(dx, (*np.nonzero(inside)[:-2], argmax[inside]), grad[inside].astype(dx.dtype))
-    return deliver(dx.reshape(shape), out)
+    return write_out(dx.reshape(shape), out)

@@ -8,46 +8,48 @@ from .._types import Array, ArrayLike, PosWeightMode, Reduction
 from ._common import (
     Float64,
     as_float64,
-    deliver,
-    over,
-    quiet,
+    broadcast,
     reduce,
+    reference_op,
     require,
-    shaped,
+    safe_divide,
     sigmoid,
     softplus,
-    spread,
-    weigh,
+    weighted,
+    with_shape,
+    write_out,
 )
 
 
-def _kept(label: Float64, ignore_index: float | None) -> Any:
+def _not_ignored(label: Float64, ignore_index: float | None) -> Any:
     if ignore_index is None:
         return np.ones(label.shape, bool)
     return ~(np.isnan(label) if np.isnan(ignore_index) else abs(label - ignore_index) < 1e-5)
 
 
 def _standard(x: Float64, positive: Any, negative: Any) -> tuple[Any, Any]:
-    loss = weigh(positive, softplus(-x)) + weigh(negative, softplus(x))
+    loss = weighted(positive, softplus(-x)) + weighted(negative, softplus(x))
     return loss, negative * sigmoid(x) - positive * sigmoid(-x)
 
 
 def _loss_and_slope(x: Float64, z: Float64, pos_weight: Any, mode: str) -> tuple[Any, Any]:
     require(mode in ("standard", "paddle_op", "paddle_op_2023"), f"pos_weight_mode is {mode!r}")
-    w = spread("pos_weight", pos_weight, x.shape)
+    w = broadcast("pos_weight", pos_weight, x.shape)
     if mode == "standard" or pos_weight is None:
-        return _standard(x, weigh(z, w), 1 - z)
+        return _standard(x, weighted(z, w), 1 - z)
     if mode == "paddle_op":
         return (1 - z) * x + w * softplus(-x), (1 - z) - w * sigmoid(-x)
     return np.maximum(x, 0) - x * z + w * softplus(-abs(x)), w * sigmoid(x) - z
 
 
-def _finish(values: Any, z: Float64, normalize: bool, ignore_index: float | None) -> Float64:
-    kept = _kept(z, ignore_index)
-    return np.where(kept, over(values, kept.sum() if normalize else 1), 0.0)
+def _mask_and_normalize(
+    values: Any, z: Float64, normalize: bool, ignore_index: float | None
+) -> Float64:
+    not_ignored = _not_ignored(z, ignore_index)
+    return np.where(not_ignored, safe_divide(values, not_ignored.sum() if normalize else 1), 0.0)
 
 
-@quiet
+@reference_op
 def sigmoid_cross_entropy_with_logits(
     x: ArrayLike,
     label: ArrayLike,
@@ -61,9 +63,9 @@ def sigmoid_cross_entropy_with_logits(
 ) -> Array:
     """See `pylossops.sigmoid_cross_entropy_with_logits`."""
     x = as_float64(x)
-    z = shaped("label", label, x.shape)
+    z = with_shape("label", label, x.shape)
     loss, _ = _loss_and_slope(x, z, pos_weight, pos_weight_mode)
-    return deliver(_finish(loss, z, normalize, ignore_index), out)
+    return write_out(_mask_and_normalize(loss, z, normalize, ignore_index), out)
 
 
 def sigmoid_cross_entropy_with_logits_(
@@ -82,7 +84,7 @@ def sigmoid_cross_entropy_with_logits_(
     )
 
 
-@quiet
+@reference_op
 def sigmoid_cross_entropy_with_logits_grad(
     x: ArrayLike,
     label: ArrayLike,
@@ -97,14 +99,17 @@ def sigmoid_cross_entropy_with_logits_grad(
 ) -> Array:
     """See `pylossops.sigmoid_cross_entropy_with_logits_grad`."""
     x = as_float64(x)
-    z = shaped("label", label, x.shape)
+    z = with_shape("label", label, x.shape)
     _, slope = _loss_and_slope(x, z, pos_weight, pos_weight_mode)
-    return deliver(
-        _finish(slope * spread("out_grad", out_grad, x.shape), z, normalize, ignore_index), out
+    return write_out(
+        _mask_and_normalize(
+            slope * broadcast("out_grad", out_grad, x.shape), z, normalize, ignore_index
+        ),
+        out,
     )
 
 
-@quiet
+@reference_op
 def binary_cross_entropy_with_logits(
     logits: ArrayLike,
     target: ArrayLike,
@@ -122,17 +127,17 @@ def binary_cross_entropy_with_logits(
 ) -> Array:
     """See `pylossops.binary_cross_entropy_with_logits`."""
     x = as_float64(logits)
-    z = shaped("target", target, x.shape)
-    kept = _kept(z, ignore_index)
+    z = with_shape("target", target, x.shape)
+    not_ignored = _not_ignored(z, ignore_index)
     require(0 <= label_smoothing <= 1, f"label_smoothing is {label_smoothing}, expected 0 to 1")
-    w = spread("weight", weight, x.shape)
-    used = kept & (w != 0)
+    w = broadcast("weight", weight, x.shape)
+    used = not_ignored & (w != 0)
     require(not validate or ~used | ((z >= -0.01) & (z <= 1.01)), "a target is outside [0, 1]")
     positive, negative = (p * (1 - label_smoothing) + label_smoothing / 2 for p in (z, 1 - z))
     losses, slope = _standard(
-        x, weigh(positive, spread("pos_weight", pos_weight, x.shape)), negative
+        x, weighted(positive, broadcast("pos_weight", pos_weight, x.shape)), negative
     )
-    loss = reduce(np.where(used, w * losses, 0.0), reduction, kept.sum())
-    grad = np.where(used, w * slope * spread("out_grad", out_grad, loss.shape), 0.0)
-    grad = _finish(grad, z, reduction == "mean", ignore_index)
-    return deliver((loss, grad) if return_grad else loss, out)
+    loss = reduce(np.where(used, w * losses, 0.0), reduction, not_ignored.sum())
+    grad = np.where(used, w * slope * broadcast("out_grad", out_grad, loss.shape), 0.0)
+    grad = _mask_and_normalize(grad, z, reduction == "mean", ignore_index)
+    return write_out((loss, grad) if return_grad else loss, out)

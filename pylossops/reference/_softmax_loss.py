@@ -8,15 +8,15 @@ from .._types import Array, ArrayLike, OutPair, Reduction
 from ._common import (
     Float64,
     as_float64,
-    deliver,
+    broadcast,
     holds_floats,
-    over,
-    quiet,
     reduce,
+    reference_op,
     require,
-    shaped,
-    spread,
-    weigh,
+    safe_divide,
+    weighted,
+    with_shape,
+    write_out,
 )
 
 
@@ -27,7 +27,7 @@ def _rows(array: Float64, axis: int) -> Float64:
     return np.ascontiguousarray(np.moveaxis(array, axis, -1))
 
 
-def _total(terms: Any) -> Any:
+def _row_sum(terms: Any) -> Any:
     return np.sum(terms, -1, keepdims=True)
 
 
@@ -36,15 +36,15 @@ def _softmax_and_log(x: Float64) -> tuple[Any, Any]:
     top = x.max(-1, keepdims=True)
     largest = np.arange(x.shape[-1]) == x.argmax(-1, keepdims=True)
     shifted = np.where(largest & (top > -np.inf), 0.0, x - top)
-    others = _total(np.where(largest, 0.0, np.exp(shifted)))
+    others = _row_sum(np.where(largest, 0.0, np.exp(shifted)))
     return np.exp(shifted) / (1 + others), shifted - np.log1p(others)
 
 
-def _cost(weight: Any, log_p: Any, x: Any, rows: Float64) -> Any:
+def _weighted_nll(weight: Any, log_p: Any, x: Any, rows: Float64) -> Any:
     """``-weight * log_p`` for logits ``x`` of ``rows``, even where ``x - max`` overflows."""
     half_gap = rows.max(-1, keepdims=True) / 2 - x / 2
     overflowed = np.isinf(log_p) & np.isfinite(half_gap)
-    return np.where(overflowed, 2 * (weight * half_gap), weigh(weight, -log_p))
+    return np.where(overflowed, 2 * (weight * half_gap), weighted(weight, -log_p))
 
 
 def _log_slope(q: Any, p: Float64) -> Any:
@@ -57,32 +57,34 @@ def _first(wrong: Any) -> tuple[int, ...]:
 
 
 class _Labels(NamedTuple):
-    hot: Any  # True at each row's class
-    kept: Any  # for each row, whether it is not ignored
-    bad: Any  # for each row, whether it is kept but has no class
+    one_hot: Any  # True at each row's class
+    not_ignored: Any  # for each row
+    bad: Any  # for each row, whether its label is neither ignored nor a class
 
-    def pick(self, values: Any) -> Any:
-        return _total(np.where(self.hot, values, 0.0))
+    def gather(self, values: Any) -> Any:
+        return _row_sum(np.where(self.one_hot, values, 0.0))
 
-    def finish(self, values: Any) -> Any:
-        return np.where(self.kept, np.where(self.bad, np.nan, values), 0.0)
+    def mask(self, values: Any) -> Any:
+        return np.where(self.not_ignored, np.where(self.bad, np.nan, values), 0.0)
 
 
-def _kept_and_bad(
+def _classify_labels(
     name: str, given: ArrayLike, classes: int, ignore_index: int | None, validate: bool
 ) -> tuple[Any, Any]:
-    """For each label, whether it is not ignored, and whether it is kept but no certain class."""
+    """For each label, whether it is not ignored, and whether it is also not certainly a class."""
     label, dtype = as_float64(given), str(getattr(given, "dtype", "")).lower().split(".")[-1]
     exact = {"bfloat16": 2**8, "float16": 2**11, "float32": 2**24, ">f2": 2**11, ">f4": 2**24}
     first = exact.get(dtype, classes)  # whole numbers beyond it are rounded
     rounded = (classes > first + 1) & (label >= first) & (label - label // first < classes)
-    kept = np.asarray(rounded | (label != (np.nan if ignore_index is None else ignore_index)))
-    bad = rounded | (kept & ~((label >= 0) & (label < classes) & (label == np.floor(label))))
+    not_ignored = np.asarray(
+        rounded | (label != (np.nan if ignore_index is None else ignore_index))
+    )
+    bad = rounded | (not_ignored & ~((label >= 0) & (label < classes) & (label == np.floor(label))))
     if validate and bad.any():
         at = _first(bad)
         advice = ": pass integers" if rounded[at] else ""
         raise ValueError(f"{name} is {label[at]:.17g} at position {at}, expected a class{advice}")
-    return kept, bad
+    return not_ignored, bad
 
 
 def _labels(
@@ -93,32 +95,34 @@ def _labels(
     fits = label.shape in ((*before, *after), (*before, 1, *after))
     require(fits, f"{name} has shape {label.shape}, expected {(*before, *after)}")
     classes = np.arange(x.shape[axis])
-    kept, bad = _kept_and_bad(name, given, len(classes), ignore_index, validate)
+    not_ignored, bad = _classify_labels(name, given, len(classes), ignore_index, validate)
     column = (*before, *after, 1)
-    kept = np.reshape(kept, column)
-    return _Labels(kept & (label.reshape(column) == classes), kept, np.reshape(bad, column))
+    not_ignored = np.reshape(not_ignored, column)
+    return _Labels(
+        not_ignored & (label.reshape(column) == classes), not_ignored, np.reshape(bad, column)
+    )
 
 
 def _class_weights(name: str, given: ArrayLike | None, classes: int) -> Float64:
-    return np.ones(classes) if given is None else shaped(name, given, (classes,))
+    return np.ones(classes) if given is None else with_shape(name, given, (classes,))
 
 
 def _row_factors(out_grad: ArrayLike, rows: Float64, reduction: str) -> Float64:
     require(reduction in ("none", "sum", "mean"), f"reduction is {reduction!r}")
     shape = rows.shape[:-1] if reduction == "none" else ()
-    return spread("out_grad", out_grad, shape)[..., None]
+    return broadcast("out_grad", out_grad, shape)[..., None]
 
 
-@quiet
+@reference_op
 def softmax(
     x: ArrayLike, axis: int = -1, *, out: Array | None = None, device: str | None = None
 ) -> Array:
     """See `pylossops.softmax`."""
     p, _ = _softmax_and_log(_rows(as_float64(x), axis))
-    return deliver(np.moveaxis(p, -1, axis), out)
+    return write_out(np.moveaxis(p, -1, axis), out)
 
 
-@quiet
+@reference_op
 def softmax_grad(
     y: ArrayLike,
     out_grad: ArrayLike,
@@ -129,20 +133,20 @@ def softmax_grad(
 ) -> Array:
     """See `pylossops.softmax_grad`."""
     y = as_float64(y)
-    p, g = _rows(y, axis), _rows(spread("out_grad", out_grad, y.shape), axis)
-    return deliver(np.moveaxis(p * (g - _total(g * p)), -1, axis), out)
+    p, g = _rows(y, axis), _rows(broadcast("out_grad", out_grad, y.shape), axis)
+    return write_out(np.moveaxis(p * (g - _row_sum(g * p)), -1, axis), out)
 
 
-@quiet
+@reference_op
 def log_softmax(
     x: ArrayLike, axis: int = -1, *, out: Array | None = None, device: str | None = None
 ) -> Array:
     """See `pylossops.log_softmax`."""
     _, log_p = _softmax_and_log(_rows(as_float64(x), axis))
-    return deliver(np.moveaxis(log_p, -1, axis), out)
+    return write_out(np.moveaxis(log_p, -1, axis), out)
 
 
-@quiet
+@reference_op
 def log_softmax_grad(
     y: ArrayLike,
     out_grad: ArrayLike,
@@ -153,11 +157,11 @@ def log_softmax_grad(
 ) -> Array:
     """See `pylossops.log_softmax_grad`."""
     y = as_float64(y)
-    log_p, g = _rows(y, axis), _rows(spread("out_grad", out_grad, y.shape), axis)
-    return deliver(np.moveaxis(g - np.exp(log_p) * _total(g), -1, axis), out)
+    log_p, g = _rows(y, axis), _rows(broadcast("out_grad", out_grad, y.shape), axis)
+    return write_out(np.moveaxis(g - np.exp(log_p) * _row_sum(g), -1, axis), out)
 
 
-@quiet
+@reference_op
 def cross_entropy_with_softmax(
     logits: ArrayLike,
     label: ArrayLike,
@@ -176,16 +180,16 @@ def cross_entropy_with_softmax(
     rows = _rows(x, axis)
     p, log_p = _softmax_and_log(rows) if use_softmax else (rows.copy(), np.log(rows))
     if soft_label:
-        q = _rows(shaped("label", label, x.shape), axis)
-        loss = _total(_cost(q, log_p, rows, rows) if use_softmax else weigh(q, -log_p))
+        q = _rows(with_shape("label", label, x.shape), axis)
+        loss = _row_sum(_weighted_nll(q, log_p, rows, rows) if use_softmax else weighted(q, -log_p))
     else:
         labels = _labels("label", label, x, axis, ignore_index, validate)
-        loss = labels.finish(labels.pick(-log_p))
-    p, loss = deliver((np.moveaxis(p, -1, axis), np.moveaxis(loss, -1, axis)), out)
+        loss = labels.mask(labels.gather(-log_p))
+    p, loss = write_out((np.moveaxis(p, -1, axis), np.moveaxis(loss, -1, axis)), out)
     return p, loss
 
 
-@quiet
+@reference_op
 def cross_entropy_with_softmax_grad(
     label: ArrayLike,
     softmax: ArrayLike,
@@ -204,18 +208,18 @@ def cross_entropy_with_softmax_grad(
     y = as_float64(softmax)
     p = _rows(y, axis)
     loss_shape = (*y.shape[:axis], 1, *y.shape[axis:][1:])
-    g = _rows(spread("loss_grad", loss_grad, loss_shape), axis)
+    g = _rows(broadcast("loss_grad", loss_grad, loss_shape), axis)
     if soft_label:
-        q = _rows(shaped("label", label, y.shape), axis)
-        grad = g * (_total(q) * p - q if use_softmax else _log_slope(q, p))
+        q = _rows(with_shape("label", label, y.shape), axis)
+        grad = g * (_row_sum(q) * p - q if use_softmax else _log_slope(q, p))
     else:
         labels = _labels("label", label, y, axis, ignore_index, validate)
-        slope = p - labels.hot if use_softmax else _log_slope(1.0 * labels.hot, p)
-        grad = labels.finish(g * slope)
-    return deliver(np.moveaxis(grad, -1, axis), out)
+        slope = p - labels.one_hot if use_softmax else _log_slope(1.0 * labels.one_hot, p)
+        grad = labels.mask(g * slope)
+    return write_out(np.moveaxis(grad, -1, axis), out)
 
 
-@quiet
+@reference_op
 def softmax_cross_entropy_loss(
     scores: ArrayLike,
     labels: ArrayLike,
@@ -233,13 +237,13 @@ def softmax_cross_entropy_loss(
     last = _rows(x, 1)
     _, log_p = _softmax_and_log(last)
     rows = _labels("labels", labels, x, 1, ignore_index, validate)
-    w = rows.pick(_class_weights("weights", weights, x.shape[1]))
-    losses = rows.finish(_cost(w, rows.pick(log_p), rows.pick(last), last))
+    w = rows.gather(_class_weights("weights", weights, x.shape[1]))
+    losses = rows.mask(_weighted_nll(w, rows.gather(log_p), rows.gather(last), last))
     loss = reduce(losses[..., 0], reduction, np.sum(w + rows.bad))
-    return deliver((loss, np.moveaxis(log_p, -1, 1)) if return_log_prob else loss, out)
+    return write_out((loss, np.moveaxis(log_p, -1, 1)) if return_log_prob else loss, out)
 
 
-@quiet
+@reference_op
 def softmax_cross_entropy_loss_grad(
     log_prob: ArrayLike,
     labels: ArrayLike,
@@ -256,11 +260,11 @@ def softmax_cross_entropy_loss_grad(
     y = as_float64(log_prob)
     log_p = _rows(y, 1)
     rows = _labels("labels", labels, y, 1, ignore_index, validate)
-    w = rows.pick(_class_weights("weights", weights, y.shape[1]))
-    slope = w * np.where(rows.hot, np.expm1(log_p), np.exp(log_p))
+    w = rows.gather(_class_weights("weights", weights, y.shape[1]))
+    slope = w * np.where(rows.one_hot, np.expm1(log_p), np.exp(log_p))
     grad = slope * _row_factors(out_grad, log_p, reduction)
-    grad = rows.finish(over(grad, np.sum(w + rows.bad) if reduction == "mean" else 1))
-    return deliver(np.moveaxis(grad, -1, 1), out)
+    grad = rows.mask(safe_divide(grad, np.sum(w + rows.bad) if reduction == "mean" else 1))
+    return write_out(np.moveaxis(grad, -1, 1), out)
 
 
 def _require_probabilities(q: Float64, validate: bool) -> None:
@@ -273,7 +277,7 @@ def _require_probabilities(q: Float64, validate: bool) -> None:
         raise ValueError(f"target has a row at position {at} {found}")
 
 
-@quiet
+@reference_op
 def cross_entropy(
     logits: ArrayLike,
     target: ArrayLike,
@@ -298,18 +302,20 @@ def cross_entropy(
     if z.shape == x.shape and (holds_floats(target) or len(w) > 1):
         q = _rows(z, axis)
         _require_probabilities(q, validate)
-        rows, denominator = _Labels(hot=False, kept=True, bad=False), q.size / len(w)
+        rows, denominator = _Labels(one_hot=False, not_ignored=True, bad=False), q.size / len(w)
     else:
         rows = _labels("target", target, x, axis, ignore_index, validate)
-        q, denominator = rows.hot, np.sum(rows.pick(w) + rows.bad)
+        q, denominator = rows.one_hot, np.sum(rows.gather(w) + rows.bad)
         if label_smoothing == 0:  # a row reads its own class's weight alone
             w = np.where(q, w, 0.0)
-    shares = weigh((1 - label_smoothing) * q + label_smoothing / x.shape[axis], w)
-    losses = rows.finish(_total(_cost(shares, log_p, last, last)))
+    weighted_q = weighted((1 - label_smoothing) * q + label_smoothing / x.shape[axis], w)
+    losses = rows.mask(_row_sum(_weighted_nll(weighted_q, log_p, last, last)))
     loss = reduce(losses[..., 0], reduction, denominator)
-    # At the label, sum(shares) * p - shares would cancel when p is nearly 1.
-    at_label = shares * np.expm1(log_p) + _total(np.where(rows.hot, 0.0, shares)) * p
-    slope = np.where(rows.hot, at_label, _total(shares) * p - shares)
+    # At the label, sum(weighted_q) * p - weighted_q would cancel when p is nearly 1.
+    at_label = weighted_q * np.expm1(log_p) + _row_sum(np.where(rows.one_hot, 0.0, weighted_q)) * p
+    slope = np.where(rows.one_hot, at_label, _row_sum(weighted_q) * p - weighted_q)
     grad = slope * _row_factors(out_grad, p, reduction)
-    grad = np.moveaxis(rows.finish(over(grad, denominator if reduction == "mean" else 1)), -1, axis)
-    return deliver((loss, grad) if return_grad else loss, out)
+    grad = np.moveaxis(
+        rows.mask(safe_divide(grad, denominator if reduction == "mean" else 1)), -1, axis
+    )
+    return write_out((loss, grad) if return_grad else loss, out)
