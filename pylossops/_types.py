@@ -43,3 +43,7 @@ class TrainingOptions(CommonOptions, total=False):
     weight: ArrayLike | None
     label_smoothing: float
     out_grad: ArrayLike | None
+
+
+class ClassOptions(TrainingOptions, total=False):
+    ignore_index: int | None

@@ -6,13 +6,13 @@ from .. import _lossops
 from .._types import (
     Array,
     ArrayLike,
+    ClassOptions,
     CommonOptions,
     NumPyArray,
     NumPyScalar,
     OutPair,
     Reduction,
     SumOrMean,
-    TrainingOptions,
 )
 
 
@@ -310,8 +310,7 @@ def softmax_cross_entropy_loss_grad(
     )
 
 
-class _SoftmaxOptions(TrainingOptions, total=False):
-    ignore_index: int | None
+class _SoftmaxOptions(ClassOptions, total=False):
     axis: int
 
 

@@ -1,44 +1,53 @@
 """The training loss over a group of ranks, whose shards may have any widths."""
 
-from typing import Literal, overload
+from typing import Literal, Unpack, overload
 
-from .._types import Array, ArrayLike, Group, OutPair, Reduction
+from .._types import (
+    Array,
+    ArrayLike,
+    ClassOptions,
+    Group,
+    NumPyArray,
+    NumPyScalar,
+    Reduction,
+    SumOrMean,
+)
 from ._communicators import communicator_of
 from ._forward import across_ranks, on_one_rank
 
 
+# fmt: off
 @overload
 def cross_entropy(
-    logits: ArrayLike,
-    target: ArrayLike,
-    group: Group,
-    *,
-    weight: ArrayLike | None = ...,
-    ignore_index: int | None = ...,
-    label_smoothing: float = ...,
-    reduction: Reduction = ...,
-    return_grad: Literal[True],
-    out_grad: ArrayLike | None = ...,
-    out: OutPair | None = ...,
-    device: str | None = ...,
-    validate: bool = ...,
+    logits: NumPyArray, target: ArrayLike, group: Group, *, reduction: SumOrMean = ...,
+    return_grad: Literal[False] = ..., **options: Unpack[ClassOptions],
+) -> NumPyScalar: ...
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, group: Group, *, reduction: SumOrMean = ...,
+    return_grad: Literal[True], **options: Unpack[ClassOptions],
+) -> tuple[NumPyScalar, NumPyArray]: ...
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, group: Group, *, reduction: Literal["none"],
+    return_grad: Literal[False] = ..., **options: Unpack[ClassOptions],
+) -> NumPyArray: ...
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, group: Group, *, reduction: Literal["none"],
+    return_grad: Literal[True], **options: Unpack[ClassOptions],
+) -> tuple[NumPyArray, NumPyArray]: ...
+@overload
+def cross_entropy(
+    logits: ArrayLike, target: ArrayLike, group: Group, *, reduction: Reduction = ...,
+    return_grad: Literal[True], **options: Unpack[ClassOptions],
 ) -> tuple[Array, Array]: ...
 @overload
 def cross_entropy(
-    logits: ArrayLike,
-    target: ArrayLike,
-    group: Group,
-    *,
-    weight: ArrayLike | None = ...,
-    ignore_index: int | None = ...,
-    label_smoothing: float = ...,
-    reduction: Reduction = ...,
-    return_grad: bool = ...,
-    out_grad: ArrayLike | None = ...,
-    out: Array | None = ...,
-    device: str | None = ...,
-    validate: bool = ...,
+    logits: ArrayLike, target: ArrayLike, group: Group, *, reduction: Reduction = ...,
+    return_grad: bool = ..., **options: Unpack[ClassOptions],
 ) -> Array: ...
+# fmt: on
 def cross_entropy(
     logits: ArrayLike,
     target: ArrayLike,
