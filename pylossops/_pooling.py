@@ -5,6 +5,8 @@ import numpy as np
 from . import _lossops
 from ._types import Array, ArrayLike, IndexType, IntOrPair, OutPair
 
+__all__ = ["max_pool_grad_with_argmax_v2", "max_pool_with_argmax_v2"]
+
 _INDEX_TYPE_NAMES: dict[object, str] = {
     spelling: dtype.name
     for dtype in (np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.longlong))

@@ -23,10 +23,12 @@ _FORMER_MODULES = {
 def publish(*modules: str) -> None:
     """Makes each the `__module__` of its functions, and the stand-in for former ones that moved.
 
-    Call it once they are imported, so that a private module that still exists keeps its name.
+    A module without an `__all__` gets one, so that a name is listed only beside its `def`. Call
+    this once they are imported, so that a private module that still exists keeps its name.
     """
     for name in modules:
         module = sys.modules[name]
+        vars(module).setdefault("__all__", [each for each in dir(module) if each[0] != "_"])
         for function in map(vars(module).get, module.__all__):
             if isinstance(function, types.FunctionType) and function.__module__ != name:
                 for overload in typing.get_overloads(function):  # typing files them by module

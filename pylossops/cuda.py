@@ -11,6 +11,7 @@ __all__ = ["CudaError", "DeviceArray", "is_available", "is_built", "to_device"]
 
 # A plain shared library, which the build names as it names the extension beside it.
 _library = "_cuda_kernels".join(_lossops.__file__.rsplit("_lossops", 1))
+_gpu_names = _lossops.gpu_names
 _HOST = -1
 
 
@@ -42,10 +43,6 @@ def is_available() -> bool:
     except (CudaError, MemoryError):  # a full GPU has no room for a context
         return False
     return True
-
-
-def _gpu_names() -> list[str]:
-    return _lossops.gpu_names()
 
 
 def _library_is_capturing() -> bool:

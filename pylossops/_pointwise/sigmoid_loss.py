@@ -14,6 +14,11 @@ from .._types import (
     TrainingOptions,
 )
 
+__all__ = [
+    "binary_cross_entropy_with_logits", "sigmoid_cross_entropy_with_logits",
+    "sigmoid_cross_entropy_with_logits_", "sigmoid_cross_entropy_with_logits_grad",
+]  # fmt: skip
+
 
 def sigmoid_cross_entropy_with_logits(
     x: ArrayLike,
@@ -203,16 +208,6 @@ def binary_cross_entropy_with_logits(
     (0.6931, [0.25, -0.25])
     """
     return _lossops.binary_cross_entropy_with_logits(
-        logits,
-        target,
-        pos_weight,
-        weight,
-        out_grad,
-        ignore_index,
-        label_smoothing,
-        reduction,
-        return_grad,
-        validate,
-        out,
-        device,
-    )
+        logits, target, pos_weight, weight, out_grad, ignore_index, label_smoothing, reduction,
+        return_grad, validate, out, device,
+    )  # fmt: skip

@@ -15,6 +15,12 @@ from .._types import (
     SumOrMean,
 )
 
+__all__ = [
+    "cross_entropy", "cross_entropy_with_softmax", "cross_entropy_with_softmax_grad", "log_softmax",
+    "log_softmax_grad", "softmax", "softmax_cross_entropy_loss", "softmax_cross_entropy_loss_grad",
+    "softmax_grad",
+]  # fmt: skip
+
 
 def softmax(
     x: ArrayLike, axis: int = -1, *, out: Array | None = None, device: str | None = None
@@ -136,17 +142,9 @@ def cross_entropy_with_softmax(
     ([[0.5, 0.5], [0.5, 0.5]], [[0.6931], [0.0]])
     """
     return _lossops.cross_entropy_with_softmax(  # type: ignore[no-any-return]
-        logits,
-        label,
-        soft_label,
-        use_softmax,
-        numeric_stable_mode,
-        ignore_index,
-        axis,
-        validate,
-        out,
-        device,
-    )
+        logits, label, soft_label, use_softmax, numeric_stable_mode, ignore_index, axis, validate,
+        out, device,
+    )  # fmt: skip
 
 
 def cross_entropy_with_softmax_grad(
@@ -185,18 +183,9 @@ def cross_entropy_with_softmax_grad(
     [[0.5, -0.5]]
     """
     return _lossops.cross_entropy_with_softmax_grad(
-        label,
-        softmax,
-        loss_grad,
-        soft_label,
-        use_softmax,
-        numeric_stable_mode,
-        ignore_index,
-        axis,
-        validate,
-        out,
-        device,
-    )
+        label, softmax, loss_grad, soft_label, use_softmax, numeric_stable_mode, ignore_index, axis,
+        validate, out, device,
+    )  # fmt: skip
 
 
 # fmt: off
@@ -396,16 +385,6 @@ def cross_entropy(
     (0.6931, [[-0.5, 0.5], [0.0, 0.0]])
     """
     return _lossops.cross_entropy(
-        logits,
-        target,
-        weight,
-        ignore_index,
-        label_smoothing,
-        reduction,
-        return_grad,
-        out_grad,
-        validate,
-        axis,
-        out,
-        device,
-    )
+        logits, target, weight, ignore_index, label_smoothing, reduction, return_grad, out_grad,
+        validate, axis, out, device,
+    )  # fmt: skip

@@ -8,6 +8,8 @@ from .. import _lossops, cuda
 from .._version import VERSION
 from .cpu_count import cpus_before_openmp, usable_cpus
 
+__all__ = ["empty_cache", "get_num_threads", "info", "set_num_threads"]
+
 _DEFAULT_CACHE_MB = 1024
 _LARGEST_SETTING = 2**31 - 1
 

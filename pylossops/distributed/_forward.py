@@ -72,7 +72,7 @@ def across_ranks(
 
     kernel, values = getattr(_lossops, function), arguments.values()
     widths = [each.width for each in headers]
-    classes = sum(widths[: comm.rank]), sum(widths)  # the first of this rank, and how many in all
+    classes = sum(widths[: comm.rank]), sum(widths)  # this rank's first, and how many in all
     try:
         statistics = kernel(*values, "measure", *classes, None, None, device)
         _lossops.rehearse(kernel, *values, "finish", *classes, statistics, out, device)

@@ -5,6 +5,11 @@ from .._types import Array, ArrayLike, OutPair
 from ._forward import across_ranks, on_one_rank
 from ._rings import rank_and_size, ring_of_call
 
+__all__ = [
+    "c_softmax_with_cross_entropy", "c_softmax_with_cross_entropy_grad",
+    "c_softmax_with_multi_label_cross_entropy", "c_softmax_with_multi_label_cross_entropy_grad",
+]  # fmt: skip
+
 
 def _forward(
     function: str,

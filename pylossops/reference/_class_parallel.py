@@ -8,6 +8,11 @@ from .._types import Array, ArrayLike, OutPair
 from ._common import Float64, as_float64, broadcast, reference_op, require, with_shape, write_out
 from ._softmax_loss import _classify_labels, _row_sum, _rows, _softmax_and_log, _weighted_nll
 
+__all__ = [
+    "c_softmax_with_cross_entropy", "c_softmax_with_cross_entropy_grad",
+    "c_softmax_with_multi_label_cross_entropy", "c_softmax_with_multi_label_cross_entropy_grad",
+]  # fmt: skip
+
 
 def _label_shape(label: ArrayLike, x: Float64, several: bool) -> tuple[int, ...]:
     """With an axis of labels last."""

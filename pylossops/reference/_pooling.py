@@ -9,6 +9,8 @@ import numpy as np
 from .._types import Array, ArrayLike, IndexType, IntOrPair, OutPair
 from ._common import holds_floats, on_host, reference_op, require, write_out
 
+__all__ = ["max_pool_grad_with_argmax_v2", "max_pool_with_argmax_v2"]
+
 
 def _numbers(name: str, array: ArrayLike) -> Any:
     values = on_host(array)

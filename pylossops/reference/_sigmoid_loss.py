@@ -20,6 +20,11 @@ from ._common import (
     write_out,
 )
 
+__all__ = [
+    "binary_cross_entropy_with_logits", "sigmoid_cross_entropy_with_logits",
+    "sigmoid_cross_entropy_with_logits_", "sigmoid_cross_entropy_with_logits_grad",
+]  # fmt: skip
+
 
 def _not_ignored(label: Float64, ignore_index: float | None) -> Any:
     if ignore_index is None:
@@ -61,7 +66,6 @@ def sigmoid_cross_entropy_with_logits(
     out: Array | None = None,
     device: str | None = None,
 ) -> Array:
-    """See `pylossops.sigmoid_cross_entropy_with_logits`."""
     x = as_float64(x)
     z = with_shape("label", label, x.shape)
     loss, _ = _loss_and_slope(x, z, pos_weight, pos_weight_mode)
@@ -97,16 +101,11 @@ def sigmoid_cross_entropy_with_logits_grad(
     out: Array | None = None,
     device: str | None = None,
 ) -> Array:
-    """See `pylossops.sigmoid_cross_entropy_with_logits_grad`."""
     x = as_float64(x)
     z = with_shape("label", label, x.shape)
     _, slope = _loss_and_slope(x, z, pos_weight, pos_weight_mode)
-    return write_out(
-        _mask_and_normalize(
-            slope * broadcast("out_grad", out_grad, x.shape), z, normalize, ignore_index
-        ),
-        out,
-    )
+    grad = slope * broadcast("out_grad", out_grad, x.shape)
+    return write_out(_mask_and_normalize(grad, z, normalize, ignore_index), out)
 
 
 @reference_op
@@ -125,7 +124,6 @@ def binary_cross_entropy_with_logits(
     device: str | None = None,
     validate: bool = True,
 ) -> Array:
-    """See `pylossops.binary_cross_entropy_with_logits`."""
     x = as_float64(logits)
     z = with_shape("target", target, x.shape)
     not_ignored = _not_ignored(z, ignore_index)
@@ -134,9 +132,8 @@ def binary_cross_entropy_with_logits(
     used = not_ignored & (w != 0)
     require(not validate or ~used | ((z >= -0.01) & (z <= 1.01)), "a target is outside [0, 1]")
     positive, negative = (p * (1 - label_smoothing) + label_smoothing / 2 for p in (z, 1 - z))
-    losses, slope = _standard(
-        x, weighted(positive, broadcast("pos_weight", pos_weight, x.shape)), negative
-    )
+    positive = weighted(positive, broadcast("pos_weight", pos_weight, x.shape))
+    losses, slope = _standard(x, positive, negative)
     loss = reduce(np.where(used, w * losses, 0.0), reduction, not_ignored.sum())
     grad = np.where(used, w * slope * broadcast("out_grad", out_grad, loss.shape), 0.0)
     grad = _mask_and_normalize(grad, z, reduction == "mean", ignore_index)

@@ -19,6 +19,12 @@ from ._common import (
     write_out,
 )
 
+__all__ = [
+    "cross_entropy", "cross_entropy_with_softmax", "cross_entropy_with_softmax_grad", "log_softmax",
+    "log_softmax_grad", "softmax", "softmax_cross_entropy_loss", "softmax_cross_entropy_loss_grad",
+    "softmax_grad",
+]  # fmt: skip
+
 
 def _rows(array: Float64, axis: int) -> Float64:
     """Classes last and contiguous, since only then does NumPy sum them pairwise."""
@@ -117,7 +123,6 @@ def _row_factors(out_grad: ArrayLike, rows: Float64, reduction: str) -> Float64:
 def softmax(
     x: ArrayLike, axis: int = -1, *, out: Array | None = None, device: str | None = None
 ) -> Array:
-    """See `pylossops.softmax`."""
     p, _ = _softmax_and_log(_rows(as_float64(x), axis))
     return write_out(np.moveaxis(p, -1, axis), out)
 
@@ -131,7 +136,6 @@ def softmax_grad(
     out: Array | None = None,
     device: str | None = None,
 ) -> Array:
-    """See `pylossops.softmax_grad`."""
     y = as_float64(y)
     p, g = _rows(y, axis), _rows(broadcast("out_grad", out_grad, y.shape), axis)
     return write_out(np.moveaxis(p * (g - _row_sum(g * p)), -1, axis), out)
@@ -141,7 +145,6 @@ def softmax_grad(
 def log_softmax(
     x: ArrayLike, axis: int = -1, *, out: Array | None = None, device: str | None = None
 ) -> Array:
-    """See `pylossops.log_softmax`."""
     _, log_p = _softmax_and_log(_rows(as_float64(x), axis))
     return write_out(np.moveaxis(log_p, -1, axis), out)
 
@@ -155,7 +158,6 @@ def log_softmax_grad(
     out: Array | None = None,
     device: str | None = None,
 ) -> Array:
-    """See `pylossops.log_softmax_grad`."""
     y = as_float64(y)
     log_p, g = _rows(y, axis), _rows(broadcast("out_grad", out_grad, y.shape), axis)
     return write_out(np.moveaxis(g - np.exp(log_p) * _row_sum(g), -1, axis), out)
@@ -175,7 +177,6 @@ def cross_entropy_with_softmax(
     device: str | None = None,
     validate: bool = True,
 ) -> tuple[Array, Array]:
-    """See `pylossops.cross_entropy_with_softmax`."""
     x = as_float64(logits)
     rows = _rows(x, axis)
     p, log_p = _softmax_and_log(rows) if use_softmax else (rows.copy(), np.log(rows))
@@ -204,7 +205,6 @@ def cross_entropy_with_softmax_grad(
     device: str | None = None,
     validate: bool = True,
 ) -> Array:
-    """See `pylossops.cross_entropy_with_softmax_grad`."""
     y = as_float64(softmax)
     p = _rows(y, axis)
     loss_shape = (*y.shape[:axis], 1, *y.shape[axis:][1:])
@@ -232,7 +232,6 @@ def softmax_cross_entropy_loss(
     device: str | None = None,
     validate: bool = True,
 ) -> Array:
-    """See `pylossops.softmax_cross_entropy_loss`."""
     x = as_float64(scores)
     last = _rows(x, 1)
     _, log_p = _softmax_and_log(last)
@@ -256,7 +255,6 @@ def softmax_cross_entropy_loss_grad(
     device: str | None = None,
     validate: bool = True,
 ) -> Array:
-    """See `pylossops.softmax_cross_entropy_loss_grad`."""
     y = as_float64(log_prob)
     log_p = _rows(y, 1)
     rows = _labels("labels", labels, y, 1, ignore_index, validate)
@@ -293,7 +291,6 @@ def cross_entropy(
     device: str | None = None,
     validate: bool = True,
 ) -> Array:
-    """See `pylossops.cross_entropy`."""
     x, z = as_float64(logits), as_float64(target)
     last = _rows(x, axis)
     p, log_p = _softmax_and_log(last)
