@@ -71,17 +71,10 @@ def _gradient(
 
 @reference_op
 def c_softmax_with_cross_entropy(
-    logits: ArrayLike,
-    label: ArrayLike,
-    ignore_index: int | None = -100,
-    ring_id: int = 0,
-    rank: int = 0,
-    nranks: int = 0,
-    *,
-    out: OutPair | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> tuple[Array, Array]:
+    logits: ArrayLike, label: ArrayLike, ignore_index: int | None = -100, ring_id: int = 0,
+    rank: int = 0, nranks: int = 0,
+    *, out: OutPair | None = None, device: str | None = None, validate: bool = True,
+) -> tuple[Array, Array]:  # fmt: skip
     """See `pylossops.c_softmax_with_cross_entropy`. ``logits`` holds every class."""
     _require_one_rank(rank, nranks)
     x = _rows(as_float64(logits), -1)
@@ -92,18 +85,10 @@ def c_softmax_with_cross_entropy(
 
 @reference_op
 def c_softmax_with_cross_entropy_grad(
-    softmax: ArrayLike,
-    label: ArrayLike,
-    loss_grad: ArrayLike,
-    ignore_index: int | None = -100,
-    ring_id: int = 0,
-    rank: int = 0,
-    nranks: int = 0,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    softmax: ArrayLike, label: ArrayLike, loss_grad: ArrayLike, ignore_index: int | None = -100,
+    ring_id: int = 0, rank: int = 0, nranks: int = 0,
+    *, out: Array | None = None, device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     """See `pylossops.c_softmax_with_cross_entropy_grad`. ``nranks=0`` means one rank."""
     p = _rows(as_float64(softmax), -1)
     factor = broadcast("loss_grad", loss_grad, _label_shape(label, p, several=False))
@@ -112,19 +97,10 @@ def c_softmax_with_cross_entropy_grad(
 
 @reference_op
 def c_softmax_with_multi_label_cross_entropy(
-    logits: ArrayLike,
-    label: ArrayLike,
-    smooth_weight: ArrayLike,
-    ignore_index: int | None = -100,
-    sum_multi_label_loss: bool = True,
-    ring_id: int = 0,
-    rank: int = 0,
-    nranks: int = 0,
-    *,
-    out: OutPair | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> tuple[Array, Array]:
+    logits: ArrayLike, label: ArrayLike, smooth_weight: ArrayLike, ignore_index: int | None = -100,
+    sum_multi_label_loss: bool = True, ring_id: int = 0, rank: int = 0, nranks: int = 0,
+    *, out: OutPair | None = None, device: str | None = None, validate: bool = True,
+) -> tuple[Array, Array]:  # fmt: skip
     """See `pylossops.c_softmax_with_multi_label_cross_entropy`. ``logits`` holds every class."""
     _require_one_rank(rank, nranks)
     x = _rows(as_float64(logits), -1)
@@ -136,20 +112,11 @@ def c_softmax_with_multi_label_cross_entropy(
 
 @reference_op
 def c_softmax_with_multi_label_cross_entropy_grad(
-    softmax: ArrayLike,
-    label: ArrayLike,
-    smooth_weight: ArrayLike,
-    loss_grad: ArrayLike,
-    ignore_index: int | None = -100,
-    sum_multi_label_loss: bool = True,
-    ring_id: int = 0,
-    rank: int = 0,
-    nranks: int = 0,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    softmax: ArrayLike, label: ArrayLike, smooth_weight: ArrayLike, loss_grad: ArrayLike,
+    ignore_index: int | None = -100, sum_multi_label_loss: bool = True, ring_id: int = 0,
+    rank: int = 0, nranks: int = 0,
+    *, out: Array | None = None, device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     """See `pylossops.c_softmax_with_multi_label_cross_entropy_grad`. ``nranks=0`` means one."""
     p = _rows(as_float64(softmax), -1)
     weight = with_shape("smooth_weight", smooth_weight, _label_shape(label, p, several=True))

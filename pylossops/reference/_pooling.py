@@ -70,17 +70,10 @@ def _plane_size(shape: tuple[int, ...]) -> int:
 
 @reference_op
 def max_pool_with_argmax_v2(
-    x: ArrayLike,
-    kernel_size: IntOrPair,
-    strides: IntOrPair | None = None,
-    pads: IntOrPair = 0,
-    dilation: IntOrPair = 1,
-    ceil_mode: bool = False,
-    argmax_type: IndexType = np.int64,
-    *,
-    out: OutPair | None = None,
-    device: str | None = None,
-) -> tuple[Array, Array]:
+    x: ArrayLike, kernel_size: IntOrPair, strides: IntOrPair | None = None, pads: IntOrPair = 0,
+    dilation: IntOrPair = 1, ceil_mode: bool = False, argmax_type: IndexType = np.int64,
+    *, out: OutPair | None = None, device: str | None = None,
+) -> tuple[Array, Array]:  # fmt: skip
     """``numpy.argmax`` of each window, and the value there in the dtype of ``x``."""
     x = _numbers("x", x)
     index_type = np.dtype(argmax_type) if isinstance(argmax_type, type) else argmax_type
@@ -99,19 +92,11 @@ def max_pool_with_argmax_v2(
 
 @reference_op
 def max_pool_grad_with_argmax_v2(
-    x: ArrayLike | tuple[int, ...],
-    grad: ArrayLike,
-    argmax: ArrayLike,
-    kernel_size: IntOrPair | None = None,
-    strides: IntOrPair | None = None,
-    pads: IntOrPair = 0,
-    dilation: IntOrPair = 1,
-    ceil_mode: bool = False,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    x: ArrayLike | tuple[int, ...], grad: ArrayLike, argmax: ArrayLike,
+    kernel_size: IntOrPair | None = None, strides: IntOrPair | None = None, pads: IntOrPair = 0,
+    dilation: IntOrPair = 1, ceil_mode: bool = False,
+    *, out: Array | None = None, device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     """``numpy.add.at`` in each plane: floats in float64, and integers in their own dtype."""
     shape = x if isinstance(x, tuple) else tuple(np.shape(x))
     grad, argmax, size = _numbers("grad", grad), on_host(argmax), _plane_size(shape)

@@ -56,16 +56,11 @@ def _mask_and_normalize(
 
 @reference_op
 def sigmoid_cross_entropy_with_logits(
-    x: ArrayLike,
-    label: ArrayLike,
-    pos_weight: ArrayLike | None = None,
-    normalize: bool = False,
+    x: ArrayLike, label: ArrayLike, pos_weight: ArrayLike | None = None, normalize: bool = False,
     ignore_index: float | None = -100,
-    *,
-    pos_weight_mode: PosWeightMode = "standard",
-    out: Array | None = None,
+    *, pos_weight_mode: PosWeightMode = "standard", out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     x = as_float64(x)
     z = with_shape("label", label, x.shape)
     loss, _ = _loss_and_slope(x, z, pos_weight, pos_weight_mode)
@@ -73,15 +68,10 @@ def sigmoid_cross_entropy_with_logits(
 
 
 def sigmoid_cross_entropy_with_logits_(
-    x: Array,
-    label: ArrayLike,
-    pos_weight: ArrayLike | None = None,
-    normalize: bool = False,
+    x: Array, label: ArrayLike, pos_weight: ArrayLike | None = None, normalize: bool = False,
     ignore_index: float | None = -100,
-    *,
-    pos_weight_mode: PosWeightMode = "standard",
-    device: str | None = None,
-) -> Array:
+    *, pos_weight_mode: PosWeightMode = "standard", device: str | None = None,
+) -> Array:  # fmt: skip
     """See `pylossops.sigmoid_cross_entropy_with_logits_`."""
     return sigmoid_cross_entropy_with_logits(
         x, label, pos_weight, normalize, ignore_index, pos_weight_mode=pos_weight_mode, out=x
@@ -90,17 +80,11 @@ def sigmoid_cross_entropy_with_logits_(
 
 @reference_op
 def sigmoid_cross_entropy_with_logits_grad(
-    x: ArrayLike,
-    label: ArrayLike,
-    pos_weight: ArrayLike | None,
-    out_grad: ArrayLike,
-    normalize: bool = False,
-    ignore_index: float | None = -100,
-    *,
-    pos_weight_mode: PosWeightMode = "standard",
-    out: Array | None = None,
+    x: ArrayLike, label: ArrayLike, pos_weight: ArrayLike | None, out_grad: ArrayLike,
+    normalize: bool = False, ignore_index: float | None = -100,
+    *, pos_weight_mode: PosWeightMode = "standard", out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     x = as_float64(x)
     z = with_shape("label", label, x.shape)
     _, slope = _loss_and_slope(x, z, pos_weight, pos_weight_mode)
@@ -110,20 +94,12 @@ def sigmoid_cross_entropy_with_logits_grad(
 
 @reference_op
 def binary_cross_entropy_with_logits(
-    logits: ArrayLike,
-    target: ArrayLike,
-    *,
-    weight: ArrayLike | None = None,
-    pos_weight: ArrayLike | None = None,
-    ignore_index: float | None = -100,
-    label_smoothing: float = 0.0,
-    reduction: Reduction = "mean",
-    return_grad: bool = False,
-    out_grad: ArrayLike | None = None,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    logits: ArrayLike, target: ArrayLike,
+    *, weight: ArrayLike | None = None, pos_weight: ArrayLike | None = None,
+    ignore_index: float | None = -100, label_smoothing: float = 0.0, reduction: Reduction = "mean",
+    return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     x = as_float64(logits)
     z = with_shape("target", target, x.shape)
     not_ignored = _not_ignored(z, ignore_index)

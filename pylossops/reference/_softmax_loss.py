@@ -129,13 +129,9 @@ def softmax(
 
 @reference_op
 def softmax_grad(
-    y: ArrayLike,
-    out_grad: ArrayLike,
-    axis: int = -1,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-) -> Array:
+    y: ArrayLike, out_grad: ArrayLike, axis: int = -1,
+    *, out: Array | None = None, device: str | None = None,
+) -> Array:  # fmt: skip
     y = as_float64(y)
     p, g = _rows(y, axis), _rows(broadcast("out_grad", out_grad, y.shape), axis)
     return write_out(np.moveaxis(p * (g - _row_sum(g * p)), -1, axis), out)
@@ -151,13 +147,9 @@ def log_softmax(
 
 @reference_op
 def log_softmax_grad(
-    y: ArrayLike,
-    out_grad: ArrayLike,
-    axis: int = -1,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-) -> Array:
+    y: ArrayLike, out_grad: ArrayLike, axis: int = -1,
+    *, out: Array | None = None, device: str | None = None,
+) -> Array:  # fmt: skip
     y = as_float64(y)
     log_p, g = _rows(y, axis), _rows(broadcast("out_grad", out_grad, y.shape), axis)
     return write_out(np.moveaxis(g - np.exp(log_p) * _row_sum(g), -1, axis), out)
@@ -165,18 +157,10 @@ def log_softmax_grad(
 
 @reference_op
 def cross_entropy_with_softmax(
-    logits: ArrayLike,
-    label: ArrayLike,
-    soft_label: bool = False,
-    use_softmax: bool = True,
-    numeric_stable_mode: bool = True,
-    ignore_index: int | None = -100,
-    axis: int = -1,
-    *,
-    out: OutPair | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> tuple[Array, Array]:
+    logits: ArrayLike, label: ArrayLike, soft_label: bool = False, use_softmax: bool = True,
+    numeric_stable_mode: bool = True, ignore_index: int | None = -100, axis: int = -1,
+    *, out: OutPair | None = None, device: str | None = None, validate: bool = True,
+) -> tuple[Array, Array]:  # fmt: skip
     x = as_float64(logits)
     rows = _rows(x, axis)
     p, log_p = _softmax_and_log(rows) if use_softmax else (rows.copy(), np.log(rows))
@@ -192,19 +176,11 @@ def cross_entropy_with_softmax(
 
 @reference_op
 def cross_entropy_with_softmax_grad(
-    label: ArrayLike,
-    softmax: ArrayLike,
-    loss_grad: ArrayLike,
-    soft_label: bool = False,
-    use_softmax: bool = True,
-    numeric_stable_mode: bool = True,
-    ignore_index: int | None = -100,
+    label: ArrayLike, softmax: ArrayLike, loss_grad: ArrayLike, soft_label: bool = False,
+    use_softmax: bool = True, numeric_stable_mode: bool = True, ignore_index: int | None = -100,
     axis: int = -1,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    *, out: Array | None = None, device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     y = as_float64(softmax)
     p = _rows(y, axis)
     loss_shape = (*y.shape[:axis], 1, *y.shape[axis:][1:])
@@ -221,17 +197,11 @@ def cross_entropy_with_softmax_grad(
 
 @reference_op
 def softmax_cross_entropy_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    weights: ArrayLike | None = None,
-    reduction: Reduction = "mean",
-    ignore_index: int | None = None,
-    *,
-    return_log_prob: bool = False,
-    out: Array | None = None,
-    device: str | None = None,
+    scores: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = None,
+    reduction: Reduction = "mean", ignore_index: int | None = None,
+    *, return_log_prob: bool = False, out: Array | None = None, device: str | None = None,
     validate: bool = True,
-) -> Array:
+) -> Array:  # fmt: skip
     x = as_float64(scores)
     last = _rows(x, 1)
     _, log_p = _softmax_and_log(last)
@@ -244,17 +214,10 @@ def softmax_cross_entropy_loss(
 
 @reference_op
 def softmax_cross_entropy_loss_grad(
-    log_prob: ArrayLike,
-    labels: ArrayLike,
-    weights: ArrayLike | None,
-    out_grad: ArrayLike,
-    reduction: Reduction = "mean",
-    ignore_index: int | None = None,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    log_prob: ArrayLike, labels: ArrayLike, weights: ArrayLike | None, out_grad: ArrayLike,
+    reduction: Reduction = "mean", ignore_index: int | None = None,
+    *, out: Array | None = None, device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     y = as_float64(log_prob)
     log_p = _rows(y, 1)
     rows = _labels("labels", labels, y, 1, ignore_index, validate)
@@ -277,20 +240,12 @@ def _require_probabilities(q: Float64, validate: bool) -> None:
 
 @reference_op
 def cross_entropy(
-    logits: ArrayLike,
-    target: ArrayLike,
-    *,
-    weight: ArrayLike | None = None,
-    ignore_index: int | None = -100,
-    label_smoothing: float = 0.0,
-    reduction: Reduction = "mean",
-    axis: int = -1,
-    return_grad: bool = False,
-    out_grad: ArrayLike | None = None,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    logits: ArrayLike, target: ArrayLike,
+    *, weight: ArrayLike | None = None, ignore_index: int | None = -100,
+    label_smoothing: float = 0.0, reduction: Reduction = "mean", axis: int = -1,
+    return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     x, z = as_float64(logits), as_float64(target)
     last = _rows(x, axis)
     p, log_p = _softmax_and_log(last)
