@@ -15,8 +15,8 @@ from torch.nn import functional
 
 import pylossops
 
+from .activation_data import Data, our_call
 from .activation_table import ACTIVATIONS, Activation, array_names
-from .activations import Data, our_call
 from .harness import Work, agrees, sample, seconds_per_call
 from .report import duration, header, line
 

@@ -13,8 +13,8 @@ import torch
 
 import pylossops
 
+from ..activation_data import Data, op_name
 from ..activation_table import Activation, array_names
-from ..activations import Data, op_name
 from ..harness import Work
 from .libraries import paddle, tensor, torch_compile
 
