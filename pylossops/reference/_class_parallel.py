@@ -22,7 +22,7 @@ def _label_shape(label: ArrayLike, x: Float64, several: bool) -> tuple[int, ...]
         return (*rows, 1)
     fits = len(shape) == x.ndim and shape[:-1] == rows
     require(fits, f"label has shape {shape}, expected {rows} and an axis of labels")
-    return shape
+    return tuple(shape)
 
 
 def _read_labels(
