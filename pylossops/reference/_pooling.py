@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, ArrayLike, IndexType, IntOrPair, OutPair
-from ._common import deliver, holds_floats, on_host, quiet, require
+from ._common import holds_floats, on_host, reference_op, require, write_out
+
+__all__ = ["max_pool_grad_with_argmax_v2", "max_pool_with_argmax_v2"]
 
 
 def _numbers(name: str, array: ArrayLike) -> Any:
@@ -66,19 +68,12 @@ def _plane_size(shape: tuple[int, ...]) -> int:
     return shape[-2] * shape[-1]
 
 
-@quiet
+@reference_op
 def max_pool_with_argmax_v2(
-    x: ArrayLike,
-    kernel_size: IntOrPair,
-    strides: IntOrPair | None = None,
-    pads: IntOrPair = 0,
-    dilation: IntOrPair = 1,
-    ceil_mode: bool = False,
-    argmax_type: IndexType = np.int64,
-    *,
-    out: OutPair | None = None,
-    device: str | None = None,
-) -> tuple[Array, Array]:
+    x: ArrayLike, kernel_size: IntOrPair, strides: IntOrPair | None = None, pads: IntOrPair = 0,
+    dilation: IntOrPair = 1, ceil_mode: bool = False, argmax_type: IndexType = np.int64,
+    *, out: OutPair | None = None, device: str | None = None,
+) -> tuple[Array, Array]:  # fmt: skip
     """``numpy.argmax`` of each window, and the value there in the dtype of ``x``."""
     x = _numbers("x", x)
     index_type = np.dtype(argmax_type) if isinstance(argmax_type, type) else argmax_type
@@ -91,25 +86,17 @@ def max_pool_with_argmax_v2(
     best = (values.astype(np.float64) if holds_floats(x) else values).argmax(-1, keepdims=True)
     y = np.take_along_axis(values, best, -1)[..., 0]
     argmax = np.take_along_axis(np.broadcast_to(indices, values.shape), best, -1)[..., 0]
-    results: tuple[Array, Array] = deliver((y, argmax.astype(index_type)), out)
+    results: tuple[Array, Array] = write_out((y, argmax.astype(index_type)), out)
     return results
 
 
-@quiet
+@reference_op
 def max_pool_grad_with_argmax_v2(
-    x: ArrayLike | tuple[int, ...],
-    grad: ArrayLike,
-    argmax: ArrayLike,
-    kernel_size: IntOrPair | None = None,
-    strides: IntOrPair | None = None,
-    pads: IntOrPair = 0,
-    dilation: IntOrPair = 1,
-    ceil_mode: bool = False,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    x: ArrayLike | tuple[int, ...], grad: ArrayLike, argmax: ArrayLike,
+    kernel_size: IntOrPair | None = None, strides: IntOrPair | None = None, pads: IntOrPair = 0,
+    dilation: IntOrPair = 1, ceil_mode: bool = False,
+    *, out: Array | None = None, device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     """``numpy.add.at`` in each plane: floats in float64, and integers in their own dtype."""
     shape = x if isinstance(x, tuple) else tuple(np.shape(x))
     grad, argmax, size = _numbers("grad", grad), on_host(argmax), _plane_size(shape)
@@ -131,4 +118,4 @@ def max_pool_grad_with_argmax_v2(
         raise ValueError(f"argmax is {argmax[at]} at position {at}, expected one in [0, {size})")
     dx = np.zeros((*shape[:-2], size), np.float64 if holds_floats(grad) else grad.dtype)
     np.add.at(dx, (*np.nonzero(inside)[:-2], argmax[inside]), grad[inside].astype(dx.dtype))
-    return deliver(dx.reshape(shape), out)
+    return write_out(dx.reshape(shape), out)

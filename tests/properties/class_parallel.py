@@ -1,10 +1,10 @@
 """The class-parallel ops in one process: whole rows forward, and any rank's shard backward."""
 
 import numpy as np
-from ranks.teams import ThreadEngine
-from test_softmax_checks import bound
 
 from pylossops import reference
+from tests.distributed.ranks.teams import ThreadCommunicator
+from tests.rows.checks import bound
 
 from .draw import Bound, Call
 from .softmax_loss import BOTH, IGNORED, infinite, saved, training_loss
@@ -59,7 +59,7 @@ def backward(draw, name):
 def group_of_one(draw, name):
     call = training_loss(draw, name, axis=-1)
     del call.arguments["axis"]
-    call.arguments["group"] = ThreadEngine(1)
+    call.arguments["group"] = ThreadCommunicator(1)
     return call
 
 

@@ -1,0 +1,107 @@
+"""The training loss over a group of ranks, whose shards may have any widths."""
+
+from typing import Literal, Unpack, overload
+
+from .._types import (
+    Array,
+    ArrayLike,
+    ClassOptions,
+    Group,
+    NumPyArray,
+    NumPyScalar,
+    Reduction,
+    SumOrMean,
+)
+from ._communicators import communicator_of
+from ._forward import across_ranks, on_one_rank
+
+
+# fmt: off
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, group: Group, *, reduction: SumOrMean = ...,
+    return_grad: Literal[False] = ..., **options: Unpack[ClassOptions],
+) -> NumPyScalar: ...
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, group: Group, *, reduction: SumOrMean = ...,
+    return_grad: Literal[True], **options: Unpack[ClassOptions],
+) -> tuple[NumPyScalar, NumPyArray]: ...
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, group: Group, *, reduction: Literal["none"],
+    return_grad: Literal[False] = ..., **options: Unpack[ClassOptions],
+) -> NumPyArray: ...
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, group: Group, *, reduction: Literal["none"],
+    return_grad: Literal[True], **options: Unpack[ClassOptions],
+) -> tuple[NumPyArray, NumPyArray]: ...
+@overload
+def cross_entropy(
+    logits: ArrayLike, target: ArrayLike, group: Group, *, reduction: Reduction = ...,
+    return_grad: Literal[True], **options: Unpack[ClassOptions],
+) -> tuple[Array, Array]: ...
+@overload
+def cross_entropy(
+    logits: ArrayLike, target: ArrayLike, group: Group, *, reduction: Reduction = ...,
+    return_grad: bool = ..., **options: Unpack[ClassOptions],
+) -> Array: ...
+# fmt: on
+def cross_entropy(
+    logits: ArrayLike,
+    target: ArrayLike,
+    group: Group,
+    *,
+    weight: ArrayLike | None = None,
+    ignore_index: int | None = -100,
+    label_smoothing: float = 0.0,
+    reduction: Reduction = "mean",
+    return_grad: bool = False,
+    out_grad: ArrayLike | None = None,
+    out: Array | None = None,
+    device: str | None = None,
+    validate: bool = True,
+) -> Array:
+    """`pylossops.cross_entropy` over the classes of all ranks: the loss, or ``(loss, grad shard)``.
+
+    A row is the ranks' shards joined in rank order, with ``C`` classes in all. Its loss is
+    ``-sum(weight * q * log_softmax(row))``, where
+    ``q = (1 - label_smoothing) * target + label_smoothing / C``. Every rank of ``group`` must make
+    the call, and each gets the same loss bits. The keywords are those of `pylossops.cross_entropy`.
+
+    Args:
+        logits: This rank's shard, ``[..., width]``. Widths may differ, and may be 0.
+        target: Global class numbers, ``[...]`` or ``[..., 1]``, the same on every rank. A float
+            array with the shape of ``logits`` holds this rank's shard of the probabilities instead.
+        group: An ``mpi4py`` communicator, or a ``torch.distributed`` process group or None.
+        weight: Shape ``(C,)``, the same on every rank.
+        out: ``(None, logits)`` writes the gradient over the logits.
+        validate: False also skips comparing the ranks' labels and weights.
+
+    Raises:
+        ValueError: As in `pylossops.cross_entropy`, or the ranks disagree on batch shape, dtype,
+            labels, weights or options. An error on one rank is raised on all.
+        TypeError: An array is not of real numbers, or ``group`` is not a group.
+
+    >>> from mpi4py import MPI
+    >>> loss, grad = cross_entropy([[0.0, 0.0]], [1], MPI.COMM_SELF, return_grad=True)
+    >>> round(float(loss), 4), grad.tolist()
+    (0.6931, [[0.5, -0.5]])
+    """
+    function = "distributed.cross_entropy"
+    comm = communicator_of(function, group)
+    arguments = {
+        "logits": logits,
+        "target": target,
+        "weight": weight,
+        "ignore_index": ignore_index,
+        "label_smoothing": label_smoothing,
+        "reduction": reduction,
+        "return_grad": return_grad,
+        "out_grad": out_grad,
+        "validate": validate,
+    }
+    if comm.size == 1:
+        return on_one_rank(function, arguments, out, device)
+    return across_ranks(function, comm, None, arguments, out, device)

@@ -1,0 +1,69 @@
+import re
+import runpy
+
+import numpy as np
+import pytest
+
+import pylossops
+from tests.support import ROOT, require, run_python
+
+
+def printed(example, label):
+    run = f"import runpy; runpy.run_path('docs/examples/{example}.py', run_name='__main__')"
+    return float(re.search(rf"{label}: ([\d.]+)", run_python(run).stdout)[1])
+
+
+def held_out_accuracy(example):
+    require("sklearn")
+    return printed(example, "held-out accuracy")
+
+
+def test_logistic_regression():
+    assert held_out_accuracy("logistic_regression") >= 94
+
+
+def test_digits_network():
+    assert held_out_accuracy("digits_network") >= 95
+
+
+@pytest.mark.parametrize(
+    ("example", "loss", "target_type"),
+    [
+        ("logistic_regression", "binary_cross_entropy_with_logits", np.float32),
+        ("digits_network", "cross_entropy", np.int64),
+    ],
+)
+def test_the_demo_passes_arrays_that_need_no_conversion(monkeypatch, example, loss, target_type):
+    require("sklearn")
+    function, seen = getattr(pylossops, loss), set()
+
+    def watched(*arrays, **options):
+        assert options["return_grad"]
+        seen.add(tuple((a.dtype.type, a.flags.c_contiguous and a.flags.aligned) for a in arrays))
+        return function(*arrays, **options)
+
+    monkeypatch.setattr(pylossops, loss, watched)
+    runpy.run_path(str(ROOT / f"docs/examples/{example}.py"), run_name="__main__")
+    assert seen == {((np.float32, True), (target_type, True))}
+
+
+def test_gradient_penalty():
+    assert 1.8 <= printed("gradient_penalty", "estimated distance") <= 2.2  # the true one is 2
+
+
+def test_digits_convnet():
+    assert held_out_accuracy("digits_convnet") >= 96
+
+
+def test_readme_example():
+    run_python(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])
+
+
+def test_checking_page():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/checking.md").read_text(), re.S)
+    page = {}
+    exec("\n".join(blocks), page)
+    tests = [function for name, function in page.items() if name.startswith("test_")]
+    assert tests
+    for test in tests:
+        test()
