@@ -13,16 +13,9 @@ from pathlib import Path
 import pylossops
 from pylossops import _lossops
 
-from . import activations, autograd, harness, pooling, report, results, sigmoid_loss, softmax_loss
+from . import against, harness, report, results
+from .rows import BATCHES
 
-# The rows of a batch are in memory together, and are timed together.
-BATCHES = [
-    sigmoid_loss.CASES,
-    softmax_loss.CASES,
-    *activations.BATCHES,
-    *pooling.BATCHES,
-    autograd.CASES,
-]
 BUSY_CORES = 0.15
 
 
@@ -34,6 +27,7 @@ def parse_options() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="add or replace these rows' raw times there")
     mode("--no-peers", action="store_true", help="time only pylossops and the floor")
     mode("--check", action="store_true", help="compile and compare the peers, but time nothing")
+    mode("--against", metavar="COMMIT", help="print the gain over that commit, on one thread")
     options = parser.parse_args()
     if not any(re.search(options.pattern, case.name) for cases in BATCHES for case in cases):
         parser.error(f"no row matches {options.pattern!r}")
@@ -78,6 +72,9 @@ def main() -> None:
     if options.threads is not None:
         limit_threads(options.threads)
     batches = chosen_batches(options.pattern)
+    if options.against:
+        against.compare(options.against, [case.name for cases in batches for case in cases])
+        return
     if options.check:
         for cases in batches:
             harness.check(cases)

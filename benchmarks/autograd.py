@@ -3,9 +3,7 @@
 from functools import partial
 from typing import Any
 
-from pylossops._interop import numpy_dtype
-
-from .harness import Case, Contest, Work
+from .harness import Case, Contest, Work, numpy_dtype
 from .softmax_loss import Shape, batch
 
 

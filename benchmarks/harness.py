@@ -8,11 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 import pylossops
 from pylossops import _lossops
-from pylossops.reference._common import as_float64
 
 Work = Callable[[], Any]
 Samples = dict[str, list[float]]  # seconds per call in each round, by contender
@@ -44,8 +44,14 @@ class Case:
     labels: dict[str, Any] = field(default_factory=dict)  # saved with the times, for reports
 
 
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+
+
 def sample(result: Any) -> list[Any]:
     """Each array of a result in float64, thinned if it is large."""
+    from pylossops.reference._common import as_float64  # not at import: see against.py
+
     if isinstance(result, tuple):
         return [values for each in result for values in sample(each)]
     flat = result.reshape([-1])
@@ -60,7 +66,7 @@ def agrees(ours: list[Any], theirs: list[Any], tolerance: float, scale: float | 
     )
 
 
-def _seconds(work: Work, calls: int = 1, wait: Work = lambda: None) -> float:
+def seconds_for(work: Work, calls: int = 1, wait: Work = lambda: None) -> float:
     start = time.perf_counter()
     for _ in range(calls):
         work()
@@ -70,15 +76,15 @@ def _seconds(work: Work, calls: int = 1, wait: Work = lambda: None) -> float:
 
 def seconds_per_call(work: Work, wait: Work = lambda: None) -> float:
     """The median of runs that are each long enough for the clock. `wait` waits for a GPU."""
-    cold = _seconds(work, 1, wait)
+    cold = seconds_for(work, 1, wait)
     if cold > LONG_CALL_SECONDS:  # cold caches and sleeping threads add little to that
         return cold
-    once = _seconds(work, 1, wait)
+    once = seconds_for(work, 1, wait)
     runs = min(5, int(TURN_SECONDS / once))
     if runs < 3:
         return once
     calls = int(TURN_SECONDS / runs / once)
-    return statistics.median(_seconds(work, max(calls, 1), wait) for _ in range(runs))
+    return statistics.median(seconds_for(work, max(calls, 1), wait) for _ in range(runs))
 
 
 class _Row:

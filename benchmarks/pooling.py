@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 import pylossops
-from pylossops._interop import numpy_dtype
 
 from .floor import floors
-from .harness import Case, Contest, Work
+from .harness import Case, Contest, Work, numpy_dtype
 
 
 @dataclass(frozen=True)

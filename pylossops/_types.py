@@ -34,7 +34,7 @@ IndexType: TypeAlias = Any
 class CommonOptions(TypedDict, total=False):
     """Keywords that overloads share. The function itself spells them out, for ``help``."""
 
-    out: Array | OutPair | None
+    out: Array | OutPair | OutTriple | None
     device: str | None
     validate: bool
 

@@ -132,38 +132,48 @@ def sigmoid_cross_entropy_with_logits_grad(
 class _BinaryOptions(TrainingOptions, total=False):
     pos_weight: ArrayLike | None
     ignore_index: float | None
+    sample_weight: ArrayLike | None
 
 
 # fmt: off
 @overload
 def binary_cross_entropy_with_logits(
     logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
-    return_grad: Literal[False] = ..., **options: Unpack[_BinaryOptions],
+    return_grad: Literal[False] = ..., return_hess: Literal[False] = ...,
+    **options: Unpack[_BinaryOptions],
 ) -> NumPyScalar: ...
 @overload
 def binary_cross_entropy_with_logits(
     logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
-    return_grad: Literal[True], **options: Unpack[_BinaryOptions],
+    return_grad: Literal[True], return_hess: Literal[False] = ...,
+    **options: Unpack[_BinaryOptions],
 ) -> tuple[NumPyScalar, NumPyArray]: ...
 @overload
 def binary_cross_entropy_with_logits(
     logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
-    return_grad: Literal[False] = ..., **options: Unpack[_BinaryOptions],
+    return_grad: Literal[False] = ..., return_hess: Literal[False] = ...,
+    **options: Unpack[_BinaryOptions],
 ) -> NumPyArray: ...
 @overload
 def binary_cross_entropy_with_logits(
     logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
-    return_grad: Literal[True], **options: Unpack[_BinaryOptions],
+    return_grad: Literal[True], return_hess: Literal[False] = ...,
+    **options: Unpack[_BinaryOptions],
 ) -> tuple[NumPyArray, NumPyArray]: ...
 @overload
 def binary_cross_entropy_with_logits(
     logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: Literal[True],
-    **options: Unpack[_BinaryOptions],
+    return_hess: Literal[False] = ..., **options: Unpack[_BinaryOptions],
 ) -> tuple[Array, Array]: ...
 @overload
 def binary_cross_entropy_with_logits(
     logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: bool = ...,
-    **options: Unpack[_BinaryOptions],
+    return_hess: Literal[True], **options: Unpack[_BinaryOptions],
+) -> tuple[Array, Array, Array]: ...
+@overload
+def binary_cross_entropy_with_logits(
+    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: bool = ...,
+    return_hess: bool = ..., **options: Unpack[_BinaryOptions],
 ) -> Array: ...
 # fmt: on
 def binary_cross_entropy_with_logits(
@@ -174,8 +184,10 @@ def binary_cross_entropy_with_logits(
     pos_weight: ArrayLike | None = None,
     ignore_index: float | None = -100,
     label_smoothing: float = 0.0,
+    sample_weight: ArrayLike | None = None,
     reduction: Reduction = "mean",
     return_grad: bool = False,
+    return_hess: bool = False,
     out_grad: ArrayLike | None = None,
     out: Array | None = None,
     device: str | None = None,
@@ -194,13 +206,17 @@ def binary_cross_entropy_with_logits(
         weight, pos_weight: Broadcast to ``logits``. Where ``weight`` is 0, the target is not
             checked and the loss and gradient are 0, but the element counts in a mean.
         ignore_index: Targets within 1e-5 of it have loss and gradient 0. NaN ignores NaN targets.
-        reduction: ``"mean"`` divides the sum by the number of targets that are not ignored.
+        sample_weight: Broadcast to ``logits``. It multiplies the elements, and 0 ignores one.
+        reduction: ``"mean"`` divides the sum by the number of targets that are not ignored, or by
+            their summed ``sample_weight``.
+        return_hess: Gives ``(loss, grad, hess)``, with the diagonal of the Hessian.
         out_grad: The gradient is that of ``sum(out_grad * loss)``. None means 1.
         out: ``(None, logits)`` writes the gradient over the logits.
         validate: False takes any target as it is and, on a GPU, does not wait for the check.
 
     Raises:
-        ValueError: A shape does not fit, or a target or ``label_smoothing`` is outside [0, 1].
+        ValueError: A shape does not fit, a target is not as above, or ``label_smoothing`` is
+            outside [0, 1].
         TypeError: An array is not of real numbers.
 
     >>> loss, grad = binary_cross_entropy_with_logits([0.0, 0.0], [0, 1], return_grad=True)
@@ -208,6 +224,6 @@ def binary_cross_entropy_with_logits(
     (0.6931, [0.25, -0.25])
     """
     return _lossops.binary_cross_entropy_with_logits(
-        logits, target, ignore_index, None, reduction, return_grad, False, out_grad, validate,
-        weight, pos_weight, label_smoothing, out, device,
+        logits, target, ignore_index, sample_weight, reduction, return_grad, return_hess, out_grad,
+        validate, weight, pos_weight, label_smoothing, out, device,
     )  # fmt: skip

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, ArrayLike, PosWeightMode, Reduction
+from .._types import Array, ArrayLike, PosWeightMode
 from ._common import (
     Float64,
     as_float64,
     broadcast,
-    reduce,
     reference_op,
     require,
     safe_divide,
@@ -19,17 +18,12 @@ from ._common import (
     with_shape,
     write_out,
 )
+from ._pointwise import Terms, not_ignored, pointwise_loss
 
 __all__ = [
     "binary_cross_entropy_with_logits", "sigmoid_cross_entropy_with_logits",
     "sigmoid_cross_entropy_with_logits_", "sigmoid_cross_entropy_with_logits_grad",
 ]  # fmt: skip
-
-
-def _not_ignored(label: Float64, ignore_index: float | None) -> Any:
-    if ignore_index is None:
-        return np.ones(label.shape, bool)
-    return ~(np.isnan(label) if np.isnan(ignore_index) else abs(label - ignore_index) < 1e-5)
 
 
 def _standard(x: Float64, positive: Any, negative: Any) -> tuple[Any, Any]:
@@ -50,8 +44,8 @@ def _loss_and_slope(x: Float64, z: Float64, pos_weight: Any, mode: str) -> tuple
 def _mask_and_normalize(
     values: Any, z: Float64, normalize: bool, ignore_index: float | None
 ) -> Float64:
-    not_ignored = _not_ignored(z, ignore_index)
-    return np.where(not_ignored, safe_divide(values, not_ignored.sum() if normalize else 1), 0.0)
+    counted = not_ignored(z, ignore_index)
+    return np.where(counted, safe_divide(values, counted.sum() if normalize else 1), 0.0)
 
 
 @reference_op
@@ -92,25 +86,18 @@ def sigmoid_cross_entropy_with_logits_grad(
     return write_out(_mask_and_normalize(grad, z, normalize, ignore_index), out)
 
 
-@reference_op
+@pointwise_loss
 def binary_cross_entropy_with_logits(
-    logits: ArrayLike, target: ArrayLike,
+    logits: Float64, target: Float64,
     *, weight: ArrayLike | None = None, pos_weight: ArrayLike | None = None,
-    ignore_index: float | None = -100, label_smoothing: float = 0.0, reduction: Reduction = "mean",
-    return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
-    device: str | None = None, validate: bool = True,
-) -> Array:  # fmt: skip
-    x = as_float64(logits)
-    z = with_shape("target", target, x.shape)
-    not_ignored = _not_ignored(z, ignore_index)
+    ignore_index: float | None = -100, label_smoothing: float = 0.0,
+) -> Terms:  # fmt: skip
+    x, z = logits, target
     require(0 <= label_smoothing <= 1, f"label_smoothing is {label_smoothing}, expected 0 to 1")
-    w = broadcast("weight", weight, x.shape)
-    used = not_ignored & (w != 0)
-    require(not validate or ~used | ((z >= -0.01) & (z <= 1.01)), "a target is outside [0, 1]")
     positive, negative = (p * (1 - label_smoothing) + label_smoothing / 2 for p in (z, 1 - z))
     positive = weighted(positive, broadcast("pos_weight", pos_weight, x.shape))
-    losses, slope = _standard(x, positive, negative)
-    loss = reduce(np.where(used, w * losses, 0.0), reduction, not_ignored.sum())
-    grad = np.where(used, w * slope * broadcast("out_grad", out_grad, loss.shape), 0.0)
-    grad = _mask_and_normalize(grad, z, reduction == "mean", ignore_index)
-    return write_out((loss, grad) if return_grad else loss, out)
+    hess = (positive + negative) * sigmoid(x) * sigmoid(-x)
+    valid = (z >= -0.01) & (z <= 1.01)
+    return Terms(
+        *_standard(x, positive, negative), hess, valid, broadcast("weight", weight, x.shape)
+    )

@@ -6,11 +6,14 @@ scaling and gradient accumulation never give and a GPU would have to be waited f
 would also hold its memory through activation checkpointing, or when no backward follows.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
+from .._interop import ArraySpec
 from .._pointwise.sigmoid_loss import binary_cross_entropy_with_logits
 from .._rows.softmax_loss import cross_entropy
 
@@ -27,6 +30,12 @@ def _class_axis(input: Tensor) -> int:
 
 def _detached(tensor: Tensor | None) -> Tensor | None:
     return tensor.detach() if tensor is not None and tensor.requires_grad else tensor
+
+
+def _bound_loss(binary: bool, input: Tensor, pos_weight: Tensor | None) -> Callable[..., Any]:
+    if binary:
+        return partial(binary_cross_entropy_with_logits, pos_weight=_detached(pos_weight))
+    return partial(cross_entropy, axis=_class_axis(input))
 
 
 def _out_like_target(input: Tensor, target: Tensor) -> Tensor | None:
@@ -60,8 +69,7 @@ def _compute(
         and input.size(_class_axis(input)) > 1
     ):
         ignore_index = None  # forward has warned that it has no effect
-    function: Any = binary_cross_entropy_with_logits if binary else cross_entropy
-    result = function(
+    result = _bound_loss(binary, input, pos_weight)(
         _detached(input),
         _detached(target),
         weight=_detached(weight),
@@ -72,7 +80,6 @@ def _compute(
         out_grad=_detached(upstream),
         out=_out_like_target(input, target) if like_target else None,
         validate=not backward,  # forward has checked the targets
-        **({"pos_weight": _detached(pos_weight)} if binary else {"axis": _class_axis(input)}),
     )
     if backward:
         return result[1]
@@ -90,12 +97,12 @@ def _empty_loss(input: Tensor, *arguments: Any) -> Tensor:
     for name, each in zip(("target", "weight", "pos_weight"), (target, *weights), strict=True):
         if each is not None and each.is_meta and not input.is_meta:
             raise TypeError(f"pylossops.torch: {name} is a meta tensor, but input is not")
-    if reduction != "none":
-        return input.new_empty((), dtype=dtype)
-    if binary:
+    if binary and reduction == "none":
         return torch.empty_like(target, dtype=dtype, device=input.device)
-    axis = _class_axis(input)
-    return input.new_empty(input.shape[:axis] + input.shape[axis + 1 :], dtype=dtype)
+    # Sizes may be symbolic, so the op is asked about stand-ins, whose sizes number the axes from 2.
+    axes = ArraySpec(tuple(range(2, 2 + input.ndim)), "float32")
+    loss = _bound_loss(binary, input, None)(axes, axes, reduction=reduction)
+    return input.new_empty([input.shape[size - 2] for size in loss.shape], dtype=dtype)
 
 
 def _empty_gradient(upstream: Tensor, input: Tensor, *arguments: Any) -> Tensor:

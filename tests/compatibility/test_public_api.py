@@ -33,7 +33,8 @@ softmax_cross_entropy_loss_grad(log_prob, labels, weights, out_grad, reduction='
     ignore_index=None) checked
 
 binary_cross_entropy_with_logits(logits, target, *, weight=None, pos_weight=None, ignore_index=-100,
-    label_smoothing=0.0, reduction='mean', return_grad=False, out_grad=None) checked
+    label_smoothing=0.0, sample_weight=None, reduction='mean', return_grad=False, return_hess=False,
+    out_grad=None) checked
 cross_entropy(logits, target, *, weight=None, ignore_index=-100, label_smoothing=0.0,
     reduction='mean', axis=-1, return_grad=False, out_grad=None) checked
 

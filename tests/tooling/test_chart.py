@@ -12,7 +12,7 @@ from tests.support import peer
 def made_up(setting):
     """Activations alternate between 2x and 8x. Pooling loses, and the other rows win by 3x."""
     peer("torch")
-    from benchmarks.__main__ import BATCHES
+    from benchmarks.rows import BATCHES
 
     def row(case):
         theirs = 0.5 if "pooling" in case.name else 3

@@ -1,0 +1,12 @@
+"""Every row of the CPU benchmark."""
+
+from . import activations, autograd, pooling, sigmoid_loss, softmax_loss
+
+# The rows of a batch are in memory together, and are timed together.
+BATCHES = [
+    sigmoid_loss.CASES,
+    softmax_loss.CASES,
+    *activations.BATCHES,
+    *pooling.BATCHES,
+    autograd.CASES,
+]

@@ -1,0 +1,80 @@
+"""Turns a loss and its two derivatives into a training loss, with all of its keywords."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._types import Array
+from ._common import (
+    Float64,
+    as_float64,
+    broadcast,
+    reduce,
+    reference_op,
+    require,
+    safe_divide,
+    with_shape,
+    write_out,
+)  # fmt: skip
+
+_KEYWORDS = {
+    "ignore_index": None, "sample_weight": None, "reduction": "mean", "return_grad": False,
+    "return_hess": False, "out_grad": None, "out": None, "device": None, "validate": True,
+}  # fmt: skip
+
+
+class Terms(NamedTuple):
+    """What a formula gives for each element."""
+
+    loss: Any
+    grad: Any
+    hess: Any
+    valid: Any = True  # whether the target is in the loss's range
+    weight: Any = 1.0  # unlike sample_weight, it leaves a mean's denominator alone
+
+
+def not_ignored(target: Float64, ignore_index: float | None) -> Any:
+    if ignore_index is None:
+        return np.ones(target.shape, bool)
+    return ~(np.isnan(target) if np.isnan(ignore_index) else abs(target - ignore_index) < 1e-5)
+
+
+def _results(terms: Terms, t: Float64, given: dict[str, Any]) -> Any:
+    share = broadcast("sample_weight", given["sample_weight"], t.shape)
+    share = np.where(not_ignored(t, given["ignore_index"]), share, 0.0)
+    used, weight = (share != 0) & (terms.weight != 0), share * terms.weight
+    require(not given["validate"] or ~used | terms.valid, "a target is outside the loss's range")
+    loss = reduce(np.where(used, weight * terms.loss, 0.0), given["reduction"], share.sum())
+    if not (given["return_grad"] or given["return_hess"]):
+        return loss
+    factor = weight * broadcast("out_grad", given["out_grad"], loss.shape)
+    count = share.sum() if given["reduction"] == "mean" else 1
+    hess = np.where(np.isnan(terms.loss), np.nan, terms.hess)
+    grad, hess = (np.where(used, safe_divide(factor * d, count), 0.0) for d in (terms.grad, hess))
+    return (loss, grad, hess) if given["return_hess"] else (loss, grad)
+
+
+def pointwise_loss(formula: Callable[..., Terms]) -> Callable[..., Array]:
+    """The formula takes float64 predictions and targets, and then its own keywords."""
+    own = inspect.signature(formula).parameters
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default)
+        for name, default in _KEYWORDS.items()
+        if name not in own
+    ]
+    signature = inspect.Signature([*own.values(), *added])
+
+    @functools.wraps(formula)
+    def op(*args: Any, **kwargs: Any) -> Array:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        x = as_float64(bound.args[0])
+        t = with_shape("target", bound.args[1], x.shape)
+        terms = formula(x, t, **{name: bound.kwargs[name] for name in list(own)[2:]})
+        return write_out(_results(terms, t, bound.kwargs), bound.kwargs["out"])
+
+    vars(op)["__signature__"] = signature
+    return reference_op(op)
