@@ -197,7 +197,7 @@ def print_list(name: str, values: list[float], dtype: type[np.floating]) -> None
 def print_definitions(column: int, dtype: type[np.floating]) -> None:
     for fit in FITS:
         coefficients, error = fit_coefficients(fit, fit.terms[column], dtype)
-        print(f"// {fit.identity}. Off by at most {error:.2f} ULP.")
+        print(f"// {fit.identity}. The fit is within {error:.2f} ULP.")
         print_list(f"{fit.name}_COEFFICIENTS", coefficients, dtype)
     for kind, (widths, limit) in HALF_PI_PARTS[dtype].items():
         print("#if MUL_ADD_IS_FUSED" if kind == "fused" else "#else")
@@ -207,7 +207,8 @@ def print_definitions(column: int, dtype: type[np.floating]) -> None:
 
 
 def main() -> None:
-    print("// Written by tools/fit_polynomials.py.\n// clang-format off\n#pragma once\n")
+    print("// Minimax polynomials, lowest power first. Written by tools/fit_polynomials.py.")
+    print("// clang-format off\n#pragma once\n")
     print(f'#include "simd/lanes.h"\n\n#define NORMAL_TAIL_SCALE {NORMAL_TAIL_SCALE}\n')
     print("#if REAL_BITS == 32")
     print_definitions(0, np.float32)

@@ -11,7 +11,7 @@ typedef struct backend backend;
 
 enum { MAX_SCRATCH_BLOCKS = 48 };
 
-// Where one call runs. Functions that take it return false, or NULL, after filling in `failed`.
+// A call's device, stream and scratch. Failing functions set `failed` and return false or NULL.
 typedef struct {
     const backend *backend;
     int device;

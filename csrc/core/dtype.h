@@ -82,7 +82,7 @@ INLINE uint16_t to_bfloat16(float value) {
 
 INLINE float from_float16(uint16_t half) {
     int32_t magnitude = half & 0x7fff;
-    uint32_t rebias = pick_bits(magnitude >= 0x7c00, 224U << 23, 112U << 23);
+    uint32_t rebias = pick_bits(magnitude >= 0x7c00, 224U << 23, 112U << 23); // 112 = 127 - 15
     uint32_t normal = ((uint32_t)magnitude << 13) + rebias;
     uint32_t subnormal = bits_of_float((float)magnitude * 0x1p-24F);
     uint32_t sign = (uint32_t)(half & 0x8000) << 16;

@@ -19,16 +19,16 @@ typedef struct {
     bool (*find_capture)(context *, bool *captured);
     // Copies from the host, whose memory may be reused on return.
     bool (*write)(context *, void *memory, const void *host, int64_t bytes);
-    // Holds the context's stream back until the work so far on `other` is done.
+    // Makes the context's stream wait for the work queued so far on the stream `other`.
     bool (*wait_for)(context *, void *other);
     // Memory for a DeviceArray, in the order of the context's stream. `in_use_elsewhere` says that
     // unknown streams may still be using it.
     void *(*allocate)(context *, int64_t bytes);
     bool (*release)(context *, void *memory, bool in_use_elsewhere);
     bool (*trim)(failure *);
-    // A mark after the work so far. Once `has_passed` says true, the mark is gone.
+    // Records a CUDA event on the context's stream. `has_passed` destroys it on returning true.
     void *(*set_mark)(context *);
-    bool (*has_passed)(context *, void *mark, bool wait);
+    bool (*has_passed)(context *, void *event, bool wait);
 } gpu_backend;
 
 typedef const gpu_backend *gpu_backend_getter(void);

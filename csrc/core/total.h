@@ -17,11 +17,11 @@ typedef struct {
 
 #define TOTAL_SHRINK 0x1p-64
 
-// Knuth's two-sum.
+// Knuth's two-sum, which gives the exact rounding error of an addition of any magnitudes.
 INLINE void compensated_add(compensated *running, double term) {
     double sum = running->sum + term;
-    double term_taken = sum - running->sum;
-    running->error += (running->sum - (sum - term_taken)) + (term - term_taken);
+    double rounded_term = sum - running->sum;
+    running->error += (running->sum - (sum - rounded_term)) + (term - rounded_term);
     running->sum = sum;
 }
 

@@ -1,4 +1,4 @@
-// A strided array that belongs to somebody else, and geometry on it.
+// A non-owning view of a strided array, and operations on its shape and strides.
 #pragma once
 
 #include "core/dtype.h"
@@ -22,7 +22,7 @@ static inline int64_t view_size(const view *array) {
     return (int64_t)size;
 }
 
-// Whether the elements lie side by side, in order, along a single axis.
+// Whether the array is one contiguous axis in native byte order.
 static inline bool view_is_run(const view *array) {
     return array->ndim == 1 && array->strides[0] == dtype_size(array->type) && !array->swapped;
 }
@@ -33,7 +33,7 @@ static inline int64_t broadcast_stride(const view *array, const view *target, in
     return own >= 0 && array->shape[own] != 1 ? array->strides[own] : 0;
 }
 
-// Assignment, without the cost of the unused axes.
+// Assignment that copies only the first `ndim` axes.
 void view_assign(view *to, const view *from);
 
 void view_drop_axis(view *array, int axis);
@@ -43,7 +43,7 @@ bool same_shape(const view *a, const view *b);
 // Whether NumPy would broadcast `array` to the shape of `target`.
 bool broadcasts_to(const view *array, const view *target);
 
-// Lists the axes from the longest stride to the shortest. Broadcast axes keep their places.
+// Lists the axes from the longest stride to the shortest. Broadcast axes keep their positions.
 void stride_order(const view *array, int order[]);
 
 // The axes in C order, or else in the array's memory order.

@@ -1,4 +1,4 @@
-// Plans max pooling for cpu/kernels/pooling.c, and does by itself what fits no tile.
+// Plans max pooling for cpu/kernels/pooling.c, with a scalar fallback for windows that fit no tile.
 #include "cpu/cpu.h"
 #include "cpu/pooling_plan.h"
 #include "cpu/thread_pool.h"
@@ -72,7 +72,7 @@ static void pool_windows(void *job, int64_t chunk, int thread) {
 
 // Blocks
 
-// The most windows whose positions number at most `room`; less than 1 if there is none.
+// How many neighbouring windows fit in `room` positions.
 static int64_t windows_within(window_axis axis, int64_t room) {
     return room < window_span(axis)
                ? 0
@@ -165,8 +165,8 @@ bool cpu_pooling(context *ctx, const pooling_job *job) {
     view_flatten(&flat, job->x, job->x, order, POOLING_DIMS);
     plan.dense_end =
         view_is_run(&flat) ? (uintptr_t)(flat.data + flat.shape[0] * flat.strides[0]) : 0;
-    // The raw tile also takes the block's indices as int64. The odd line spreads tiles over the
-    // cache.
+    // The raw tile also holds the block's indices as int64. An odd number of cache lines keeps the
+    // tiles from aliasing in the cache.
     int64_t windows = plan.block[PLANE] * plan.block[ROW] * plan.block[COLUMN];
     plan.tile_bytes = round_up(larger(keys * key_size, windows * 8) + POOLING_SLACK * 8, 64) | 64;
     int64_t chunks = divide_up(plan.block_count, plan.chunk_blocks);

@@ -12,7 +12,7 @@ enum {
     GROUP_BYTES = 16 * 1024,
     MIN_CHUNK_BYTES = 64 * 1024,
     STREAMED_FROM_BYTES = 32 << 20,
-    STREAMED_PLANE_BYTES = 256 * 1024, // a larger plane would not wait in L2
+    STREAMED_PLANE_BYTES = 256 * 1024, // a larger plane would not fit in L2
 };
 
 // Where a run of gradients goes: number i to sums[i * next + indices[i] * spread].
@@ -21,14 +21,14 @@ typedef struct {
     const char *grads;
     const int64_t *indices;
     int64_t count, next, spread, plane_size;
-} addition;
+} scatter_run;
 
-// Returns the place of the first index that is outside the plane, or `count`.
-typedef int64_t adder(addition);
+// Returns the position of the first index that is outside the plane, or `count`.
+typedef int64_t adder(scatter_run);
 
 // `next` and `spread` are constants for whole planes, where this is inlined.
 #define DEFINE_ADDER(T)                                                                   \
-    INLINE int64_t add_spread_##T(addition run, int64_t next, int64_t spread) {           \
+    INLINE int64_t add_spread_##T(scatter_run run, int64_t next, int64_t spread) {        \
         int64_t first_bad = run.count;                                                    \
         _Pragma("GCC unroll 4") for (int64_t i = 0; i < run.count; i++) {                 \
             int64_t index = run.indices[i];                                               \
@@ -39,7 +39,7 @@ typedef int64_t adder(addition);
         }                                                                                 \
         return first_bad;                                                                 \
     }                                                                                     \
-    static int64_t add_##T(addition run) {                                                \
+    static int64_t add_##T(scatter_run run) {                                             \
         return run.next ? add_spread_##T(run, 1, run.spread) : add_spread_##T(run, 0, 1); \
     }
 DEFINE_ADDER(uint8_t)
@@ -67,7 +67,7 @@ typedef struct {
     int64_t planes, plane_size, windows;
     int64_t group_planes, chunk_planes;
     view dx, grad, argmax; // flattened, in the order of the pass
-    char *sums;            // a group's, for each thread; NULL if dx takes them itself
+    char *sums;            // a group of planes for each thread; NULL to sum directly into dx
     _Atomic int64_t first_bad;
 } gradient_plan;
 
@@ -91,9 +91,9 @@ static const void *fetch(void *staged, const view *array, int64_t start, int64_t
     return staged;
 }
 
-static addition fetch_step(const gradient_plan *plan, staging *staged, int64_t start,
-                           int64_t count) {
-    addition run = {
+static scatter_run fetch_step(const gradient_plan *plan, staging *staged, int64_t start,
+                              int64_t count) {
+    scatter_run run = {
         .grads = (char *)staged->grads, .indices = staged->indices, .plane_size = plan->plane_size};
     if (plan->widens)
         read_reals(plan->kernels, (char *)staged->grads, &plan->grad, start, count);
@@ -124,7 +124,7 @@ static void add_group(gradient_plan *plan, char *sums, int64_t first, int64_t pl
     staging staged;
     for (int64_t done = 0; done < count; done += STEP) {
         int64_t left = smaller(STEP, count - done);
-        addition run = fetch_step(plan, &staged, first * plan->windows + done, left);
+        scatter_run run = fetch_step(plan, &staged, first * plan->windows + done, left);
         run.next = plan->interleaved;
         run.spread = plan->interleaved ? planes : 1;
         while (left > 0) {
@@ -179,7 +179,7 @@ static void run_chunk(void *shared_plan, int64_t chunk, int thread) {
     restore_float_mode(kernel_mode);
 }
 
-// Returns whether dx can take the sums itself, in that order.
+// Flattens the arrays in that order. Returns whether the sums can go directly into dx.
 static bool flatten_all(gradient_plan *plan, const int order[]) {
     const pooling_grad_job *job = plan->job;
     view_flatten(&plan->dx, job->dx, job->dx, order, POOLING_DIMS);

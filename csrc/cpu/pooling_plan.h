@@ -7,7 +7,7 @@
 
 typedef enum {
     ALONG_ROWS,    // a vector holds neighbouring windows of one plane; the tile is padded
-    ACROSS_PLANES, // ... one window of neighbouring planes, for channels-last input
+    ACROSS_PLANES, // a vector holds one window of neighbouring planes, for channels-last input
     TRANSPOSED,    // the same for small planes, which are transposed in registers
 } pooling_lanes;
 

@@ -59,9 +59,8 @@ static void shrink_to(size_t bytes, int blocks) {
         unmap(remove_idle(0));
 }
 
-// The tightest block up to twice the size, and of equals the latest, which the CPU's cache may
-// hold. Failing that, one that the request has just outgrown is dropped, as the new block can
-// replace it.
+// Best fit, up to twice the size; of equals the newest, which may still be in the CPU's cache.
+// Failing that, it unmaps a block that is just too small, as the new block will replace it.
 static block *reuse(size_t bytes) {
     int best = -1;
     int outgrown = -1;

@@ -1,15 +1,15 @@
-// Moves stretches of a strided array to and from dense buffers. `start` and `count` number the
+// Moves ranges of a strided array to and from dense buffers. `start` and `count` number the
 // array's elements in C order. Arrays have one axis at least, as view_flatten leaves them.
 #pragma once
 
 #include "cpu/kernels.h"
 
-// The elements as they are, but in the machine's byte order.
+// Copies elements without conversion, except that the buffer is in native byte order.
 void gather_bytes(char *to, const view *array, int64_t start, int64_t count);
 // May leave `from` byte-swapped.
 void scatter_bytes(const view *array, int64_t start, int64_t count, char *from);
 
-// The same, converting to and from the kernels' precision.
+// Gather and scatter, converting to and from the kernels' precision.
 void read_reals(const kernel_set *, char *to, const view *array, int64_t start, int64_t count);
 void write_reals(const kernel_set *, const view *array, int64_t start, int64_t count,
                  const char *from);
@@ -17,7 +17,7 @@ void write_reals(const kernel_set *, const view *array, int64_t start, int64_t c
 // An array of one axis as aligned reals: itself, or a copy in scratch memory. NULL after a failure.
 const void *as_reals(context *, const kernel_set *, const view *array);
 
-// The address of the stretch if its elements lie side by side in the machine's order, or NULL.
+// The address of the range if it is contiguous and in native byte order, or NULL.
 static inline char *dense_stretch(const view *array, int64_t start, int64_t count) {
     int last = array->ndim - 1;
     if (array->swapped || array->strides[last] != dtype_size(array->type))

@@ -9,13 +9,13 @@
 #include <stdatomic.h>
 #include <time.h>
 
-// Waking a thread costs tens of microseconds, so a worker waits this long for the next call first.
+// Waking a thread costs tens of microseconds, so a worker spins this long before it sleeps.
 enum { SPIN_NANOSECONDS = 200000, WORKER_STACK_BYTES = 1 << 20 };
 
 typedef enum { IDLE, ASSIGNED, WORKING } worker_state;
 
 // Worker 0 is the caller. Each worker starts on its own range of chunks, so that repeated calls
-// find their data in the same core's cache, and then helps the others.
+// find their data in the same core's cache, and then steals from the others.
 typedef struct {
     _Alignas(128) _Atomic int64_t next_chunk;
     int64_t end_chunk;
@@ -156,7 +156,7 @@ static void assign(worker *other) {
     }
 }
 
-// A worker that has not begun is not waited for.
+// Waits for a worker to finish, or cancels its assignment if it has not begun.
 static void join_or_cancel(worker *other) {
     worker_state assigned = ASSIGNED;
     if (atomic_compare_exchange_strong(&other->state, &assigned, IDLE))

@@ -125,7 +125,7 @@ static bool find_capture(context *ctx, bool *captured) {
                 "before or after the capture");
 }
 
-// For what a graph cannot record. Trying it would invalidate the capture.
+// Fails during a graph capture, before a call that cannot be recorded would invalidate it.
 static bool refuse_capture(context *ctx, const char *what) {
     bool captured = false;
     return find_capture(ctx, &captured) &&
@@ -227,7 +227,7 @@ static bool upload(context *ctx, void *memory, const void *host, int64_t bytes) 
     });
 }
 
-// Order
+// Stream ordering and events
 
 static cudaError_t record_event(cudaEvent_t *event, cudaStream_t stream) {
     cudaError_t status = cudaEventCreateWithFlags(event, cudaEventDisableTiming);
@@ -263,10 +263,10 @@ static void *set_mark(context *ctx) {
     return done ? event : nullptr;
 }
 
-static bool has_passed(context *ctx, void *mark, bool wait) {
+static bool has_passed(context *ctx, void *recorded, bool wait) {
     bool passed = true; // also after an error, which ends the GPU's work and fails the next call
     on_device(ctx, "checking an event", [&](cudaStream_t) {
-        cudaEvent_t event = (cudaEvent_t)mark;
+        cudaEvent_t event = (cudaEvent_t)recorded;
         passed = (wait ? cudaEventSynchronize(event) : cudaEventQuery(event)) != cudaErrorNotReady;
         return passed ? cudaEventDestroy(event) : cudaSuccess;
     });

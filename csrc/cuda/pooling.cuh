@@ -1,4 +1,4 @@
-// What the pooling kernels share: their dtypes, and finding their way in four axes.
+// What the pooling kernels share: their dtypes, and indexing in four axes.
 #pragma once
 
 #include "cuda/elements.cuh"
@@ -34,7 +34,7 @@ struct position {
 };
 
 // Numbers an array's elements, or its packs of columns, so that neighbouring threads coalesce.
-struct visit {
+struct traversal {
     int64_t size;
     int64_t shape[POOLING_DIMS];
     bool planes_last;
@@ -46,8 +46,8 @@ static inline planes planes_of(const view *array) {
     return described;
 }
 
-static inline visit visit_of(const view *array, int pack_size) {
-    visit order = {view_size(array) / pack_size};
+static inline traversal traversal_of(const view *array, int pack_size) {
+    traversal order = {view_size(array) / pack_size};
     memcpy(order.shape, array->shape, sizeof order.shape);
     order.shape[COLUMN] /= pack_size;
     order.planes_last =
@@ -55,22 +55,22 @@ static inline visit visit_of(const view *array, int pack_size) {
     return order;
 }
 
-// Takes the innermost coordinate off a number.
-DEVICE int64_t peel(int64_t *number, int64_t size) {
+// Returns *number % size, the innermost coordinate, and leaves the quotient in *number.
+DEVICE int64_t pop_coordinate(int64_t *number, int64_t size) {
     int64_t outer = divide_index(*number, size);
     int64_t inner = *number - outer * size;
     *number = outer;
     return inner;
 }
 
-DEVICE position position_of(const visit &order, int64_t number) {
+DEVICE position position_of(const traversal &order, int64_t number) {
     position at = {};
     if (order.planes_last)
-        at.plane = peel(&number, order.shape[PLANE]);
-    at.column = peel(&number, order.shape[COLUMN]);
-    at.row = peel(&number, order.shape[ROW]);
+        at.plane = pop_coordinate(&number, order.shape[PLANE]);
+    at.column = pop_coordinate(&number, order.shape[COLUMN]);
+    at.row = pop_coordinate(&number, order.shape[ROW]);
     if (!order.planes_last)
-        at.plane = order.shape[BATCH] > 1 ? peel(&number, order.shape[PLANE]) : number;
+        at.plane = order.shape[BATCH] > 1 ? pop_coordinate(&number, order.shape[PLANE]) : number;
     at.batch = order.shape[BATCH] > 1 ? number : 0;
     return at;
 }

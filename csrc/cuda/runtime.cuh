@@ -28,7 +28,7 @@ bool check(failure *, cudaError_t status, const char *doing);
 
 // While a graph is captured, even by another thread, CUDA by default answers calls that it cannot
 // record, such as creating a pool or querying an event, by invalidating the capture. No graph
-// depends on ours being replayed, so they are allowed through.
+// depends on ours being replayed, so relaxed mode permits them.
 template <class Work> cudaError_t in_relaxed_capture_mode(Work work, cudaStream_t stream) {
     cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     cudaError_t status = cudaThreadExchangeStreamCaptureMode(&mode);

@@ -1,4 +1,4 @@
-// Written by tools/fit_polynomials.py.
+// Minimax polynomials, lowest power first. Written by tools/fit_polynomials.py.
 // clang-format off
 #pragma once
 
@@ -7,41 +7,41 @@
 #define NORMAL_TAIL_SCALE 4
 
 #if REAL_BITS == 32
-// e^r - 1 = r + r^2 P(r), |r| <= log(2) / 2. Off by at most 0.26 ULP.
+// e^r - 1 = r + r^2 P(r), |r| <= log(2) / 2. The fit is within 0.26 ULP.
 #define EXP_COEFFICIENTS \
     0.49999997F, 0.16666548F, 0.04166736F, \
     0.008366301F, 0.0013879217F
-// 2 atanh(s) = 2s + s^3 P(s^2), |s| <= 1/3. Off by at most 0.08 ULP.
+// 2 atanh(s) = 2s + s^3 P(s^2), |s| <= 1/3. The fit is within 0.08 ULP.
 #define LOG1P_COEFFICIENTS \
     0.6666641F, 0.4002175F, 0.27998212F, \
     0.2802943F
-// sin(r) = r + r^3 P(r^2), |r| <= pi/4. Off by at most 0.08 ULP.
+// sin(r) = r + r^3 P(r^2), |r| <= pi/4. The fit is within 0.08 ULP.
 #define SIN_COEFFICIENTS \
     -0.16666652F, 0.008332011F, -0.00019495048F
-// cos(r) = 1 + r^2 P(r^2), |r| <= pi/4. Off by at most 0.00 ULP.
+// cos(r) = 1 + r^2 P(r^2), |r| <= pi/4. The fit is within 0.00 ULP.
 #define COS_COEFFICIENTS \
     -0.5F, 0.04166664F, -0.0013887126F, \
     2.4411222e-05F
-// asin(s) = s + s^3 P(s^2), |s| <= 1/2. Off by at most 0.08 ULP.
+// asin(s) = s + s^3 P(s^2), |s| <= 1/2. The fit is within 0.08 ULP.
 #define ASIN_COEFFICIENTS \
     0.16666752F, 0.074953094F, 0.045469154F, \
     0.024184741F, 0.0421584F
-// atan(t) = t + t^3 P(t^2), |t| <= 1/2. Off by at most 0.09 ULP.
+// atan(t) = t + t^3 P(t^2), |t| <= 1/2. The fit is within 0.09 ULP.
 #define ATAN_COEFFICIENTS \
     -0.33333233F, 0.19994168F, -0.14174213F, \
     0.101558276F, -0.05125161F
-// sinh(r) = r + r^3 P(r^2), |r| <= log(2) / 2. Off by at most 0.22 ULP.
+// sinh(r) = r + r^3 P(r^2), |r| <= log(2) / 2. The fit is within 0.22 ULP.
 #define SINH_COEFFICIENTS \
     0.16666543F, 0.008366546F
-// cosh(r) = 1 + r^2 P(r^2), |r| <= log(2) / 2. Off by at most 0.00 ULP.
+// cosh(r) = 1 + r^2 P(r^2), |r| <= log(2) / 2. The fit is within 0.00 ULP.
 #define COSH_COEFFICIENTS \
     0.5F, 0.04166646F, 0.0013935452F
-// a - tanh(a) = a^3 P(a^2), |a| <= 1. Off by at most 0.50 ULP.
+// a - tanh(a) = a^3 P(a^2), |a| <= 1. The fit is within 0.50 ULP.
 #define TANH_COEFFICIENTS \
     0.33333334F, -0.13333413F, 0.053978566F, \
     -0.021915404F, 0.008932568F, -0.003539174F, \
     0.0011583837F, -0.00020831598F
-// e^(a^2/2) Phi(-a) = (1 - u) (1/2 + u P(u)), u = a / (a + 4). Off by at most 0.36 ULP.
+// e^(a^2/2) Phi(-a) = (1 - u) (1/2 + u P(u)), u = a / (a + 4). The fit is within 0.36 ULP.
 #define NORMAL_TAIL_COEFFICIENTS \
     -1.0957679F, 1.3084117F, -0.7974147F, \
     0.06984392F, 0.19097286F, -0.045259345F, \
@@ -57,48 +57,48 @@
 #define REDUCES_UP_TO 0x1p13
 #endif
 #else
-// e^r - 1 = r + r^2 P(r), |r| <= log(2) / 2. Off by at most 0.00 ULP.
+// e^r - 1 = r + r^2 P(r), |r| <= log(2) / 2. The fit is within 0.00 ULP.
 #define EXP_COEFFICIENTS \
     0.5, 0.16666666666666677, 0.04166666666666669, \
     0.008333333333321834, 0.0013888888888884527, 0.00019841269884584442, \
     2.4801587280695434e-05, 2.7557246531146706e-06, 2.755735017377924e-07, \
     2.5108034447384138e-08, 2.0880487718922556e-09
-// 2 atanh(s) = 2s + s^3 P(s^2), |s| <= 1/3. Off by at most 0.01 ULP.
+// 2 atanh(s) = 2s + s^3 P(s^2), |s| <= 1/3. The fit is within 0.01 ULP.
 #define LOG1P_COEFFICIENTS \
     0.6666666666666631, 0.4000000000015622, 0.2857142854795611, \
     0.22222223964414037, 0.1818174408715829, 0.15386556859437955, \
     0.13301009850272008, 0.12105824284481187, 0.08341157393388297, \
     0.17016755330115194
-// sin(r) = r + r^3 P(r^2), |r| <= pi/4. Off by at most 0.05 ULP.
+// sin(r) = r + r^3 P(r^2), |r| <= pi/4. The fit is within 0.05 ULP.
 #define SIN_COEFFICIENTS \
     -0.16666666666666616, 0.008333333333318255, -0.0001984126982643179, \
     2.755731251298547e-06, -2.505057314629585e-08, 1.5886085048501194e-10
-// cos(r) = 1 + r^2 P(r^2), |r| <= pi/4. Off by at most 0.00 ULP.
+// cos(r) = 1 + r^2 P(r^2), |r| <= pi/4. The fit is within 0.00 ULP.
 #define COS_COEFFICIENTS \
     -0.5, 0.04166666666666656, -0.0013888888888867375, \
     2.480158728530259e-05, -2.7557313156877685e-07, 2.087556255494204e-09, \
     -1.135142366671679e-11
-// asin(s) = s + s^3 P(s^2), |s| <= 1/2. Off by at most 0.13 ULP.
+// asin(s) = s + s^3 P(s^2), |s| <= 1/2. The fit is within 0.13 ULP.
 #define ASIN_COEFFICIENTS \
     0.16666666666665408, 0.0750000000033715, 0.04464285682821032, \
     0.03038195914202892, 0.02237175792497053, 0.017359706711796586, \
     0.01388521570502423, 0.012169344552131499, 0.0065273873897526095, \
     0.01952990847830002, -0.016226883730818823, 0.03191410786004879
-// atan(t) = t + t^3 P(t^2), |t| <= 1/2. Off by at most 0.04 ULP.
+// atan(t) = t + t^3 P(t^2), |t| <= 1/2. The fit is within 0.04 ULP.
 #define ATAN_COEFFICIENTS \
     -0.3333333333333298, 0.199999999999031, -0.14285714276385217, \
     0.11111110659615452, -0.09090896244375493, 0.07692073908824264, \
     -0.06663810593665917, 0.058582988339700166, -0.051220056822992244, \
     0.04186504560212194, -0.02743496036988788, 0.010116858895488204
-// sinh(r) = r + r^3 P(r^2), |r| <= log(2) / 2. Off by at most 0.00 ULP.
+// sinh(r) = r + r^3 P(r^2), |r| <= log(2) / 2. The fit is within 0.00 ULP.
 #define SINH_COEFFICIENTS \
     0.16666666666666677, 0.008333333333321376, 0.00019841269886867194, \
     2.7557243376419606e-06, 2.5109355056781033e-08
-// cosh(r) = 1 + r^2 P(r^2), |r| <= log(2) / 2. Off by at most 0.03 ULP.
+// cosh(r) = 1 + r^2 P(r^2), |r| <= log(2) / 2. The fit is within 0.03 ULP.
 #define COSH_COEFFICIENTS \
     0.5000000000000012, 0.04166666666651904, 0.0013888888946204908, \
     2.4801490675503292e-05, 2.7631048890911187e-07
-// a - tanh(a) = a^3 P(a^2), |a| <= 1. Off by at most 0.50 ULP.
+// a - tanh(a) = a^3 P(a^2), |a| <= 1. The fit is within 0.50 ULP.
 #define TANH_COEFFICIENTS \
     0.3333333333333333, -0.13333333333332467, 0.05396825396757844, \
     -0.0218694885152629, 0.008863235189539801, -0.0035921246725178603, \
@@ -106,7 +106,7 @@
     -9.61462302175e-05, 3.790840762259388e-05, -1.4083997401981279e-05, \
     4.593344248759135e-06, -1.1821646387855612e-06, 2.0482149411021092e-07, \
     -1.7343586679058757e-08
-// e^(a^2/2) Phi(-a) = (1 - u) (1/2 + u P(u)), u = a / (a + 4). Off by at most 0.02 ULP.
+// e^(a^2/2) Phi(-a) = (1 - u) (1/2 + u P(u)), u = a / (a + 4). The fit is within 0.02 ULP.
 #define NORMAL_TAIL_COEFFICIENTS \
     -1.0957691216057315, 1.3084617567886758, -0.7980760133895446, \
     0.07384891957234985, 0.17900822699966976, -0.03007905935856485, \

@@ -1,15 +1,16 @@
-// The exponential. A GPU takes CUDA's, which is built on a hardware instruction.
+// The exponential. A GPU takes CUDA's, which is built on a hardware instruction. Errors are the
+// worst measured in float32 on AVX2 and SSE2.
 #pragma once
 
 #include "math/coefficients.h"
 #include "math/constants.h"
 #include "simd/lanes.h"
 
-// log(2) in two parts. The first is short, so that its product with an exponent is exact.
+// log(2) in two parts (Cody-Waite). The first is short, so its product with an exponent is exact.
 #define LN2_HIGH BY_PRECISION(0x1.62e4p-1, 0x1.62e42fefa38p-1)
 #define LN2_LOW BY_PRECISION(0x1.7f7d1cp-20, 0x1.ef35793c7673p-45)
 
-// n, a whole number near x / log(2), and the same as times_power_of_two would shift it.
+// n = round(x / log(2)), with and without the EXPONENT_SHIFT whose addition rounds it.
 FORMULA lane shifted_power(lane x) { return mul_add(x, K(LOG2_E), K(EXPONENT_SHIFT)); }
 FORMULA lane nearest_power(lane x) { return shifted_power(x) - K(EXPONENT_SHIFT); }
 
@@ -33,12 +34,13 @@ FORMULA lane exp_minus_one_moderate(lane x) { return LIBM(expm1)(x); }
 #define EXP_LOWEST BY_PRECISION(-88, -709)
 #define EXP_HIGHEST BY_PRECISION(89, 710)
 
-FORMULA lane exp_reduced(lane r) {
+FORMULA lane exp_reduced(lane r) { // e^r, for |r| <= log(2) / 2
     const real c[] = {1, 1, EXP_COEFFICIENTS};
     return polynomial(r, c, COUNT_OF(c));
 }
 
 // e^x = 2^n e^r, for x <= 0. Exactly 1 at 0, and 0 where the result would be subnormal.
+// Error: 1.2 ULP at -16.93644.
 FORMULA lane exp_nonpositive(lane x) {
     lane n;
     x = at_least(x, K(EXP_LOWEST));
@@ -46,7 +48,7 @@ FORMULA lane exp_nonpositive(lane x) {
     return times_shifted_power(e, n, shifted_power(x));
 }
 
-// The same for an x that is itself rounded, beside whose error that of a one-part log(2) is small.
+// e^x for an x <= 0 that is itself rounded. That error outweighs the error of a one-part log(2).
 FORMULA lane exp_of_rounded(lane x) {
     if (!MUL_ADD_IS_FUSED)
         return exp_nonpositive(x);
@@ -55,14 +57,14 @@ FORMULA lane exp_of_rounded(lane x) {
     return times_shifted_power(exp_reduced(mul_add(n, K(-LN2), x)), n, shifted_power(x));
 }
 
-// The same for any x. The last n, whose 2^n alone would overflow, gives a factor 2 to e^r.
-FORMULA lane exponential(lane x) {
+// e^x for any x. At n = BIAS + 1, where 2^n alone would overflow, it is 2^(n - 1) (2 e^r).
+FORMULA lane exponential(lane x) { // error: 1.2 ULP at -16.93644
     lane n;
     lane e = exp_reduced(reduce_by_ln2(at_most(at_least(x, K(EXP_LOWEST)), K(EXP_HIGHEST)), &n));
     return times_power_of_two(add_where(greater(n, K(BIAS)), e, e), at_most(n, K(BIAS)));
 }
 
-// e^x - 1 = 2^n (e^r - 1) + (2^n - 1), for |x| <= 40.
+// e^x - 1 = 2^n (e^r - 1) + (2^n - 1), for |x| <= 40. Error: 1.7 ULP at 0.39567584.
 FORMULA lane exp_minus_one_moderate(lane x) {
     const real c[] = {EXP_COEFFICIENTS};
     lane n;

@@ -1,10 +1,10 @@
-// Kahan's sum, for each lane. Callers add up a few terms plainly first, which makes it cheap.
+// Kahan summation in each lane. Callers amortise it by first adding a few terms plainly.
 #pragma once
 
 #include "simd/lanes.h"
 
 typedef struct {
-    lane sum, excess;
+    lane sum, excess; // the compensation: the true sum is sum - excess
 } lane_sum;
 
 FORMULA lane_sum no_sum(void) {
@@ -19,7 +19,7 @@ FORMULA void add_finite(lane_sum *running, lane term) {
     running->sum = sum;
 }
 
-// An infinite term would leave NaN as the excess.
+// Also for infinite terms, which would leave NaN as the compensation.
 FORMULA void add_any(lane_sum *running, lane term) {
     add_finite(running, term);
     running->excess = where(less(magnitude(running->excess), K(INFINITY)), running->excess, K(0));

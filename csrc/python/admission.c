@@ -1,10 +1,10 @@
-// Whether a call can use its GPUs now. This is settled before any work is queued, so that a
+// Whether a call can use its GPUs now. This is checked before any work is queued, so that a
 // refusal leaves a CUDA graph capture as it was.
 #include "python/gpu.h"
 #include "python/invocation.h"
 
-static bool admit_array(invocation *call, bool captured, const char *name, const view *array,
-                        const array_handle *handle) {
+static bool check_array_usable(invocation *call, bool captured, const char *name, const view *array,
+                               const array_handle *handle) {
     const char *function = call->c.op->name;
     const context *ctx = &call->c.ctx;
     if (array->device == ctx->device && (array->device == HOST || handle->stream == ctx->stream))
@@ -43,10 +43,10 @@ bool admit_to_gpus(invocation *call) {
     bool fine = true;
     for (int i = 0; fine && i < call->parameter_count; i++)
         fine = !holds_array(call, i) || is_constant(call, i) ||
-               admit_array(call, captured, name_of(&call->c.arguments[i]),
-                           &call->c.arguments[i].array, &call->inputs[i]);
+               check_array_usable(call, captured, name_of(&call->c.arguments[i]),
+                                  &call->c.arguments[i].array, &call->inputs[i]);
     for (int i = 0; fine && i < call->output_count; i++)
-        fine =
-            admit_array(call, captured, "out", &call->outputs[i].array, &call->outputs[i].handle);
+        fine = check_array_usable(call, captured, "out", &call->outputs[i].array,
+                                  &call->outputs[i].handle);
     return fine;
 }

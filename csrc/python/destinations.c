@@ -31,14 +31,14 @@ static int overlaps(const view *a, const view *b) {
 static int overlaps_itself(const view *array) {
     int order[MAX_DIMS];
     stride_order(array, order);
-    int64_t reach = dtype_size(array->type);
+    int64_t extent = dtype_size(array->type);
     for (int rank = array->ndim - 1; rank >= 0 && view_size(array) > 0; rank--) {
         // NOLINTNEXTLINE(*ArrayBound): no view has more than MAX_DIMS axes
         int64_t stride = llabs(array->strides[order[rank]]);
-        if (array->shape[order[rank]] > 1 && stride < reach)
+        if (array->shape[order[rank]] > 1 && stride < extent)
             return answer(
                 call_python("pylossops._overlap", "overlaps_itself", "(N)", layout_of(array)));
-        reach += stride * (array->shape[order[rank]] - 1);
+        extent += stride * (array->shape[order[rank]] - 1);
     }
     return 0;
 }
@@ -64,7 +64,7 @@ static bool check_fit(const view *given, const view *declared, subject about) {
                                 "has elements that share memory, expected each to have its own"));
 }
 
-static bool settle_overlap(invocation *call, int index, subject about) {
+static bool resolve_overlap(invocation *call, int index, subject about) {
     destination *output = &call->outputs[index];
     for (int i = 0; i < index; i++) {
         int found = overlaps(&output->array, &call->outputs[i].array);
@@ -110,7 +110,8 @@ static bool bind_destination(invocation *call, int index, PyObject *given, const
     output->object = Py_NewRef(given);
     return borrow_array(given, about, true, &output->array, &output->handle) &&
            (output->array.device == HOST || require_gpu(chosen->name, output->array.device)) &&
-           check_fit(&output->array, &declared->array, about) && settle_overlap(call, index, about);
+           check_fit(&output->array, &declared->array, about) &&
+           resolve_overlap(call, index, about);
 }
 
 bool bind_destinations(invocation *call, PyObject *out) {

@@ -79,7 +79,7 @@ bool may_free(const gpu_backend *library, int device) {
 typedef struct pending {
     struct pending *next;
     int device;
-    void *mark; // NULL if there is no work to wait for
+    void *event; // NULL if there is no work to wait for
     PyObject *owners;
 } pending;
 
@@ -87,18 +87,18 @@ static pending *in_use;
 
 bool hold_until_done(const char *function, const context *ctx, PyObject *owners) {
     failure failed;
-    context marking;
-    start_context(&marking, ctx->backend, ctx->device, ctx->stream, &failed);
+    context recorder;
+    start_context(&recorder, ctx->backend, ctx->device, ctx->stream, &failed);
     pending *entry = malloc(sizeof *entry);
-    void *mark = entry ? gpu->set_mark(&marking) : NULL;
-    if (!mark) {
+    void *event = entry ? gpu->set_mark(&recorder) : NULL;
+    if (!event) {
         // `owners` is leaked on purpose: nothing can tell when it would be safe to free.
         if (!entry)
             fail(&failed, MEMORY_ERROR, "out of memory");
         free(entry);
         return raise_failure(function, &failed);
     }
-    *entry = (pending){in_use, ctx->device, mark, owners};
+    *entry = (pending){in_use, ctx->device, event, owners};
     in_use = entry;
     return true;
 }
@@ -106,7 +106,7 @@ bool hold_until_done(const char *function, const context *ctx, PyObject *owners)
 void hold_for_now(PyObject *owners) {
     pending *entry = malloc(sizeof *entry);
     if (!entry)
-        return; // leaked, as above
+        return; // `owners` is leaked on purpose, as freeing it now is unsafe
     *entry = (pending){in_use, HOST, NULL, owners};
     in_use = entry;
 }
@@ -122,7 +122,7 @@ void release_finished(bool wait) {
         failure failed;
         context ctx;
         start_context(&ctx, &gpu->table, entry->device, NULL, &failed);
-        if (!entry->mark || gpu->has_passed(&ctx, entry->mark, wait)) {
+        if (!entry->event || gpu->has_passed(&ctx, entry->event, wait)) {
             Py_DECREF(entry->owners);
             free(entry);
         } else {

@@ -17,18 +17,18 @@ bool locate_managed(const char *function, const void *memory, int *device);
 // one that PyTorch or CuPy is making on this thread. For HOST, only the latter is checked.
 bool require_no_capture(const char *function, const gpu_backend *, int device, void *stream);
 
-// The same for the default stream, as a question that leaves any exception as it is.
+// Whether require_no_capture passes for the default stream. Leaves any pending exception as it is.
 bool may_free(const gpu_backend *, int device);
 
 const backend *backend_of(int device);
 
-// Holds `owners` until the work so far in that place is done, and takes over the reference.
+// Holds `owners` until the work queued on the context's stream is done. Steals the reference.
 bool hold_until_done(const char *function, const context *, PyObject *owners);
 
-// Holds `owners` until `release_finished` next runs, and takes over the reference.
+// Holds `owners` until `release_finished` next runs. Steals the reference.
 void hold_for_now(PyObject *owners);
 
-// Lets go of whatever is no longer in use, after waiting for it if asked to. It does nothing
+// Releases the held owners whose GPU work is done, waiting for it if asked to. It does nothing
 // during a capture, which an owner could invalidate by freeing its memory.
 void release_finished(bool wait);
 

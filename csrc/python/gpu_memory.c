@@ -7,7 +7,7 @@
 
 // Shared by the DeviceArray and its DLPack exports, whose deleters may run without the GIL.
 typedef struct {
-    atomic_int users;
+    atomic_int refcount;
     atomic_bool on_other_streams;
     const gpu_backend *library;
     view array;
@@ -23,22 +23,22 @@ static void start_context_of_memory(context *ctx, const gpu_memory *memory, void
 static void drop_capsule(PyObject *capsule);
 
 // Freeing uses the default stream and may wait for the GPU, either of which can invalidate a graph
-// capture. During one, this gives the memory a last user that is dropped by a later call.
-static bool put_off_freeing(gpu_memory *memory) {
+// capture. During one, this keeps one reference for a later call to drop, and returns true.
+static bool defer_free(gpu_memory *memory) {
     PyGILState_STATE gil = PyGILState_Ensure();
     bool capturing = !may_free(memory->library, memory->array.device);
-    PyObject *last_user = capturing ? PyCapsule_New(memory, capsule_name, drop_capsule) : NULL;
-    if (last_user) {
-        memory->users = 1;
-        hold_for_now(last_user);
+    PyObject *last_reference = capturing ? PyCapsule_New(memory, capsule_name, drop_capsule) : NULL;
+    if (last_reference) {
+        memory->refcount = 1;
+        hold_for_now(last_reference);
     }
     PyGILState_Release(gil);
     return capturing;
 }
 
-static void drop_user(void *shared) {
+static void drop_reference(void *shared) {
     gpu_memory *memory = shared;
-    if (--memory->users > 0 || (Py_IsInitialized() && put_off_freeing(memory)))
+    if (--memory->refcount > 0 || (Py_IsInitialized() && defer_free(memory)))
         return;
     failure failed; // nobody to tell; a GPU in that state fails the next call too
     context ctx;
@@ -48,7 +48,7 @@ static void drop_user(void *shared) {
 }
 
 static void drop_capsule(PyObject *capsule) {
-    drop_user(PyCapsule_GetPointer(capsule, capsule_name));
+    drop_reference(PyCapsule_GetPointer(capsule, capsule_name));
 }
 
 // allocate_on_gpu(function, device, dtype, shape, strides), where the strides are dense.
@@ -80,7 +80,7 @@ static PyObject *allocate_on_gpu(PyObject *module, PyObject *arguments) {
     }
     PyObject *capsule = PyCapsule_New(memory, capsule_name, drop_capsule);
     if (!capsule)
-        drop_user(memory);
+        drop_reference(memory);
     return capsule;
 }
 
@@ -106,8 +106,8 @@ static PyObject *export_gpu_memory(PyObject *module, PyObject *arguments) {
         raise_failure("__dlpack__", &failed);
         return NULL;
     }
-    memory->users++;
-    return capsule_of_view(&memory->array, versioned, drop_user, memory);
+    memory->refcount++;
+    return capsule_of_view(&memory->array, versioned, drop_reference, memory);
 }
 
 // describe_array(a, function, argument) gives its device, dtype and shape.

@@ -1,8 +1,8 @@
-// Brings a call's arrays to the place where it runs, and its results back.
+// Copies a call's arrays to the device that it runs on, and its results back.
 #include "python/gpu.h"
 #include "python/invocation.h"
 
-// Makes `array` a dense block of scratch memory in that place, with its axes in `order`.
+// Makes `array` a dense block of the context's scratch memory, with its axes in `order`.
 static bool move_to_scratch(context *ctx, view *array, const int order[]) {
     array->swapped = false;
     array->device = ctx->device;
@@ -64,11 +64,11 @@ static bool on_other_stream(const context *ctx, const view *array, const array_h
     return array->device == ctx->device && ctx->device != HOST && handle->stream != ctx->stream;
 }
 
-// Holds an array's own stream back until our work is done, as that stream may use it next.
-static bool hand_back(const context *ctx, const array_handle *handle) {
-    context home;
-    start_context(&home, ctx->backend, ctx->device, handle->stream, ctx->failed);
-    return gpu->wait_for(&home, ctx->stream);
+// Makes an array's own stream wait for the context's, as that stream may use the array next.
+static bool make_owner_wait(const context *ctx, const array_handle *handle) {
+    context owner;
+    start_context(&owner, ctx->backend, ctx->device, handle->stream, ctx->failed);
+    return gpu->wait_for(&owner, ctx->stream);
 }
 
 static bool stage_input(context *ctx, view *array, const array_handle *handle) {
@@ -117,17 +117,17 @@ static bool prepare_output(context *ctx, destination *output, view *written) {
     return move_to_scratch(ctx, written, order);
 }
 
-static bool deliver_output(context *ctx, const destination *output, const view *written) {
+static bool write_back_output(context *ctx, const destination *output, const view *written) {
     bool delivered = true;
     if (output->staged) {
-        context home;
-        start_context_of(&home, &output->array, &output->handle, ctx->failed);
-        context *writer = home.device == ctx->device ? ctx : &home;
+        context owner;
+        start_context_of(&owner, &output->array, &output->handle, ctx->failed);
+        context *writer = owner.device == ctx->device ? ctx : &owner;
         delivered = transfer(writer, &output->array, ctx, written);
-        delivered &= home.backend->finish(&home);
+        delivered &= owner.backend->finish(&owner);
     }
     return delivered && (!on_other_stream(ctx, &output->array, &output->handle) ||
-                         hand_back(ctx, &output->handle));
+                         make_owner_wait(ctx, &output->handle));
 }
 
 bool execute(invocation *call) {
@@ -140,8 +140,8 @@ bool execute(invocation *call) {
         fine = prepare_output(ctx, &call->outputs[i], &call->c.results[i].array);
     fine = fine && call->c.op->run(&call->c);
     for (int i = 0; fine && i < call->output_count; i++)
-        fine = deliver_output(ctx, &call->outputs[i], &call->c.results[i].array);
+        fine = write_back_output(ctx, &call->outputs[i], &call->c.results[i].array);
     for (int i = 0; i < call->parameter_count; i++)
-        fine &= !borrows_stream[i] || hand_back(ctx, &call->inputs[i]);
+        fine &= !borrows_stream[i] || make_owner_wait(ctx, &call->inputs[i]);
     return ctx->backend->finish(ctx) && fine;
 }

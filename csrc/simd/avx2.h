@@ -44,7 +44,7 @@ FORMULA lane blend(mask m, lane yes, lane no) {
     return chosen;
 }
 
-// Crossing the halves of a vector is slow, so it is left until the end.
+// Shuffles across a vector's 128-bit halves are slow, so even_lanes leaves that to reorder_evens.
 FORMULA lane even_lanes(lane a, lane b) {
     return BY_PRECISION(_mm256_shuffle_ps(a, b, 0x88), _mm256_unpacklo_pd(a, b));
 }

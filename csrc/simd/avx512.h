@@ -47,7 +47,7 @@ FORMULA lane split_exponent(lane x, lane *k) {
     return m;
 }
 
-// A root and a division would take three times as long as mending the 14-bit estimate y with the
+// A root and a division would take three times as long as refining the 14-bit estimate y by the
 // series of (1 - e)^(-1/2), where e = 1 - x y^2.
 FORMULA lane inverse_square_root(lane x) {
     lane y = AVX512(rsqrt14)(x);

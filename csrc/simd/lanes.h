@@ -7,7 +7,7 @@
 //   at_least(x, low), at_most(x, high)    x itself where it is NaN
 //   quotient(a, b)                        a / b, for b well inside the normal range
 //   times_power_of_two(x, n)              for whole n from -BIAS to BIAS; may be 0 at -BIAS
-//   times_shifted_power(x, n, shifted)    the same, sooner, given n + EXPONENT_SHIFT too
+//   times_shifted_power(x, n, shifted)    the same, faster, given n + EXPONENT_SHIFT too
 //   split_exponent(x, &k)                 m, from 3/4 to 3/2, where x = 2^k m. k is log2(x) where
 //                                         that is not finite
 //   each_lane(function, x)                calls a scalar function
@@ -16,10 +16,10 @@
 // and those for CPUs:
 //   load, store, sum_lanes, max_lanes, first_lanes(count), load_float16, store_float16
 //   load_partial, store_partial           touch the first `count` lanes only; the rest load as 0
-//   store_streaming                       to an aligned address, past the caches
+//   store_streaming                       to an aligned address, bypassing the caches
 //   greater_as_integers(a, b)             on the bits, as signed integers
-//   even_lanes(a, b), reorder_evens(x)    every other lane of both, in an order that the second
-//                                         mends, and that it also makes
+//   even_lanes(a, b), reorder_evens(x)    the even lanes of a and b, permuted; reorder_evens is
+//                                         that permutation, and its own inverse
 #pragma once
 
 #include "core/dtype.h"
@@ -45,7 +45,7 @@ typedef uint64_t real_bits;
 #define SIGN_BIT ((real_bits)1 << (REAL_BITS - 1))
 // Adding this rounds a small value to a whole number, which lands in the sum's lowest bits.
 #define ROUNDING_SHIFT BY_PRECISION(0x1.8p23, 0x1.8p52)
-#define EXPONENT_SHIFT (ROUNDING_SHIFT + BIAS) // ... as an exponent field
+#define EXPONENT_SHIFT (ROUNDING_SHIFT + BIAS) // the same, plus the exponent's bias
 
 #if defined(ISA_generic) && !defined(__aarch64__)
 #define MUL_ADD_IS_FUSED 0
@@ -98,12 +98,12 @@ FORMULA lane flip_sign(lane x, lane sign) {
     return from_bits(as_bits(x) ^ (as_bits(sign) & SIGN_BIT));
 }
 
-// Without the cancellation of a rounded square.
+// 1 - x^2, without rounding x^2 first, which would cancel near |x| = 1.
 FORMULA lane one_minus_square(lane x) {
     return MUL_ADD_IS_FUSED ? mul_add(-x, x, K(1)) : (K(1) - x) * (K(1) + x);
 }
 
-// c[0] + c[1] x + c[2] x^2 + ...
+// c[0] + c[1] x + c[2] x^2 + ..., by Horner's rule.
 FORMULA lane polynomial(lane x, const real c[], int count) {
     lane sum = splat(c[count - 1]);
     UNROLL

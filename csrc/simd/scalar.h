@@ -40,7 +40,7 @@ FORMULA lane quotient(lane a, lane b) {
     // The fast path of CUDA's own division, without its test and call for extreme operands.
     lane inverse = __fdividef(1.0F, b);
     lane estimate = a * inverse;
-    lane corrected = mul_add(mul_add(-b, estimate, a), inverse, estimate);
+    lane corrected = mul_add(mul_add(-b, estimate, a), inverse, estimate); // one Newton step
     return corrected == corrected ? corrected : estimate; // an infinite `a` cannot be corrected
 #else
     return a / b;

@@ -36,8 +36,8 @@ FORMULA mask first_lanes(int count) {
     return less(numbers, K(count));
 }
 
-// Each lane's partner at that distance, which is a power of two.
-FORMULA lane partners(lane x, int distance) {
+// Swaps lanes i and i ^ distance: one step of a butterfly reduction.
+FORMULA lane butterfly(lane x, int distance) {
     lane swapped;
     UNROLL
     for (int i = 0; i < LANES; i++)
@@ -48,13 +48,13 @@ FORMULA lane partners(lane x, int distance) {
 FORMULA real sum_lanes(lane x) {
     UNROLL
     for (int distance = LANES / 2; distance > 0; distance /= 2)
-        x += partners(x, distance);
+        x += butterfly(x, distance);
     return x[0];
 }
 
 FORMULA real max_lanes(lane x) {
     UNROLL
     for (int distance = LANES / 2; distance > 0; distance /= 2)
-        x = where(less(x, partners(x, distance)), partners(x, distance), x);
+        x = where(less(x, butterfly(x, distance)), butterfly(x, distance), x);
     return x[0];
 }

@@ -1,11 +1,11 @@
-// Pools the blocks of a plan, with the lanes in each of their directions.
+// Max pooling of one block at a time, vectorised along rows or across planes.
 #include "cpu/cpu.h"
 #include "cpu/kernels/pooling/blocks.h"
 #include "cpu/kernels/pooling/windows.h"
 #include "cpu/kernels/transpose.h"
 
 INLINE window_shape shape_in_tile(const block *work, int64_t row_pitch, int64_t column_pitch) {
-    // Indices wrap where a window reaches outside the plane, and so come right inside it.
+    // Unsigned, as indices may wrap in the padding. Those inside the plane are still exact.
     uint64_t row_index = (uint64_t)work->rows.dilation * (uint64_t)work->columns.size;
     return (window_shape){work->rows.kernel,
                           work->columns.kernel,
@@ -23,7 +23,7 @@ INLINE void fill_keys(key *to, int64_t count, lane value) {
         store(to + i, value);
 }
 
-// Padding is the lowest key. Each fill may run into what is written next.
+// Reads the block into a tile padded with the lowest key. A fill may overrun into the next write.
 static void read_padded(block *work, int64_t pitch) {
     const view *x = work->plan->job->x;
     lane lowest = splat_key(lowest_key(x->type));
@@ -58,9 +58,9 @@ INLINE void take_every(key *restrict to, const key *restrict from, int64_t strid
         to[i] = from[i * stride];
 }
 
-// Deals each row out into `stride` phases, so that one element of neighbouring windows is again
-// neighbouring keys. Returns the size of a phase.
-static int64_t deal_rows(block *work, int64_t pitch) {
+// Splits each row into `stride` phases, by column modulo stride, so that the same element of
+// neighbouring windows is contiguous. Returns the size of a phase.
+static int64_t deinterleave_rows(block *work, int64_t pitch) {
     int64_t stride = work->columns.stride;
     int64_t phase_size = divide_up(pitch, stride);
     key *restrict to = work->tiles[VALUE_TILE];
@@ -104,7 +104,7 @@ INLINE void scan_rows(const block *work, int64_t pitch, window_shape shape, bool
     for (int i = 0; i < LANES; i++)
         lane_starts[i] = (key)window_start(columns, first + i);
 
-    // The next block's memory has the time of this one's comparisons to arrive.
+    // Prefetches the next block behind this one's comparisons.
     const char *ahead = corner_of(x, &work->input) + work->input.count[ROW] * x->strides[ROW];
     int64_t ahead_step = smaller(rows.stride * columns.stride * LANES * dtype_size(x->type), 512);
     lane lowest = splat_key(lowest_key(x->type));
@@ -121,7 +121,7 @@ INLINE void scan_rows(const block *work, int64_t pitch, window_shape shape, bool
                 __builtin_prefetch(ahead + line);
             ahead += ahead_step;
             lane padding = add_keys(padding_above, load(paddings + j));
-            leader best = {lowest, stride == 2 ? reorder_evens(padding) : padding};
+            running_max best = {lowest, stride == 2 ? reorder_evens(padding) : padding};
             scan_windows(&best, 1, tile + j * stride, stride, shape, floats);
             store(values + j, stride == 2 ? reorder_evens(best.value) : best.value);
             store(indices + j,
@@ -150,7 +150,7 @@ INLINE void pool_along_rows(block *work, bool floats) {
     } else if (columns.stride == 1) {
         scan_rows(work, pitch, shape, floats, 0, 1);
     } else {
-        int64_t phase_size = deal_rows(work, pitch);
+        int64_t phase_size = deinterleave_rows(work, pitch);
         pitch = phase_size * columns.stride;
         shape = shape_in_tile(work, pitch, 1);
         shape.column_step =
@@ -160,9 +160,9 @@ INLINE void pool_along_rows(block *work, bool floats) {
     }
 }
 
-// Across planes. A tile has `planes` keys for each position, and windows are cut to the input.
+// Across planes. A tile has `planes` keys for each position, and windows are clipped to the input.
 
-enum { SIDE_BY_SIDE = 4 }; // vectors, which share the cost of the loops over a window
+enum { UNROLLED_VECTORS = 4 }; // they share the overhead of the loops over a window
 
 INLINE int64_t tap_count(taps inside, int64_t dilation) {
     return dilation == 1 ? inside.end - inside.first
@@ -170,11 +170,11 @@ INLINE int64_t tap_count(taps inside, int64_t dilation) {
 }
 
 INLINE void scan_vectors(key *values, key *indices, int vectors, const key *window,
-                         window_shape shape, leader corner, bool floats) {
-    leader best[SIDE_BY_SIDE];
+                         window_shape shape, running_max corner, bool floats) {
+    running_max best[UNROLLED_VECTORS];
     UNROLL
     for (int v = 0; v < vectors; v++)
-        best[v] = (leader){corner.value, K(0)};
+        best[v] = (running_max){corner.value, K(0)};
     scan_windows(best, vectors, window, 1, shape, floats);
     UNROLL
     for (int v = 0; v < vectors; v++) {
@@ -186,7 +186,7 @@ INLINE void scan_vectors(key *values, key *indices, int vectors, const key *wind
 INLINE void scan_planes(const block *work, int64_t planes, bool floats) {
     int64_t row_pitch = work->input.count[COLUMN] * planes;
     window_shape shape = shape_in_tile(work, row_pitch, planes);
-    leader corner = {splat_key(lowest_key(work->plan->job->x->type))};
+    running_max corner = {splat_key(lowest_key(work->plan->job->x->type))};
     key *values = work->tiles[VALUE_TILE];
     key *indices = work->tiles[INDEX_TILE];
     for (int64_t i = 0; i < work->windows.count[ROW]; i++) {
@@ -199,8 +199,8 @@ INLINE void scan_planes(const block *work, int64_t planes, bool floats) {
             const key *window = row + (across.first - work->input.first[COLUMN]) * planes;
             corner.index = splat_key(down.first * work->columns.size + across.first);
             int64_t p = 0;
-            for (; p + SIDE_BY_SIDE * LANES <= planes; p += SIDE_BY_SIDE * LANES)
-                scan_vectors(values + p, indices + p, SIDE_BY_SIDE, window + p, shape, corner,
+            for (; p + UNROLLED_VECTORS * LANES <= planes; p += UNROLLED_VECTORS * LANES)
+                scan_vectors(values + p, indices + p, UNROLLED_VECTORS, window + p, shape, corner,
                              floats);
             for (; p < planes; p += LANES)
                 scan_vectors(values + p, indices + p, 1, window + p, shape, corner, floats);
@@ -210,10 +210,10 @@ INLINE void scan_planes(const block *work, int64_t planes, bool floats) {
     }
 }
 
-static const key *read_unpadded(const block *work, key *tile, bool may_stay) {
+static const key *read_unpadded(const block *work, key *tile, bool allow_in_place) {
     view flat;
     flatten_box(&flat, work, work->plan->job->x, &work->input);
-    if (may_stay && keys_in_place(work, &flat))
+    if (allow_in_place && keys_in_place(work, &flat))
         return keys_in_place(work, &flat);
     int64_t size = box_size(&work->input);
     int64_t run = flat.shape[flat.ndim - 1] >= 64 ? flat.shape[flat.ndim - 1] : size;

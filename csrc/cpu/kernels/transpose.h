@@ -52,7 +52,7 @@ INLINE void transpose(lane square[LANES]) {
 #endif
 }
 
-// A square's worth of the next panel, which is `size` reals on.
+// Prefetches one square's share of the next block of rows, which starts `size` reals later.
 INLINE void prefetch_square(const real *rows, int64_t size, int64_t row, int64_t c,
                             int64_t classes) {
     const real *square = rows + size + row * classes + c * LANES;
@@ -60,13 +60,13 @@ INLINE void prefetch_square(const real *rows, int64_t size, int64_t row, int64_t
         __builtin_prefetch(square + i, 0, 2);
 }
 
-// Partial loads and stores are slow on some CPUs, so a vector runs on into the next rows wherever
-// it then still ends within them.
-INLINE bool square_stays_inside(int64_t row, int64_t c, int64_t count, int64_t classes) {
+// Partial loads and stores are slow on some CPUs, so whole vectors overrun into the following rows
+// wherever they still end inside the buffer.
+INLINE bool square_in_bounds(int64_t row, int64_t c, int64_t count, int64_t classes) {
     return (row + LANES - 1) * classes + c + LANES <= round_up(count, LANES) * classes;
 }
 
-// Both work on whole vectors of rows, and `columns` has room for whole vectors of classes too.
+// Both directions round `count` up to LANES rows. `columns` needs `classes` rounded up likewise.
 
 static void rows_to_columns(real *columns, int64_t pitch, const real *rows, int64_t count,
                             int64_t classes) {
@@ -75,7 +75,7 @@ static void rows_to_columns(real *columns, int64_t pitch, const real *rows, int6
             prefetch_square(rows, count * classes, row, c, classes);
             const real *from = rows + row * classes + c;
             lane square[LANES];
-            if (square_stays_inside(row, c, count, classes)) {
+            if (square_in_bounds(row, c, count, classes)) {
                 UNROLL
                 for (int i = 0; i < LANES; i++)
                     square[i] = load(from + i * classes);
@@ -92,7 +92,7 @@ static void rows_to_columns(real *columns, int64_t pitch, const real *rows, int6
     }
 }
 
-// The last classes go first, so that what runs on is written over.
+// The last classes go first, so that later stores overwrite their overrun into the next row.
 static void columns_to_rows(real *rows, const real *columns, int64_t pitch, int64_t count,
                             int64_t classes) {
     for (int64_t row = 0; row < count; row += LANES) {
@@ -104,7 +104,7 @@ static void columns_to_rows(real *rows, const real *columns, int64_t pitch, int6
             for (int i = 0; i < LANES; i++)
                 square[i] = load(columns + (c + i) * pitch + row);
             transpose(square);
-            if (square_stays_inside(row, c, count, classes)) {
+            if (square_in_bounds(row, c, count, classes)) {
                 UNROLL
                 for (int i = 0; i < LANES; i++)
                     store(to + i * classes, square[i]);

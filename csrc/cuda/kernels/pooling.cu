@@ -6,7 +6,7 @@ namespace {
 struct forward_plan {
     planes x, y, argmax;
     pooling_geometry geometry;
-    visit windows;
+    traversal windows;
 };
 
 // KERNEL is the size of a square window, or 0 for any. Unrolled, its loads are in flight together.
@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(BLOCK, 2) find_maxima(forward_plan plan) {
         taps across = taps_of(columns, at.column);
         Bits best = load(down.first, across.first);
         int64_t best_index = down.first * columns.size + across.first;
-        auto challenge = [&](int64_t h, int64_t w) {
+        auto update_max = [&](int64_t h, int64_t w) {
             Bits bits = load(h, w);
             if (pooling_rank(bits, TYPE) > pooling_rank(best, TYPE)) {
                 best = bits;
@@ -33,16 +33,15 @@ __global__ void __launch_bounds__(BLOCK, 2) find_maxima(forward_plan plan) {
             }
         };
         if constexpr (KERNEL > 0) {
-            // A window that is cut short meets its last row or column again, which cannot win
-            // twice.
+            // A clipped window repeats its last row or column, which cannot change the maximum.
             UNROLL
             for (int tap = 1; tap < KERNEL * KERNEL; tap++)
-                challenge(smaller(down.first + tap / KERNEL, down.end - 1),
-                          smaller(across.first + tap % KERNEL, across.end - 1));
+                update_max(smaller(down.first + tap / KERNEL, down.end - 1),
+                           smaller(across.first + tap % KERNEL, across.end - 1));
         } else {
             for (int64_t h = down.first; h < down.end; h += rows.dilation)
                 for (int64_t w = across.first; w < across.end; w += columns.dilation)
-                    challenge(h, w);
+                    update_max(h, w);
         }
         *(Bits *)address_of(plan.y, at) = best;
         if (plan.argmax.type == DT_INT64)
@@ -67,7 +66,7 @@ template <dtype TYPE, class Bits> forward_kernel *kernel_for(pooling_geometry ge
 
 bool JOIN(cuda_pooling_, REAL_BITS)(context *ctx, const pooling_job *job) {
     forward_plan plan = {planes_of(job->x), planes_of(job->y), planes_of(job->argmax),
-                         job->geometry, visit_of(job->y, 1)};
+                         job->geometry, traversal_of(job->y, 1)};
     forward_kernel *kernel = nullptr;
 #define CHOOSE_TYPE(id, Bits, Element, Sum) \
     if (job->x->type == id)                 \

@@ -11,7 +11,7 @@ namespace {
 struct gradient_plan {
     planes dx, grad, argmax;
     pooling_geometry geometry; // its sizes and counts of windows are set even if it is not known
-    visit elements;
+    traversal elements;
     void *sums; // a plane for each block that scatters
     totals_plan totals;
 };
@@ -48,7 +48,7 @@ DEVICE taps windows_over(const window_axis &axis, int64_t first, int count) {
             smaller(strides_in(first + count - 1 + axis.pad, axis.stride) + 1, axis.windows)};
 }
 
-// A thread has N neighbours in a row, which share the cost of finding their windows.
+// A thread has N neighbours in a row, which amortises finding their windows.
 template <class T, class Sum, int N>
 __global__ void __launch_bounds__(BLOCK, 2) gather_gradients(gradient_plan plan) {
     int64_t found = 0;
@@ -82,7 +82,7 @@ __global__ void __launch_bounds__(BLOCK, 2) gather_gradients(gradient_plan plan)
     leave_part(plan.totals, own);
 }
 
-// A block has a plane at a time, whose sums are whole words whatever the dtype.
+// A block scatters one plane at a time, into sums of 32 or 64 bits, as atomicAdd needs.
 template <class T, class Sum>
 __global__ void __launch_bounds__(BLOCK, 2) scatter_gradients(gradient_plan plan) {
     if (is_skipped(plan.totals))
@@ -96,13 +96,13 @@ __global__ void __launch_bounds__(BLOCK, 2) scatter_gradients(gradient_plan plan
     for (int64_t plane = blockIdx.x;
          plane < plan.elements.shape[BATCH] * plan.elements.shape[PLANE]; plane += gridDim.x) {
         position at = {plane};
-        at.plane = peel(&at.batch, plan.elements.shape[PLANE]);
+        at.plane = pop_coordinate(&at.batch, plan.elements.shape[PLANE]);
         for (int64_t i = threadIdx.x; i < size; i += BLOCK)
             sums[i] = 0;
         __syncthreads();
         for (int64_t i = threadIdx.x; i < windows; i += BLOCK) {
             at.row = i;
-            at.column = peel(&at.row, columns.windows);
+            at.column = pop_coordinate(&at.row, columns.windows);
             int64_t index = index_at(plan.argmax, at);
             if ((uint64_t)index < (uint64_t)size)
                 atomicAdd(sums + index, as_sum<Sum>(*(const T *)address_of(plan.grad, at)));
@@ -112,7 +112,7 @@ __global__ void __launch_bounds__(BLOCK, 2) scatter_gradients(gradient_plan plan
         __syncthreads();
         for (int64_t i = threadIdx.x; i < size; i += BLOCK) {
             at.row = i;
-            at.column = peel(&at.row, columns.size);
+            at.column = pop_coordinate(&at.row, columns.size);
             *(T *)address_of(plan.dx, at) = as_element<T>(((volatile Sum *)sums)[i]);
         }
     }
@@ -134,7 +134,7 @@ bool run(context *ctx, const pooling_grad_job *job, gradient_plan &plan) {
     const view *dx = job->dx;
     if (job->geometry) {
         bool packs = holds_packs(dx, N);
-        plan.elements = visit_of(dx, packs ? N : 1);
+        plan.elements = traversal_of(dx, packs ? N : 1);
         plan.totals.guess = view_size(job->grad);
         plan.totals.guess_held = (bool *)cuda_scratch(ctx, sizeof(bool));
         int64_t blocks = plan.totals.guess_held ? grid_for(ctx, plan.elements.size, 32) : 0;
@@ -159,7 +159,7 @@ bool JOIN(cuda_pooling_grad_, REAL_BITS)(context *ctx, const pooling_grad_job *j
     pooling_geometry sizes = {{job->dx->shape[ROW], job->grad->shape[ROW]},
                               {job->dx->shape[COLUMN], job->grad->shape[COLUMN]}};
     gradient_plan plan = {planes_of(job->dx), planes_of(job->grad), planes_of(job->argmax),
-                          job->geometry ? *job->geometry : sizes, visit_of(job->dx, 1)};
+                          job->geometry ? *job->geometry : sizes, traversal_of(job->dx, 1)};
     plan.totals = totals_into(job->counted, nullptr, nullptr);
     bool done = false;
 #define CHOOSE_TYPE(id, Bits, Element, Sum) \

@@ -1,5 +1,5 @@
-// The hyperbolic functions, their inverses and their gradients. g and d are upstream gradients of
-// the first order, v of the second, and p and q of the third.
+// The hyperbolic functions, their inverses and gradients. Upstream gradients are g and d (first
+// order), v (second), and p and q (third). Errors are the worst in float32, from docs/accuracy.md.
 #pragma once
 
 #include "math/exp.h"
@@ -7,9 +7,10 @@
 #include "math/product.h"
 #include "math/results.h"
 
-// With |x| = n log(2) + r, the addition theorems give sinh |x| (sign -1) and cosh x (sign 1) from
-// those of r, with no division and no cancellation near 0. They are halved until the end, as 2^n
-// overflows before they do.
+// sinh |x| (sign -1) or cosh x (sign 1). With |x| = n log(2) + r, and s for the sign,
+//   e^|x| + s e^-|x| = (2^n + s 2^-n) cosh r + (2^n - s 2^-n) sinh r,
+// which neither divides nor cancels near 0. The powers are quartered, as 2^n overflows before the
+// result does. Error: sinh 2.0 ULP at 0.3835898, cosh 2.0 ULP at -8.025327.
 FORMULA lane sinh_or_cosh(lane x, lane sign) {
     const real s[] = {SINH_COEFFICIENTS};
     const real c[] = {COSH_COEFFICIENTS};
@@ -18,10 +19,11 @@ FORMULA lane sinh_or_cosh(lane x, lane sign) {
     lane square = r * r;
     lane sinh_r = mul_add(r * square, polynomial(square, s, COUNT_OF(s)), r);
     lane cosh_r_minus_one = square * polynomial(square, c, COUNT_OF(c));
-    lane rising = times_power_of_two(K(1), n - K(2));
-    lane falling = times_power_of_two(sign, at_least(K(-2) - n, K(-100)));
-    lane same = rising + falling;
-    return K(2) * (same + mul_add(rising - falling, sinh_r, same * cosh_r_minus_one));
+    lane power = times_power_of_two(K(1), n - K(2));
+    lane inverse_power = times_power_of_two(sign, at_least(K(-2) - n, K(-100)));
+    lane even_part = power + inverse_power;
+    return K(2) *
+           (even_part + mul_add(power - inverse_power, sinh_r, even_part * cosh_r_minus_one));
 }
 
 FORMULA lane sinh_forward(lane x) { return flip_sign(sinh_or_cosh(x, K(-1)), x); }
@@ -29,26 +31,28 @@ FORMULA lane cosh_forward(lane x) { return sinh_or_cosh(x, K(1)); }
 FORMULA lane sinh_grad(lane x, lane g) { return g * cosh_forward(x); }
 FORMULA lane cosh_grad(lane x, lane g) { return g * sinh_forward(x); }
 
-// t / (t + 2), with t = e^2|x| - 1
+// tanh |x| = t / (t + 2), with t = expm1(2|x|) so as not to cancel. Error: 2.4 ULP at 0.12547414.
 FORMULA lane tanh_forward(lane x) {
     lane t = exp_minus_one_moderate(K(2) * at_most(magnitude(x), K(20)));
     return flip_sign(quotient(t, t + K(2)), x);
 }
 
-FORMULA lane tanh_grad(lane y, lane g) { return g * one_minus_square(y); }
+FORMULA lane tanh_grad(lane y, lane g) { return g * one_minus_square(y); } // tanh' = 1 - y^2
 
+// The derivatives of v d (1 - y^2) by y and d.
 FORMULA results tanh_double_grad(lane y, lane d, lane v) {
     return two_results(K(-2) * product_of_three(y, d, v), tanh_grad(y, v));
 }
 
+// The derivatives of p (-2 y d v) + q v (1 - y^2) by y, d and v.
 FORMULA results tanh_triple_grad(lane y, lane d, lane v, lane p, lane q) {
     return three_results(K(-2) * (product_of_three(y, v, q) + product_of_three(d, v, p)),
                          K(-2) * product_of_three(y, v, p),
                          mul_add(K(-2), product_of_three(y, d, p), tanh_grad(y, q)));
 }
 
-// min(a, 1) - tanh(a), for a >= 0. Neither x - tanh(x) nor tanh(x) cancels when taken from it.
-FORMULA lane tanh_shortfall(lane a) {
+// min(a, 1) - tanh(a), for a >= 0: a polynomial below 1, then 2e / (1 + e) with e = exp(-2a).
+FORMULA lane tanh_residual(lane a) {
     const real c[] = {TANH_COEFFICIENTS};
     lane square = a * a;
     lane e = exp_nonpositive(K(-2) * a);
@@ -56,24 +60,26 @@ FORMULA lane tanh_shortfall(lane a) {
                  quotient(e, mul_add(e, K(0.5), K(0.5))));
 }
 
+// a - tanh(a) = max(a - 1, 0) + tanh_residual(a), both terms >= 0. Error: 3.1 ULP at 0.02232019.
 FORMULA lane tanh_shrink_forward(lane x) {
     lane a = magnitude(x);
-    return flip_sign(at_least(a - K(1), K(0)) + tanh_shortfall(a), x);
+    return flip_sign(at_least(a - K(1), K(0)) + tanh_residual(a), x);
 }
 
 FORMULA lane tanh_shrink_grad(lane x, lane g) {
     lane a = magnitude(x);
-    lane tanh_a = at_most(a, K(1)) - tanh_shortfall(a);
-    return g * (tanh_a * tanh_a);
+    lane tanh_a = at_most(a, K(1)) - tanh_residual(a);
+    return g * (tanh_a * tanh_a); // (x - tanh x)' = tanh^2 x. Error: 3.1 ULP at -0.8747563
 }
 
-// log(1 + t), unless `a` is so large that the square in t may have overflowed: then log(2a).
+// log(1 + t), or its asymptote log(2a) where a^2, which t is computed from, may have overflowed.
 FORMULA lane log1p_or_log_twice(lane t, lane a) {
     mask huge = greater(a, K(0x1p60));
     return add_where(huge, log_one_plus(where(huge, a, t)), K(LN2));
 }
 
-// log(1 + a + d), with d = sqrt(1 + a^2) - 1. A Newton step restores what that subtraction cancels.
+// asinh(a) = log1p(a + d), with d = sqrt(1 + a^2) - 1. A Newton step on d (d + 2) = a^2 restores
+// what that subtraction cancels. Error: 1.8 ULP at -0.24848925.
 FORMULA lane asinh_forward(lane x) {
     lane a = magnitude(x);
     lane sum = mul_add(a, a, K(1));
@@ -83,17 +89,19 @@ FORMULA lane asinh_forward(lane x) {
     return flip_sign(log1p_or_log_twice(a + d, a), x);
 }
 
+// acosh(1 + t) = log1p(t + sqrt(t^2 + 2t)), which is accurate near 1. Error: 2.0 ULP at 1.029344.
 FORMULA lane acosh_forward(lane x) {
     lane t = where(less(x, K(1)), K(NAN), x - K(1));
     return log1p_or_log_twice(t + square_root(mul_add(t, t, t + t)), x);
 }
 
+// atanh(a) = log((1 + a) / (1 - a)) / 2 = log1p(2a / (1 - a)) / 2. Error: 2.1 ULP at -0.11543539.
 FORMULA lane atanh_forward(lane x) {
     lane a = magnitude(x);
     return flip_sign(K(0.5) * log_one_plus((a + a) / (K(1) - a)), x);
 }
 
-// 1 / sqrt(x^2 + 1) or 1 / sqrt(x^2 - 1), given that sum. Where it has overflowed, 1 is nothing.
+// asinh' = 1 / sqrt(x^2 + 1) or acosh' = 1 / sqrt(x^2 - 1), given the sum; 1 / |x| on overflow.
 FORMULA lane inverse_root_of(lane sum, lane x) {
     mask huge = equal(sum, K(INFINITY));
     lane inverse = inverse_square_root(sum);
@@ -106,4 +114,4 @@ FORMULA lane acosh_grad(lane x, lane g) {
     return g * inverse_root_of((magnitude(x) - K(1)) * (magnitude(x) + K(1)), x);
 }
 
-FORMULA lane atanh_grad(lane x, lane g) { return g / one_minus_square(x); }
+FORMULA lane atanh_grad(lane x, lane g) { return g / one_minus_square(x); } // 1 / (1 - x^2)

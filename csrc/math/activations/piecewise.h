@@ -4,7 +4,7 @@
 
 #include "math/weigh.h"
 
-FORMULA lane along_slope(lane slope, lane g) { return where(equal(slope, K(0)), K(0), slope * g); }
+FORMULA lane times_slope(lane slope, lane g) { return where(equal(slope, K(0)), K(0), slope * g); }
 
 FORMULA lane relu_forward(lane x) { return at_least(x, K(0)); }
 FORMULA lane relu_grad(lane y, lane g) { return where(greater(y, K(0)), g, K(0)); }
@@ -15,7 +15,7 @@ FORMULA lane leaky_relu_forward(lane x, lane slope) {
 }
 
 FORMULA lane leaky_relu_grad(lane x, lane g, lane slope) {
-    return where(greater(x, K(0)), g, along_slope(slope, g));
+    return where(greater(x, K(0)), g, times_slope(slope, g));
 }
 
 FORMULA lane leaky_relu_double_grad(lane x, lane v, lane slope) {
@@ -56,11 +56,11 @@ FORMULA lane hardtanh_grad(lane x, lane g, lane t_min, lane t_max) {
 }
 
 FORMULA lane hardsigmoid_forward(lane x, lane slope, lane offset) {
-    // Not fused, so that the default kink at -3 is exactly 0, and every back end has it there.
+    // No fused multiply-add, so that the default kink at -3 gives exactly 0 on every back end.
     return hardtanh_forward(weigh(slope, x) + offset, K(0), K(1));
 }
 
 FORMULA lane hardsigmoid_grad(lane y, lane g, lane slope, lane offset) {
     (void)offset;
-    return hardtanh_grad(y, along_slope(slope, g), K(0), K(1));
+    return hardtanh_grad(y, times_slope(slope, g), K(0), K(1));
 }

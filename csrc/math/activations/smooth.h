@@ -1,37 +1,43 @@
-// The sigmoid and the smooth rectifiers. g and d are upstream gradients of the first order, v of
-// the second, and p and q of the third.
+// The sigmoid and the smooth rectifiers. Upstream gradients are g and d (first order), v (second),
+// and p and q (third). Errors are the worst in float32, from docs/accuracy.md.
 #pragma once
 
 #include "math/product.h"
 #include "math/results.h"
 #include "math/sigmoid.h"
 
-FORMULA lane sigmoid_forward(lane x) { return times_sigmoid(K(1), x); }
-FORMULA lane sigmoid_grad(lane y, lane g) { return g * (y * (K(1) - y)); }
+FORMULA lane sigmoid_forward(lane x) { return times_sigmoid(K(1), x); }    // 2.2 ULP at -2.72194
+FORMULA lane sigmoid_grad(lane y, lane g) { return g * (y * (K(1) - y)); } // y' = y (1 - y)
 
+// The derivatives of v d y (1 - y) by y and d.
 FORMULA results sigmoid_double_grad(lane y, lane d, lane v) {
     return two_results(product_of_three(mul_add(K(-2), y, K(1)), d, v), sigmoid_grad(y, v));
 }
 
+// The derivatives of p (1 - 2y) d v + q v y (1 - y) by y, d and v.
 FORMULA results sigmoid_triple_grad(lane y, lane d, lane v, lane p, lane q) {
-    lane bend = mul_add(K(-2), y, K(1));
-    return three_results(mul_add(K(-2), product_of_three(d, v, p), product_of_three(bend, v, q)),
-                         product_of_three(bend, v, p),
-                         product_of_three(bend, d, p) + sigmoid_grad(y, q));
+    lane one_minus_2y = mul_add(K(-2), y, K(1));
+    return three_results(
+        mul_add(K(-2), product_of_three(d, v, p), product_of_three(one_minus_2y, v, q)),
+        product_of_three(one_minus_2y, v, p),
+        product_of_three(one_minus_2y, d, p) + sigmoid_grad(y, q));
 }
 
+// -softplus(-x), whose derivative is sigmoid(-x). Error: 1.9 ULP at 0.4573847.
 FORMULA lane logsigmoid_forward(lane x) { return at_most(x, K(0)) - softplus_neg_abs(x); }
 FORMULA lane logsigmoid_grad(lane x, lane g) { return times_sigmoid(g, -x); }
 
+// With t = beta x, log(1 + e^t) / beta = (x if t > 0) + log1p(e^-|t|) / beta, whose exponential
+// cannot overflow. Error: 2.0 ULP at -0.46278766 for beta = 1; rounding t adds up to 2|t| ULP.
 FORMULA lane softplus_forward(lane x, lane beta, lane threshold) {
     lane t = beta * x;
-    lane bump = softplus_neg_abs(t) * (K(1) / beta);
+    lane correction = softplus_neg_abs(t) * (K(1) / beta);
     if (UNLIKELY(any_lane(less(magnitude(beta), K(0x1p-8))))) {
-        // Such a beta brings back an e^-|t| that has underflowed.
+        // e^-|t| may underflow where e^-|t| / beta does not, so use (root / beta) root.
         lane root = exp_neg_abs(K(0.5) * t);
-        bump = where(greater(magnitude(t), K(60)), root / beta * root, bump);
+        correction = where(greater(magnitude(t), K(60)), root / beta * root, correction);
     }
-    return where(greater(t, threshold), x, add_where(greater(t, K(0)), bump, x));
+    return where(greater(t, threshold), x, add_where(greater(t, K(0)), correction, x));
 }
 
 FORMULA lane softplus_grad(lane x, lane g, lane beta, lane threshold) {
@@ -39,8 +45,8 @@ FORMULA lane softplus_grad(lane x, lane g, lane beta, lane threshold) {
 }
 
 FORMULA lane elu_forward(lane x, lane alpha) {
-    lane tail = exp_minus_one_moderate(at_least(negative_magnitude(x), K(-40)));
-    return where(greater(x, K(0)), x, alpha * tail);
+    lane expm1_x = exp_minus_one_moderate(at_least(negative_magnitude(x), K(-40)));
+    return where(greater(x, K(0)), x, alpha * expm1_x); // 1.0 ULP at -0.28526875 for alpha = 1
 }
 
 FORMULA lane elu_grad(lane x, lane g, lane alpha) {
@@ -53,27 +59,29 @@ FORMULA results elu_double_grad(lane x, lane d, lane v, lane alpha) {
         elu_grad(x, v, alpha));
 }
 
-// Gates: x times something that rises from 0 to 1. Beyond this it is exactly one of them, and
-// clamping x keeps an infinite one from meeting a 0.
-#define GATE_SETTLED 1000
+// Beyond this |x|, the sigmoid gates of SiLU and GELU are exactly 0 or 1. Clamping x to it avoids
+// infinity times 0.
+#define SATURATION 1000
 
-FORMULA lane within_gate(lane x) { return at_most(at_least(x, K(-GATE_SETTLED)), K(GATE_SETTLED)); }
+FORMULA lane saturate(lane x) { return at_most(at_least(x, K(-SATURATION)), K(SATURATION)); }
 
 // x sigmoid(t)
-FORMULA lane gated(lane x, lane t) { return times_sigmoid(at_least(x, K(-GATE_SETTLED)), t); }
+FORMULA lane gated(lane x, lane t) { return times_sigmoid(at_least(x, K(-SATURATION)), t); }
 
-// Its slope sigmoid(t) + lever sigmoid'(t), where lever = x dt/dx, over one denominator.
-FORMULA lane gated_slope(lane t, lane lever) {
+// (x sigmoid(t))' = sigmoid(t) + x_dt sigmoid'(t), where x_dt = x dt/dx. With e = exp(-|t|),
+// sigmoid' = e / (1 + e)^2, so both terms go over that denominator.
+FORMULA lane gated_derivative(lane t, lane x_dt) {
     lane e = exp_neg_abs(t);
-    lane numerator = mul_add(e, where(greater(t, K(0)), lever + K(1), (lever + K(1)) + e),
+    lane numerator = mul_add(e, where(greater(t, K(0)), x_dt + K(1), (x_dt + K(1)) + e),
                              where(greater(t, K(0)), K(1), K(0)));
     return quotient(numerator, mul_add(e, e + K(2), K(1)));
 }
 
-FORMULA lane silu_forward(lane x) { return gated(x, x); }
-FORMULA lane silu_grad(lane x, lane g) { return g * gated_slope(x, within_gate(x)); }
+FORMULA lane silu_forward(lane x) { return gated(x, x); } // error: 3.1 ULP at -3.2152758
+FORMULA lane silu_grad(lane x, lane g) { return g * gated_derivative(x, saturate(x)); }
 
-// (1 + tanh(u)) / 2 = sigmoid(2u), and 2u = GELU_LINEAR x + GELU_CUBIC x^3.
+// GELU's tanh form: (1 + tanh(u)) / 2 = sigmoid(2u), with 2u = GELU_LINEAR x + GELU_CUBIC x^3.
+// Error: 156 ULP at -8.875429, from rounding 2u.
 #define GELU_LINEAR 1.5957691216057308
 #define GELU_CUBIC 0.07135481627260025
 
@@ -82,27 +90,30 @@ FORMULA lane gelu_cubic(lane x, lane cubic) { return x * mul_add(x * x, cubic, K
 FORMULA lane approximate_gelu_forward(lane x) { return gated(x, gelu_cubic(x, K(GELU_CUBIC))); }
 
 FORMULA lane approximate_gelu_grad(lane x, lane g) {
-    lane near = within_gate(x);
-    return g * gated_slope(gelu_cubic(near, K(GELU_CUBIC)), gelu_cubic(near, K(3 * GELU_CUBIC)));
+    lane clamped = saturate(x);
+    return g * gated_derivative(gelu_cubic(clamped, K(GELU_CUBIC)),
+                                gelu_cubic(clamped, K(3 * GELU_CUBIC)));
 }
 
-// The normal distribution has bell(a) tail_ratio(a) of its mass beyond a >= 0.
-FORMULA lane bell(lane a) { return exp_of_rounded(K(-0.5) * a * a); }
+// The normal tail probability is Phi(-a) = gaussian(a) scaled_normal_tail(a), for a >= 0.
+FORMULA lane gaussian(lane a) { return exp_of_rounded(K(-0.5) * a * a); }
 
-FORMULA lane tail_ratio(lane a) {
+FORMULA lane scaled_normal_tail(lane a) {
     const real c[] = {0.5F, NORMAL_TAIL_COEFFICIENTS};
     lane u = quotient(a, a + K(NORMAL_TAIL_SCALE));
     lane sum = polynomial(u, c, COUNT_OF(c));
     return mul_add(-u, sum, sum);
 }
 
+// x Phi(x) = max(x, 0) - |x| Phi(-|x|). Error: 78.1 ULP at -11.339422, from rounding x^2.
 FORMULA lane gelu_forward(lane x) {
     lane a = at_most(magnitude(x), K(40));
-    return mul_add(-a * tail_ratio(a), bell(a), at_least(x, K(0)));
+    return mul_add(-a * scaled_normal_tail(a), gaussian(a), at_least(x, K(0)));
 }
 
+// gelu'(-a) = Phi(-a) - a gaussian(a) / sqrt(2 pi), and gelu'(a) = 1 - gelu'(-a).
 FORMULA lane gelu_grad(lane x, lane g) {
     lane a = at_most(magnitude(x), K(40));
-    lane left = bell(a) * mul_add(a, K(-0.3989422804014327), tail_ratio(a)); // 1 / sqrt(2 pi)
-    return g * where(greater(x, K(0)), K(1) - left, left);
+    lane at_minus_a = gaussian(a) * mul_add(a, K(-0.3989422804014327), scaled_normal_tail(a));
+    return g * where(greater(x, K(0)), K(1) - at_minus_a, at_minus_a);
 }

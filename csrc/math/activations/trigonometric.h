@@ -1,4 +1,5 @@
 // The trigonometric functions, their inverses and their gradients. g is the upstream gradient.
+// Errors are the worst in float32, from docs/accuracy.md.
 #pragma once
 
 #include "math/coefficients.h"
@@ -11,8 +12,8 @@ typedef struct {
     lane_bits n; // in its lowest bits
 } quadrant;
 
-// For x from 0 to REDUCES_UP_TO. pi/2 is taken off in parts, so that r keeps its precision however
-// close x is to a multiple.
+// Cody-Waite range reduction, for x from 0 to REDUCES_UP_TO: n pi/2 is subtracted in parts, so that
+// r keeps its precision however close x is to a multiple of pi/2.
 FORMULA quadrant find_quadrant(lane x) {
     const real parts[] = {HALF_PI_PARTS};
     const real s[] = {SIN_COEFFICIENTS};
@@ -20,23 +21,24 @@ FORMULA quadrant find_quadrant(lane x) {
     lane shifted = mul_add(x, K(1 / HALF_PI), K(ROUNDING_SHIFT));
     lane n = shifted - K(ROUNDING_SHIFT);
     lane r = x;
-    lane lost = K(0); // to rounding, which adds up where there are many parts
+    lane rounding_error = K(0); // of the subtractions, which are more without fused multiply-add
     UNROLL
     for (int i = 0; i < COUNT_OF(parts); i++) {
         lane before = r;
         r = mul_add(n, splat(-parts[i]), r);
-        lost += mul_add(n, splat(-parts[i]), before - r);
+        rounding_error += mul_add(n, splat(-parts[i]), before - r);
     }
-    r = MUL_ADD_IS_FUSED ? r : r + lost;
+    r = MUL_ADD_IS_FUSED ? r : r + rounding_error;
     lane square = r * r;
     quadrant found = {mul_add(r * square, polynomial(square, s, COUNT_OF(s)), r),
                       polynomial(square, c, COUNT_OF(c)), as_bits(shifted)};
     return found;
 }
 
-// sin(x + quarter_turns pi/2), negated where `sign` has its sign bit set.
-FORMULA lane turned_sine(quadrant x, int quarter_turns, lane sign) {
-    lane_bits n = x.n + (real_bits)quarter_turns;
+// sin(x + quadrants pi/2), negated where `sign` has its sign bit set. sin(n pi/2 + r) is sin r,
+// cos r, -sin r or -cos r, by n mod 4.
+FORMULA lane shifted_sine(quadrant x, int quadrants, lane sign) {
+    lane_bits n = x.n + (real_bits)quadrants;
     return flip_sign(where(is_odd(n), x.cos_r, x.sin_r),
                      from_bits(n << (REAL_BITS - 2) ^ as_bits(sign)));
 }
@@ -58,18 +60,19 @@ DEFINE_FALLBACK(cos)
 
 FORMULA mask is_too_large_to_reduce(lane x) { return greater(magnitude(x), K(REDUCES_UP_TO)); }
 
-FORMULA lane sin_forward(lane x) {
-    lane y = turned_sine(find_quadrant(magnitude(x)), 0, x);
+FORMULA lane sin_forward(lane x) { // error: 1.5 ULP at -22.241785
+    lane y = shifted_sine(find_quadrant(magnitude(x)), 0, x);
     mask huge = is_too_large_to_reduce(x);
     return UNLIKELY(any_lane(huge)) ? where(huge, library_sin(x), y) : y;
 }
 
-FORMULA lane cos_forward(lane x) {
-    lane y = turned_sine(find_quadrant(magnitude(x)), 1, K(0));
+FORMULA lane cos_forward(lane x) { // error: 1.5 ULP at -1.3188853
+    lane y = shifted_sine(find_quadrant(magnitude(x)), 1, K(0));
     mask huge = is_too_large_to_reduce(x);
     return UNLIKELY(any_lane(huge)) ? where(huge, library_cos(x), y) : y;
 }
 
+// tan(n pi/2 + r) = sin r / cos r for even n, else -cos r / sin r. Error: 3.4 ULP at -2.3739078.
 FORMULA lane tan_forward(lane x) {
     quadrant q = find_quadrant(magnitude(x));
     mask odd = is_odd(q.n);
@@ -83,33 +86,35 @@ FORMULA lane cos_grad(lane x, lane g) { return -g * sin_forward(x); }
 
 FORMULA lane tan_grad(lane x, lane g) {
     lane cosine = cos_forward(x);
-    return g / (cosine * cosine);
+    return g / (cosine * cosine); // tan' = 1 / cos^2. Error: 5.1 ULP at -2.3697138
 }
 
-// asin(|x|) where |x| <= 1/2. Beyond that, acos(|x|) / 2, which is asin(sqrt((1 - |x|) / 2)).
-FORMULA lane folded_arcsine(lane x, mask *folded) {
+// asin |x| for |x| <= 1/2. Beyond that it sets `reduced`, and gives acos |x| / 2 by the half-angle
+// identity, as asin(sqrt((1 - |x|) / 2)).
+FORMULA lane reduced_arcsine(lane x, mask *reduced) {
     const real c[] = {ASIN_COEFFICIENTS};
     lane a = magnitude(x);
-    *folded = greater(a, K(0.5));
-    lane square = where(*folded, mul_add(a, K(-0.5), K(0.5)), a * a);
-    lane s = where(*folded, square_root(square), a);
+    *reduced = greater(a, K(0.5));
+    lane square = where(*reduced, mul_add(a, K(-0.5), K(0.5)), a * a);
+    lane s = where(*reduced, square_root(square), a);
     return mul_add(s * square, polynomial(square, c, COUNT_OF(c)), s);
 }
 
-FORMULA lane asin_forward(lane x) {
-    mask folded;
-    lane angle = folded_arcsine(x, &folded);
-    return flip_sign(where(folded, mul_add(angle, K(-2), K(HALF_PI)), angle), x);
+FORMULA lane asin_forward(lane x) { // asin = pi/2 - acos. Error: 2.3 ULP at -0.5013164
+    mask reduced;
+    lane angle = reduced_arcsine(x, &reduced);
+    return flip_sign(where(reduced, mul_add(angle, K(-2), K(HALF_PI)), angle), x);
 }
 
-FORMULA lane acos_forward(lane x) {
-    mask folded;
-    lane angle = flip_sign(folded_arcsine(x, &folded), x);
-    lane start = where(less(x, K(0)), K(2 * HALF_PI), K(0));
-    return where(folded, mul_add(angle, K(2), start), K(HALF_PI) - angle);
+FORMULA lane acos_forward(lane x) { // acos(-x) = pi - acos(x). Error: 1.2 ULP at -0.51300496
+    mask reduced;
+    lane angle = flip_sign(reduced_arcsine(x, &reduced), x);
+    lane offset = where(less(x, K(0)), K(2 * HALF_PI), K(0));
+    return where(reduced, mul_add(angle, K(2), offset), K(HALF_PI) - angle);
 }
 
-// atan(a) = pi/4 + atan((a - 1) / (a + 1)) = pi/2 + atan(-1 / a), whichever has the least argument.
+// atan(a) = pi/4 + atan((a - 1) / (a + 1)) = pi/2 + atan(-1 / a), of which one has an argument
+// within 1/2 of 0. Error: 2.0 ULP at 0.53740066.
 FORMULA lane atan_forward(lane x) {
     const real c[] = {ATAN_COEFFICIENTS};
     lane a = magnitude(x);
@@ -122,6 +127,7 @@ FORMULA lane atan_forward(lane x) {
     return flip_sign(where(low, angle, angle + where(high, K(HALF_PI), K(HALF_PI / 2))), x);
 }
 
+// asin' = -acos' = 1 / sqrt(1 - x^2), with 2.1 ULP at -0.8639222, and atan' = 1 / (1 + x^2).
 FORMULA lane asin_grad(lane x, lane g) { return g * inverse_square_root(one_minus_square(x)); }
 FORMULA lane acos_grad(lane x, lane g) { return asin_grad(x, -g); }
 FORMULA lane atan_grad(lane x, lane g) { return g / mul_add(x, x, K(1)); }

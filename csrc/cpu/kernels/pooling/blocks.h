@@ -14,7 +14,7 @@ typedef struct {
     window_axis rows, columns;
     box windows, input;
     key *tiles[POOLING_TILES];
-    const key *keys; // the input, in a tile or where it lies
+    const key *keys; // the input: in a tile, or the array's own memory
 } block;
 
 INLINE int64_t box_size(const box *part) {
@@ -53,7 +53,7 @@ INLINE char *corner_of(const view *array, const box *part) {
     return corner;
 }
 
-// The box, in the order that the block's tiles have.
+// A flat view of that box of the array, with its axes in the order of the block's tiles.
 static void flatten_box(view *flat, const block *work, const view *array, const box *part) {
     static const int planes_first[] = {PLANE, ROW, COLUMN};
     static const int planes_last[] = {ROW, COLUMN, PLANE};
@@ -80,7 +80,7 @@ INLINE void swap_tiles(block *work, int a, int b) {
     work->tiles[b] = first;
 }
 
-// Converts a stretch of the flattened input.
+// Converts a range of the flattened input to keys.
 INLINE void read_keys(key *to, const block *work, const view *flat, int64_t start, int64_t count) {
     const char *raw = dense_stretch(flat, start, count);
     if (!raw) {

@@ -14,7 +14,7 @@ INLINE key lowest_key(dtype type) {
     return (key)(is_float(type) ? as_bits(K(-INFINITY))[0] : SIGN_BIT);
 }
 
-// In the upper half of a float32, a float16 keeps its order. Only NaN has to be made one again.
+// In the upper half of a float32, a float16 keeps its order. Only a NaN needs a new exponent.
 INLINE uint32_t key_of_float16(uint32_t half) {
     return pick_bits((half & 0x7fff) > 0x7c00, 0x7f800000 | half, half << 16);
 }
@@ -44,7 +44,7 @@ static void to_keys(char *restrict to, const char *restrict from, dtype type, in
     }
 }
 
-// Also for indices, as either of their types.
+// Converts keys back to elements, or indices to int32 or int64.
 static void from_keys(char *restrict to, dtype type, const char *restrict from, int64_t count) {
     switch (type) {
 #if REAL_BITS == 32

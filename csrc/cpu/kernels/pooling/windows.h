@@ -5,13 +5,13 @@
 
 typedef struct {
     lane value, index;
-} leader;
+} running_max;
 
 INLINE lane splat_key(int64_t value) { return (lane)((key)value + (lane_integers){0}); }
 INLINE lane add_keys(lane a, lane b) { return from_bits(as_bits(a) + as_bits(b)); }
 
 // The first maximum wins, and NaN is the largest.
-INLINE void challenge(leader *best, lane value, lane index, bool floats) {
+INLINE void update_max(running_max *best, lane value, lane index, bool floats) {
     mask wins = floats
                     ? both(negated(less_equal(value, best->value)), equal(best->value, best->value))
                     : greater_as_integers(value, best->value);
@@ -23,13 +23,13 @@ INLINE void challenge(leader *best, lane value, lane index, bool floats) {
 typedef struct {
     int64_t rows, columns;
     int64_t row_step, column_step;
-    int64_t wrap; // in a row that is dealt into phases, where the last phase ends; else 0
+    int64_t wrap; // the pitch of a row that is deinterleaved by the stride; else 0
     lane row_index, column_index;
 } window_shape;
 
-// Scans `vectors` of windows side by side. Each leader starts as a value to beat, and its index
-// counts from the window's first element. With a stride of 2, lanes are as even_lanes has them.
-INLINE void scan_windows(leader best[], int vectors, const key *window, int stride,
+// Scans `vectors` of windows side by side. The caller initialises `best`, whose indices count from
+// the window's first element. With a stride of 2, lanes are in the order of even_lanes.
+INLINE void scan_windows(running_max best[], int vectors, const key *window, int stride,
                          window_shape shape, bool floats) {
     lane row_index = K(0);
 #pragma GCC unroll 3
@@ -42,7 +42,7 @@ INLINE void scan_windows(leader best[], int vectors, const key *window, int stri
             for (int v = 0; v < vectors; v++) {
                 const key *tap = window + i * shape.row_step + column + v * stride * LANES;
                 lane value = stride == 1 ? load(tap) : even_lanes(load(tap), load(tap + LANES));
-                challenge(&best[v], value, index, floats);
+                update_max(&best[v], value, index, floats);
             }
             index = add_keys(index, shape.column_index);
             column += shape.column_step;
