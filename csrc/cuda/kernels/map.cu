@@ -302,13 +302,13 @@ bool JOIN(cuda_loss_, REAL_BITS)(context *ctx, const loss_job *job) {
     if (!state)
         return false;
     tally *counted = job->checked ? job->checked : &state->counted;
-    totals_plan results = totals_into(counted, job->sum, job->mean ? counted : nullptr);
+    totals_plan last = totals_into(counted, job->sum, job->mean ? counted : nullptr);
     totals_plan count = totals_into(counted, nullptr, nullptr);
     count.counts_by_sum = job->has_sample_weight;
     if (must_count_first(job)) {
         count.found_bad = &state->skip;
     } else {
-        totals_plan first = results;
+        totals_plan first = last;
         first.guess = view_size(job->shape);
         first.guess_held = divides_elements(job) ? &state->skip : nullptr;
         map_job pass = loss_pass(job, divides_elements(job));
@@ -321,8 +321,8 @@ bool JOIN(cuda_loss_, REAL_BITS)(context *ctx, const loss_job *job) {
     bool launched = run_pass(ctx, &pass, count, nullptr);
     if (!launched || !has_results(job))
         return launched;
-    results.counted = nullptr;
-    results.skip = &state->skip;
+    last.counted = nullptr;
+    last.skip = &state->skip;
     pass = loss_pass(job, false);
-    return run_pass(ctx, &pass, results, divides_elements(job) ? counted : nullptr);
+    return run_pass(ctx, &pass, last, divides_elements(job) ? counted : nullptr);
 }
