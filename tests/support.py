@@ -93,6 +93,12 @@ def assert_same_bits(a, b):
     assert a.tobytes() == b.tobytes()
 
 
+def cancelling(rng, size, dtype):
+    """Of both signs and many sizes, and summing to far less than the largest."""
+    half = rng.normal(size=size // 2) * 2.0 ** rng.integers(-20, 20, size // 2)
+    return rng.permutation(np.concatenate([half, -half, np.ones(size % 2)])).astype(dtype)
+
+
 def to_long_double(value):
     if not mpmath.isfinite(value):
         return np.longdouble(float(value))

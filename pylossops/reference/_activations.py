@@ -1,13 +1,14 @@
 """The activations and their first gradients."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from . import _common
 from ._common import Float64, require, weighted, with_shape
-from ._elementwise import elementwise, product
+from ._elementwise import Op, elementwise, product
 
 __all__ = [
     "acos", "acos_grad", "acosh", "acosh_grad", "asin", "asin_grad", "asinh", "asinh_grad", "atan",
@@ -22,162 +23,42 @@ __all__ = [
     "tanh_shrink_grad", "thresholded_relu", "thresholded_relu_grad",
 ]  # fmt: skip
 
-_LN2, _LN10 = math.log(2), math.log(10)
 _erfc = np.vectorize(math.erfc, otypes=[np.float64])
 
 
-# Trigonometric, hyperbolic and logarithmic
+def _pair(name: str, value: Callable[..., Any], gradient: Callable[..., Any]) -> list[Op]:
+    """An op without attributes, and its gradient from ``x`` and the upstream gradient."""
+
+    def forward(x: Float64) -> Any:
+        return value(x)
+
+    def backward(x: Float64, out_grad: Float64) -> Any:
+        return gradient(x, out_grad)
+
+    forward.__name__ = forward.__qualname__ = name
+    backward.__name__ = backward.__qualname__ = f"{name}_grad"
+    return [elementwise(forward), elementwise(backward)]
 
 
-@elementwise
-def sin(x: Float64) -> Any:
-    return np.sin(x)
+def _sqrt_of_square_less_one(x: Float64) -> Any:
+    return np.where(abs(x) > 1e9, abs(x), np.sqrt((abs(x) - 1) * (abs(x) + 1)))
 
 
-@elementwise
-def sin_grad(x: Float64, out_grad: Float64) -> Any:
-    return out_grad * np.cos(x)
-
-
-@elementwise
-def cos(x: Float64) -> Any:
-    return np.cos(x)
-
-
-@elementwise
-def cos_grad(x: Float64, out_grad: Float64) -> Any:
-    return out_grad * -np.sin(x)
-
-
-@elementwise
-def tan(x: Float64) -> Any:
-    return np.tan(x)
-
-
-@elementwise
-def tan_grad(x: Float64, out_grad: Float64) -> Any:
-    return out_grad * (1 + np.tan(x) ** 2)
-
-
-@elementwise
-def asin(x: Float64) -> Any:
-    return np.arcsin(x)
-
-
-@elementwise
-def asin_grad(x: Float64, out_grad: Float64) -> Any:
-    return out_grad / np.sqrt((1 - x) * (1 + x))
-
-
-@elementwise
-def acos(x: Float64) -> Any:
-    return np.arccos(x)
-
-
-@elementwise
-def acos_grad(x: Float64, out_grad: Float64) -> Any:
-    return -out_grad / np.sqrt((1 - x) * (1 + x))
-
-
-@elementwise
-def atan(x: Float64) -> Any:
-    return np.arctan(x)
-
-
-@elementwise
-def atan_grad(x: Float64, out_grad: Float64) -> Any:
-    return out_grad / (1 + x * x)
-
-
-@elementwise
-def sinh(x: Float64) -> Any:
-    return np.sinh(x)
-
-
-@elementwise
-def sinh_grad(x: Float64, out_grad: Float64) -> Any:
-    return out_grad * np.cosh(x)
-
-
-@elementwise
-def cosh(x: Float64) -> Any:
-    return np.cosh(x)
-
-
-@elementwise
-def cosh_grad(x: Float64, out_grad: Float64) -> Any:
-    return out_grad * np.sinh(x)
-
-
-@elementwise
-def asinh(x: Float64) -> Any:
-    return np.arcsinh(x)
-
-
-@elementwise
-def asinh_grad(x: Float64, out_grad: Float64) -> Any:
-    return out_grad / np.hypot(x, 1)
-
-
-@elementwise
-def acosh(x: Float64) -> Any:
-    return np.arccosh(x)
-
-
-@elementwise
-def acosh_grad(x: Float64, out_grad: Float64) -> Any:
-    size = abs(x)
-    return out_grad / np.where(size > 1e9, size, np.sqrt((size - 1) * (size + 1)))
-
-
-@elementwise
-def atanh(x: Float64) -> Any:
-    return np.arctanh(x)
-
-
-@elementwise
-def atanh_grad(x: Float64, out_grad: Float64) -> Any:
-    return out_grad / ((1 - x) * (1 + x))
-
-
-@elementwise
-def log(x: Float64) -> Any:
-    return np.log(x)
-
-
-@elementwise
-def log_grad(x: Float64, out_grad: Float64) -> Any:
-    return out_grad / x
-
-
-@elementwise
-def log2(x: Float64) -> Any:
-    return np.log2(x)
-
-
-@elementwise
-def log2_grad(x: Float64, out_grad: Float64) -> Any:
-    return product(out_grad, over=(x, _LN2))
-
-
-@elementwise
-def log10(x: Float64) -> Any:
-    return np.log10(x)
-
-
-@elementwise
-def log10_grad(x: Float64, out_grad: Float64) -> Any:
-    return product(out_grad, over=(x, _LN10))
-
-
-@elementwise
-def log1p(x: Float64) -> Any:
-    return np.log1p(x)
-
-
-@elementwise
-def log1p_grad(x: Float64, out_grad: Float64) -> Any:
-    return out_grad / (1 + x)
+sin, sin_grad = _pair("sin", np.sin, lambda x, g: g * np.cos(x))
+cos, cos_grad = _pair("cos", np.cos, lambda x, g: g * -np.sin(x))
+tan, tan_grad = _pair("tan", np.tan, lambda x, g: g * (1 + np.tan(x) ** 2))
+asin, asin_grad = _pair("asin", np.arcsin, lambda x, g: g / np.sqrt((1 - x) * (1 + x)))
+acos, acos_grad = _pair("acos", np.arccos, lambda x, g: -g / np.sqrt((1 - x) * (1 + x)))
+atan, atan_grad = _pair("atan", np.arctan, lambda x, g: g / (1 + x * x))
+sinh, sinh_grad = _pair("sinh", np.sinh, lambda x, g: g * np.cosh(x))
+cosh, cosh_grad = _pair("cosh", np.cosh, lambda x, g: g * np.sinh(x))
+asinh, asinh_grad = _pair("asinh", np.arcsinh, lambda x, g: g / np.hypot(x, 1))
+acosh, acosh_grad = _pair("acosh", np.arccosh, lambda x, g: g / _sqrt_of_square_less_one(x))
+atanh, atanh_grad = _pair("atanh", np.arctanh, lambda x, g: g / ((1 - x) * (1 + x)))
+log, log_grad = _pair("log", np.log, lambda x, g: g / x)
+log2, log2_grad = _pair("log2", np.log2, lambda x, g: product(g, over=(x, math.log(2))))
+log10, log10_grad = _pair("log10", np.log10, lambda x, g: product(g, over=(x, math.log(10))))
+log1p, log1p_grad = _pair("log1p", np.log1p, lambda x, g: g / (1 + x))
 
 
 # Smooth

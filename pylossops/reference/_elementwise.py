@@ -4,12 +4,14 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._types import Array
 from ._common import as_float64, broadcast, reference_op, require, write_out
+
+Op: TypeAlias = Callable[..., Array]
 
 _KEYWORDS = [
     inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
@@ -29,7 +31,7 @@ def _convert(parameter: inspect.Parameter, value: Any, shape: tuple[int, ...]) -
     return upstream
 
 
-def elementwise(formula: Callable[..., Any]) -> Callable[..., Array]:
+def elementwise(formula: Callable[..., Any]) -> Op:
     """Adds ``out`` and ``device``, and hands the formula checked float64 arguments."""
     signature = inspect.signature(formula)
     parameters = list(signature.parameters.values())

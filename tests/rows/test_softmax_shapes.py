@@ -210,6 +210,20 @@ def test_nothing_is_written_beside_the_result(ops, dtype):
         assert guarded[0] == guarded[-1] == 7
 
 
+@pytest.mark.parametrize("over", ["target", "out_grad"])
+def test_the_loss_of_a_split_row_over_what_every_part_reads(ops, over):
+    x = logits((2, 70_000))
+    given = {"target": np.float32([69_999, 40_000]), "out_grad": np.float32([2, 3])}
+    want = ops.cross_entropy(x, reduction="none", return_grad=True, **given)
+    if ops.device:  # or the loss would go to a copy
+        given = {name: pylossops.cuda.to_device(each) for name, each in given.items()}
+    _, grad = ops.cross_entropy(
+        x, reduction="none", return_grad=True, out=(given[over], None), **given
+    )
+    assert_same_bits(given[over].numpy() if ops.device else given[over], want[0])
+    assert_same_bits(grad, want[1])
+
+
 def test_results_over_other_inputs(ops):
     x = logits((40, 33), "f8")
     q, shifted = reference.softmax(x[::-1]), np.concatenate([x, x[:1]])

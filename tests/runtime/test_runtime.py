@@ -19,7 +19,7 @@ import pylossops
 from pylossops import _lossops
 from pylossops._runtime import cpu_count
 from tests.backends import ISAS
-from tests.support import ROOT, assert_same_bits, peer, run_python
+from tests.support import ROOT, assert_same_bits, cancelling, peer, run_python
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 LARGE_CALL = """
@@ -39,11 +39,18 @@ def large_call(ops=pylossops, size=300_001):
 
 @pytest.mark.usefixtures("restore_threads")
 def test_same_bits_at_any_thread_count(ops):
-    want = large_call(ops)
+    weight = cancelling(np.random.default_rng(0), 300_001, "f4")
+
+    def call():
+        x = np.ones_like(weight)
+        total = ops.binary_cross_entropy_with_logits(x, x < 0, weight=weight, reduction="sum")
+        return np.append(large_call(ops), total)
+
+    want = call()
     for threads in (1, 3, 8):
         pylossops.set_num_threads(threads)
         assert pylossops.get_num_threads() == pylossops.info()["threads"] == threads
-        assert_same_bits(large_call(ops), want)
+        assert_same_bits(call(), want)
 
 
 @pytest.mark.usefixtures("restore_threads")

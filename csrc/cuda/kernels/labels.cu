@@ -14,7 +14,7 @@ struct label_plan {
     layout<1> joint;
 };
 
-__global__ void __launch_bounds__(BLOCK) count_labels(label_plan plan) {
+__global__ void __launch_bounds__(BLOCK, 2) count_labels(label_plan plan) {
     totals own = no_totals();
     for (int64_t number = grid_thread(); number < plan.size; number += grid_threads()) {
         int64_t offset[1];

@@ -1,0 +1,126 @@
+"""Plants one fault at a time in a copy of the sources, and requires that the tests fail on each."""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+TREE = Path("build/faults")
+COPIED = (
+    "csrc",
+    "pylossops",
+    "tests",
+    "tools",
+    "benchmarks",
+    "setup.py",
+    "pyproject.toml",
+    "README.md",
+)
+
+
+class Fault(NamedTuple):
+    file: str  # under csrc/
+    right: str
+    wrong: str
+    tests: str  # under tests/
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.file.startswith("cuda/")
+
+
+# fmt: off
+FAULTS = {
+    "a dropped sample weight": Fault(
+        "core/loss_job.c", "*input++ = job->sample_weight;", "*input++ = (map_input){NULL, 1};",
+        "pointwise"),
+    "a guess that is never checked": Fault(
+        "cpu/loss.c", "guesses && counted.count", "false && counted.count", "pointwise"),
+    "inputs overwritten after a failed check": Fault(
+        "cpu/loss.c", " && counted.first_bad == NO_POSITION", "", "pointwise"),
+    "chunks that depend on the thread count": Fault(
+        "cpu/map.c", "round_up(divide_up(size, MAX_CHUNKS), TILE_BYTES)",
+        "round_up(divide_up(size, thread_limit()), 32)",
+        "runtime/test_runtime.py::test_same_bits_at_any_thread_count"),
+    "a split that depends on the thread count": Fault(
+        "cpu/rows.c", "bool shares = ", "bool shares = thread_limit() > 1 && ",
+        "runtime/test_repeatability.py"),
+    "parts merged one after another": Fault(
+        "cpu/kernels/rows.c", "middle = first + (end - first) / 2;", "middle = end - 1;",
+        "rows distributed/test_kernels.py"),
+    "a mean that forgets the class weights": Fault(
+        "ops/targets.c", "weighs ? job->weights : NULL", "weighs && false ? job->weights : NULL",
+        "rows"),
+    "a merge that loses the label's logit": Fault(
+        "math/rows/stats.h", "a.picked + b.picked", "a.picked", "rows"),
+    "a sum that follows each rank's own shard": Fault(
+        "ops/shards.c", "storage->shape[job.axis] = 1;", "storage->shape[job.axis] += 1;",
+        "distributed/test_kernels.py"),
+    "a pooling index one past the plane": Fault(
+        "ops/pooling.c", "{plane_size(input_of(c))}", "{plane_size(input_of(c)) + 1}", "pooling"),
+    "a missing barrier after the block's partial sums": Fault(
+        "cuda/reduce.cuh", "value;\n    __syncthreads();", "value;", "rows"),
+    "a missing barrier before a row is overwritten": Fault(
+        "cuda/kernels/rows.cu", "if (plan.team > WARP)\n            __syncthreads();\n        else\n",
+        "if (plan.team <= WARP)\n", "rows"),
+    "every block of a split row picks the label": Fault(
+        "cuda/kernels/rows.cu", " && row.first_pack < plan.team", "", "rows"),
+    "a correcting pass that is always skipped": Fault(
+        "cuda/totals.cuh", "count == (double)plan.guess", "true", "pointwise"),
+}
+# fmt: on
+
+
+def copy_sources() -> None:
+    """The objects stay from one run to the next, so only what a fault touches is compiled again."""
+    for name in COPIED:
+        if Path(name).is_dir():
+            shutil.rmtree(TREE / name, ignore_errors=True)
+            shutil.copytree(name, TREE / name, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
+        else:
+            shutil.copy(name, TREE)
+
+
+def first_failure(fault: Fault) -> str | None:
+    """What the tests say of the tree, or None if they pass. A crash counts, but no other error."""
+    settings = os.environ | {"PYLOSSOPS_CUDA": "0", "SKIP_PEERS": "1", "CFLAGS": ""}
+    build = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
+    subprocess.run(build, cwd=TREE, env=settings, check=True, capture_output=True)
+    where = "emulator" if fault.on_gpu else "not emulator and not hardware"
+    tests = [f"tests/{each}" for each in fault.tests.split()]
+    command = [sys.executable, "-m", "pytest", "-qx", "--tb=no", "-k", where, *tests]
+    done = subprocess.run(command, cwd=TREE, env=settings, capture_output=True, text=True)
+    if failed := re.search(r"^FAILED (\S+)", done.stdout, re.MULTILINE):
+        return failed[1]
+    if done.returncode > 0:
+        sys.exit(done.stdout + done.stderr)
+    return f"signal {-done.returncode}" if done.returncode else None
+
+
+def main() -> str | None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "pattern", nargs="?", default="", help="a regular expression that picks faults"
+    )
+    pattern, missed = parser.parse_args().pattern, []
+    TREE.mkdir(parents=True, exist_ok=True)
+    for name, fault in FAULTS.items():
+        if not re.search(pattern, name):
+            continue
+        copy_sources()
+        source = TREE / "csrc" / fault.file
+        if source.read_text().count(fault.right) != 1:
+            return f"{name}: {fault.file} does not have {fault.right!r} exactly once"
+        source.write_text(source.read_text().replace(fault.right, fault.wrong))
+        caught_by = first_failure(fault)
+        print(f"{name}: {f'caught by {caught_by}' if caught_by else 'MISSED'}", flush=True)
+        missed += [] if caught_by else [name]
+    return f"the tests missed: {', '.join(missed)}" if missed else None
+
+
+if __name__ == "__main__":
+    sys.exit(main())
