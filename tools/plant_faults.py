@@ -65,7 +65,8 @@ FAULTS = {
     "a missing barrier after the block's partial sums": Fault(
         "cuda/reduce.cuh", "value;\n    __syncthreads();", "value;", "rows"),
     "a missing barrier before a row is overwritten": Fault(
-        "cuda/kernels/rows.cu", "if (plan.team > WARP)\n            __syncthreads();\n        else\n",
+        "cuda/kernels/rows.cu",
+        "if (plan.team > WARP)\n            __syncthreads();\n        else\n",
         "if (plan.team <= WARP)\n", "rows"),
     "every block of a split row picks the label": Fault(
         "cuda/kernels/rows.cu", " && row.first_pack < plan.team", "", "rows"),

@@ -47,12 +47,17 @@ typedef struct {
     char outputs[MAX_OUTPUTS][TILE_BYTES];
 } tile_set;
 
+// A division by `real_size` would be a real one, which a small call feels.
+static int64_t reals_in(const map_plan *plan, int64_t bytes) {
+    return plan->real_size == 4 ? bytes / 4 : bytes / 8;
+}
+
 static int64_t padded_bytes(const map_plan *plan, int64_t count) {
     return round_up(count * plan->real_size, BLOCK_BYTES);
 }
 
 static void unroll_repeating_inputs(const map_plan *plan, tile_set *tiles, int64_t count) {
-    int64_t span = padded_bytes(plan, smaller(count, plan->tile_size)) / plan->real_size;
+    int64_t span = reals_in(plan, padded_bytes(plan, smaller(count, plan->tile_size)));
     for (int i = 0; i < plan->arity.arrays; i++) {
         const operand *input = &plan->inputs[i];
         char *tile = tiles->inputs[i];
@@ -124,7 +129,7 @@ static void run_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals
 
 static void run_span(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
                      int64_t end) {
-    int64_t block = BLOCK_BYTES / plan->real_size;
+    int64_t block = reals_in(plan, BLOCK_BYTES);
     while (start < end) {
         int64_t count = plan->needs_tiles ? smaller(plan->tile_size, end - start) : end - start;
         if (plan->row_width)
@@ -192,7 +197,7 @@ static void plan_operand(map_plan *plan, operand *planned, const view *array, co
         choose_walk(plan, planned);
     if (flat->strides[0] == 0 && flat->shape[0] > 1) {
         int64_t period = plan->size / flat->shape[0];
-        planned->period = period <= MAX_PERIOD_BYTES / plan->real_size ? period : 0;
+        planned->period = period <= reals_in(plan, MAX_PERIOD_BYTES) ? period : 0;
     }
 }
 
@@ -205,10 +210,10 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size, int wante
     plan->size = size;
     plan->head = plan->row_width = plan->band_width = 0;
     plan->needs_tiles = false;
-    plan->streams = size >= STREAMED_FROM_BYTES / plan->real_size;
-    plan->tile_size = TILE_BYTES / plan->real_size;
-    plan->chunk_size = larger(MIN_CHUNK_BYTES / plan->real_size,
-                              round_up(divide_up(size, MAX_CHUNKS), TILE_BYTES));
+    plan->streams = size >= reals_in(plan, STREAMED_FROM_BYTES);
+    plan->tile_size = reals_in(plan, TILE_BYTES);
+    plan->chunk_size =
+        larger(reals_in(plan, MIN_CHUNK_BYTES), round_up(divide_up(size, MAX_CHUNKS), TILE_BYTES));
     atomic_init(&plan->gave_up, false);
 
     int order[MAX_DIMS];
@@ -224,7 +229,7 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size, int wante
         plan->chunk_size = round_up(plan->chunk_size,
                                     smaller(BAND_ROWS, size / plan->band_width) * plan->band_width);
     else if (plan->streams && job->outputs[0] && !(wanted & SUMS))
-        plan->head = bytes_to_cache_line(job->outputs[0]->data) / plan->real_size;
+        plan->head = reals_in(plan, bytes_to_cache_line(job->outputs[0]->data));
 }
 
 bool cpu_map_totals(context *ctx, const map_job *job, int wanted, chunk_totals *totals) {
@@ -234,6 +239,10 @@ bool cpu_map_totals(context *ctx, const map_job *job, int wanted, chunk_totals *
         return true;
     map_plan plan;
     plan_map(&plan, job, size, wanted);
+    if (size <= plan.chunk_size) {
+        run_chunk(&plan, 0, 0, totals);
+        return true;
+    }
     int64_t chunks = divide_up(size - plan.head, plan.chunk_size);
     return parallel_totals(ctx, chunks, threads_for(chunks), run_chunk, &plan,
                            wanted ? totals : NULL);

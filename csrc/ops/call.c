@@ -12,11 +12,13 @@ int start_call(op_call *c, const op *chosen) {
     c->op = chosen;
 #define CLEAR_ROLE(name) c->name = &absent;
     ROLES(CLEAR_ROLE)
-    int count = 0;
+    int count = c->option_count = 0;
     for (; count < MAX_PARAMETERS && chosen->parameters[count].name; count++) {
         const parameter *spec = c->arguments[count].spec = &chosen->parameters[count];
         if (spec->role)
             *(const argument **)((char *)c + spec->role) = &c->arguments[count];
+        if (spec->kind == REAL && spec->rule)
+            c->options[c->option_count++] = &c->arguments[count];
     }
     c->result_count = c->warning_count = 0;
     c->loss = c->output = c->hess = NULL;
@@ -25,22 +27,11 @@ int start_call(op_call *c, const op *chosen) {
     return count;
 }
 
-map_input input_from(const op_call *c, const argument *given) {
-    const view *array = &given->array;
-    if (!given->given)
-        return (map_input){NULL, 1};
-    if (array->device != HOST || view_size(array) != 1)
-        return (map_input){array, 0};
+map_input single_input(const op_call *c, const view *array) {
     double value = element_value(array->data, array->type, array->swapped);
     // A CPU kernel would flush a subnormal on its way back from double to float.
     bool is_lost = c->ctx.device == HOST && array->type != DT_FLOAT64 && fabs(value) < FLT_MIN;
     return is_lost ? (map_input){array, 0} : (map_input){NULL, value};
-}
-
-void copy_options(const op_call *c, double options[]) {
-    for (int i = 0; c->op->parameters[i].name; i++)
-        if (c->op->parameters[i].kind == REAL && !c->op->parameters[i].role)
-            *options++ = c->arguments[i].real;
 }
 
 void warn_if(op_call *c, bool condition, const char *text) {

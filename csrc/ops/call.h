@@ -72,6 +72,8 @@ typedef struct {
     const op *op;
 #define DECLARE_ROLE(name) const argument *name;
     ROLES(DECLARE_ROLE)
+    int option_count;
+    const argument *options[MAX_PARAMETERS]; // the numbers that have a rule, in their order
     argument arguments[MAX_PARAMETERS];
 
     int result_count;
@@ -115,10 +117,18 @@ static inline const view *array_of(const result *declared) {
 
 // An argument as an input; 1 if it is not given. A single value on the host becomes a constant,
 // which spares a GPU the copy.
-map_input input_from(const op_call *, const argument *);
+map_input single_input(const op_call *, const view *);
+static inline map_input input_from(const op_call *c, const argument *given) {
+    if (!given->given)
+        return (map_input){NULL, 1};
+    bool is_single = given->array.device == HOST && view_size(&given->array) == 1;
+    return is_single ? single_input(c, &given->array) : (map_input){&given->array, 0};
+}
 
-// Copies the numbers that have no role, in their order: a formula's own options.
-void copy_options(const op_call *, double options[]);
+static inline void copy_options(const op_call *c, double options[]) {
+    for (int i = 0; i < c->option_count; i++)
+        options[i] = c->options[i]->real;
+}
 
 // Has the binding raise a UserWarning if `condition` holds.
 void warn_if(op_call *, bool condition, const char *text);

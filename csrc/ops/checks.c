@@ -42,12 +42,9 @@ static bool require_number(op_call *c, const argument *given) {
 }
 
 bool require_numbers(op_call *c) {
-    for (int i = 0; c->op->parameters[i].name; i++) {
-        const argument *given = &c->arguments[i];
-        if (given->spec->kind == REAL && given->spec->rule && given->given &&
-            !require_number(c, given))
+    for (int i = 0; i < c->option_count; i++)
+        if (!require_number(c, c->options[i]))
             return false;
-    }
     return true;
 }
 

@@ -11,6 +11,7 @@ bool require_broadcast(op_call *, const argument *, const view *target, const ch
 enum { UNCHECKED, ANY, NOT_ZERO, NOT_NEGATIVE, NOT_BELOW_PREVIOUS, UNIT_INTERVAL };
 // An option of a formula.
 #define NUMBER(name, its_rule) {#name, REAL, .rule = (its_rule)}
+#define LABEL_SMOOTHING NAMED(label_smoothing, REAL, .rule = UNIT_INTERVAL)
 
 // Holds each number to its rule.
 bool require_numbers(op_call *);

@@ -71,9 +71,7 @@ static const char *const mode_names[] = {"standard", "paddle_op", "paddle_op_202
 static bool run_binary(op_call *c) {
     static const pointwise_loss by_mode[] = {LOSS_weighted_sigmoid_loss, LOSS_paddle_sigmoid_loss,
                                              LOSS_paddle_2023_sigmoid_loss};
-    double smoothing = 0;
-    copy_options(c, &smoothing);
-    return c->pos_weight->given || smoothing != 0
+    return c->pos_weight->given || c->label_smoothing->real != 0
                ? run_formula(c, by_mode[c->pos_weight_mode->integer])
                : run(c);
 }
@@ -95,7 +93,7 @@ const op pointwise_ops[] = {
     POINTWISE_LOSSES(DEFINE_LOSS, )
     {"binary_cross_entropy_with_logits", plan_training, run_binary, LOSS_sigmoid_loss,
      .parameters = {TRAINING_PARAMETERS("logits"), OPTIONAL_WEIGHTS(weight),
-                    OPTIONAL_WEIGHTS(pos_weight), NUMBER(label_smoothing, UNIT_INTERVAL)}},
+                    OPTIONAL_WEIGHTS(pos_weight), LABEL_SMOOTHING}},
     {"sigmoid_cross_entropy_with_logits", plan_paddle, run_binary, LOSS_sigmoid_loss,
      .parameters = {PADDLE_PARAMETERS}},
     {"sigmoid_cross_entropy_with_logits_", plan_paddle, run_binary, LOSS_sigmoid_loss,

@@ -8,7 +8,7 @@
 #define CLASS_WEIGHTS(name) {name, ARRAY, AS(weight), .optional = true, .shared = true}
 #define CROSS_ENTROPY_PARAMETERS \
     {"logits", ARRAY, AS(x)}, NAMED(target, ARRAY), CLASS_WEIGHTS("weight"), \
-    IGNORED_LABEL_PARAMETER, NAMED(label_smoothing, REAL, .rule = UNIT_INTERVAL), REDUCTION, \
+    IGNORED_LABEL_PARAMETER, LABEL_SMOOTHING, REDUCTION, \
     NAMED(return_grad, FLAG), OUT_GRAD(.optional = true), VALIDATE
 // clang-format on
 

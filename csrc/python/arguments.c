@@ -138,6 +138,7 @@ static bool read_argument(PyObject *value, const parameter *spec, subject about,
 }
 
 bool read_arguments(invocation *call, PyObject *const values[], int count) {
+    call->has_gpu_input = false;
     for (int i = 0; i < count; i++) {
         const parameter *spec = &call->c.op->parameters[i];
         argument *read = &call->c.arguments[i];
@@ -147,6 +148,8 @@ bool read_arguments(invocation *call, PyObject *const values[], int count) {
         if (read->given && !read_argument(values[i], spec, about, read, &call->inputs[i]))
             return false;
         call->dry_run |= call->inputs[i].origin == ARRAY_SPEC;
+        call->has_gpu_input |=
+            call->inputs[i].owner && read->array.device != HOST && spec->kind != SHAPE;
     }
     return true;
 }
@@ -163,10 +166,7 @@ bool choose_device(invocation *call, PyObject *device) {
         chosen_device = (int)PyLong_AsLong(number);
         Py_DECREF(number);
     }
-    bool needs_gpu = chosen_device != HOST;
-    for (int i = 0; i < call->parameter_count; i++)
-        needs_gpu |= holds_array(call, i) && call->c.arguments[i].array.device != HOST;
-    if (needs_gpu && !require_gpu(chosen->name, chosen_device))
+    if ((chosen_device != HOST || call->has_gpu_input) && !require_gpu(chosen->name, chosen_device))
         return false;
     void *stream = chosen_device == home ? main_handle(call)->stream : NULL;
     start_context(&call->c.ctx, backend_of(chosen_device), chosen_device, stream, &call->c.failed);

@@ -13,7 +13,8 @@ typedef struct {
 
 typedef struct {
     op_call c;
-    bool dry_run;        // it checks its arguments, and returns an ArraySpec for each result
+    bool dry_run; // it checks its arguments, and returns an ArraySpec for each result
+    bool has_gpu_input;
     int parameter_count; // how many of `inputs` are filled in
     array_handle inputs[MAX_PARAMETERS];
     int output_count; // how many of `outputs` are

@@ -33,21 +33,20 @@ static bool hold_for_gpu(const invocation *call, int device, const array_handle 
 }
 
 static bool run_and_hold(invocation *call) {
-    if (gpu && !admit_to_gpus(call))
+    if (!gpu)
+        return run_op(call) || raise_failure(call->c.op->name, &call->c.failed);
+    if (!admit_to_gpus(call))
         return false;
     int devices[MAX_PARAMETERS] = {0}; // as they are before staging
     for (int i = 0; i < call->parameter_count; i++)
         devices[i] = holds_array(call, i) ? call->c.arguments[i].array.device : HOST;
     bool done = run_op(call);
     bool held = true;
-    if (gpu) {
-        release_finished(false);
-        for (int i = 0; i < call->parameter_count; i++)
-            held = hold_for_gpu(call, devices[i], &call->inputs[i]) && held;
-        for (int i = 0; i < call->output_count; i++)
-            held =
-                hold_for_gpu(call, call->outputs[i].array.device, &call->outputs[i].handle) && held;
-    }
+    release_finished(false);
+    for (int i = 0; i < call->parameter_count; i++)
+        held = hold_for_gpu(call, devices[i], &call->inputs[i]) && held;
+    for (int i = 0; i < call->output_count; i++)
+        held = hold_for_gpu(call, call->outputs[i].array.device, &call->outputs[i].handle) && held;
     return done ? held : raise_failure(call->c.op->name, &call->c.failed);
 }
 

@@ -132,16 +132,17 @@ static bool write_back_output(context *ctx, const destination *output, const vie
 
 bool execute(invocation *call) {
     context *ctx = &call->c.ctx;
+    bool moves_inputs = ctx->device != HOST || call->has_gpu_input;
     bool borrows_stream[MAX_PARAMETERS] = {false};
     bool fine = true;
-    for (int i = 0; fine && i < call->parameter_count; i++)
+    for (int i = 0; moves_inputs && fine && i < call->parameter_count; i++)
         fine = !holds_array(call, i) || prepare_input(call, i, &borrows_stream[i]);
     for (int i = 0; fine && i < call->output_count; i++)
         fine = prepare_output(ctx, &call->outputs[i], &call->c.results[i].array);
     fine = fine && call->c.op->run(&call->c);
     for (int i = 0; fine && i < call->output_count; i++)
         fine = write_back_output(ctx, &call->outputs[i], &call->c.results[i].array);
-    for (int i = 0; i < call->parameter_count; i++)
+    for (int i = 0; moves_inputs && i < call->parameter_count; i++)
         fine &= !borrows_stream[i] || make_owner_wait(ctx, &call->inputs[i]);
     return ctx->backend->finish(ctx) && fine;
 }
