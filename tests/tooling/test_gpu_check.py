@@ -91,6 +91,7 @@ def test_the_time_limit_keeps_the_output_and_ends_the_children(tmp_path):
         ("echo 'a PASSED'", "memcheck: passed", None),
         (f"{REFUSAL}; exit 1", "memcheck: NOT RUN (compute-sanitizer does not support", None),
         (f"{REFUSAL}; echo 'a PASSED'", "memcheck: NOT RUN", None),
+        (f"printf 'tests/a.py::t[hardware] '; {REFUSAL}; exit 1", "memcheck: NOT RUN", None),
         ("echo 'a PASSED'; exit 1", "memcheck: FAILED (exit status 1", "memcheck"),
         ("echo '========= ERROR SUMMARY: 0 errors'", "memcheck: FAILED (no test ran", "memcheck"),
         (None, "memcheck: FAILED ([Errno 2] No such file", "memcheck"),
@@ -153,6 +154,23 @@ def test_what_is_lacking_is_named_before_any_step(main, tmp_path, monkeypatch):
     assert main() == "the build failed"
     monkeypatch.setattr(gpu_check, "NEEDED", ["numpy", "not_installed"])
     assert main() == "these packages are needed: not_installed"
+
+
+@pytest.mark.parametrize("usable", [False, True])
+def test_a_listed_gpu_must_also_run_a_kernel(tmp_path, monkeypatch, usable):
+    card = f"cuda._gpu_names = lambda: ['A card']; cuda.is_available = lambda: {usable}"
+    program = f"from pylossops import cuda; {card}; {gpu_check.LIST_GPUS}"
+    monkeypatch.setattr(gpu_check, "LIST_GPUS", program)
+    monkeypatch.chdir(ROOT)
+    assert gpu_check.has_gpu(tmp_path) == usable
+    assert summary(tmp_path).startswith("GPUs: A card\n" if usable else "GPUs: A card. no kernel")
+
+
+def test_a_driver_that_hangs(main, tmp_path, monkeypatch):
+    monkeypatch.setattr(gpu_check, "LIST_GPUS", "import time; time.sleep(60)")
+    monkeypatch.setattr(gpu_check, "LIST_SECONDS", 0.1)
+    assert main() == "no GPU can be used"
+    assert summary(tmp_path).endswith("GPUs: no answer in 0.1 s\n")
 
 
 def test_an_outer_time_limit_ends_the_running_step(tmp_path):

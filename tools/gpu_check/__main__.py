@@ -13,7 +13,11 @@ from .runner import PASSED, note, run, run_all
 from .steps import BUILD, REHEARSAL_SECONDS, checks, find_sanitizer
 
 NEEDED = Path(__file__).with_name("requirements.txt").read_text().split()
-LIST_GPUS = "import pylossops; print(*pylossops.cuda._gpu_names(), sep=', ')"
+LIST_GPUS = (
+    "from pylossops import cuda; print(*cuda._gpu_names(), sep=', ', flush=True);"
+    " raise SystemExit(0 if cuda.is_available() else 'no kernel can run on the current one')"
+)
+LIST_SECONDS = 20
 
 
 def parse_options() -> argparse.Namespace:
@@ -32,11 +36,15 @@ def parse_options() -> argparse.Namespace:
 
 def has_gpu(folder: Path) -> bool:
     command = [sys.executable, "-c", LIST_GPUS]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=20)
-    names = done.stdout.strip()
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=LIST_SECONDS)
+    except subprocess.TimeoutExpired:
+        note(folder, f"GPUs: no answer in {LIST_SECONDS} s")
+        return False
+    names, usable = done.stdout.strip() or "none", done.returncode == 0
     reason = done.stderr.strip().rpartition("\n")[2]
-    note(folder, f"GPUs: {names or f'none. {reason}'}")
-    return bool(names)
+    note(folder, f"GPUs: {names}" if usable else f"GPUs: {names}. {reason}")
+    return usable
 
 
 def main() -> str | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PASSED, FAILED, REFUSED = "passed", "FAILED", "NOT RUN"
-REFUSAL = re.compile(r"^=+ Error: Device not supported", re.MULTILINE)
+REFUSAL = re.compile(r"=+ Error: Device not supported")  # may follow a test's name on its line
 PASSED_TEST = re.compile(r"\bPASSED\b")
 SHOWN_LINES = 20
 
