@@ -4,12 +4,12 @@ VENV ?= .venv
 RUN := $(VENV)/bin/python
 
 .PHONY: build demo test test-peers gpu-check package-check cross-check accuracy bench
-.PHONY: stress sanitize lint format clean gpu-rehearsal cuda12-check oldest-check
+.PHONY: stress sanitize lint format clean gpu-rehearsal cuda12-check oldest-check oldest-torch-check
 
 # Without a GPU the kernels could not run, and they take most of a build's time.
 ifeq ($(shell nvidia-smi -L 2>/dev/null | grep '^GPU '),)
 demo test test-peers stress sanitize accuracy bench lint format: export PYLOSSOPS_CUDA ?= 0
-oldest-check cuda12-check package-check cross-check: export PYLOSSOPS_CUDA ?= 0
+oldest-check oldest-torch-check cuda12-check package-check cross-check: export PYLOSSOPS_CUDA ?= 0
 endif
 
 $(RUN):
@@ -74,6 +74,21 @@ OLDEST_NUMPY = $(shell sed -n 's/^dependencies = .*"numpy>=\([0-9.]*\)".*/numpy=
 build/oldest/ready: pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/python -m pip install --quiet --no-compile $(OLDEST_NUMPY) pytest mpmath ml_dtypes setuptools
+	touch $@
+
+# On Linux, PyPI's PyTorch brings gigabytes of CUDA libraries, so CI leaves this out.
+oldest-torch-check: $(VENV)/has-demo build/oldest-torch/ready
+	$(REBUILD)
+	build/oldest-torch/bin/python -c "import torch; print('PyTorch', torch.__version__)"
+	build/oldest-torch/bin/python -m pytest $(PYTEST_ARGS) \
+		tests/torch tests/interop tests/distributed/test_processes.py
+
+OLDEST_TORCH = $(shell sed -n 's/^torch = .*"torch>=\([0-9.]*\)".*/torch==\1.*/p' pyproject.toml)
+
+build/oldest-torch/ready: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile $(OLDEST_TORCH_PIP_ARGS) "$(OLDEST_TORCH)"
+	$(@D)/bin/python -m pip install --quiet --no-compile numpy pytest mpmath ml_dtypes setuptools
 	touch $@
 
 # PyPI's CUDA 12 packages have no nvcc, so this one is conda-forge's.
