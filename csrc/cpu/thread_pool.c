@@ -3,11 +3,16 @@
 
 #include "cpu/float_mode.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 // Waking a thread costs tens of microseconds, so a worker spins this long before it sleeps.
 enum { SPIN_NANOSECONDS = 200000, WORKER_STACK_BYTES = 1 << 20 };
@@ -101,16 +106,61 @@ static void *work(void *own_slot) {
 }
 
 #ifdef __linux__
-static cpu_set_t worker_cpus;
+static bool asks_for_binding(const char *variable) {
+    const char *value = getenv(variable); // NOLINT(concurrency-mt-unsafe)
+    return value && *value && !strcasestr(value, "false") && !strcasestr(value, "disabled") &&
+           !strcasestr(value, "none");
+}
 
-void allow_workers_on(int cpu) { CPU_SET((size_t)cpu, &worker_cpus); }
+// Adds the CPUs of every "place" of an OpenMP runtime, if `own` is its first.
+static void add_places(void *runtime, const cpu_set_t *own, cpu_set_t *all) {
+    int (*places)(void) = (int (*)(void))dlsym(runtime, "omp_get_num_places");
+    int (*size)(int) = (int (*)(int))dlsym(runtime, "omp_get_place_num_procs");
+    void (*list)(int, int *) = (void (*)(int, int *))dlsym(runtime, "omp_get_place_proc_ids");
+    cpu_set_t seen = {0};
+    for (int i = 0; places && size && list && i < places() && size(i) <= CPU_SETSIZE; i++) {
+        int cpus[CPU_SETSIZE];
+        list(i, cpus);
+        for (int left = size(i); left > 0; left--)
+            CPU_SET((size_t)cpus[left - 1], &seen);
+        if (i == 0 && !CPU_EQUAL(&seen, own))
+            return;
+    }
+    CPU_OR(all, all, &seen);
+}
 
-// If this fails, as for an empty set, the thread stays on its creator's CPUs.
+// OpenMP binds the thread that loads it to its first place, and new threads inherit that. Its list
+// of places is then the only record of what the process was given. Any other mask is the user's.
+static int unbound_cpus(cpu_set_t *all) {
+    cpu_set_t own;
+    if (!(asks_for_binding("OMP_PROC_BIND") || asks_for_binding("OMP_PLACES") ||
+          asks_for_binding("GOMP_CPU_AFFINITY") || asks_for_binding("KMP_AFFINITY")) ||
+        sched_getaffinity(0, sizeof own, &own) != 0)
+        return 0;
+    *all = own;
+    // Asking would start a runtime that binds on first use, so a thread with every CPU does not.
+    bool narrowed = CPU_COUNT(&own) < sysconf(_SC_NPROCESSORS_ONLN);
+    FILE *maps = narrowed ? fopen("/proc/self/maps", "re") : NULL;
+    for (char line[4200]; maps && fgets(line, sizeof line, maps);) {
+        *strchrnul(line, '\n') = 0;
+        bool named =
+            strstr(line, "/libgomp") || strstr(line, "/libiomp") || strstr(line, "/libomp");
+        void *runtime = named ? dlopen(strchr(line, '/'), RTLD_LAZY | RTLD_NOLOAD) : NULL;
+        if (runtime) // It stays open, as unloading a runtime under its threads is never safe.
+            add_places(runtime, &own, all);
+    }
+    return !maps || fclose(maps) == 0 ? CPU_COUNT(all) : 0;
+}
+
+int unbound_cpu_count(void) { return unbound_cpus(&(cpu_set_t){0}); }
+
 static void set_affinity(pthread_t thread) {
-    (void)pthread_setaffinity_np(thread, sizeof worker_cpus, &worker_cpus);
+    cpu_set_t cpus;
+    if (unbound_cpus(&cpus))
+        (void)pthread_setaffinity_np(thread, sizeof cpus, &cpus);
 }
 #else
-void allow_workers_on(int cpu) { (void)cpu; }
+int unbound_cpu_count(void) { return 0; }
 static void set_affinity(pthread_t thread) { (void)thread; }
 #endif
 

@@ -8,8 +8,8 @@ enum { MAX_THREADS = 256 };
 void set_thread_limit(int limit);
 int thread_limit(void);
 
-// Lets workers that start from now on use this CPU. Without any, they get those of their caller.
-void allow_workers_on(int cpu);
+// How many CPUs the caller would have, had OpenMP not bound it, or 0 if that is not set to bind.
+int unbound_cpu_count(void);
 
 // How many threads to ask `parallel_for` for.
 int threads_for(int64_t chunks);

@@ -16,8 +16,7 @@ static PyObject *call_op(PyObject *capsule, PyObject *const values[], Py_ssize_t
 }
 
 // dry_run(op, *arguments) makes a call's checks and describes its results, but does not run it.
-static PyObject *dry_run(PyObject *module, PyObject *const values[], Py_ssize_t count) {
-    (void)module;
+static PyObject *dry_run(PyObject *Py_UNUSED(module), PyObject *const values[], Py_ssize_t count) {
     if (count == 0 || !PyCFunction_Check(values[0]) ||
         PyCFunction_GET_FUNCTION(values[0]) != AS_METHOD(call_op))
         return PyErr_Format(PyExc_TypeError, "dry_run(): expected an op and its arguments");
@@ -39,14 +38,11 @@ static bool add_op(PyObject *ops, const op *added) {
 __attribute__((visibility("default"))) int pylossops_thread_limit(void);
 int pylossops_thread_limit(void) { return thread_limit(); }
 
-static PyObject *get_threads(PyObject *module, PyObject *unused) {
-    (void)module;
-    (void)unused;
+static PyObject *get_threads(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     return PyLong_FromLong(thread_limit());
 }
 
-static PyObject *set_threads(PyObject *module, PyObject *arguments) {
-    (void)module;
+static PyObject *set_threads(PyObject *Py_UNUSED(module), PyObject *arguments) {
     int limit = 0;
     if (!PyArg_ParseTuple(arguments, "i", &limit))
         return NULL;
@@ -54,23 +50,16 @@ static PyObject *set_threads(PyObject *module, PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
-static PyObject *allow_cpu(PyObject *module, PyObject *number) {
-    (void)module;
-    long cpu = PyLong_AsLong(number);
-    if (PyErr_Occurred())
-        return NULL;
-    allow_workers_on((int)cpu);
-    Py_RETURN_NONE;
+static PyObject *unbound_cpus(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+    return PyLong_FromLong(unbound_cpu_count());
 }
 
-static PyObject *use_isa(PyObject *module, PyObject *arguments) {
-    (void)module;
+static PyObject *use_isa(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *cap = NULL;
     return PyArg_ParseTuple(arguments, "z", &cap) ? Py_BuildValue("z", choose_isa(cap)) : NULL;
 }
 
-static PyObject *limit_cache(PyObject *module, PyObject *limit) {
-    (void)module;
+static PyObject *limit_cache(PyObject *Py_UNUSED(module), PyObject *limit) {
     size_t bytes = PyLong_AsSize_t(limit);
     if (PyErr_Occurred())
         return NULL;
@@ -78,15 +67,11 @@ static PyObject *limit_cache(PyObject *module, PyObject *limit) {
     Py_RETURN_NONE;
 }
 
-static PyObject *cache_size(PyObject *module, PyObject *unused) {
-    (void)module;
-    (void)unused;
+static PyObject *cache_size(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     return PyLong_FromSize_t(cached_bytes());
 }
 
-static PyObject *free_cache(PyObject *module, PyObject *unused) {
-    (void)module;
-    (void)unused;
+static PyObject *free_cache(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     return free_idle_memory("empty_cache") ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -94,7 +79,7 @@ static PyMethodDef methods[] = {
     {"dry_run", AS_METHOD(dry_run), METH_FASTCALL, NULL},
     {"get_threads", get_threads, METH_NOARGS, NULL},
     {"set_threads", set_threads, METH_VARARGS, NULL},
-    {"allow_cpu", allow_cpu, METH_O, NULL},
+    {"unbound_cpus", unbound_cpus, METH_NOARGS, NULL},
     {"use_isa", use_isa, METH_VARARGS, NULL},
     {"limit_cache", limit_cache, METH_O, NULL},
     {"cache_size", cache_size, METH_NOARGS, NULL},

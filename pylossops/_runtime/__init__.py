@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import _lossops, cuda
 from .._version import VERSION
-from .cpu_count import cpus_before_openmp, usable_cpus
+from .cpu_count import usable_cpus
 
 __all__ = ["empty_cache", "get_num_threads", "info", "set_num_threads"]
 
@@ -118,8 +118,6 @@ def _register_with_threadpoolctl() -> None:
 
 _isa = _choose_isa()
 set_num_threads(_default_threads())
-for _cpu in cpus_before_openmp():
-    _lossops.allow_cpu(_cpu)
 _cache_mb = _own_setting("PYLOSSOPS_CACHE_MB", 0)
 _lossops.limit_cache((_DEFAULT_CACHE_MB if _cache_mb is None else _cache_mb) << 20)
 _register_with_threadpoolctl()

@@ -168,6 +168,29 @@ assert len(os.sched_getaffinity(0)) == 1
 
 
 @linux_only
+@pytest.mark.parametrize("imports", ["pylossops", "pylossops, torch", "torch, pylossops"])
+@pytest.mark.parametrize(
+    "setting", ["OMP_PROC_BIND=true", "OMP_PROC_BIND=FALSE", "KMP_AFFINITY=disabled"]
+)
+def test_a_later_affinity_confines_the_workers(imports, setting):
+    if "torch" in imports:
+        peer("torch")
+    # With binding, a mask of the first CPU alone could not be told from OpenMP's own.
+    chosen = {(max if setting.endswith("true") else min)(os.sched_getaffinity(0))}
+    check = f"""
+import os, {imports}
+os.sched_setaffinity(0, {chosen})
+{LARGE_CALL}
+before = set(os.listdir("/proc/self/task"))
+pylossops.set_num_threads(3)
+call()
+workers = set(os.listdir("/proc/self/task")) - before
+assert [os.sched_getaffinity(int(each)) for each in workers] == [{chosen}] * 2
+"""
+    run_python(check, **dict([setting.split("=")]))
+
+
+@linux_only
 def test_openmp_binding_does_not_widen_what_the_process_was_given():
     peer("sklearn")
     pin = f"import os; os.sched_setaffinity(0, [{max(os.sched_getaffinity(0))}])"
