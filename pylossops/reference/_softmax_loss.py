@@ -10,6 +10,7 @@ from ._common import (
     as_float64,
     broadcast,
     holds_floats,
+    on_host,
     reduce,
     reference_op,
     require,
@@ -78,8 +79,9 @@ def _classify_labels(
     name: str, given: ArrayLike, classes: int, ignore_index: int | None, validate: bool
 ) -> tuple[Any, Any]:
     """For each label, whether it is not ignored, and whether it is also not certainly a class."""
-    label, dtype = as_float64(given), str(getattr(given, "dtype", "")).lower().split(".")[-1]
-    exact = {"bfloat16": 2**8, "float16": 2**11, "float32": 2**24, ">f2": 2**11, ">f4": 2**24}
+    host = on_host(given)  # which widens a bfloat16 tensor
+    dtype = "bfloat16" if str(getattr(given, "dtype", "")) == "torch.bfloat16" else host.dtype.name
+    label, exact = as_float64(host), {"bfloat16": 2**8, "float16": 2**11, "float32": 2**24}
     first = exact.get(dtype, classes)  # whole numbers beyond it are rounded
     rounded = (classes > first + 1) & (label >= first) & (label - label // first < classes)
     not_ignored = np.asarray(

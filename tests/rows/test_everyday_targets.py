@@ -18,6 +18,7 @@ from tests.support import (
     assert_same_bits,
     f32,
     inf,
+    peer,
 )
 
 
@@ -95,6 +96,31 @@ def test_a_label_that_may_have_been_rounded(ops, name, dtype, first):
         ]:
             with pytest.raises(ValueError, match="pass integers"):
                 call(module, classes, label, ignore_index=ignore_index)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[np.float16(4097)], (np.array(4097, BFLOAT16),), np.array([4097], ">f2")],
+    ids=["list", "tuple", "swapped"],
+)
+def test_a_rounded_label_however_it_is_held(ops, labels):
+    for each in (ops, reference):
+        with pytest.raises(ValueError, match="pass integers"):
+            each.cross_entropy(np.zeros((1, 5000), "f4"), labels)
+
+
+def test_a_rounded_label_in_a_bfloat16_tensor(ops):
+    labels = peer("torch").tensor([300]).bfloat16()
+    for each in (ops, reference):
+        with pytest.raises(ValueError, match="pass integers"):
+            each.cross_entropy(np.zeros((1, 5000), "f4"), labels)
+
+
+def test_a_negative_label_is_not_blamed_on_rounding(ops):
+    for each in (ops, reference):
+        with pytest.raises(ValueError, match="is -1 at") as caught:
+            each.cross_entropy(np.zeros((1, 5000), "f4"), np.array([-1], BFLOAT16))
+        assert "pass integers" not in str(caught.value)
 
 
 def test_a_float32_label_that_may_have_been_rounded(ops):
