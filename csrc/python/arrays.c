@@ -66,19 +66,38 @@ PyObject *spec_of(const view *array) {
                        dtype_name(array->type));
 }
 
+// Whether NumPy can convert it without meeting another library's array.
+static bool holds_only_numbers(PyObject *object, int depth) { // NOLINT(misc-no-recursion)
+    if (!PyList_CheckExact(object) && !PyTuple_CheckExact(object))
+        return PyFloat_CheckExact(object) || PyLong_Check(object) || PyArray_CheckExact(object) ||
+               PyArray_IsScalar(object, Number);
+    bool plain = depth < MAX_DIMS;
+    for (Py_ssize_t i = 0; plain && i < PySequence_Fast_GET_SIZE(object); i++)
+        plain = holds_only_numbers(PySequence_Fast_GET_ITEM(object, i), depth + 1);
+    return plain;
+}
+
 bool borrow_array(PyObject *object, subject about, bool to_write, view *array,
                   array_handle *handle) {
     *handle = (array_handle){NULL, NUMPY, NULL};
-    if (PyArray_CheckExact(object)) {
+    uintptr_t storage_end = 0;
+    if (PyArray_CheckExact(object))
         handle->owner = Py_NewRef(object);
-    } else {
-        PyObject *exported = call_python(INTEROP, "export", "(OssO)", object, about.function,
-                                         about.argument, to_write ? Py_True : Py_False);
+    else if (!to_write && holds_only_numbers(object, 0))
+        handle->owner = PyArray_FROM_O(object);
+    if (!handle->owner) {
+        PyErr_Clear(); // `export` words the error of a ragged list
+        PyObject *exported =
+            call_python(INTEROP, "export", "(OO)", object, to_write ? Py_True : Py_False);
+        if (exported && !PyTuple_Check(exported))
+            exported = call_python(INTEROP, "refuse", "(NOss)", exported, object, about.function,
+                                   about.argument);
         if (!exported)
             return false;
         handle->owner = Py_NewRef(PyTuple_GET_ITEM(exported, 0));
         handle->origin = (library)PyLong_AsLong(PyTuple_GET_ITEM(exported, 1));
         handle->stream = PyLong_AsVoidPtr(PyTuple_GET_ITEM(exported, 2));
+        storage_end = (uintptr_t)PyLong_AsVoidPtr(PyTuple_GET_ITEM(exported, 3));
         Py_DECREF(exported);
     }
     if (handle->origin == ARRAY_SPEC) {
@@ -91,7 +110,8 @@ bool borrow_array(PyObject *object, subject about, bool to_write, view *array,
     if (PyArray_Check(handle->owner))
         return view_of_ndarray((PyArrayObject *)handle->owner, about, to_write, array);
     return view_of_capsule(handle->owner, about, to_write, array) &&
-           (handle->origin != FOREIGN || require_mapped(array, about));
+           ((handle->origin != FOREIGN && !storage_end) ||
+            require_memory(array, storage_end, about));
 }
 
 PyObject *int64_tuple(const int64_t values[], int count) {
@@ -124,7 +144,7 @@ static PyObject *new_ndarray(const view *layout, library origin) {
                  : NULL;
 }
 
-static PyObject *cache_handler(void) {
+static PyObject *new_cached_ndarray(const result *declared, subject about, library origin) {
     static PyDataMem_Handler handler = {
         "pylossops",
         1,
@@ -132,17 +152,11 @@ static PyObject *cache_handler(void) {
     static PyObject *capsule;
     if (!capsule)
         capsule = PyCapsule_New(&handler, "mem_handler", NULL);
-    return capsule;
-}
-
-static PyObject *new_cached_ndarray(const result *declared, subject about, library origin) {
-    PyObject *usual = cache_handler() ? PyDataMem_SetHandler(cache_handler()) : NULL;
+    PyObject *usual = capsule ? PyDataMem_SetHandler(capsule) : NULL;
     if (!usual)
         return NULL;
     PyObject *array = new_ndarray(&declared->array, origin);
-    PyObject *kind;
-    PyObject *value;
-    PyObject *traceback;
+    PyObject *kind, *value, *traceback; // NOLINT(readability-isolate-declaration)
     PyErr_Fetch(&kind, &value, &traceback);
     Py_XDECREF(PyDataMem_SetHandler(usual));
     Py_DECREF(usual);
@@ -182,7 +196,8 @@ PyObject *present_result(PyObject *array, const result *declared, library origin
     if (!PyArray_CheckExact(array))
         return array;
     if (origin == TORCH)
-        return call_python(INTEROP, "as_tensor", "(Ni)", array,
-                           declared->array.type == DT_BFLOAT16);
+        return declared->array.type == DT_BFLOAT16
+                   ? call_python(INTEROP, "as_bfloat16_tensor", "(N)", array)
+                   : call_python("torch", "from_numpy", "(N)", array);
     return declared->reduced ? PyArray_Return((PyArrayObject *)array) : array;
 }

@@ -102,11 +102,15 @@ static bool read_tensor(const dl_tensor *tensor, subject about, view *array) {
     return array->data || view_size(array) == 0 || refuse_no_memory(about);
 }
 
-bool require_mapped(const view *array, subject about) {
+bool require_memory(const view *array, uintptr_t storage_end, subject about) {
     if (view_size(array) == 0)
         return true;
     uintptr_t low, high; // NOLINT(readability-isolate-declaration)
     view_bounds(array, &low, &high);
+    if (storage_end)
+        return high <= storage_end || refuse(PyExc_TypeError, about,
+                                             "has storage that was freed or shrunk, expected a "
+                                             "tensor with its elements in memory");
     // The host need not map a GPU's memory, so only an address that looks like an offset is tried.
     if (array->device != HOST && low > UINT32_MAX)
         return true;

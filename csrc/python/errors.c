@@ -12,12 +12,21 @@ bool refuse(PyObject *exception, subject about, const char *format, ...) {
     return false;
 }
 
+// Making the names anew would cost as much as a small op, so the literals' addresses find them.
 static PyObject *package_attribute(const char *module_name, const char *name) {
-    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), module_name);
-    module = module ? Py_NewRef(module) : PyImport_ImportModule(module_name);
-    PyObject *found = module ? PyObject_GetAttrString(module, name) : NULL;
-    Py_XDECREF(module);
-    return found;
+    static struct {
+        const char *module_name, *name;
+        PyObject *module, *key;
+    } recent[61];
+    __typeof__(*recent) *slot = &recent[(uintptr_t)name % COUNT_OF(recent)];
+    if (slot->name != name || slot->module_name != module_name) {
+        PyObject *module = PyImport_ImportModule(module_name); // other threads may run
+        Py_XSETREF(slot->module, module);
+        Py_XSETREF(slot->key, module ? PyUnicode_InternFromString(name) : NULL);
+        slot->name = slot->key ? name : NULL;
+        slot->module_name = module_name;
+    }
+    return slot->key ? PyObject_GetAttr(slot->module, slot->key) : NULL;
 }
 
 bool raise_failure(const char *function, const failure *failed) {

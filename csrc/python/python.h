@@ -26,7 +26,7 @@ bool refuse(PyObject *exception, subject about, const char *format, ...);
 // Raises what a lower layer reported, and returns false.
 bool raise_failure(const char *function, const failure *);
 
-// Calls a function in one of the package's modules, with Py_BuildValue's codes for a tuple.
+// Calls a module's function, both named by literals, with Py_BuildValue's codes for a tuple.
 PyObject *call_python(const char *module, const char *function, const char *format, ...);
 
 #define SUPPORTED_DTYPES "float16, bfloat16, float32, float64, an integer type or bool"

@@ -1,20 +1,26 @@
 """What the extension needs to know about other array libraries. None is imported from here."""
 
+import functools
 import sys
-from typing import Any
+from collections import UserList, deque
+from typing import Any, NoReturn
 
 import numpy as np
 
-from .tensor_memory import TRACEABLE, missing_memory
+from .tensor_checks import empty_stand_in, lost_tracking, missing_memory, storage_end
 
 # As in csrc/python/arrays.h.
 NUMPY, TORCH, CUPY, DEVICE_ARRAY, FOREIGN, ARRAY_SPEC = range(6)
 
-Exported = tuple[Any, int, int]
-"""An ndarray or a DLPack capsule, its library, and the CUDA stream on which it is ready."""
+Exported = tuple[Any, int, int, int]
+"""An ndarray or a capsule, its library, the CUDA stream it is ready on, its storage's end or 0."""
 
 DLPACK_CPU, DLPACK_CUDA, DLPACK_MANAGED = 1, 2, 13
 NO_SYNCHRONISATION, LEGACY_DEFAULT_STREAM = -1, 1
+_REQUIRES_GRAD = (
+    "requires grad, expected a detached tensor: these functions record no gradients. Call"
+    " .detach(), or see pylossops.torch for autograd"
+)
 
 
 class ArraySpec:
@@ -28,50 +34,74 @@ class ArraySpec:
 
 
 class _RefusedError(TypeError):
-    """Says what an argument is and should be; `export` adds which one it was."""
+    """Says what an argument is and should be; `refuse` adds which one it was."""
 
 
-def export(array: Any, function: str, argument: str, to_write: bool) -> Exported:
-    torch = sys.modules.get("torch")
+_BASES = (
+    "torch.Tensor", "numpy.ma.MaskedArray", "numpy.ndarray", "cupy.ndarray", "jax.core.Tracer",
+    "jax.Array", "paddle.Tensor", "pylossops.cuda.DeviceArray", "pylossops._interop.ArraySpec",
+)  # fmt: skip
+
+
+@functools.lru_cache(maxsize=256)
+def _base(kind: type) -> str:
+    """The first of `_BASES` that a type derives from, else "sequence", "dlpack" or nothing."""
+    for base in _BASES:
+        module, _, name = base.rpartition(".")
+        # A library that nobody has imported cannot have made the type.
+        if issubclass(kind, getattr(sys.modules.get(module), name, ())):
+            return base
+    if hasattr(kind, "__dlpack__") and not issubclass(kind, np.generic):
+        return "dlpack"
+    return "sequence" if issubclass(kind, (list, tuple, deque, UserList)) else ""
+
+
+def export(array: Any, to_write: bool) -> Exported | Exception:
+    """Returns an error for `refuse`, so that only a failure pays for the argument's name."""
     try:
-        # First and inline, as small calls feel it.
-        if isinstance(array, getattr(torch, "Tensor", ())):
-            return _export_tensor(torch, array, to_write)
-        return _export(array, to_write)
-    except _RefusedError as refusal:
-        raise TypeError(f"{function}(): {argument} {refusal}") from None
+        if (base := _base(array.__class__)) == "torch.Tensor":
+            return _export_tensor(array, to_write)
+        return _export(array, base, to_write)
     except (TypeError, ValueError, RuntimeError, BufferError, OverflowError) as error:
-        kind = ValueError if isinstance(error, ValueError) else TypeError
-        raise kind(
-            f"{function}(): {argument} has type {type(array).__name__} and cannot be used as an"
-            f" array: {error}"
-        ) from error
+        return error
+
+
+def refuse(error: Exception, array: Any, function: str, argument: str) -> NoReturn:
+    cause: object = error if isinstance(error, _RefusedError) else None
+    # PyTorch does not export a nested tensor, and some versions check the bounds themselves.
+    if cause := cause or (is_instance(array, "torch", "Tensor") and missing_values(array)):
+        raise TypeError(f"{function}(): {argument} {cause}")
+    raise (ValueError if isinstance(error, ValueError) else TypeError)(
+        f"{function}(): {argument} has type {type(array).__name__} and cannot be used as an"
+        f" array: {error}"
+    ) from error
 
 
 def is_instance(array: Any, module: str, name: str) -> bool:
-    # A library that nobody has imported cannot have made the array.
     return isinstance(array, getattr(sys.modules.get(module), name, ()))
 
 
-def _export(array: Any, to_write: bool) -> Exported:
-    if isinstance(array, np.ndarray):
-        if is_instance(array, "numpy.ma", "MaskedArray"):
-            raise _RefusedError("is a masked array, expected a plain one; see ignore_index")
-        return array, NUMPY, 0
-    if is_instance(array, "cupy", "ndarray"):
+def _export(array: Any, base: str, to_write: bool) -> Exported:
+    if base == "numpy.ma.MaskedArray":
+        raise _RefusedError("is a masked array, expected a plain one; see ignore_index")
+    if base == "numpy.ndarray":
+        return array, NUMPY, 0, 0
+    if base == "cupy.ndarray":
         return _export_cupy(array, to_write)
-    if is_instance(array, "pylossops.cuda", "DeviceArray"):
-        return array.__dlpack__(), DEVICE_ARRAY, 0
+    if base == "pylossops.cuda.DeviceArray":
+        return array.__dlpack__(), DEVICE_ARRAY, 0, 0
     if to_write:
         raise _RefusedError(
             f"has type {type(array).__name__}, expected a writable NumPy, PyTorch, CuPy or"
             " DeviceArray array"
         )
-    if isinstance(array, ArraySpec):
-        return (array.shape, array.dtype), ARRAY_SPEC, 0
-    if hasattr(type(array), "__dlpack__") and not isinstance(array, np.generic):
-        return _export_foreign(array)
-    return as_ndarray(array), NUMPY, 0
+    if base == "pylossops._interop.ArraySpec":
+        return (array.shape, array.dtype), ARRAY_SPEC, 0, 0
+    if base != "dlpack" and (cause := missing_values(array, untracked=True)):
+        raise _RefusedError(cause)
+    if base == "paddle.Tensor" and not array.stop_gradient:
+        raise _RefusedError(_REQUIRES_GRAD)
+    return (as_ndarray(array), NUMPY, 0, 0) if base in ("sequence", "") else _export_foreign(array)
 
 
 def as_ndarray(array: Any) -> np.ndarray[Any, Any]:
@@ -91,35 +121,25 @@ def as_ndarray(array: Any) -> np.ndarray[Any, Any]:
     return host
 
 
-def _refuse_gradient_tracking() -> _RefusedError:
-    return _RefusedError(
-        "requires grad, expected a detached tensor: these functions record no gradients. Call"
-        " .detach(), or see pylossops.torch for autograd"
-    )
-
-
-def _export_tensor(torch: Any, tensor: Any, to_write: bool) -> Exported:
+def _export_tensor(tensor: Any, to_write: bool) -> Exported:
+    torch = sys.modules["torch"]
     if tensor.requires_grad:
-        raise _refuse_gradient_tracking()
-    if torch._C._is_tracing():
-        raise _RefusedError(
-            "is a tensor while torch.jit.trace records, expected a call outside it: the trace would"
-            f" hold the result as a constant. {TRACEABLE}"
-        )
-    if cause := missing_memory(torch, tensor):
+        raise _RefusedError(_REQUIRES_GRAD)
+    # These are far cheaper than the diagnosis. A pre-dispatch trace shows only as a function mode.
+    core, has_levels = torch._C, torch.autograd.forward_ad._current_level >= 0
+    has_modes = core._len_torch_dispatch_stack() or core._is_torch_function_mode_enabled()
+    if (has_levels or has_modes or core._is_tracing()) and (cause := lost_tracking(torch, tensor)):
         raise _RefusedError(cause)
-    forward_ad = torch.autograd.forward_ad  # its level is far cheaper to read than a tangent
-    if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
-        raise _RefusedError(
-            "has a forward-mode tangent, expected a detached tensor: these functions would drop it"
-        )
-    if tensor.is_neg():  # DLPack would drop the pending negation
-        if to_write:
+    # The extension compares a usual tensor's bounds with `end`, which is far cheaper there.
+    if not (end := storage_end(torch, tensor)) or tensor.is_neg():
+        if cause := missing_memory(torch, tensor):
+            raise _RefusedError(cause)
+        if to_write and tensor.is_neg():
             raise _RefusedError("is a lazily negated view, expected a plain tensor")
-        tensor = tensor.resolve_neg()
+        tensor, end = empty_stand_in(tensor).resolve_neg(), 0  # DLPack would drop the negation
     stream = torch.cuda.current_stream(tensor.device).cuda_stream if tensor.is_cuda else 0
     # Unlike __dlpack__, this neither synchronises nor needs the tensor's device to be current.
-    return torch.to_dlpack(tensor), TORCH, stream
+    return core._to_dlpack(tensor), TORCH, stream, end
 
 
 def _capsule(array: Any, **stream: int) -> Any:
@@ -137,30 +157,31 @@ def _export_cupy(array: Any, to_write: bool) -> Exported:
         with cuda.Device(array.device.id):  # a copy goes to the current device
             array = array.copy()
     stream = cuda.get_current_stream(array.device.id).ptr
-    return _capsule(array, stream=NO_SYNCHRONISATION), CUPY, stream
+    return _capsule(array, stream=NO_SYNCHRONISATION), CUPY, stream, 0
 
 
-def missing_values(array: Any) -> str | None:
-    """As `missing_memory`, for an array of any library."""
-    if is_instance(array, "torch", "Tensor"):
-        return missing_memory(sys.modules["torch"], array)
-    if is_instance(array, "jax.core", "Tracer"):
+def missing_values(array: Any, untracked: bool = False) -> str | None:
+    """As `missing_memory`, for an array of any library, or for a sequence that holds some."""
+    if (base := _base(array.__class__)) == "torch.Tensor":
+        torch = sys.modules["torch"]
+        return (untracked and lost_tracking(torch, array)) or missing_memory(torch, array)
+    if base == "sequence" and any(map(_base, set(map(type, array)))):
+        for item in array:
+            if cause := missing_values(item, untracked):
+                return f"has an item that {cause}"
+    if base == "jax.core.Tracer":
         return (
             "is a JAX tracer, expected an array with values. Call this outside jit, grad and vmap,"
             " or through jax.pure_callback"
         )
-    if is_instance(array, "jax", "Array") and array.is_deleted():
+    if base == "jax.Array" and array.is_deleted():
         return "is a JAX array that was deleted or donated, expected one with values"
-    if is_instance(array, "paddle", "Tensor") and not array._is_initialized() and array.size != 0:
+    if base == "paddle.Tensor" and not array._is_initialized() and array.size != 0:
         return "is a Paddle tensor that is uninitialised or was cleared, expected one with values"
     return None
 
 
 def _export_foreign(array: Any) -> Exported:
-    if cause := missing_values(array):
-        raise _RefusedError(cause)
-    if is_instance(array, "paddle", "Tensor") and not array.stop_gradient:
-        raise _refuse_gradient_tracking()
     try:
         on_gpu = array.__dlpack_device__()[0] in (DLPACK_CUDA, DLPACK_MANAGED)
         # The producer makes the stream that we name wait for the array.
@@ -168,8 +189,8 @@ def _export_foreign(array: Any) -> Exported:
     except (BufferError, TypeError):  # such as an array that is sharded or has gaps
         if not hasattr(array, "__array__"):
             raise
-        return np.asarray(array), NUMPY, 0
-    return capsule, FOREIGN, 0
+        return np.asarray(array), NUMPY, 0, 0
+    return capsule, FOREIGN, 0, 0
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
@@ -183,10 +204,9 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     return bfloat16
 
 
-def as_tensor(array: np.ndarray[Any, Any], is_bfloat16: bool) -> Any:
+def as_bfloat16_tensor(bits: np.ndarray[Any, Any]) -> Any:
     torch = sys.modules["torch"]
-    tensor = torch.from_numpy(array)
-    return tensor.view(torch.bfloat16) if is_bfloat16 else tensor
+    return torch.from_numpy(bits).view(torch.bfloat16)
 
 
 def mark_written(tensor: Any) -> Any:

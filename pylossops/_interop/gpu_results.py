@@ -26,8 +26,5 @@ def _empty_cupy(device: int, dtype: str, shape: tuple[int, ...], strides: tuple[
 
 def empty(function: str, library: int, *layout: Any) -> Any:
     """`layout` is the device, dtype, shape and dense strides."""
-    if library == TORCH:
-        return _empty_tensor(*layout)
-    if library == CUPY:
-        return _empty_cupy(*layout)
-    return DeviceArray._empty(function, *layout)
+    own = {TORCH: _empty_tensor, CUPY: _empty_cupy}.get(library)
+    return own(*layout) if own else DeviceArray._empty(function, *layout)

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _lossops
 from .._interop import as_ndarray, missing_values
+from .._interop.tensor_checks import empty_stand_in
 from .._types import ArrayLike
 
 Float64: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
@@ -39,7 +40,7 @@ def _require_values(name: str, array: ArrayLike) -> None:
 def on_host(array: ArrayLike) -> np.ndarray[Any, Any]:
     _require_values("an array", array)
     if type(array).__module__.startswith("torch"):
-        array = array.detach().cpu().resolve_neg()
+        array = empty_stand_in(array).detach().cpu().resolve_neg()
         if str(array.dtype) == "torch.bfloat16":  # NumPy cannot take it
             array = array.float()
     elif type(array).__module__.startswith("cupy"):

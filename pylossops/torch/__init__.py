@@ -17,6 +17,7 @@ except ModuleNotFoundError as error:
         name="torch",
     ) from None
 
+from .._interop.tensor_checks import has_tangent as _has_tangent
 from ._ops import differentiable_loss as _differentiable_loss
 
 __all__ = [
@@ -48,7 +49,8 @@ def cross_entropy(
     Args:
         input: Logits of shape ``(C,)``, ``(N, C)`` or ``(N, C, D1, ..., Dk)``.
         target: Class numbers in the shape of the unreduced loss, or probabilities in the shape of
-            ``input``, with none negative and each row summing to at most 1.05.
+            ``input``, with none negative and each row summing to at most 1.05. One-hot integers or
+            bools count as probabilities.
         weight: Shape ``(C,)``.
         size_average, reduce: PyTorch's deprecated way to say ``reduction``, which they override.
         ignore_index: Rows with this label have loss and gradient 0.
@@ -99,7 +101,7 @@ def binary_cross_entropy_with_logits(
         reduction: ``"none"``, ``"sum"`` or ``"mean"``.
 
     Raises:
-        ValueError: A shape does not fit, a target is outside [0, 1], or the reduction is unknown.
+        ValueError: A shape does not fit, a target is not as above, or the reduction is unknown.
         TypeError: An operand is not a tensor, or ``input`` is not of floats.
         NotImplementedError: ``target``, ``weight`` or ``pos_weight`` needs a gradient.
 
@@ -178,7 +180,7 @@ def _check_tensor(function: str, name: str, tensor: torch.Tensor) -> None:
             f"{function}(): {name} requires grad, but pylossops.torch has gradients for input"
             f" alone. Pass {name}.detach(), or use PyTorch's own loss"
         )
-    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+    if _has_tangent(torch, tensor):
         raise NotImplementedError(
             f"{function}(): {name} has a tangent, but pylossops.torch has no forward-mode gradients"
         )
@@ -187,10 +189,8 @@ def _check_tensor(function: str, name: str, tensor: torch.Tensor) -> None:
 def _chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
     if size_average is None and reduce is None:
         return reduction
-    if reduce is None or reduce:
-        reduction = "mean" if size_average is None or size_average else "sum"
-    else:
-        reduction = "none"
+    reduced = "mean" if size_average is None or size_average else "sum"
+    reduction = reduced if reduce is None or reduce else "none"
     if not torch.compiler.is_compiling():  # a warning would break the graph
         _warnings.warn(
             f"size_average and reduce are deprecated: pass reduction={reduction!r}", stacklevel=3

@@ -6,7 +6,6 @@ scaling and gradient accumulation never give and a GPU would have to be waited f
 would also hold its memory through activation checkpointing, or when no backward follows.
 """
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
@@ -32,12 +31,6 @@ def _detached(tensor: Tensor | None) -> Tensor | None:
     return tensor.detach() if tensor is not None and tensor.requires_grad else tensor
 
 
-def _bound_loss(binary: bool, input: Tensor, pos_weight: Tensor | None) -> Callable[..., Any]:
-    if binary:
-        return partial(binary_cross_entropy_with_logits, pos_weight=_detached(pos_weight))
-    return partial(cross_entropy, axis=_class_axis(input))
-
-
 def _out_like_target(input: Tensor, target: Tensor) -> Tensor | None:
     """PyTorch lays out an unreduced binary loss as its target, and the kernels as their input."""
     if input.is_contiguous() and target.is_contiguous():
@@ -61,26 +54,24 @@ def _compute(
 ) -> Tensor:
     """The loss or, given an upstream gradient, the gradient of `input`."""
     backward = upstream is not None
-    like_target = binary and reduction == "none" and not backward
-    if (
-        backward
-        and not binary
-        and target.shape == input.shape
-        and input.size(_class_axis(input)) > 1
-    ):
-        ignore_index = None  # forward has warned that it has no effect
-    result = _bound_loss(binary, input, pos_weight)(
-        _detached(input),
-        _detached(target),
-        weight=_detached(weight),
-        ignore_index=ignore_index,
-        label_smoothing=label_smoothing,
-        reduction=reduction,
-        return_grad=backward,
-        out_grad=_detached(upstream),
-        out=_out_like_target(input, target) if like_target else None,
-        validate=not backward,  # forward has checked the targets
-    )
+    logits, target, weight = _detached(input), _detached(target), _detached(weight)
+    # Keywords are spelt out, as unpacking them shows in a small call. Forward checks the targets.
+    if binary:
+        out = _out_like_target(input, target) if reduction == "none" and not backward else None
+        result = binary_cross_entropy_with_logits(
+            logits, target, weight=weight, pos_weight=_detached(pos_weight), out=out,
+            ignore_index=ignore_index, label_smoothing=label_smoothing, reduction=reduction,
+            return_grad=backward, out_grad=_detached(upstream), validate=not backward,
+        )  # fmt: skip
+    else:
+        axis = _class_axis(input)
+        if backward and target.shape == input.shape and input.size(axis) > 1:
+            ignore_index = None  # forward has warned that it has no effect
+        result = cross_entropy(
+            logits, target, weight=weight, ignore_index=ignore_index, axis=axis,
+            label_smoothing=label_smoothing, reduction=reduction, return_grad=backward,
+            out_grad=_detached(upstream), validate=not backward,
+        )  # fmt: skip
     if backward:
         return result[1]
     if result.dtype != dtype:
@@ -101,16 +92,13 @@ def _empty_loss(input: Tensor, *arguments: Any) -> Tensor:
         return torch.empty_like(target, dtype=dtype, device=input.device)
     # Sizes may be symbolic, so the op is asked about stand-ins, whose sizes number the axes from 2.
     axes = ArraySpec(tuple(range(2, 2 + input.ndim)), "float32")
-    loss = _bound_loss(binary, input, None)(axes, axes, reduction=reduction)
+    op: Any = partial(cross_entropy, axis=_class_axis(input))
+    loss = (binary_cross_entropy_with_logits if binary else op)(axes, axes, reduction=reduction)
     return input.new_empty([input.shape[size - 2] for size in loss.shape], dtype=dtype)
 
 
 def _empty_gradient(upstream: Tensor, input: Tensor, *arguments: Any) -> Tensor:
     return torch.empty_like(input)
-
-
-def _loss_kernel(*arguments: Any) -> Tensor:
-    return _compute(None, *arguments)
 
 
 def _gradient_kernel(upstream: Tensor, input: Tensor, *arguments: Any) -> Tensor:
@@ -162,7 +150,7 @@ def _define(name: str, parameters: str, kernel: Any, fake: Any, backward: Any, s
     torch.library.register_autograd(name, backward, setup_context=save)
 
 
-_define("loss", f"{_OPERANDS}, {_OPTIONS}", _loss_kernel, _empty_loss, _backward, _save)
+_define("loss", f"{_OPERANDS}, {_OPTIONS}", partial(_compute, None), _empty_loss, _backward, _save)
 _define(
     "loss_backward",
     f"Tensor upstream, {_OPERANDS}, {_OPTIONS}",
@@ -190,7 +178,8 @@ def _needs_dispatch(first: Tensor, second: Tensor) -> bool:
     """Whether something is tracing the call, or these tensors may have no memory behind them."""
     return bool(
         torch.compiler.is_compiling()
-        or torch.jit.is_tracing()
+        or torch._C._is_tracing()
+        or torch._C._len_torch_dispatch_stack()
         or type(first) not in _PLAIN
         or type(second) not in _PLAIN
         or first.is_meta

@@ -1,5 +1,6 @@
 """Arrays with no values to read, and calls whose derivative or trace would be lost."""
 
+import collections
 import contextlib
 import ctypes
 import functools
@@ -42,6 +43,8 @@ def assert_refused(ops, bad, cause, as_out=True):
         with pytest.raises(TypeError, match=rf"{BINARY}\(\): {name} .*{cause}"):
             ops.binary_cross_entropy_with_logits(**operands, return_grad=True, out=(None, x))
         assert_same_bits(x, X)
+    if isinstance(bad, tuple):  # as `out`, it would list the results
+        return
     with pytest.raises(TypeError, match=rf"relu\(\): out .*{cause if as_out else 'writable'}"):
         ops.relu(X, out=bad)
 
@@ -144,6 +147,32 @@ def test_a_tensor_without_memory(ops, torch, make):
     for_each_slice(torch, make, use)
 
 
+def in_sequences(item):
+    return [[item], (item, item), [[(item,)]], collections.deque([item]), [item.shape, [item]]]
+
+
+@every_kind
+def test_a_tensor_without_memory_in_a_sequence(ops, torch, make):
+    def use(bad):
+        for held in in_sequences(bad):
+            assert_refused(ops, held, f"has an item that .*{CAUSES[make]}", as_out=False)
+            with pytest.raises(TypeError, match=CAUSES[make]):
+                reference.relu(held)
+
+    for_each_slice(torch, make, use)
+
+
+def test_sequences_that_have_their_values(ops, torch):
+    rows = torch.tensor(X)
+    for held in (list(rows), [list(row) for row in rows], (rows[0], X[1]), [*map(list, X)]):
+        assert_same_bits(ops.tanh(held), ops.tanh(X))
+    endless = []
+    endless += [endless, endless]
+    for bad in ([[1], [2, 3]], endless):
+        with pytest.raises((TypeError, ValueError), match="cannot be used as an array"):
+            ops.relu(bad)
+
+
 @every_kind
 def test_the_other_functions_that_read_a_tensor(torch, make):
     def use(bad):
@@ -208,11 +237,16 @@ def test_a_lazy_negation_of_freed_storage(ops, torch):
     assert_refused(ops, negated, "freed or shrunk")
 
 
-@pytest.mark.parametrize("make", [fake, zero, freed])
+@pytest.mark.parametrize("make", [fake, zero, freed, batched, functional])
 def test_empty_tensors_need_no_memory(ops, torch, make):
     shapes = []
     make(torch, torch.ones(4, 3), np.s_[2:2], lambda x: shapes.append(ops.relu(x).shape))
-    assert shapes == [(0, 3)]
+    make(torch, torch.ones(4, 3), np.s_[2:2], lambda x: shapes.append(reference.relu(x).shape))
+    assert shapes == [(0, 3)] * 2
+
+
+def test_an_empty_meta_tensor_has_no_device_for_a_result(ops, torch):
+    assert_refused(ops, torch.ones(0, 3, device="meta"), CAUSES[meta])
 
 
 def test_tensors_that_have_their_memory(ops, torch):
@@ -246,6 +280,8 @@ def test_a_tangent(ops, torch):
     with forward_ad.dual_level():
         dual = forward_ad.make_dual(torch.rand(4, 3), torch.ones(4, 3))[2:]
         assert_refused(ops, dual, "forward-mode tangent")
+        for held in in_sequences(dual):
+            assert_refused(ops, held, "forward-mode tangent", as_out=False)
         for plain in (x, dual.detach(), x.long()):
             assert_same_bits(ops.tanh(plain).numpy(), ops.tanh(plain.numpy()))
 
@@ -272,10 +308,29 @@ def test_a_function_that_supplies_the_tangent_itself(ops, torch):
 def test_a_jit_trace(ops, torch):
     def model(x):
         assert_refused(ops, x, r"torch\.jit\.trace records.*pylossops\.torch")
+        assert_refused(ops, [x[0], x[1]], r"torch\.jit\.trace records", as_out=False)
         return x * float(ops.relu(np.float32(2)))  # no tensor, so it is a constant
 
     traced = torch.jit.trace(model, torch.tensor(Z), check_trace=False)
     assert traced(torch.tensor(X)).tolist() == (2 * X).tolist()
+
+
+@pytest.mark.parametrize("pre_dispatch", [False, True])
+def test_make_fx(ops, torch, pre_dispatch):
+    def model(x):
+        assert_refused(ops, x, r"make_fx records.*pylossops\.torch")
+        assert_refused(ops, [x[0], x[1]], "make_fx records", as_out=False)
+        return x * float(ops.relu(np.float32(2)))
+
+    make_fx = peer("torch.fx.experimental.proxy_tensor").make_fx
+    traced = make_fx(model, pre_dispatch=pre_dispatch)(torch.tensor(Z))
+    assert traced(torch.tensor(X)).tolist() == (2 * X).tolist()
+
+
+def test_modes_that_record_no_graph(ops, torch):
+    with torch.device("cpu"), peer("torch.utils.flop_counter").FlopCounterMode(display=False):
+        got = ops.tanh(torch.tensor(X))
+    assert_same_bits(got.numpy(), ops.tanh(X))
 
 
 def test_torch_compile_runs_the_call_outside_its_graph(torch):

@@ -342,8 +342,11 @@ def test_ignore_index_with_probabilities_warns_once():
     x, target = torch.zeros(2, 2), torch.eye(2, dtype=torch.int64)
     with pytest.warns(UserWarning, match="ignore_index has no effect") as caught:
         loss, _ = loss_and_grad(ours.cross_entropy, x, target, ignore_index=0)
-    assert len(caught) == 1
+    assert [each.filename for each in caught] == [__file__]
     assert_close(loss, torch.tensor(2.0).log())
+    with pytest.warns(UserWarning, match="ignore_index has no effect") as caught:
+        ours.CrossEntropyLoss(ignore_index=0)(x, target)
+    assert [each.filename for each in caught] == [__file__]
 
 
 def test_bad_arguments():
@@ -452,6 +455,24 @@ def test_fake_tensors(name):
             (type(x), target.shape),
             (type(x), x.shape),
         ]
+
+
+@both_losses
+@pytest.mark.parametrize("how", ["forward", "pre_dispatch", "backward", "checkpoint"])
+def test_make_fx_records_the_call(name, how):
+    make_fx = peer("torch.fx.experimental.proxy_tensor").make_fx
+
+    def step(x, target):
+        function = getattr(ours, name)
+        if how == "checkpoint":
+            function = partial(checkpoint, function, use_reentrant=False)
+        if how in ("forward", "pre_dispatch"):
+            return function(x, target)
+        x = x.detach().requires_grad_()
+        return torch.autograd.grad(function(x, target), x)
+
+    traced, other = make_fx(step, pre_dispatch=how == "pre_dispatch")(*batch(name)), batch(name)
+    assert_close(traced(*other), step(*other))
 
 
 @both_losses
