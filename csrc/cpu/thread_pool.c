@@ -143,10 +143,10 @@ static int unbound_cpus(cpu_set_t *all) {
     FILE *maps = narrowed ? fopen("/proc/self/maps", "re") : NULL;
     for (char line[4200]; maps && fgets(line, sizeof line, maps);) {
         *strchrnul(line, '\n') = 0;
-        bool named =
-            strstr(line, "/libgomp") || strstr(line, "/libiomp") || strstr(line, "/libomp");
-        void *runtime = named ? dlopen(strchr(line, '/'), RTLD_LAZY | RTLD_NOLOAD) : NULL;
-        if (runtime) // It stays open, as unloading a runtime under its threads is never safe.
+        if (!strstr(line, "/libgomp") && !strstr(line, "/libiomp") && !strstr(line, "/libomp"))
+            continue;
+        void *runtime = dlopen(strchr(line, '/'), RTLD_LAZY | RTLD_NOLOAD); // NOLINT(*Taint)
+        if (runtime) // It was already loaded, and stays so: its threads may be running.
             add_places(runtime, &own, all);
     }
     return !maps || fclose(maps) == 0 ? CPU_COUNT(all) : 0;
