@@ -24,6 +24,7 @@ from ._activations.logarithms import *
 from ._activations.piecewise import *
 from ._activations.smooth import *
 from ._activations.trigonometric import *
+from ._pointwise.regression import *
 from ._pointwise.sigmoid_loss import *
 from ._pooling import *
 from ._public_names import publish as _publish

@@ -8,6 +8,7 @@
 #include "math/activations/smooth.h"
 #include "math/activations/trigonometric.h"
 #include "math/losses/binary.h"
+#include "math/losses/regression.h"
 
 // The first n lanes of `a`, each after a comma.
 #define FIRST_0(a)

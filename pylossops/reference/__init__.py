@@ -9,5 +9,6 @@ from ._activations import *
 from ._class_parallel import *
 from ._higher_orders import *
 from ._pooling import *
+from ._regression import *
 from ._sigmoid_loss import *
 from ._softmax_loss import *
