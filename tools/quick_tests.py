@@ -16,6 +16,7 @@ QUICK_TESTS = [
     "tests/pooling/test_values.py::test_random_geometry",
     "tests/pooling/test_values.py::test_values_are_compared_and_copied_exactly",
     "tests/runtime/test_runtime.py::test_same_bits_at_any_thread_count",
+    "tests/pointwise/test_values.py::test_whole_range",
     "tests/pointwise/test_sigmoid_loss.py::test_known_values",
     "tests/pointwise/test_sigmoid_loss.py::test_whole_range",
     "tests/rows/test_softmax_loss.py::test_confident_and_extreme_rows",

@@ -12,6 +12,7 @@ import pytest
 
 import pylossops
 from tests.support import peer
+from tools.pointwise.table import LOSSES
 
 # Each also takes the keywords out=None and device=None, but for the op that is in place. Those
 # marked "checked" then take validate=True.
@@ -32,9 +33,6 @@ softmax_cross_entropy_loss(scores, labels, weights=None, reduction='mean', ignor
 softmax_cross_entropy_loss_grad(log_prob, labels, weights, out_grad, reduction='mean',
     ignore_index=None) checked
 
-binary_cross_entropy_with_logits(logits, target, *, weight=None, pos_weight=None, ignore_index=-100,
-    label_smoothing=0.0, sample_weight=None, reduction='mean', return_grad=False, return_hess=False,
-    out_grad=None) checked
 cross_entropy(logits, target, *, weight=None, ignore_index=-100, label_smoothing=0.0,
     reduction='mean', axis=-1, return_grad=False, out_grad=None) checked
 
@@ -81,6 +79,19 @@ max_pool_with_argmax_v2(x, kernel_size, strides=None, pads=0, dilation=1, ceil_m
 max_pool_grad_with_argmax_v2(x, grad, argmax, kernel_size=None, strides=None, pads=0, dilation=1,
     ceil_mode=False) checked
 """
+POINTWISE = """
+{name}({first}, target, *, {own}, sample_weight=None, reduction='mean', return_grad=False,
+    return_hess=False, out_grad=None) checked
+"""
+
+
+def pointwise_line(loss):
+    own = loss.defaults | {"ignore_index": loss.defaults.get("ignore_index")}
+    keywords = ", ".join(f"{name}={default!r}" for name, default in own.items())
+    return POINTWISE.format(name=loss.name, first=loss.first, own=keywords)
+
+
+ARRAY_FUNCTIONS += "".join(map(pointwise_line, LOSSES))
 RUNTIME = "set_num_threads(n) get_num_threads info empty_cache()"
 CUDA = "is_built is_available() to_device(a)"
 TESTING = "ulp_error(got, want) gradcheck(f, grad_f, x, *, rtol=1e-06, atol=1e-08)"

@@ -5,7 +5,7 @@ import numpy as np
 from .operands import Operand, read, torch
 
 UPSTREAM = ("out_grad", "loss_grad", "grad_out", "grad_x_grad", "y_grad_grad", "grad_out_grad_grad")
-OPTIONAL_ARRAYS = (*UPSTREAM, "y", "weight", "weights", "pos_weight")
+OPTIONAL_ARRAYS = (*UPSTREAM, "y", "weight", "weights", "pos_weight", "sample_weight")
 INTEGRAL = ("axis", "ring_id", "rank", "nranks", "kernel_size", "strides", "pads", "dilation")
 
 

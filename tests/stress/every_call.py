@@ -6,6 +6,7 @@ import inspect
 import numpy as np
 
 import pylossops
+from tools.pointwise.table import LOSSES
 
 # One for each number of inputs and results. The others differ only in their formula.
 TYPICAL_ACTIVATIONS = ("gelu", "silu_grad", "tanh_double_grad", "sigmoid_triple_grad")
@@ -91,8 +92,14 @@ def sigmoid_losses(a):
     yield call("sigmoid_cross_entropy_with_logits", a.x, a.p, a.per_class, normalize=True)
     yield call("sigmoid_cross_entropy_with_logits_grad", a.x, a.mask, None, a.per_row)
     name = "binary_cross_entropy_with_logits"
-    yield call(name, a.x, a.p, return_grad=True)
     yield call(name, a.x, a.mask.astype("i8"), weight=a.p, reduction="none")
+
+
+def pointwise_losses(a):
+    for loss in LOSSES:
+        x, t = loss.batch(a.x.shape, a.x.dtype)
+        yield call(loss.name, x, t, return_grad=True)
+        yield call(loss.name, x, t, sample_weight=a.per_row, return_hess=True)
 
 
 def softmax_losses(a):
@@ -130,5 +137,5 @@ def pooling(a):
 
 def every_call(rows, width, dtype="f4", activation_names=TYPICAL_ACTIVATIONS):
     a = Operands(rows, width, dtype)
-    families = sigmoid_losses, softmax_losses, class_parallel_losses, pooling
+    families = sigmoid_losses, pointwise_losses, softmax_losses, class_parallel_losses, pooling
     return [*activations(a, activation_names), *(c for family in families for c in family(a))]

@@ -1,1 +1,1 @@
-"""Measures the error of the activations. docs/accuracy.md gives the bound and the results."""
+"""Measures the activations and pointwise losses. docs/accuracy.md gives the bound and results."""

@@ -1,4 +1,4 @@
-"""Prints each activation's worst error as Markdown, and fails if one breaks the bound."""
+"""Prints each op's worst error as Markdown, and fails if one breaks the bound."""
 
 import argparse
 import importlib.util
@@ -8,21 +8,25 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import compress
 from multiprocessing import get_context
 from typing import Any
 
 import pylossops
 from pylossops import _lossops
 
+from ..pointwise.table import VARIANTS
 from .cases import CASES
 from .errors import DTYPES, Truth, Worst
 from .inputs import BUSY_BITS, FLOAT32_BITS, batches
-from .tables import PYTORCH, Findings, markdown, number, shortest
+from .losses import RESULTS, LossTruth, pairs
+from .tables import PYTORCH, Findings, loss_result, markdown, number, shortest
 
 ISAS = [isa for isa in ("avx512", "avx2", "generic") if _lossops.use_isa(isa) == isa]
 THOROUGH = {"density": 13, "samples": 20000}
 QUICK = {"density": 8, "samples": 1000}
 AIM = 0.5  # of the bound
+LOSSES = {str(variant): variant for variant in VARIANTS}
 
 
 def parse_options() -> argparse.Namespace:
@@ -44,7 +48,8 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     options.isa = options.isa or ISAS
     options.names = [name for name in CASES if re.search(options.pattern, name)]
-    if not options.names:
+    options.losses = [name for name in LOSSES if re.search(options.pattern, name)]
+    if not options.names and not options.losses:
         parser.error(f"no op matches {options.pattern!r}")
     return options
 
@@ -69,6 +74,23 @@ def measure(options: argparse.Namespace, name: str) -> dict[Any, dict[str, Worst
     return found
 
 
+def measure_loss(options: argparse.Namespace, name: str) -> tuple[Findings, set[str]]:
+    """Also gives those of its results whose terms cancel."""
+    pylossops.set_num_threads(1)
+    variant, names = LOSSES[name], [loss_result(name, result) for result in RESULTS]
+    found: Findings = {each: {dtype: defaultdict(Worst) for dtype in DTYPES} for each in names}
+    cancelling: set[str] = set()
+    for dtype in DTYPES:
+        for x, t in pairs(variant.loss, dtype, options.density, options.samples):
+            truth = LossTruth(variant, x, t)
+            cancelling.update(compress(names, truth.cancels))
+            for isa in options.isa:
+                _lossops.use_isa(isa)
+                for each, worst in zip(names, truth.judge(pylossops), strict=True):
+                    found[each][dtype][isa] |= worst
+    return found, cancelling
+
+
 def beyond(share: float, name: str, found: dict[Any, dict[str, Worst]]) -> Iterator[str]:
     for dtype, by_contender in found.items():
         for contender, worst in by_contender.items():
@@ -83,18 +105,22 @@ def beyond(share: float, name: str, found: dict[Any, dict[str, Worst]]) -> Itera
 def main() -> str | None:
     options = parse_options()
     findings: Findings = {}
+    cancelling: set[str] = set()
     with ProcessPoolExecutor(pylossops.get_num_threads(), get_context("fork")) as pool:
         results = pool.map(partial(measure, options), options.names)
-        for name, found in zip(options.names, results, strict=True):
-            findings[name] = found
-            for note in beyond(AIM, name, found):
-                print(note, file=sys.stderr)
+        findings.update(zip(options.names, results, strict=True))
+        for of_loss, cancels in pool.map(partial(measure_loss, options), options.losses):
+            findings |= of_loss
+            cancelling |= cancels
+    for name, found in findings.items():
+        for note in beyond(AIM, name, found):
+            print(note, file=sys.stderr)
     busy = min(options.density + BUSY_BITS, FLOAT32_BITS)
     print(
         f"The worst of {', '.join(options.isa)}. float32: 2^{options.density} values for each"
         f" exponent and sign, and 2^{busy} near 1. float64: {options.samples} samples.\n"
     )
-    print(markdown(findings))
+    print(markdown(findings, cancelling))
     broken = [name for name, found in findings.items() if any(beyond(1, name, found))]
     return f"These break the bound: {', '.join(broken)}" if broken else None
 

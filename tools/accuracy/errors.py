@@ -57,30 +57,19 @@ def _by_mpmath(case: Case, x: Any) -> Any:
     return np.array(parts, np.float64).T
 
 
-class Truth:
-    """The exact results at `x`: by mpmath for float64, and else by the float64 reference."""
+class Yardstick:
+    """Exact results of `dtype` at `x`, a row for each, and `bound` ULP of `size` around them."""
 
     @np.errstate(all="ignore")
-    def __init__(self, case: Case, x: Any) -> None:
-        self.x = x
-        wide, attributes = x.astype(np.float64), case.attributes(x.dtype)
-        if x.dtype == np.float64:
-            self.exact, self.residue = _by_mpmath(case, x)
-        else:
-            self.exact, self.residue = _rows(getattr(reference, case.op)(*case.arguments(x)), x), 0
-        size = abs(self.exact)
-        if case.term:
-            term = _rows(case.term(wide, *attributes), x)
-            size = np.where(np.isfinite(term), abs(term) + abs(self.exact - term), size)
-        self.allowance = 1e-304 if x.dtype == np.float64 else 1e-35
-        self.unit = _spacing(size, x.dtype)
+    def __init__(self, x: Any, dtype: Any, exact: Any, residue: Any, size: Any, bound: Any) -> None:
+        self.x, self.dtype, self.exact, self.residue = x, dtype, exact, residue
+        self.allowance = 1e-304 if dtype == np.float64 else 1e-35
+        self.unit = _spacing(size, dtype)
         # In that unit: the one rounding to 16 bits, and the error allowed before it.
-        self.rounding, self.bound = 0, BOUND_ULPS
-        if case.extra_ulps:
-            self.bound = self.bound + np.nan_to_num(case.extra_ulps(wide, *attributes))
-        if x.itemsize == 2:
-            self.rounding = _spacing(abs(self.exact), x.dtype) / 2 / self.unit
-            self.bound = self.bound * (_spacing(size, np.float32) / self.unit)
+        self.rounding, self.bound = 0, bound
+        if dtype.itemsize == 2:
+            self.rounding = _spacing(abs(exact), dtype) / 2 / self.unit
+            self.bound = bound * (_spacing(size, np.float32) / self.unit)
 
     @np.errstate(all="ignore")
     def judge(self, results: Any) -> Worst:
@@ -89,7 +78,7 @@ class Truth:
         ulps = np.maximum(distance - self.allowance, 0) / self.unit
         special = ~np.isfinite(distance)
         if special.any():  # a NaN or infinity is right or infinitely wrong
-            ours, rounded = got[special], self.exact[special].astype(self.x.dtype).astype("f8")
+            ours, rounded = got[special], self.exact[special].astype(self.dtype).astype("f8")
             right = (ours == rounded) | (np.isnan(ours) & np.isnan(rounded))
             ulps[special] = np.where(right, 0, np.inf)
         share = np.where(ulps == 0, 0, (ulps - self.rounding) / self.bound)
@@ -97,3 +86,21 @@ class Truth:
         raw, judged = ulps.argmax(), share.argmax()
         at, share_at = (float(self.x[index % self.x.size]) for index in (raw, judged))
         return Worst(float(ulps.flat[raw]), at, float(share.flat[judged]), share_at)
+
+
+class Truth(Yardstick):
+    """An activation's results: by mpmath for float64, and else by the float64 reference."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, case: Case, x: Any) -> None:
+        wide, attributes = x.astype(np.float64), case.attributes(x.dtype)
+        if x.dtype == np.float64:
+            exact, residue = _by_mpmath(case, x)
+        else:
+            exact, residue = _rows(getattr(reference, case.op)(*case.arguments(x)), x), 0
+        size = abs(exact)
+        if case.term:
+            term = _rows(case.term(wide, *attributes), x)
+            size = np.where(np.isfinite(term), abs(term) + abs(exact - term), size)
+        extra = np.nan_to_num(case.extra_ulps(wide, *attributes)) if case.extra_ulps else 0
+        super().__init__(x, x.dtype, exact, residue, size, BOUND_ULPS + extra)

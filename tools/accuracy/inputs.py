@@ -95,21 +95,22 @@ def _scattered(dtype: Any, count: int, rng: np.random.Generator) -> Any:
     return (np.concatenate(sizes) * rng.choice([-1, 1], 8 * part)).astype(dtype)
 
 
-def _unlimited(case: Case, dtype: Any, density: int, samples: int) -> Iterator[Any]:
+def whole_range(dtype: Any, density: int, samples: int, periodic: bool = False) -> Iterator[Any]:
+    """Every 16-bit value; else landmarks and random samples, and for float32 a sweep too."""
     if dtype.itemsize == 2:
         yield np.arange(2**16, dtype=np.uint16).view(dtype)
         return
     rng = np.random.default_rng(0)
     yield np.concatenate([landmarks(dtype), _scattered(dtype, samples, rng)])
-    if case.periodic:
+    if periodic:
         yield near_quarter_turns(dtype)
     if dtype == np.float32:
         yield from _float32_sweep(density, rng)
 
 
 def batches(case: Case, dtype: Any, density: int, samples: int) -> Iterator[Any]:
-    """Every 16-bit value; else landmarks and random samples, and for float32 a sweep too."""
-    for x in _unlimited(case, np.dtype(dtype), density, samples):
+    """That part of the whole range which the case can be given."""
+    for x in whole_range(np.dtype(dtype), density, samples, case.periodic):
         if case.limits:
             with np.errstate(invalid="ignore"):
                 x = x[(x >= case.limits[0]) & (x <= case.limits[1])]

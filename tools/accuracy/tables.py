@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..pointwise.table import VARIANTS
 from .cases import HIGHER, PAIRS, Case
 from .errors import DTYPES, Worst
+from .losses import RESULTS
 
 PYTORCH = "PyTorch"
 # By a case's name, then by dtype, then by instruction set or PYTORCH.
@@ -16,6 +18,9 @@ A cell gives the worst error in ULP, PyTorch's worst in brackets, and the input 
 Errors are raw: only the absolute allowance is taken off. † marks ULP of the summed magnitudes of
 the terms. Where the bound grows with x, a percentage gives the most that any input uses of it.
 "16-bit" is the worst over every float16 and bfloat16 value, in their ULP; rounding takes 0.5."""
+LOSS_LEGEND = """\
+A cell gives the worst error in ULP of the loss, the gradient and the Hessian. The loss of 16-bit
+input is float32, and is measured in float32's ULP."""
 
 
 def number(ulps: float) -> str:
@@ -65,7 +70,29 @@ def _table(columns: list[str], groups: list[Any], findings: Findings) -> list[st
     return ["", *header, *lines] if lines else []
 
 
-def markdown(findings: Findings) -> str:
+def loss_result(variant: object, result: str) -> str:
+    """The name under which the findings have one of a loss's results."""
+    return f"{variant}, {result}"
+
+
+def _loss_table(findings: Findings, cancelling: set[str]) -> list[str]:
+    def cell(name: str, dtypes: list[Any]) -> str:
+        found = [_ours(findings[name][dtype]) for dtype in dtypes]
+        text = number(max(worst.ulps for worst in found)) + "†" * (name in cancelling)
+        return f"**{text}, over the bound**" if any(worst.share > 1 for worst in found) else text
+
+    lines = []
+    for variant in VARIANTS:
+        names = [loss_result(variant, result) for result in RESULTS]
+        if names[0] in findings:
+            groups = DTYPES[:1], DTYPES[1:2], DTYPES[2:]
+            cells = [" / ".join(cell(name, dtypes) for name in names) for dtypes in groups]
+            lines.append(f"| `{variant}` | {' | '.join(cells)} |")
+    header = ["| Loss | float32 | float64 | 16-bit |", "|---|---|---|---|"]
+    return ["", LOSS_LEGEND, "", *header, *lines] if lines else []
+
+
+def markdown(findings: Findings, cancelling: set[str]) -> str:
     first = _table(["float32", "Its gradient", "float64", "Its gradient"], PAIRS, findings)
     higher = _table(["float32", "float64"], [(case,) for case in HIGHER], findings)
-    return "\n".join([LEGEND, *first, *higher])
+    return "\n".join([LEGEND, *first, *higher, *_loss_table(findings, cancelling)])

@@ -1,0 +1,37 @@
+"""What the tests of every row of tools/pointwise/table.py share."""
+
+import numpy as np
+import pytest
+
+from tests.support import assert_accurate, assert_same_bits, compute_type
+from tools.pointwise.exact import by_numpy
+from tools.pointwise.table import LOSSES, VARIANTS
+
+REDUCTIONS = ["none", "sum", "mean"]
+every_loss = pytest.mark.parametrize("loss", LOSSES, ids=str)
+every_variant = pytest.mark.parametrize("variant", VARIANTS, ids=str)
+
+
+def all_three(ops, loss, x, t, **options):
+    return getattr(ops, loss.name)(x, t, return_hess=True, **options)
+
+
+def assert_all_same_bits(got, want):
+    for pair in zip(got, want, strict=True):
+        assert_same_bits(*pair)
+
+
+def assert_weighted(got, loss, x, t, share=1.0, reduction="mean", out_grad=1.0, **options):
+    """Holds the results to the row's formula. `share` is 0 for an ignored element."""
+    share = np.broadcast_to(np.asarray(share, "f8"), x.shape)
+    weight = share / (share.sum() or 1) if reduction == "mean" else share
+    factors = weight, weight * out_grad, weight * out_grad
+    ulps = loss.ulps(x.astype("f8"), t.astype("f8"), **loss.formula_options(options))
+    for index, (result, exact) in enumerate(zip(got, by_numpy(loss, x, t, options), strict=False)):
+        want, scale = factors[index] * exact.value, abs(factors[index]) * exact.size
+        assert result.dtype == (x.dtype if index else compute_type(x.dtype))
+        if index or reduction == "none":
+            assert_accurate(result, want, ulps, scale)
+            assert not result[share == 0].astype("f8").any()
+        else:
+            assert_accurate(result, want.sum(), np.max(ulps, initial=8), scale.sum())

@@ -1,0 +1,76 @@
+"""Evaluates a row's exact formula: in mpmath, or faster in float64 for float32's sake."""
+
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import mpmath
+import numpy as np
+
+from .row import Loss, Options
+
+mp = mpmath.mp.clone()
+mp.prec = 160
+
+
+class Exact(NamedTuple):
+    value: Any
+    residue: Any  # what float64 leaves of the value
+    size: Any  # the summed magnitudes of its terms
+
+
+def _functions(library: Any, exp: Any, where: Any, rounded: Any) -> SimpleNamespace:
+    """A formula's `m`. `rounded` is for a step that the contract does in the compute type."""
+    return SimpleNamespace(
+        **{name: getattr(library, name) for name in ("log", "log1p", "sign", "sqrt")},
+        exp=exp,
+        where=where,
+        rounded=rounded,
+        sigmoid=lambda x: 1 / (1 + exp(-x)),
+        softplus=lambda x: where(x > 0, x, 0) + library.log1p(exp(-abs(x))),
+    )
+
+
+def mpmath_functions(real: Any = None) -> SimpleNamespace:
+    """`real` is the compute type. Without one, nothing is rounded."""
+    return _functions(
+        mp,
+        exp=lambda x: mp.exp(max(-5000, min(x, 5000))),  # it would labour over that of 1e308
+        where=lambda condition, yes, no: yes if condition else no,
+        rounded=lambda x: mp.mpf(float(real(float(x)))) if real else x,
+    )
+
+
+def _compute_type(dtype: Any) -> Any:
+    return np.float64 if dtype == np.float64 else np.float32
+
+
+def terms(result: Any) -> list[Any]:
+    return result if isinstance(result, list) else [result]
+
+
+@np.errstate(all="ignore")
+def by_numpy(loss: Loss, x: Any, t: Any, options: Options) -> list[Exact]:
+    """The loss, gradient and Hessian. The dtype of `x` sets the compute type."""
+    real = _compute_type(x.dtype)
+    m = _functions(np, np.exp, np.where, lambda value: np.float64(real(value)))
+    own, zeros = loss.formula_options(options, real), np.zeros(x.shape)
+    results = map(terms, loss.exact(m, x.astype("f8"), t.astype("f8"), **own))
+    return [Exact(sum(each, zeros), 0, sum(map(abs, each), zeros)) for each in results]
+
+
+def _split(parts: list[Any]) -> tuple[float, float, float]:
+    value = mp.fsum(parts)
+    high = float(value)
+    return high, float(value - high) if np.isfinite(high) else 0, float(sum(map(abs, parts)))
+
+
+@np.errstate(all="ignore")
+def by_mpmath(loss: Loss, x: Any, t: Any, options: Options) -> list[Exact]:
+    """As `by_numpy`, for finite vectors."""
+    real = _compute_type(x.dtype)
+    m, own = mpmath_functions(real), loss.formula_options(options, real)
+    own = {name: value and mp.mpf(value) for name, value in own.items()}
+    pairs = zip(x.astype("f8").tolist(), t.astype("f8").tolist(), strict=True)
+    results = (loss.exact(m, *map(mp.mpf, pair), **own) for pair in pairs)
+    parts = np.array([[_split(terms(each)) for each in three] for three in results])
+    return [Exact(*each) for each in parts.transpose(1, 2, 0)]
