@@ -14,10 +14,13 @@ import torch
 from torch.nn import functional
 
 import pylossops
+from tools.pointwise.row import Loss
 
 from .activation_data import Data, our_call
 from .activation_table import ACTIVATIONS, Activation, array_names
 from .harness import Work, agrees, sample, seconds_per_call
+from .pointwise import ROWS as POINTWISE_ROWS
+from .pointwise_formula import mean_results, torch_loss
 from .report import duration, header, line
 
 REHEARSAL = "--rehearse" in sys.argv
@@ -36,6 +39,7 @@ class Row:
     arrays: tuple[Any, ...]
     with_grad: bool
     moved: int  # the bytes that must be read and written
+    by_autograd: bool = True  # otherwise `theirs` gives the derivatives too
 
 
 def sigmoid_loss(dtype: Any, with_grad: bool) -> Row:
@@ -48,6 +52,15 @@ def sigmoid_loss(dtype: Any, with_grad: bool) -> Row:
     reduction = "mean" if with_grad else "none"
     theirs = partial(functional.binary_cross_entropy_with_logits, reduction=reduction)
     return Row(ours, theirs, (x, z), with_grad, 3 * x.nbytes)
+
+
+def pointwise_loss(loss: Loss, with_hess: bool) -> Row:
+    x, t = (torch.from_numpy(each).to(DEVICE) for each in loss.batch((ELEMENTS,), "float32"))
+    function = getattr(pylossops, loss.name)
+    ours = partial(function, x, t, return_grad=True, return_hess=with_hess, validate=False)
+    native = None if with_hess else torch_loss(loss, functional)
+    theirs = native or mean_results(loss, torch, with_hess)
+    return Row(ours, theirs, (x, t), True, (3 + with_hess) * x.nbytes, native is not None)
 
 
 def softmax_loss(rows: int, classes: int, with_grad: bool) -> Row:
@@ -70,12 +83,15 @@ ROWS: dict[str, Callable[[], Row]] = {
         softmax_loss, 8192, 131072, True
     ),
 }
+ROWS |= {
+    f"{work}, 2^26, float32": partial(pointwise_loss, *row) for work, row in POINTWISE_ROWS.items()
+}
 
 
 def peers_of(row: Row) -> list[Work]:
     first, *rest = row.arrays
     compile_ = partial(torch.compile, dynamic=False, backend=BACKEND)
-    if not row.with_grad:
+    if not (row.with_grad and row.by_autograd):
         compiled = compile_(row.theirs)
         return [partial(row.theirs, *row.arrays), partial(compiled, *row.arrays)]
     leaf = first.detach().requires_grad_()

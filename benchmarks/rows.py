@@ -1,10 +1,11 @@
 """Every row of the CPU benchmark."""
 
-from . import activations, autograd, pooling, sigmoid_loss, softmax_loss
+from . import activations, autograd, pointwise, pooling, sigmoid_loss, softmax_loss
 
 # The rows of a batch are in memory together, and are timed together.
 BATCHES = [
     sigmoid_loss.CASES,
+    pointwise.CASES,
     softmax_loss.CASES,
     *activations.BATCHES,
     *pooling.BATCHES,
