@@ -40,17 +40,10 @@ def _input_shape(x: ArrayLike | tuple[int, ...]) -> ArrayLike | tuple[int, ...]:
 
 
 def max_pool_with_argmax_v2(
-    x: ArrayLike,
-    kernel_size: IntOrPair,
-    strides: IntOrPair | None = None,
-    pads: IntOrPair = 0,
-    dilation: IntOrPair = 1,
-    ceil_mode: bool = False,
-    argmax_type: IndexType = np.int64,
-    *,
-    out: OutPair | None = None,
-    device: str | None = None,
-) -> tuple[Array, Array]:
+    x: ArrayLike, kernel_size: IntOrPair, strides: IntOrPair | None = None, pads: IntOrPair = 0,
+    dilation: IntOrPair = 1, ceil_mode: bool = False, argmax_type: IndexType = np.int64,
+    *, out: OutPair | None = None, device: str | None = None,
+) -> tuple[Array, Array]:  # fmt: skip
     """MindSpore's op: ``(y, argmax)``, the maximum of each window over the last two axes.
 
     On each axis, window ``i`` holds the positions ``i * stride - pad + j * dilation`` for
@@ -89,19 +82,11 @@ def max_pool_with_argmax_v2(
 
 
 def max_pool_grad_with_argmax_v2(
-    x: ArrayLike | tuple[int, ...],
-    grad: ArrayLike,
-    argmax: ArrayLike,
-    kernel_size: IntOrPair | None = None,
-    strides: IntOrPair | None = None,
-    pads: IntOrPair = 0,
-    dilation: IntOrPair = 1,
-    ceil_mode: bool = False,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    x: ArrayLike | tuple[int, ...], grad: ArrayLike, argmax: ArrayLike,
+    kernel_size: IntOrPair | None = None, strides: IntOrPair | None = None, pads: IntOrPair = 0,
+    dilation: IntOrPair = 1, ceil_mode: bool = False, *, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     """The gradient of `max_pool_with_argmax_v2`: zeros, with each ``grad`` added at its ``argmax``.
 
     In each plane, ``dx.flat[argmax[i, j]] += grad[i, j]``. The result has the shape of ``x``, and

@@ -24,13 +24,9 @@ def relu_double_grad(
 
 
 def leaky_relu_double_grad(
-    x: ArrayLike,
-    grad_x_grad: ArrayLike,
-    negative_slope: float = 0.01,
-    *,
-    out: Array | None = None,
+    x: ArrayLike, grad_x_grad: ArrayLike, negative_slope: float = 0.01, *, out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """The gradient of `leaky_relu_grad` for ``out_grad``.
 
     It is ``grad_x_grad``, times ``negative_slope`` unless ``x > 0``. ``x`` is the **input** of
@@ -43,13 +39,9 @@ def leaky_relu_double_grad(
 
 
 def tanh_double_grad(
-    y: ArrayLike,
-    grad_out: ArrayLike,
-    grad_x_grad: ArrayLike,
-    *,
-    out: OutPair | None = None,
+    y: ArrayLike, grad_out: ArrayLike, grad_x_grad: ArrayLike, *, out: OutPair | None = None,
     device: str | None = None,
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array]:  # fmt: skip
     """The gradients of `tanh_grad` for ``y`` and for its upstream gradient ``grad_out``.
 
     With ``d = grad_out`` and ``v = grad_x_grad``, they are ``(-2 * y * d * v, (1 - y**2) * v)``.
@@ -63,13 +55,9 @@ def tanh_double_grad(
 
 
 def sigmoid_double_grad(
-    y: ArrayLike,
-    grad_out: ArrayLike,
-    grad_x_grad: ArrayLike,
-    *,
-    out: OutPair | None = None,
+    y: ArrayLike, grad_out: ArrayLike, grad_x_grad: ArrayLike, *, out: OutPair | None = None,
     device: str | None = None,
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array]:  # fmt: skip
     """The gradients of `sigmoid_grad` for ``y`` and for its upstream gradient ``grad_out``.
 
     With ``d = grad_out`` and ``v = grad_x_grad``, they are
@@ -84,13 +72,9 @@ def sigmoid_double_grad(
 
 
 def log_double_grad(
-    x: ArrayLike,
-    grad_out: ArrayLike,
-    grad_x_grad: ArrayLike,
-    *,
-    out: OutPair | None = None,
+    x: ArrayLike, grad_out: ArrayLike, grad_x_grad: ArrayLike, *, out: OutPair | None = None,
     device: str | None = None,
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array]:  # fmt: skip
     """The gradients of `log_grad` for ``x`` and for its upstream gradient ``grad_out``.
 
     With ``d = grad_out`` and ``v = grad_x_grad``, they are ``(-d * v / x**2, v / x)``. ``x`` is the
@@ -103,14 +87,9 @@ def log_double_grad(
 
 
 def elu_double_grad(
-    x: ArrayLike,
-    grad_out: ArrayLike,
-    grad_x_grad: ArrayLike,
-    alpha: float = 1.0,
-    *,
-    out: OutPair | None = None,
-    device: str | None = None,
-) -> tuple[Array, Array]:
+    x: ArrayLike, grad_out: ArrayLike, grad_x_grad: ArrayLike, alpha: float = 1.0,
+    *, out: OutPair | None = None, device: str | None = None,
+) -> tuple[Array, Array]:  # fmt: skip
     """The gradients of `elu_grad` for ``x`` and for its upstream gradient ``grad_out``.
 
     With ``d = grad_out`` and ``v = grad_x_grad``, they are ``(0, v)`` where ``x > 0``, else
@@ -125,15 +104,10 @@ def elu_double_grad(
 
 
 def tanh_triple_grad(
-    y: ArrayLike,
-    grad_out: ArrayLike,
-    grad_x_grad: ArrayLike,
-    y_grad_grad: ArrayLike | None,
-    grad_out_grad_grad: ArrayLike | None,
-    *,
-    out: OutTriple | None = None,
+    y: ArrayLike, grad_out: ArrayLike, grad_x_grad: ArrayLike, y_grad_grad: ArrayLike | None,
+    grad_out_grad_grad: ArrayLike | None, *, out: OutTriple | None = None,
     device: str | None = None,
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, Array, Array]:  # fmt: skip
     """The gradients of `tanh_double_grad` for ``y``, ``grad_out`` and ``grad_x_grad``.
 
     With ``d``, ``v``, ``p`` and ``q`` for the last four arguments, they are
@@ -150,15 +124,10 @@ def tanh_triple_grad(
 
 
 def sigmoid_triple_grad(
-    y: ArrayLike,
-    grad_out: ArrayLike,
-    grad_x_grad: ArrayLike,
-    y_grad_grad: ArrayLike | None,
-    grad_out_grad_grad: ArrayLike | None,
-    *,
-    out: OutTriple | None = None,
+    y: ArrayLike, grad_out: ArrayLike, grad_x_grad: ArrayLike, y_grad_grad: ArrayLike | None,
+    grad_out_grad_grad: ArrayLike | None, *, out: OutTriple | None = None,
     device: str | None = None,
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, Array, Array]:  # fmt: skip
     """The gradients of `sigmoid_double_grad` for ``y``, ``grad_out`` and ``grad_x_grad``.
 
     With ``d``, ``v``, ``p`` and ``q`` for the last four arguments, they are

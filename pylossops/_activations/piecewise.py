@@ -38,12 +38,9 @@ def relu_grad(
 
 
 def leaky_relu(
-    x: ArrayLike,
-    negative_slope: float = 0.01,
-    *,
-    out: Array | None = None,
+    x: ArrayLike, negative_slope: float = 0.01, *, out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """``x`` where ``x > 0``, else ``negative_slope * x``, shaped like ``x``.
 
     Raises ``TypeError`` unless ``x`` is of real numbers, and ``ValueError`` for a NaN attribute.
@@ -55,13 +52,9 @@ def leaky_relu(
 
 
 def leaky_relu_grad(
-    x: ArrayLike,
-    out_grad: ArrayLike,
-    negative_slope: float = 0.01,
-    *,
-    out: Array | None = None,
+    x: ArrayLike, out_grad: ArrayLike, negative_slope: float = 0.01, *, out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """The gradient of `leaky_relu`: ``out_grad``, times ``negative_slope`` unless ``x > 0``.
 
     ``x`` is the **input** of `leaky_relu`, and ``out_grad`` is broadcast to it. The errors are
@@ -74,13 +67,9 @@ def leaky_relu_grad(
 
 
 def thresholded_relu(
-    x: ArrayLike,
-    threshold: float = 1.0,
-    value: float = 0.0,
-    *,
-    out: Array | None = None,
+    x: ArrayLike, threshold: float = 1.0, value: float = 0.0, *, out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """``value`` where ``x <= threshold``, else ``x``, shaped like ``x``.
 
     Raises ``TypeError`` unless ``x`` is of real numbers, and ``ValueError`` for a NaN attribute.
@@ -92,14 +81,9 @@ def thresholded_relu(
 
 
 def thresholded_relu_grad(
-    x: ArrayLike,
-    out_grad: ArrayLike,
-    threshold: float = 1.0,
-    value: float = 0.0,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-) -> Array:
+    x: ArrayLike, out_grad: ArrayLike, threshold: float = 1.0, value: float = 0.0,
+    *, out: Array | None = None, device: str | None = None,
+) -> Array:  # fmt: skip
     """The gradient of `thresholded_relu`: ``out_grad`` where ``x > threshold``, else 0.
 
     ``x`` is the **input** of `thresholded_relu`, and ``out_grad`` is broadcast to it. A flat piece
@@ -127,13 +111,9 @@ def softshrink(
 
 
 def softshrink_grad(
-    x: ArrayLike,
-    out_grad: ArrayLike,
-    threshold: float = 0.5,
-    *,
-    out: Array | None = None,
+    x: ArrayLike, out_grad: ArrayLike, threshold: float = 0.5, *, out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """The gradient of `softshrink`: ``out_grad`` where ``abs(x) > threshold``, else 0.
 
     ``x`` is the **input** of `softshrink`, and ``out_grad`` is broadcast to it. A flat piece gives
@@ -161,13 +141,9 @@ def hardshrink(
 
 
 def hardshrink_grad(
-    x: ArrayLike,
-    out_grad: ArrayLike,
-    threshold: float = 0.5,
-    *,
-    out: Array | None = None,
+    x: ArrayLike, out_grad: ArrayLike, threshold: float = 0.5, *, out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """The gradient of `hardshrink`: ``out_grad`` where ``abs(x) > threshold``, else 0.
 
     ``x`` is the **input** of `hardshrink`, and ``out_grad`` is broadcast to it. A flat piece gives
@@ -181,13 +157,9 @@ def hardshrink_grad(
 
 
 def hardtanh(
-    x: ArrayLike,
-    t_min: float = -1.0,
-    t_max: float = 1.0,
-    *,
-    out: Array | None = None,
+    x: ArrayLike, t_min: float = -1.0, t_max: float = 1.0, *, out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """``clip(x, t_min, t_max)``, shaped like ``x``.
 
     Raises ``TypeError`` unless ``x`` is of real numbers, and ``ValueError`` for ``t_min > t_max``
@@ -200,14 +172,9 @@ def hardtanh(
 
 
 def hardtanh_grad(
-    x: ArrayLike,
-    out_grad: ArrayLike,
-    t_min: float = -1.0,
-    t_max: float = 1.0,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-) -> Array:
+    x: ArrayLike, out_grad: ArrayLike, t_min: float = -1.0, t_max: float = 1.0,
+    *, out: Array | None = None, device: str | None = None,
+) -> Array:  # fmt: skip
     """The gradient of `hardtanh`: ``out_grad`` where ``t_min < x < t_max``, else 0.
 
     ``x`` is the **input** of `hardtanh`, and ``out_grad`` is broadcast to it. A flat piece gives 0
@@ -221,13 +188,9 @@ def hardtanh_grad(
 
 
 def hardsigmoid(
-    x: ArrayLike,
-    slope: float = 1 / 6,
-    offset: float = 0.5,
-    *,
-    out: Array | None = None,
+    x: ArrayLike, slope: float = 1 / 6, offset: float = 0.5, *, out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """``clip(slope * x + offset, 0, 1)``, shaped like ``x``.
 
     Raises ``TypeError`` unless ``x`` is of real numbers, and ``ValueError`` for a NaN attribute.
@@ -239,14 +202,9 @@ def hardsigmoid(
 
 
 def hardsigmoid_grad(
-    y: ArrayLike,
-    out_grad: ArrayLike,
-    slope: float = 1 / 6,
-    offset: float = 0.5,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-) -> Array:
+    y: ArrayLike, out_grad: ArrayLike, slope: float = 1 / 6, offset: float = 0.5,
+    *, out: Array | None = None, device: str | None = None,
+) -> Array:  # fmt: skip
     """The gradient of `hardsigmoid`: ``out_grad * slope`` where ``0 < y < 1``, else 0.
 
     ``y`` is the **result** of `hardsigmoid`, and ``out_grad`` is broadcast to it. A flat piece

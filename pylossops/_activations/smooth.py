@@ -125,14 +125,9 @@ def elu(
 
 
 def elu_grad(
-    x: ArrayLike,
-    y: ArrayLike | None,
-    out_grad: ArrayLike,
-    alpha: float = 1.0,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-) -> Array:
+    x: ArrayLike, y: ArrayLike | None, out_grad: ArrayLike, alpha: float = 1.0,
+    *, out: Array | None = None, device: str | None = None,
+) -> Array:  # fmt: skip
     """The gradient of `elu`: ``out_grad`` where ``x > 0``, else ``out_grad * alpha * exp(x)``.
 
     ``x`` is the **input** of `elu`. Its result ``y`` is not read, and may be ``None``. ``out_grad``
@@ -160,13 +155,9 @@ def gelu(
 
 
 def gelu_grad(
-    x: ArrayLike,
-    out_grad: ArrayLike,
-    approximate: bool = False,
-    *,
-    out: Array | None = None,
+    x: ArrayLike, out_grad: ArrayLike, approximate: bool = False, *, out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """The gradient of `gelu`: ``out_grad * (cdf(x) + x * pdf(x))``.
 
     ``x`` is the **input** of `gelu`, and ``out_grad`` is broadcast to it. With ``approximate``,
@@ -180,13 +171,9 @@ def gelu_grad(
 
 
 def softplus(
-    x: ArrayLike,
-    beta: float = 1.0,
-    threshold: float = 20.0,
-    *,
-    out: Array | None = None,
+    x: ArrayLike, beta: float = 1.0, threshold: float = 20.0, *, out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """``log(1 + exp(beta * x)) / beta``, shaped like ``x``.
 
     It is ``x`` itself where ``beta * x > threshold``. Raises ``TypeError`` unless ``x`` is of real
@@ -199,14 +186,9 @@ def softplus(
 
 
 def softplus_grad(
-    x: ArrayLike,
-    out_grad: ArrayLike,
-    beta: float = 1.0,
-    threshold: float = 20.0,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-) -> Array:
+    x: ArrayLike, out_grad: ArrayLike, beta: float = 1.0, threshold: float = 20.0,
+    *, out: Array | None = None, device: str | None = None,
+) -> Array:  # fmt: skip
     """The gradient of `softplus`: ``out_grad * sigmoid(beta * x)``.
 
     ``x`` is the **input** of `softplus`, and ``out_grad`` is broadcast to it. The slope is 1 where

@@ -21,16 +21,10 @@ __all__ = [
 
 
 def sigmoid_cross_entropy_with_logits(
-    x: ArrayLike,
-    label: ArrayLike,
-    pos_weight: ArrayLike | None = None,
-    normalize: bool = False,
-    ignore_index: float | None = -100,
-    *,
-    pos_weight_mode: PosWeightMode = "standard",
-    out: Array | None = None,
-    device: str | None = None,
-) -> Array:
+    x: ArrayLike, label: ArrayLike, pos_weight: ArrayLike | None = None, normalize: bool = False,
+    ignore_index: float | None = -100, *, pos_weight_mode: PosWeightMode = "standard",
+    out: Array | None = None, device: str | None = None,
+) -> Array:  # fmt: skip
     """The sigmoid cross-entropy of each logit, shaped like ``x``.
 
     With ``z`` the label, ``w`` the ``pos_weight`` and ``sp(t) = log(1 + exp(t))``:
@@ -65,15 +59,10 @@ def sigmoid_cross_entropy_with_logits(
 
 
 def sigmoid_cross_entropy_with_logits_(
-    x: Array,
-    label: ArrayLike,
-    pos_weight: ArrayLike | None = None,
-    normalize: bool = False,
-    ignore_index: float | None = -100,
-    *,
-    pos_weight_mode: PosWeightMode = "standard",
+    x: Array, label: ArrayLike, pos_weight: ArrayLike | None = None, normalize: bool = False,
+    ignore_index: float | None = -100, *, pos_weight_mode: PosWeightMode = "standard",
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """`sigmoid_cross_entropy_with_logits`, written over ``x``, which is returned.
 
     By default each element becomes ``pos_weight * label * sp(-x) + (1 - label) * sp(x)``, where
@@ -95,17 +84,11 @@ def sigmoid_cross_entropy_with_logits_(
 
 
 def sigmoid_cross_entropy_with_logits_grad(
-    x: ArrayLike,
-    label: ArrayLike,
-    pos_weight: ArrayLike | None,
-    out_grad: ArrayLike,
-    normalize: bool = False,
-    ignore_index: float | None = -100,
-    *,
-    pos_weight_mode: PosWeightMode = "standard",
-    out: Array | None = None,
+    x: ArrayLike, label: ArrayLike, pos_weight: ArrayLike | None, out_grad: ArrayLike,
+    normalize: bool = False, ignore_index: float | None = -100,
+    *, pos_weight_mode: PosWeightMode = "standard", out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """The gradient of `sigmoid_cross_entropy_with_logits` for ``x``: ``out_grad`` times
 
     ==================== ===============================================
@@ -177,22 +160,13 @@ def binary_cross_entropy_with_logits(
 ) -> Array: ...
 # fmt: on
 def binary_cross_entropy_with_logits(
-    logits: ArrayLike,
-    target: ArrayLike,
-    *,
-    weight: ArrayLike | None = None,
-    pos_weight: ArrayLike | None = None,
-    ignore_index: float | None = -100,
-    label_smoothing: float = 0.0,
-    sample_weight: ArrayLike | None = None,
-    reduction: Reduction = "mean",
-    return_grad: bool = False,
-    return_hess: bool = False,
-    out_grad: ArrayLike | None = None,
-    out: Array | None = None,
-    device: str | None = None,
+    logits: ArrayLike, target: ArrayLike, *, weight: ArrayLike | None = None,
+    pos_weight: ArrayLike | None = None, ignore_index: float | None = -100,
+    label_smoothing: float = 0.0, sample_weight: ArrayLike | None = None,
+    reduction: Reduction = "mean", return_grad: bool = False, return_hess: bool = False,
+    out_grad: ArrayLike | None = None, out: Array | None = None, device: str | None = None,
     validate: bool = True,
-) -> Array:
+) -> Array:  # fmt: skip
     """The binary training loss and, with ``return_grad=True``, ``(loss, grad)`` from one pass.
 
     An element's loss is ``weight * (pos_weight * z * sp(-x) + (1 - z) * sp(x))``, where

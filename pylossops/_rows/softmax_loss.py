@@ -41,13 +41,9 @@ def softmax(
 
 
 def softmax_grad(
-    y: ArrayLike,
-    out_grad: ArrayLike,
-    axis: int = -1,
-    *,
-    out: Array | None = None,
+    y: ArrayLike, out_grad: ArrayLike, axis: int = -1, *, out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """The gradient of `softmax` for ``x``: ``y * (out_grad - sum(out_grad * y))`` along ``axis``.
 
     ``y`` is the **result** of `softmax`. The gradient has its shape, and ``out_grad`` is broadcast
@@ -82,13 +78,9 @@ def log_softmax(
 
 
 def log_softmax_grad(
-    y: ArrayLike,
-    out_grad: ArrayLike,
-    axis: int = -1,
-    *,
-    out: Array | None = None,
+    y: ArrayLike, out_grad: ArrayLike, axis: int = -1, *, out: Array | None = None,
     device: str | None = None,
-) -> Array:
+) -> Array:  # fmt: skip
     """The gradient of `log_softmax` for ``x``: ``out_grad - exp(y) * sum(out_grad)`` on ``axis``.
 
     ``y`` is the **result** of `log_softmax`. The gradient has its shape, and ``out_grad`` is
@@ -105,18 +97,10 @@ def log_softmax_grad(
 
 
 def cross_entropy_with_softmax(
-    logits: ArrayLike,
-    label: ArrayLike,
-    soft_label: bool = False,
-    use_softmax: bool = True,
-    numeric_stable_mode: bool = True,
-    ignore_index: int | None = -100,
-    axis: int = -1,
-    *,
-    out: OutPair | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> tuple[Array, Array]:
+    logits: ArrayLike, label: ArrayLike, soft_label: bool = False, use_softmax: bool = True,
+    numeric_stable_mode: bool = True, ignore_index: int | None = -100, axis: int = -1,
+    *, out: OutPair | None = None, device: str | None = None, validate: bool = True,
+) -> tuple[Array, Array]:  # fmt: skip
     """Paddle's op: ``(softmax, loss)``, where the loss keeps the class axis with size 1.
 
     With ``p`` the softmax, a row's loss is ``-log(p[label])``, or ``-sum(label * log(p))`` for
@@ -148,19 +132,10 @@ def cross_entropy_with_softmax(
 
 
 def cross_entropy_with_softmax_grad(
-    label: ArrayLike,
-    softmax: ArrayLike,
-    loss_grad: ArrayLike,
-    soft_label: bool = False,
-    use_softmax: bool = True,
-    numeric_stable_mode: bool = True,
-    ignore_index: int | None = -100,
-    axis: int = -1,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    label: ArrayLike, softmax: ArrayLike, loss_grad: ArrayLike, soft_label: bool = False,
+    use_softmax: bool = True, numeric_stable_mode: bool = True, ignore_index: int | None = -100,
+    axis: int = -1, *, out: Array | None = None, device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     """The gradient of `cross_entropy_with_softmax` for ``logits``: ``loss_grad`` times
 
     ===================== =================================
@@ -227,17 +202,11 @@ def softmax_cross_entropy_loss(
 ) -> Array: ...
 # fmt: on
 def softmax_cross_entropy_loss(
-    scores: ArrayLike,
-    labels: ArrayLike,
-    weights: ArrayLike | None = None,
-    reduction: Reduction = "mean",
-    ignore_index: int | None = None,
-    *,
-    return_log_prob: bool = False,
-    out: Array | None = None,
-    device: str | None = None,
+    scores: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = None,
+    reduction: Reduction = "mean", ignore_index: int | None = None,
+    *, return_log_prob: bool = False, out: Array | None = None, device: str | None = None,
     validate: bool = True,
-) -> Array:
+) -> Array:  # fmt: skip
     """ONNX's ``SoftmaxCrossEntropyLoss`` (opset 13): the loss, or ``(loss, log_prob)``.
 
     With ``log_prob = log_softmax(scores, axis=1)``, a row's loss is
@@ -267,17 +236,10 @@ def softmax_cross_entropy_loss(
 
 
 def softmax_cross_entropy_loss_grad(
-    log_prob: ArrayLike,
-    labels: ArrayLike,
-    weights: ArrayLike | None,
-    out_grad: ArrayLike,
-    reduction: Reduction = "mean",
-    ignore_index: int | None = None,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    log_prob: ArrayLike, labels: ArrayLike, weights: ArrayLike | None, out_grad: ArrayLike,
+    reduction: Reduction = "mean", ignore_index: int | None = None, *, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     """The gradient of `softmax_cross_entropy_loss` for ``scores``, shaped like ``log_prob``.
 
     A row's gradient is ``out_grad * weights[label] * (exp(log_prob) - one_hot(label))``, over the
@@ -336,20 +298,11 @@ def cross_entropy(
 ) -> Array: ...
 # fmt: on
 def cross_entropy(
-    logits: ArrayLike,
-    target: ArrayLike,
-    *,
-    weight: ArrayLike | None = None,
-    ignore_index: int | None = -100,
-    label_smoothing: float = 0.0,
-    reduction: Reduction = "mean",
-    axis: int = -1,
-    return_grad: bool = False,
-    out_grad: ArrayLike | None = None,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    logits: ArrayLike, target: ArrayLike, *, weight: ArrayLike | None = None,
+    ignore_index: int | None = -100, label_smoothing: float = 0.0, reduction: Reduction = "mean",
+    axis: int = -1, return_grad: bool = False, out_grad: ArrayLike | None = None,
+    out: Array | None = None, device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     """The multi-class training loss and, with ``return_grad=True``, ``(loss, grad)`` in one call.
 
     A row's loss is ``-sum(weight * q * log_softmax(logits))``, where for ``C`` classes

@@ -49,20 +49,11 @@ def cross_entropy(
 ) -> Array: ...
 # fmt: on
 def cross_entropy(
-    logits: ArrayLike,
-    target: ArrayLike,
-    group: Group,
-    *,
-    weight: ArrayLike | None = None,
-    ignore_index: int | None = -100,
-    label_smoothing: float = 0.0,
-    reduction: Reduction = "mean",
-    return_grad: bool = False,
-    out_grad: ArrayLike | None = None,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    logits: ArrayLike, target: ArrayLike, group: Group, *, weight: ArrayLike | None = None,
+    ignore_index: int | None = -100, label_smoothing: float = 0.0, reduction: Reduction = "mean",
+    return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     """`pylossops.cross_entropy` over the classes of all ranks: the loss, or ``(loss, grad shard)``.
 
     A row is the ranks' shards joined in rank order, with ``C`` classes in all. Its loss is

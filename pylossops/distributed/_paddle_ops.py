@@ -28,17 +28,10 @@ def _forward(
 
 
 def c_softmax_with_cross_entropy(
-    logits: ArrayLike,
-    label: ArrayLike,
-    ignore_index: int | None = -100,
-    ring_id: int = 0,
-    rank: int = 0,
-    nranks: int = 0,
-    *,
-    out: OutPair | None = None,
-    device: str | None = None,
+    logits: ArrayLike, label: ArrayLike, ignore_index: int | None = -100, ring_id: int = 0,
+    rank: int = 0, nranks: int = 0, *, out: OutPair | None = None, device: str | None = None,
     validate: bool = True,
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array]:  # fmt: skip
     """`cross_entropy_with_softmax` over the classes of all ranks: ``(softmax shard, loss)``.
 
     A row's loss is ``logsumexp(row) - row[label]``, where the row is the ranks' shards joined in
@@ -76,18 +69,10 @@ def c_softmax_with_cross_entropy(
 
 
 def c_softmax_with_cross_entropy_grad(
-    softmax: ArrayLike,
-    label: ArrayLike,
-    loss_grad: ArrayLike,
-    ignore_index: int | None = -100,
-    ring_id: int = 0,
-    rank: int = 0,
-    nranks: int = 0,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> Array:
+    softmax: ArrayLike, label: ArrayLike, loss_grad: ArrayLike, ignore_index: int | None = -100,
+    ring_id: int = 0, rank: int = 0, nranks: int = 0, *, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
     """This rank's shard of ``loss_grad * (softmax - one_hot(label))``, shaped like ``softmax``.
 
     ``softmax`` is the first **result** of `c_softmax_with_cross_entropy`, and ``loss_grad`` is
@@ -109,19 +94,10 @@ def c_softmax_with_cross_entropy_grad(
 
 
 def c_softmax_with_multi_label_cross_entropy(
-    logits: ArrayLike,
-    label: ArrayLike,
-    smooth_weight: ArrayLike,
-    ignore_index: int | None = -100,
-    sum_multi_label_loss: bool = True,
-    ring_id: int = 0,
-    rank: int = 0,
-    nranks: int = 0,
-    *,
-    out: OutPair | None = None,
-    device: str | None = None,
-    validate: bool = True,
-) -> tuple[Array, Array]:
+    logits: ArrayLike, label: ArrayLike, smooth_weight: ArrayLike, ignore_index: int | None = -100,
+    sum_multi_label_loss: bool = True, ring_id: int = 0, rank: int = 0, nranks: int = 0,
+    *, out: OutPair | None = None, device: str | None = None, validate: bool = True,
+) -> tuple[Array, Array]:  # fmt: skip
     """`c_softmax_with_cross_entropy` for ``K`` weighted labels a row: ``(softmax shard, loss)``.
 
     Term ``j`` of a row is ``smooth_weight[j] * (logsumexp(row) - row[label[j]])``, or 0 if that
@@ -155,20 +131,11 @@ def c_softmax_with_multi_label_cross_entropy(
 
 
 def c_softmax_with_multi_label_cross_entropy_grad(
-    softmax: ArrayLike,
-    label: ArrayLike,
-    smooth_weight: ArrayLike,
-    loss_grad: ArrayLike,
-    ignore_index: int | None = -100,
-    sum_multi_label_loss: bool = True,
-    ring_id: int = 0,
-    rank: int = 0,
-    nranks: int = 0,
-    *,
-    out: Array | None = None,
-    device: str | None = None,
+    softmax: ArrayLike, label: ArrayLike, smooth_weight: ArrayLike, loss_grad: ArrayLike,
+    ignore_index: int | None = -100, sum_multi_label_loss: bool = True, ring_id: int = 0,
+    rank: int = 0, nranks: int = 0, *, out: Array | None = None, device: str | None = None,
     validate: bool = True,
-) -> Array:
+) -> Array:  # fmt: skip
     """This rank's shard of the gradient of `c_softmax_with_multi_label_cross_entropy`.
 
     It is the sum, over the labels ``j`` that are not ignored, of
