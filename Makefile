@@ -4,12 +4,13 @@ VENV ?= .venv
 RUN := $(VENV)/bin/python
 
 .PHONY: build demo test test-peers gpu-check package-check cross-check accuracy bench
+.PHONY: fault-check
 .PHONY: stress sanitize lint format clean gpu-rehearsal cuda12-check oldest-check oldest-torch-check
 
 # Without a GPU the kernels could not run, and they take most of a build's time.
 ifeq ($(shell nvidia-smi -L 2>/dev/null | grep '^GPU '),)
 demo test test-peers stress sanitize accuracy bench lint format: export PYLOSSOPS_CUDA ?= 0
-oldest-check oldest-torch-check cuda12-check package-check cross-check: export PYLOSSOPS_CUDA ?= 0
+oldest-check oldest-torch-check fault-check cuda12-check package-check cross-check: export PYLOSSOPS_CUDA ?= 0
 endif
 
 $(RUN):
@@ -125,6 +126,9 @@ stress: $(VENV)/has-test
 	$(REBUILD)
 	STRESS=1 STRESS_CASES=$${STRESS_CASES:-100000} $(RUN) -m pytest tests/stress tests/properties
 	$(MAKE) sanitize
+
+fault-check: $(VENV)/has-test
+	$(RUN) -m tools.plant_faults $(FAULT_CHECK_ARGS)
 
 sanitize: $(VENV)/has-test
 	$(RUN) -m tools.sanitize $(SANITIZE_ARGS)

@@ -63,6 +63,13 @@ def test_a_row_that_is_split_over_threads(ops):
     check_family(ops, logits((1, 300_001)))
 
 
+@pytest.mark.parametrize("rise", [0.3, 0.5, 0.7, 1.1])
+def test_a_split_row_whose_every_part_has_a_new_maximum(cpu_ops, rise):
+    """Merged one after another, the parts would repeat one rounding error a hundred times."""
+    x = np.repeat(np.arange(128, dtype="f4") * np.float32(rise / 128), 2**14)
+    assert_accurate(cpu_ops.softmax(x)[:: 2**14], reference.softmax(x)[:: 2**14], bound(x))
+
+
 @every_float
 def test_two_rows_that_are_split_over_threads(ops, dtype):
     x = logits((2, 300_001), dtype)
@@ -208,6 +215,22 @@ def test_nothing_is_written_beside_the_result(ops, dtype):
         ops.softmax(x, 0, out=out)
         fused(ops, x, labels_for(x), out=(None, out))
         assert guarded[0] == guarded[-1] == 7
+
+
+@pytest.mark.parametrize("classes", [40, 5000])
+def test_a_team_reads_its_labels_logit_before_overwriting_it(gpu_ops, classes):
+    x = logits((16, classes))
+    options = {
+        "target": np.linspace(0, classes - 1, 16).astype(int),
+        "reduction": "none",
+        "return_grad": True,
+    }
+    want = gpu_ops.cross_entropy(x, **options)
+    on_gpu = pylossops.cuda.to_device(x)
+    for got, wanted in zip(
+        gpu_ops.cross_entropy(on_gpu, out=(None, on_gpu), **options), want, strict=True
+    ):
+        assert_same_bits(got.numpy(), wanted)
 
 
 @pytest.mark.parametrize("over", ["target", "out_grad"])
