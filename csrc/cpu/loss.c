@@ -4,7 +4,7 @@
 static bool finish(const loss_job *job, const chunk_totals *totals, tally counted) {
     if (job->checked)
         *job->checked = counted;
-    if (job->sum)
+    if (job->sum && counted.first_bad == NO_POSITION) // it may lie over an input
         store_scalar(job->sum, total_over(&totals->sum, job->mean ? counted.count : 1));
     return true;
 }

@@ -59,3 +59,17 @@ def test_the_first_bad_value_is_named(ops, loss, name, dtype):
         spoiled[1, 4] = bad
         weight = np.arange(37) != 4
         assert_refused(ops, loss, x, t, message, reduction=reduction, sample_weight=weight)
+
+
+@pytest.mark.parametrize("over", ["weight", "out_grad"])
+def test_a_refused_call_stores_no_reduced_loss_over_an_input(ops, over):
+    scalar = np.array(2.0)
+    with pytest.raises(ValueError, match="target is 5 at position"):
+        ops.binary_cross_entropy_with_logits(
+            np.ones(3),
+            np.array([0, 1, 5.0]),
+            return_grad=True,
+            out=(scalar, None),
+            **{over: scalar},
+        )
+    assert scalar == 2
