@@ -41,7 +41,8 @@ FAULTS = {
     "a guess that is never checked": Fault(
         "cpu/loss.c", "guesses && counted.count", "false && counted.count", "pointwise"),
     "inputs overwritten after a failed check": Fault(
-        "cpu/loss.c", " && counted.first_bad == NO_POSITION", "", "pointwise"),
+        "cpu/loss.c", "has_results(job) && counted.first_bad == NO_POSITION", "has_results(job)",
+        "pointwise"),
     "chunks that depend on the thread count": Fault(
         "cpu/map.c", "round_up(divide_up(size, MAX_CHUNKS), TILE_BYTES)",
         "round_up(divide_up(size, thread_limit()), 32)",
@@ -108,6 +109,7 @@ def main() -> str | None:
         "pattern", nargs="?", default="", help="a regular expression that picks faults"
     )
     pattern, missed = parser.parse_args().pattern, []
+    passing: set[tuple[str, bool]] = set()
     TREE.mkdir(parents=True, exist_ok=True)
     for name, fault in FAULTS.items():
         if not re.search(pattern, name):
@@ -116,6 +118,10 @@ def main() -> str | None:
         source = TREE / "csrc" / fault.file
         if source.read_text().count(fault.right) != 1:
             return f"{name}: {fault.file} does not have {fault.right!r} exactly once"
+        if (fault.tests, fault.on_gpu) not in passing:
+            if failure := first_failure(fault):
+                return f"{failure} fails without a fault"
+            passing.add((fault.tests, fault.on_gpu))
         source.write_text(source.read_text().replace(fault.right, fault.wrong))
         caught_by = first_failure(fault)
         print(f"{name}: {f'caught by {caught_by}' if caught_by else 'MISSED'}", flush=True)

@@ -226,11 +226,13 @@ def test_a_team_reads_its_labels_logit_before_overwriting_it(gpu_ops, classes):
         "return_grad": True,
     }
     want = gpu_ops.cross_entropy(x, **options)
-    on_gpu = pylossops.cuda.to_device(x)
-    for got, wanted in zip(
-        gpu_ops.cross_entropy(on_gpu, out=(None, on_gpu), **options), want, strict=True
-    ):
-        assert_same_bits(got.numpy(), wanted)
+    for other_launches in range(3):  # the emulator's order of threads changes with each launch
+        on_gpu = pylossops.cuda.to_device(x)
+        for _ in range(other_launches):
+            gpu_ops.relu(on_gpu)
+        results = gpu_ops.cross_entropy(on_gpu, out=(None, on_gpu), **options)
+        for got, wanted in zip(results, want, strict=True):
+            assert_same_bits(got.numpy(), wanted)
 
 
 @pytest.mark.parametrize("over", ["target", "out_grad"])
