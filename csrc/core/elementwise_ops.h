@@ -6,6 +6,8 @@
 #include "core/compiler.h"
 #include "core/losses.h"
 
+#include <assert.h>
+
 enum { MAX_INPUTS = 6, MAX_ATTRIBUTES = 6, MAX_OUTPUTS = 4 };
 
 #define HAS(form, trait) (((int)(form) & (trait)) != 0)
@@ -24,6 +26,16 @@ enum { MAX_INPUTS = 6, MAX_ATTRIBUTES = 6, MAX_OUTPUTS = 4 };
     ELEMENTWISE_OP(name##_##form,                                                           \
                    2 + (arrays) + 2 * HAS(form, TAKES_WEIGHTS) + HAS(form, TAKES_UPSTREAM), \
                    LOSS_OPTIONS + (options), OUTPUTS_OF(form), HAS(form, GIVES_COUNT))
+
+#define ELEMENTWISE_OP(name, arrays, attributes, ...)                           \
+    static_assert((arrays) <= MAX_INPUTS && (attributes) + 0 <= MAX_ATTRIBUTES, \
+                  #name " takes too much");
+ELEMENTWISE_OPS
+#undef ELEMENTWISE_OP
+
+#define ELEMENTWISE_OP(name, ...) ACTIVATION_NUMBER_##name,
+enum { ACTIVATION_OPS(ACTIVATION_OP) ACTIVATION_COUNT }; // they come first
+#undef ELEMENTWISE_OP
 
 #define ELEMENTWISE_OP(name, ...) OP_##name,
 typedef enum { ELEMENTWISE_OPS ELEMENTWISE_OP_COUNT } elementwise_op;

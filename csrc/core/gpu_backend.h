@@ -26,9 +26,9 @@ typedef struct {
     void *(*allocate)(context *, int64_t bytes);
     bool (*release)(context *, void *memory, bool in_use_elsewhere);
     bool (*trim)(failure *);
-    // Records a CUDA event on the context's stream. `has_passed` destroys it on returning true.
-    void *(*set_mark)(context *);
-    bool (*has_passed)(context *, void *event, bool wait);
+    // Records a CUDA event on the context's stream. `event_is_done` destroys it on returning true.
+    void *(*record_event)(context *);
+    bool (*event_is_done)(context *, void *event, bool wait);
 } gpu_backend;
 
 typedef const gpu_backend *gpu_backend_getter(void);

@@ -42,7 +42,9 @@ INLINE bool row_op_has(row_op op, int trait) {
 // more.
 #define LARGEST_TARGET_SUM 1.05
 
-// The statistics of a set of classes. math/rows/stats.h explains them.
+// The statistics of a set of classes. math/rows/stats.h explains them. `target_sum` stays
+// first, as the check of probabilities keeps only that, and `picked` last, as the multi-label loss
+// has one for each label.
 #define ROW_STATS(S) S(target_sum) S(weighted_gap) S(max) S(exp_sum) S(picked)
 #define STAT_ENUMERATOR(name) STAT_##name,
 enum { ROW_STATS(STAT_ENUMERATOR) STAT_COUNT };

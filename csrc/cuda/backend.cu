@@ -256,14 +256,14 @@ static bool wait_for(context *ctx, void *other) {
     });
 }
 
-static void *set_mark(context *ctx) {
+static void *record_event(context *ctx) {
     cudaEvent_t event = nullptr;
     bool done = on_device(ctx, "recording an event",
                           [&](cudaStream_t stream) { return record_event(&event, stream); });
     return done ? event : nullptr;
 }
 
-static bool has_passed(context *ctx, void *recorded, bool wait) {
+static bool event_is_done(context *ctx, void *recorded, bool wait) {
     bool passed = true; // also after an error, which ends the GPU's work and fails the next call
     on_device(ctx, "checking an event", [&](cudaStream_t) {
         cudaEvent_t event = (cudaEvent_t)recorded;
@@ -300,8 +300,8 @@ extern "C" __attribute__((visibility("default"))) const gpu_backend *pylossops_g
         allocate,
         release,
         trim,
-        set_mark,
-        has_passed,
+        record_event,
+        event_is_done,
     };
     return &exported;
 }

@@ -7,10 +7,11 @@
 
 const char *const reduction_names[] = {"none", "sum", "mean", NULL};
 
+const argument not_given;
+
 int start_call(op_call *c, const op *chosen) {
-    static const argument absent;
     c->op = chosen;
-#define CLEAR_ROLE(name) c->name = &absent;
+#define CLEAR_ROLE(name) c->name = &not_given;
     ROLES(CLEAR_ROLE)
     int count = c->option_count = 0;
     for (; count < MAX_PARAMETERS && chosen->parameters[count].name; count++) {

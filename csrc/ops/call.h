@@ -37,6 +37,8 @@ typedef struct {
     view array;      // a pair or a shape has only its `shape`
 } argument;
 
+extern const argument not_given;
+
 // The names by which ops read their arguments, whatever a framework calls them and wherever they
 // stand. One that an op lacks reads as not given, and as 0 or False. `x` is the main operand.
 // clang-format off

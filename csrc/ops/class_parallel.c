@@ -79,7 +79,7 @@ static bool run_multi_label(op_call *c) {
     if (c->step->integer == FINISH) {
         task->picks = parts_in(&c->gathered->array);
         view storage;
-        row_job merge = job_on_parts(work.job, &storage, task->picks);
+        row_job merge = merging_job(work.job, &storage, task->picks);
         merge.measured = task->stats;
         has_stats = run_row_job(c, &merge);
     } else {

@@ -13,6 +13,8 @@ static bool require_operands(op_call *c) {
 }
 
 static bool plan_training(op_call *c) {
+    if (!*expected_target(c->op->formula)) // with nothing to check, a GPU need not wait
+        c->validate = &not_given;
     return require_operands(c) && declare_loss(c, compute_dtype(c->x->array.type), &c->x->array) &&
            declare_derivatives(c);
 }
@@ -57,7 +59,7 @@ static bool run_formula(op_call *c, pointwise_loss formula) {
                     .in_place = c->in_place};
     *(c->loss && c->loss->reduced ? &job.sum : &job.losses) = array_of(c->loss);
     copy_options(c, job.options);
-    if (!c->validate->integer || !*expected_target(formula))
+    if (!c->validate->integer)
         return c->ctx.backend->loss(&c->ctx, &job);
     job.checked = new_tally(c);
     return job.checked && c->ctx.backend->loss(&c->ctx, &job) && require_good_targets(c, &job);

@@ -130,7 +130,7 @@ bool run_rows(op_call *c, row_op formula) {
         return run_row_job(c, &work.job);
     const tally *counted = count_labels(c, &work.job, work.rows);
     work.job.mean = mean ? counted : NULL;
-    // Unless that would lose an input, a GPU has the job in its queue while the host waits.
+    // An in-place call checks first. Any other queues the job first, so a GPU works while we wait.
     return counted && (!checks_labels || !c->in_place || require_good_labels(c, counted)) &&
            run_row_job(c, &work.job) &&
            (!checks_labels || c->in_place || require_good_labels(c, counted));

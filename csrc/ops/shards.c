@@ -65,8 +65,9 @@ bool check_shard_labels(op_call *c, const row_job *job) {
     return counted && require_good_labels(c, counted);
 }
 
-// The order of a sum follows the shape and strides of x, so these must be the same on every rank.
-row_job job_on_parts(row_job job, view *storage, row_parts given) {
+// The job that merges the given parts, and reads no logit. The order of a sum follows the shape and
+// strides of x, so these are made the same on every rank.
+row_job merging_job(row_job job, view *storage, row_parts given) {
     view_assign(storage, job.x);
     storage->shape[job.axis] = 1;
     memset(storage->strides, 0, sizeof storage->strides);
@@ -80,7 +81,7 @@ row_job job_on_parts(row_job job, view *storage, row_parts given) {
 bool measure_shard(op_call *c, row_job job, row_parts measured) {
     view storage;
     if (shard_width(c) == 0) // merging no parts gives the statistics of no classes
-        job = job_on_parts(job, &storage, (row_parts){measured.data, 0});
+        job = merging_job(job, &storage, (row_parts){measured.data, 0});
     job.emitted = job.losses = job.sum = NULL;
     job.measured = measured;
     job.in_c_order = true;
@@ -103,7 +104,7 @@ static bool finish_shard(op_call *c, row_work *work, row_parts given) {
             return false;
     }
     view storage;
-    row_job losses = job_on_parts(work->job, &storage, given);
+    row_job losses = merging_job(work->job, &storage, given);
     return (!c->validate->integer || !c->classes.probabilities ||
             require_probabilities(c, &losses)) &&
            emit_shard(c, work->job, given) && run_row_job(c, &losses);

@@ -33,7 +33,7 @@ bool measure_shard(op_call *, row_job, row_parts measured);
 bool emit_shard(op_call *, row_job, row_parts given);
 
 // The job without the shard, for work on parts alone. `storage` is what it has for x.
-row_job job_on_parts(row_job, view *storage, row_parts given);
+row_job merging_job(row_job, view *storage, row_parts given);
 
 // The call's step of the op's row formula.
 bool run_step(op_call *);

@@ -33,7 +33,7 @@ bool require_good_labels(op_call *c, const tally *counted) {
     return refuse_element(c, c->target, position, expected);
 }
 
-static row_parts sums_among(row_parts parts, const row_job *job) {
+static row_parts probability_sums_in(row_parts parts, const row_job *job) {
     int order[MAX_DIMS];
     if (parts.data && parts.count > 0)
         parts.data = field_of(parts, 0, STAT_picked, row_order(job->x, job->axis, true, order),
@@ -49,8 +49,8 @@ row_job probability_check(const row_job *job) {
                      .axis = job->axis,
                      .rules = job->rules,
                      .in_c_order = job->in_c_order,
-                     .given = sums_among(job->given, job),
-                     .measured = sums_among(job->measured, job)};
+                     .given = probability_sums_in(job->given, job),
+                     .measured = probability_sums_in(job->measured, job)};
 }
 
 // The sum and the least of the values along one axis, wherever they are.

@@ -12,5 +12,5 @@ bool require_good_labels(op_call *, const tally *counted);
 bool require_probabilities(op_call *, const row_job *);
 
 // The job that sums each row of another's probabilities. Among the parts of a split row, that sum
-// has the field of the label's logit, as there is no label.
+// is stored in the `picked` field, as there is no label.
 row_job probability_check(const row_job *);

@@ -12,7 +12,8 @@ bool refuse(PyObject *exception, subject about, const char *format, ...) {
     return false;
 }
 
-// Making the names anew would cost as much as a small op, so the literals' addresses find them.
+// Making the names anew would cost as much as a small op, so they are cached by the address of
+// their string literal.
 static PyObject *package_attribute(const char *module_name, const char *name) {
     static struct {
         const char *module_name, *name;

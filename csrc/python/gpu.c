@@ -90,7 +90,7 @@ bool hold_until_done(const char *function, const context *ctx, PyObject *owners)
     context recorder;
     start_context(&recorder, ctx->backend, ctx->device, ctx->stream, &failed);
     pending *entry = malloc(sizeof *entry);
-    void *event = entry ? gpu->set_mark(&recorder) : NULL;
+    void *event = entry ? gpu->record_event(&recorder) : NULL;
     if (!event) {
         // `owners` is leaked on purpose: nothing can tell when it would be safe to free.
         if (!entry)
@@ -122,7 +122,7 @@ void release_finished(bool wait) {
         failure failed;
         context ctx;
         start_context(&ctx, &gpu->table, entry->device, NULL, &failed);
-        if (!entry->event || gpu->has_passed(&ctx, entry->event, wait)) {
+        if (!entry->event || gpu->event_is_done(&ctx, entry->event, wait)) {
             Py_DECREF(entry->owners);
             free(entry);
         } else {

@@ -31,6 +31,13 @@ class ArraySpec:
 
     def __init__(self, shape: tuple[int, ...], dtype: str) -> None:
         self.shape, self.dtype = tuple(shape), dtype
+        if len(self.shape) > 64 or any(size < 0 for size in self.shape):
+            raise ValueError(f"the shape is {shape}, expected up to 64 sizes of 0 or more")
+        if not isinstance(dtype, str):
+            raise TypeError(f"the dtype is {dtype!r}, expected its name, such as 'float32'")
+
+    def __repr__(self) -> str:
+        return f"ArraySpec({self.shape}, {self.dtype!r})"
 
 
 class _RefusedError(TypeError):

@@ -1,6 +1,5 @@
 """What the ranks of a call must agree on, as short texts that an error can quote."""
 
-import math
 import operator
 import zlib
 from collections.abc import Callable
@@ -16,7 +15,6 @@ from ._headers import Header
 SEPARATOR = "\n"
 LONGEST_SHAPE = 48  # characters; with this, any call's fields fit a header
 FLOATS = ("float16", "bfloat16", "float32", "float64")
-ROW_FIELDS = 4  # the statistics of a row, beside one for each of its labels
 
 # Each gives the value that the kernels read, so that 1 and True agree.
 _OPTIONS: dict[str, Callable[[Any], object]] = {
@@ -65,7 +63,11 @@ def _checksum(function: str, name: str, array: ArrayLike, as_type: str) -> str:
 
 
 def describe(
-    function: str, ring_id: int | None, arguments: dict[str, Any], device: str | None
+    function: str,
+    ring_id: int | None,
+    arguments: dict[str, Any],
+    device: str | None,
+    statistics: int,
 ) -> Shard:
     """For arguments that the kernel has already accepted."""
     device_number, dtype, shape = _lossops.describe_array(arguments["logits"], function, "logits")
@@ -83,7 +85,6 @@ def describe(
         if name in _OPTIONS:
             fields[name] = _OPTIONS[name](value)
 
-    labels_in_a_row = 1
     shared = {"label": "float64"}  # the arrays that all ranks hold, and the type to compare in
     if "smooth_weight" in arguments:
         labels_in_a_row = _lossops.describe_array(arguments["label"], function, "label")[2][-1]
@@ -101,7 +102,6 @@ def describe(
         else:
             fields[name] = None if array is None else "an array"
 
-    statistics = (ROW_FIELDS + max(labels_in_a_row, 1)) * math.prod(shape[:-1])
     return Shard(shape[-1], compute_type, statistics, on_gpu, fields)
 
 

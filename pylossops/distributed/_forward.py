@@ -34,8 +34,8 @@ def _check_and_describe(
     # weights wait for the next check.
     unweighted = {**arguments, "weight": None} if "weight" in arguments else arguments
     step = ("measure", 0, 2**63 - 1, None, None, device)
-    _lossops.dry_run(getattr(_lossops, function), *unweighted.values(), *step)
-    return describe(function, ring_id, arguments, device)
+    statistics = _lossops.dry_run(getattr(_lossops, function), *unweighted.values(), *step)
+    return describe(function, ring_id, arguments, device, statistics.shape[0])
 
 
 def _require_equal_widths(function: str, headers: list[Header]) -> None:

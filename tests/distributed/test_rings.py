@@ -196,7 +196,7 @@ def test_the_longest_fields_fit_a_header():
     fused |= {"reduction": "mean", "return_grad": False}
     for function, arguments in [(MULTI, many), (FUSED, fused)]:
         shard = _consistency.describe(
-            function, 2**63 - 1, {"logits": logits, **arguments, **options}, None
+            function, 2**63 - 1, {"logits": logits, **arguments, **options}, None, 0
         )
         assert len(shard.text()) + len(str(2**63)) <= _headers.TEXT_BYTES  # room for any K
 

@@ -40,3 +40,16 @@ def test_shape_errors_are_the_same():
             with pytest.raises(ValueError, match=rf"^{call.name}\(\): ") as dry:
                 dry_run(wrong)
             assert str(dry.value) == str(real.value)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "error"),
+    [
+        ((-1, 3), "float32", ValueError),
+        ((1,) * 65, "float32", ValueError),
+        ((3,), float, TypeError),
+    ],
+)
+def test_a_spec_of_no_array_is_refused(shape, dtype, error):
+    with pytest.raises(error, match=", expected "):
+        ArraySpec(shape, dtype)

@@ -5,7 +5,7 @@
 
 namespace {
 
-constexpr bool is_loss_op(elementwise_op op) { return op >= OP_check_any; }
+constexpr bool is_loss_op(elementwise_op op) { return (int)op >= ACTIVATION_COUNT; }
 
 #define ELEMENTWISE_OP(name, arrays, attributes, outputs, counts)               \
     struct op_##name {                                                          \

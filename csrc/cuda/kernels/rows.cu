@@ -8,7 +8,7 @@
 
 DEVICE row_stats merged(row_stats a, row_stats b) { return merge_stats(a, b); }
 DEVICE class_terms merged(class_terms a, class_terms b) {
-    return adding(a.target_sum + b.target_sum, a.weighted_gap + b.weighted_gap);
+    return class_terms_of(a.target_sum + b.target_sum, a.weighted_gap + b.weighted_gap);
 }
 
 namespace {
@@ -143,7 +143,7 @@ DEVICE class_terms sum_over_classes(const row_plan &plan, const row_share &row, 
         add_any(&target_sum, terms.target_sum);
         add_any(&weighted_gap, terms.weighted_gap);
     }
-    return reduce_team(plan, adding(target_sum.sum, weighted_gap.sum));
+    return reduce_team(plan, class_terms_of(target_sum.sum, weighted_gap.sum));
 }
 
 // `label` is its index in the row, or negative.
@@ -310,7 +310,8 @@ row_kernel *choose_packed(const row_plan &plan) {
 #define CHOOSE_TYPE(id, T) \
     if (x.type == id)      \
         return packed_kernel<T>(plan.op);
-    STORAGE_TYPES(CHOOSE_TYPE) return nullptr;
+    STORAGE_TYPES(CHOOSE_TYPE);
+    return nullptr;
 }
 
 // Enough threads to merge given parts pairwise, and for a few packs each. Where neighbouring rows

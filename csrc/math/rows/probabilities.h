@@ -5,7 +5,7 @@
 
 // The gradient for the logits, sum(t) p - t, from a saved softmax or log-softmax.
 
-FORMULA class_terms measure_target(row_class c) { return adding(c.t, K(0)); }
+FORMULA class_terms measure_target(row_class c) { return class_terms_of(c.t, K(0)); }
 
 FORMULA void finish_from_softmax(row_result *row, row_stats stats, row_target target) {
     row->scale = target.upstream * (stats.target_sum + target.hard);
@@ -24,7 +24,7 @@ FORMULA lane emit_from_log_softmax(row_result row, row_class c) {
 
 // The softmax's Jacobian is diag(p) - p p', so an upstream gradient t gives p (t - sum(t p)).
 
-FORMULA class_terms measure_softmax_grad(row_class c) { return adding(c.t * c.x, K(0)); }
+FORMULA class_terms measure_softmax_grad(row_class c) { return class_terms_of(c.t * c.x, K(0)); }
 
 FORMULA void finish_softmax_grad(row_result *row, row_stats stats, row_target target) {
     (void)target;
@@ -36,7 +36,7 @@ FORMULA lane emit_softmax_grad(row_result row, row_class c) { return c.x * (c.t 
 // The loss -sum(t log p) of p itself, whose gradient is -t / p.
 
 FORMULA class_terms measure_log_loss(row_class c) {
-    return adding(K(0), weigh(c.t, K(0) - logarithm(c.x)));
+    return class_terms_of(K(0), weigh(c.t, K(0) - logarithm(c.x)));
 }
 
 // A target of 0 removes the pole.
@@ -62,7 +62,7 @@ FORMULA lane emit_copy(row_result row, row_class c) {
 // A check of probabilities, as a loss that is NaN for a bad row.
 
 FORMULA class_terms measure_probability(row_class c) {
-    return adding(where(less(c.x, K(0)), K(NAN), c.x), K(0));
+    return class_terms_of(where(less(c.x, K(0)), K(NAN), c.x), K(0));
 }
 
 FORMULA void finish_check(row_result *row, row_stats stats, row_target target) {

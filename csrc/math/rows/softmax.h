@@ -6,7 +6,9 @@
 #include "math/log.h"
 #include "math/rows/steps.h"
 
-FORMULA class_terms measure_logit(row_class c) { return adding(c.t, times_gap(c.t, c.x, c.max)); }
+FORMULA class_terms measure_logit(row_class c) {
+    return class_terms_of(c.t, times_gap(c.t, c.x, c.max));
+}
 
 // One +inf takes all the probability. Two, or nothing but -inf, have no limit.
 FORMULA lane exp_sum_or_nan(row_stats stats) {

@@ -18,7 +18,7 @@ typedef struct {
     lane target_sum, weighted_gap;
 } class_terms;
 
-FORMULA class_terms adding(lane target_sum, lane weighted_gap) {
+FORMULA class_terms class_terms_of(lane target_sum, lane weighted_gap) {
     class_terms terms = {target_sum, weighted_gap};
     return terms;
 }

@@ -154,9 +154,10 @@ INLINE void add_class_terms(const strip *s, bool along, row_op op, int64_t v, in
     row_class c = {logits_at(s, along, v, count), target_at(s, along, v, count), true, max};
     class_terms terms = measure_class(op, c);
     if (count != LANES)
-        terms = adding(where(first_lanes(count), terms.target_sum, K(0)),
-                       where(first_lanes(count), terms.weighted_gap, K(0)));
-    *sums = adding(sums->target_sum + terms.target_sum, sums->weighted_gap + terms.weighted_gap);
+        terms = class_terms_of(where(first_lanes(count), terms.target_sum, K(0)),
+                               where(first_lanes(count), terms.weighted_gap, K(0)));
+    *sums = class_terms_of(sums->target_sum + terms.target_sum,
+                           sums->weighted_gap + terms.weighted_gap);
 }
 
 INLINE void sum_over_classes(const strip *s, bool along, row_op op, row_stats *stats) {
@@ -164,7 +165,7 @@ INLINE void sum_over_classes(const strip *s, bool along, row_op op, row_stats *s
     lane_sum weighted_gap = no_sum();
     int64_t vectors = whole_vectors(s, along);
     for (int64_t start = 0; start <= vectors; start += SUM_BLOCK) {
-        class_terms block = adding(K(0), K(0));
+        class_terms block = class_terms_of(K(0), K(0));
         for (int64_t v = start; v < smaller(start + SUM_BLOCK, vectors); v++)
             add_class_terms(s, along, op, v, LANES, stats->max, &block);
         if (start + SUM_BLOCK > vectors && tail_lanes(s, along))
