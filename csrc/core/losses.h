@@ -3,7 +3,7 @@
 #pragma once
 
 // L(X, name, target rule, the number of options, their parameters...)
-#define POINTWISE_LOSSES(L, X)
+#define POINTWISE_LOSSES(L, X) L(X, mse_loss, any, 0)
 
 // The formulas of ops that choose among several, or that have Paddle's signatures.
 // F(formula, target rule, arrays after the target, options, the forms to compile)

@@ -57,6 +57,7 @@ FUSED = {"return_grad": True, "validate": False}
 STEPS = {
     "activation": lambda x, z, labels: [pylossops.relu(x[::-1, ::2])],
     "binary loss": lambda x, z, labels: training_loss(x, z, weight=2.0, out_grad=3.0, **FUSED),
+    "nothing to check": lambda x, z, labels: pylossops.mse_loss(x, z, return_grad=True),
     "normalised loss": lambda x, z, labels: [loss(x, z, normalize=True)],
     "softmax loss": lambda x, z, labels: pylossops.cross_entropy(x, labels, weight=z[0], **FUSED),
     "one shard": lambda x, z, labels: pylossops.c_softmax_with_cross_entropy(

@@ -31,6 +31,13 @@ def _logistic_torch(
     return f.binary_cross_entropy_with_logits(x, t, reduction=reduction, pos_weight=weight)
 
 
+def _squared_peer(xp: Any, x: Any, t: Any) -> Iterator[Any]:
+    d = x - t
+    yield d * d
+    yield 2 * d
+    yield xp.full_like(d, 2)
+
+
 LOSSES = [
     Loss(
         "binary_cross_entropy_with_logits",
@@ -50,6 +57,18 @@ LOSSES = [
         refused=[{"label_smoothing": value} for value in (-0.1, 1.1, nan)],
         torch=_logistic_torch,
         sklearn=lambda losses: losses.HalfBinomialLoss(),
+    ),
+    Loss(
+        "mse_loss",
+        lambda m, x, t: ((d := m.rounded(x - t)) ** 2, 2 * d, 2),
+        _squared_peer,
+        known=[
+            Known([1, 5], [3, nan], 4, [-4, 0], [2, 0], reduction="mean", ignore_index=nan),
+            Known([1, 5], [3, nan], 4, [-4, 0], [2, 0], reduction="mean", sample_weight=[1, 0]),
+        ],
+        torch=lambda f, x, t, reduction: f.mse_loss(x, t, reduction=reduction),
+        sklearn=lambda losses: losses.HalfSquaredError(),
+        sklearn_factor=2,
     ),
 ]
 
