@@ -99,15 +99,6 @@ FITS = [
     odd_tail("ATAN", "atan(t) = t + t^3 P(t^2), |t| <= 1/2", mp.atan, 0.5, (5, 12)),
     odd_tail("SINH", "sinh(r) = r + r^3 P(r^2), |r| <= log(2) / 2", mp.sinh, 0.3468, (2, 5)),
     even_tail("COSH", "cosh(r) = 1 + r^2 P(r^2), |r| <= log(2) / 2", mp.cosh, 0.3468, (3, 5)),
-    Fit(
-        "TANH",
-        "a - tanh(a) = a^3 P(a^2), |a| <= 1",
-        tanh_tail,
-        lambda u: 1 / tanh_tail(u),
-        0,
-        1,
-        (8, 16),
-    ),
     # Far out, the rounding of a^2 is the larger error, so the fit is let go as that grows.
     Fit(
         "NORMAL_TAIL",
@@ -119,6 +110,9 @@ FITS = [
         (8, 21),
     ),
 ]
+
+# Where tanh reaches 1, and the terms of P; Q has one more.
+TANH_SHRINK = {np.float32: (9, 4), np.float64: (18, 9)}
 
 # pi/2 in parts, and the largest argument that they reduce. Without a fused multiply-add, the parts
 # must be short enough for their products with the quadrant's number to be exact.
@@ -179,6 +173,35 @@ def fit_coefficients(fit: Fit, terms: int, dtype: type[np.floating]) -> tuple[li
     return rounded, float(worst / (float(np.finfo(dtype).eps) / 2))
 
 
+def fit_ratio(
+    exact: Function, high: float, terms: int, dtype: type[np.floating]
+) -> tuple[list[float], list[float], float]:
+    """P / Q from 0 to `high`, with Q(0) = 1, and its relative error.
+
+    Least squares on P - exact Q, which is linear. Dividing by the last round's Q makes that the
+    error of the ratio. Each round also rounds one more coefficient, and the others make up for it.
+    """
+    grid = [high * mp.sinpi((i + 0.5) / GRID_POINTS / 2) ** 4 for i in range(0, GRID_POINTS, 3)]
+    values = [exact(x) for x in grid]
+    basis = [
+        [term for k in range(terms) for term in (x**k / y, -(x ** (k + 1)))]
+        for x, y in zip(grid, values, strict=True)
+    ]
+    rounded: list[float] = []
+    denominator = [mp.mpf(1)]
+    for turn in range(-3, 2 * terms):
+        scales = [1 / evaluate(denominator, x) for x in grid]
+        rows = [[t * s for t in row[len(rounded) :]] for row, s in zip(basis, scales, strict=True)]
+        rest = [(1 - mp.fdot(row, rounded)) * s for row, s in zip(basis, scales, strict=True)]
+        solution = rounded + list(mp.lu_solve(rows, rest))
+        denominator = [1, *solution[1::2]]
+        if turn >= 0:
+            rounded.append(float(dtype(float(solution[turn]))))
+    p, q = rounded[::2], [1.0, *rounded[1::2]]
+    ratios = [evaluate(p, x) / evaluate(q, x) / y for x, y in zip(grid, values, strict=True)]
+    return p, q, float(max(abs(r - 1) for r in ratios) / (float(np.finfo(dtype).eps) / 2))
+
+
 def split_half_pi(widths: list[int]) -> list[float]:
     parts: list[float] = []
     for bits in widths:
@@ -199,6 +222,12 @@ def print_definitions(column: int, dtype: type[np.floating]) -> None:
         coefficients, error = fit_coefficients(fit, fit.terms[column], dtype)
         print(f"// {fit.identity}. The fit is within {error:.2f} ULP.")
         print_list(f"{fit.name}_COEFFICIENTS", coefficients, dtype)
+    high, terms = TANH_SHRINK[dtype]
+    p, q, error = fit_ratio(tanh_tail, high**2, terms, dtype)
+    print(f"// a - tanh(a) = a^3 P(a^2) / Q(a^2). The fit is within {error:.2f} ULP.")
+    print(f"#define TANH_SATURATES {high}")
+    print_list("TANH_SHRINK_NUMERATOR", p, dtype)
+    print_list("TANH_SHRINK_DENOMINATOR", q, dtype)
     for kind, (widths, limit) in HALF_PI_PARTS[dtype].items():
         print("#if MUL_ADD_IS_FUSED" if kind == "fused" else "#else")
         print_list("HALF_PI_PARTS", split_half_pi(widths), dtype)

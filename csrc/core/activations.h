@@ -38,6 +38,9 @@
 // The formulas that a SWITCH_TO flag chooses instead.
 #define ACTIVATION_VARIANTS(A, X) A(X, approximate_gelu, x, 0)
 
+// softplus has a slower formula for a beta of less than this size.
+#define SMALL_BETA 0x1p-8
+
 // H(X, name, arrays, attributes, outputs, parameters...)
 #define HIGHER_ORDER_GRADIENTS(H, X)                                       \
     H(X, relu_double_grad, 2, 0, 1, SAVED(y), GRADIENT(grad_x_grad))       \
@@ -58,4 +61,5 @@
 #define ACTIVATION_OPS(X)                       \
     ACTIVATIONS(ACTIVATION_FORMULAS, X)         \
     ACTIVATION_VARIANTS(ACTIVATION_FORMULAS, X) \
+    X(softplus_of_small_beta, 1, 2, 1)          \
     HIGHER_ORDER_GRADIENTS(HIGHER_ORDER_FORMULA, X)

@@ -15,6 +15,9 @@ FORMULA lane log1p_small(lane t) {
     return mul_add(s, mul_add(square, polynomial(square, c, COUNT_OF(c)), -t), t);
 }
 
+// log1p(a) + log1p(b) = log1p(a + b + ab). For a, b >= 0, where nothing cancels.
+FORMULA lane merge_log1p(lane a, lane b) { return a + mul_add(a, b, b); }
+
 // log_b(2^k m) = k log_b(2) + log_b(e) log1p(m - 1). Exact for powers of two in base 2.
 FORMULA lane scaled_logarithm(lane x, lane log_e, lane log_two) {
     lane k;
@@ -26,18 +29,30 @@ FORMULA lane scaled_logarithm(lane x, lane log_e, lane log_two) {
 
 FORMULA lane logarithm(lane x) { return LIBM(log)(x); }
 FORMULA lane log_one_plus(lane t) { return LIBM(log1p)(t); }
+FORMULA lane log1p_finite(lane t) { return LIBM(log1p)(t); }
 
 #else
 
 FORMULA lane logarithm(lane x) { return scaled_logarithm(x, K(1), K(LN2)); }
 
 // k log(2) + log1p(m - 1) for 1 + t = 2^k m. As 1 + t rounds, m - 1 is 2^-k t + (2^-k - 1).
+FORMULA lane offset_mantissa(lane t, lane k) {
+    lane scale = times_power_of_two(K(1), -k);
+    return mul_add(t, scale, scale - K(1));
+}
+
 FORMULA lane log_one_plus(lane t) {
     lane k;
     lane m = split_exponent(K(1) + t, &k);
-    lane scale = times_power_of_two(K(1), -k);
-    lane m_minus_one = where(less(magnitude(k), K(64)), mul_add(t, scale, scale - K(1)), m - K(1));
+    lane m_minus_one = where(less(magnitude(k), K(64)), offset_mantissa(t, k), m - K(1));
     return mul_add(k, K(LN2), log1p_small(m_minus_one));
+}
+
+// The same without a branch, for t from 0 to 2^63, or NaN.
+FORMULA lane log1p_finite(lane t) {
+    lane k;
+    split_normal(K(1) + t, &k);
+    return mul_add(k, K(LN2), log1p_small(offset_mantissa(t, k)));
 }
 
 #endif

@@ -1,6 +1,8 @@
 // The ops of core/activations.h. Their parameters say all that differs between them.
 #include "ops/checks.h"
 
+#include <math.h>
+
 // An array's `rule`.
 enum { AS_USUAL, NOT_READ, NOT_BROADCAST };
 
@@ -30,6 +32,8 @@ static bool run(op_call *c) {
             *input++ = given->given ? input_from(c, given) : (map_input){NULL, 0};
     }
     copy_options(c, job.attributes);
+    if (job.op == OP_softplus_forward && fabs(job.attributes[0]) < SMALL_BETA)
+        job.op = OP_softplus_of_small_beta;
     for (int i = 0; i < c->result_count; i++)
         job.outputs[i] = &c->results[i].array;
     return c->ctx.backend->map(&c->ctx, &job);

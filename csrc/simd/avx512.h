@@ -47,6 +47,8 @@ FORMULA lane split_exponent(lane x, lane *k) {
     return m;
 }
 
+FORMULA lane split_normal(lane x, lane *k) { return split_exponent(x, k); }
+
 // A root and a division would take three times as long as refining the 14-bit estimate y by the
 // series of (1 - e)^(-1/2), where e = 1 - x y^2.
 FORMULA lane inverse_square_root(lane x) {
@@ -79,3 +81,21 @@ FORMULA lane even_lanes(lane a, lane b) {
                         SHUFFLE(a, b, 0, 2, 4, 6, 8, 10, 12, 14));
 }
 FORMULA lane reorder_evens(lane x) { return x; }
+
+FORMULA lane zip_groups(lane a, lane b, bool high) {
+    return high ? AVX512(unpackhi)(a, b) : AVX512(unpacklo)(a, b);
+}
+FORMULA lane load_groups(const real *from, int64_t step) {
+    __m512 x = _mm512_castps128_ps512(_mm_loadu_ps((const float *)from));
+    x = _mm512_insertf32x4(x, _mm_loadu_ps((const float *)(from + step)), 1);
+    x = _mm512_insertf32x4(x, _mm_loadu_ps((const float *)(from + 2 * step)), 2);
+    return (lane)_mm512_insertf32x4(x, _mm_loadu_ps((const float *)(from + 3 * step)), 3);
+}
+FORMULA void store_group(real *to, lane x, int which) {
+#define GROUP(number) _mm512_extractf32x4_ps((__m512)x, number)
+    _mm_storeu_ps((float *)to, which == 0   ? GROUP(0)
+                               : which == 1 ? GROUP(1)
+                               : which == 2 ? GROUP(2)
+                                            : GROUP(3));
+#undef GROUP
+}

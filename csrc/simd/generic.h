@@ -78,3 +78,16 @@ FORMULA lane even_lanes(lane a, lane b) {
     return BY_PRECISION(SHUFFLE(a, b, 0, 2, 4, 6), SHUFFLE(a, b, 0, 2));
 }
 FORMULA lane reorder_evens(lane x) { return x; }
+
+FORMULA lane zip_groups(lane a, lane b, bool high) {
+    return high ? BY_PRECISION(SHUFFLE(a, b, 2, 6, 3, 7), SHUFFLE(a, b, 1, 3))
+                : BY_PRECISION(SHUFFLE(a, b, 0, 4, 1, 5), SHUFFLE(a, b, 0, 2));
+}
+FORMULA lane load_groups(const real *from, int64_t step) {
+    (void)step;
+    return load(from);
+}
+FORMULA void store_group(real *to, lane x, int which) {
+    (void)which;
+    store(to, x);
+}

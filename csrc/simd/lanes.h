@@ -10,16 +10,20 @@
 //   times_shifted_power(x, n, shifted)    the same, faster, given n + EXPONENT_SHIFT too
 //   split_exponent(x, &k)                 m, from 3/4 to 3/2, where x = 2^k m. k is log2(x) where
 //                                         that is not finite
+//   split_normal(x, &k)                   the same, for an x that is positive and normal
 //   each_lane(function, x)                calls a scalar function
 //   less, less_equal, equal, differs, unordered, is_odd(bits)    give masks
 //   both, either, negated, any_lane, where, add_where(m, a, b)
 // and those for CPUs:
 //   load, store, sum_lanes, max_lanes, first_lanes(count), load_float16, store_float16
+//   load_bfloat16, store_bfloat16         the latter may turn a NaN with a payload into a number
 //   load_partial, store_partial           touch the first `count` lanes only; the rest load as 0
 //   store_streaming                       to an aligned address, bypassing the caches
 //   greater_as_integers(a, b)             on the bits, as signed integers
 //   even_lanes(a, b), reorder_evens(x)    the even lanes of a and b, permuted; reorder_evens is
 //                                         that permutation, and its own inverse
+//   load_groups(from, step), store_group(to, x, which), zip_groups(a, b, high)
+//                                         on groups of 16 bytes; zipping interleaves their halves
 #pragma once
 
 #include "core/dtype.h"

@@ -22,8 +22,35 @@ FORMULA lane load(const void *from) { return *(const unaligned_lane *)from; }
 FORMULA void store(void *to, lane x) { *(unaligned_lane *)to = x; }
 FORMULA lane quotient(lane a, lane b) { return a / b; }
 
+enum { GROUP_LANES = 16 / sizeof(real) };
+
 FORMULA lane each_lane(real (*function)(real), lane x) {
     for (int i = 0; i < LANES; i++)
         x[i] = function(x[i]);
     return x;
 }
+
+// Swaps lanes i and i ^ distance: one step of a butterfly reduction.
+FORMULA lane butterfly(lane x, int distance) {
+    lane swapped;
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+        swapped[i] = x[i ^ distance];
+    return swapped;
+}
+
+#if REAL_BITS == 32
+// To nearest even, in the upper half of each lane.
+FORMULA lane_bits round_to_bfloat16(lane x) { return as_bits(x) + 0x7fff + (as_bits(x) >> 16 & 1); }
+
+#ifndef ISA_avx2
+typedef uint16_t lane_halves __attribute__((vector_size(VECTOR_BYTES / 2), aligned(1), may_alias));
+
+FORMULA lane load_bfloat16(const void *from) {
+    return from_bits(__builtin_convertvector(*(const lane_halves *)from, lane_bits) << 16);
+}
+FORMULA void store_bfloat16(void *to, lane x) {
+    *(lane_halves *)to = __builtin_convertvector(round_to_bfloat16(x) >> 16, lane_halves);
+}
+#endif
+#endif

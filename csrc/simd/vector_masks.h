@@ -36,15 +36,6 @@ FORMULA mask first_lanes(int count) {
     return less(numbers, K(count));
 }
 
-// Swaps lanes i and i ^ distance: one step of a butterfly reduction.
-FORMULA lane butterfly(lane x, int distance) {
-    lane swapped;
-    UNROLL
-    for (int i = 0; i < LANES; i++)
-        swapped[i] = x[i ^ distance];
-    return swapped;
-}
-
 FORMULA real sum_lanes(lane x) {
     UNROLL
     for (int distance = LANES / 2; distance > 0; distance /= 2)

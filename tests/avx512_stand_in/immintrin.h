@@ -116,3 +116,20 @@ STAND_IN halves _mm256_loadu_si256(const void *from) {
 }
 
 STAND_IN void _mm256_storeu_si256(void *to, halves a) { memcpy(to, &a, sizeof a); }
+
+// Groups of 16 bytes, which these take as float32 whatever the precision.
+typedef float __m128 __attribute__((vector_size(16)));
+typedef float __m512 __attribute__((vector_size(64)));
+
+enum { IN_GROUP = WIDTH / 4 };
+#define ZIPPED(half) (i % 2 ? b : a)[i - i % IN_GROUP + (half) * IN_GROUP / 2 + i % IN_GROUP / 2]
+
+// clang-format off
+STAND_IN floats NAMED(unpacklo)(floats a, floats b) RETURNS_LANES(ZIPPED(0))
+STAND_IN floats NAMED(unpackhi)(floats a, floats b) RETURNS_LANES(ZIPPED(1))
+STAND_IN __m128 _mm_loadu_ps(const float *from) { __m128 a; memcpy(&a, from, sizeof a); return a; }
+STAND_IN void _mm_storeu_ps(float *to, __m128 a) { memcpy(to, &a, sizeof a); }
+STAND_IN __m512 _mm512_insertf32x4(__m512 a, __m128 group, int which) { _mm_storeu_ps((float *)&a + 4 * which, group); return a; }
+STAND_IN __m128 _mm512_extractf32x4_ps(__m512 a, int which) { return _mm_loadu_ps((float *)&a + 4 * which); }
+STAND_IN __m512 _mm512_castps128_ps512(__m128 group) { return _mm512_insertf32x4((__m512){0}, group, 0); }
+// clang-format on

@@ -31,9 +31,13 @@ FORMULA lane cosh_forward(lane x) { return sinh_or_cosh(x, K(1)); }
 FORMULA lane sinh_grad(lane x, lane g) { return g * cosh_forward(x); }
 FORMULA lane cosh_grad(lane x, lane g) { return g * sinh_forward(x); }
 
+FORMULA lane expm1_of_twice(lane x) {
+    return exp_minus_one_moderate(K(2) * at_most(magnitude(x), K(20)));
+}
+
 // tanh |x| = t / (t + 2), with t = expm1(2|x|) so as not to cancel. Error: 2.4 ULP at 0.12547414.
 FORMULA lane tanh_forward(lane x) {
-    lane t = exp_minus_one_moderate(K(2) * at_most(magnitude(x), K(20)));
+    lane t = expm1_of_twice(x);
     return flip_sign(quotient(t, t + K(2)), x);
 }
 
@@ -51,25 +55,22 @@ FORMULA results tanh_triple_grad(lane y, lane d, lane v, lane p, lane q) {
                          mul_add(K(-2), product_of_three(y, d, p), tanh_grad(y, q)));
 }
 
-// min(a, 1) - tanh(a), for a >= 0: a polynomial below 1, then 2e / (1 + e) with e = exp(-2a).
-FORMULA lane tanh_residual(lane a) {
-    const real c[] = {TANH_COEFFICIENTS};
-    lane square = a * a;
-    lane e = exp_nonpositive(K(-2) * a);
-    return where(less(a, K(1)), a * square * polynomial(square, c, COUNT_OF(c)),
-                 quotient(e, mul_add(e, K(0.5), K(0.5))));
-}
-
-// a - tanh(a) = max(a - 1, 0) + tanh_residual(a), both terms >= 0. Error: 3.1 ULP at 0.02232019.
+// a - tanh(a) = a^3 P(a^2) / Q(a^2), whose terms are all positive. From TANH_SATURATES on, tanh is
+// 1 and the rest of a just adds. Error: 4.8 ULP at 4.914104.
 FORMULA lane tanh_shrink_forward(lane x) {
-    lane a = magnitude(x);
-    return flip_sign(at_least(a - K(1), K(0)) + tanh_residual(a), x);
+    const real p[] = {TANH_SHRINK_NUMERATOR};
+    const real q[] = {TANH_SHRINK_DENOMINATOR};
+    lane a = at_most(magnitude(x), K(TANH_SATURATES));
+    lane square = a * a;
+    lane ratio =
+        quotient(square * polynomial(square, p, COUNT_OF(p)), polynomial(square, q, COUNT_OF(q)));
+    return flip_sign(mul_add(a, ratio, magnitude(x) - a), x);
 }
 
+// (x - tanh x)' = tanh^2 x = t^2 / (t^2 + 4t + 4), with tanh's t. Error: 4.8 ULP at -0.031191472.
 FORMULA lane tanh_shrink_grad(lane x, lane g) {
-    lane a = magnitude(x);
-    lane tanh_a = at_most(a, K(1)) - tanh_residual(a);
-    return g * (tanh_a * tanh_a); // (x - tanh x)' = tanh^2 x. Error: 3.1 ULP at -0.8747563
+    lane t = expm1_of_twice(x);
+    return g * quotient(t * t, mul_add(t, t, mul_add(t, K(4), K(4))));
 }
 
 // log(1 + t), or its asymptote log(2a) where a^2, which t is computed from, may have overflowed.

@@ -29,15 +29,23 @@ FORMULA lane logsigmoid_grad(lane x, lane g) { return times_sigmoid(g, -x); }
 
 // With t = beta x, log(1 + e^t) / beta = (x if t > 0) + log1p(e^-|t|) / beta, whose exponential
 // cannot overflow. Error: 2.0 ULP at -0.46278766 for beta = 1; rounding t adds up to 2|t| ULP.
-FORMULA lane softplus_forward(lane x, lane beta, lane threshold) {
-    lane t = beta * x;
-    lane correction = softplus_neg_abs(t) * (K(1) / beta);
-    if (UNLIKELY(any_lane(less(magnitude(beta), K(0x1p-8))))) {
-        // e^-|t| may underflow where e^-|t| / beta does not, so use (root / beta) root.
-        lane root = exp_neg_abs(K(0.5) * t);
-        correction = where(greater(magnitude(t), K(60)), root / beta * root, correction);
-    }
+FORMULA lane softplus_given(lane x, lane t, lane threshold, lane correction) {
     return where(greater(t, threshold), x, add_where(greater(t, K(0)), correction, x));
+}
+
+FORMULA lane softplus_correction(lane t, lane beta) { return softplus_neg_abs(t) * (K(1) / beta); }
+
+FORMULA lane softplus_forward(lane x, lane beta, lane threshold) {
+    return softplus_given(x, beta * x, threshold, softplus_correction(beta * x, beta));
+}
+
+// Below SMALL_BETA, e^-|t| may underflow where e^-|t| / beta does not. So use (root / beta) root.
+FORMULA lane softplus_of_small_beta(lane x, lane beta, lane threshold) {
+    lane t = beta * x;
+    lane root = exp_neg_abs(K(0.5) * t);
+    return softplus_given(
+        x, t, threshold,
+        where(greater(magnitude(t), K(60)), root / beta * root, softplus_correction(t, beta)));
 }
 
 FORMULA lane softplus_grad(lane x, lane g, lane beta, lane threshold) {
