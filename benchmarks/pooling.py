@@ -118,6 +118,8 @@ OTHERS = [
     Pooling(3, 2, ceil_mode=True),
     Pooling(3, 2, 1, dilation=2),
     Pooling(5, 3, 2),
+    Pooling(51, 1, shape=(1, 1, 512, 512)),
+    Pooling(46, 46, shape=(32, 64, 46, 46)),
     *(replace(each, shape=(256, 512, 7, 7)) for each in (*COMMON, Pooling(7, 7))),
     *(replace(each, channels_last=True) for each in COMMON),
     *(

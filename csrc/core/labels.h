@@ -4,9 +4,7 @@
 #include "core/tally.h"
 #include "core/view.h"
 
-#include <math.h>
-
-// What stands for a label that is no class.
+// What stands for a label that is no class. A bad one is the least.
 enum { NO_LABEL = -1, IGNORED_LABEL = -2, BAD_LABEL = -3 };
 
 typedef struct {
@@ -24,9 +22,6 @@ typedef struct {
     dtype compute;
     tally *counted;
 } label_job;
-
-// The weight of a row's label when the classes have none. NaN makes a bad label's row NaN.
-INLINE float unit_weight(int64_t label) { return label >= 0 ? 1 : label == BAD_LABEL ? NAN : 0; }
 
 INLINE int64_t class_of_integer(int64_t label, label_rules rules) {
     int64_t found = (uint64_t)label < (uint64_t)rules.classes ? label : (int64_t)BAD_LABEL;

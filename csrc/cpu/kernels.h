@@ -36,10 +36,7 @@ typedef struct {
     void (*stream)(char *to, const char *from, int64_t bytes);
 } tile_kernels;
 
-enum { LABELS_AT_ONCE = 256 };
 typedef struct {
-    // Up to LABELS_AT_ONCE of a flattened array, as class_of gives them.
-    void (*read)(int64_t *classes, const view *labels, int64_t start, int64_t count, label_rules);
     bool (*run)(context *, const label_job *);
 } label_kernels;
 

@@ -98,28 +98,57 @@ static int64_t fit_block(pooling_plan *plan, int64_t room, int64_t spare_windows
     return covered_by(rows, plan->block[ROW]) * pitch;
 }
 
-// Returns the number of keys in a tile, or 0.
-static int64_t choose_blocks(pooling_plan *plan, int key_size) {
+// The three functions below return the number of keys in a tile, or 0 if the windows fit none.
+
+// Every tile is a row. A last vector of windows may read up to MOST_LANES strides past it.
+static int64_t fit_separably(pooling_plan *plan, int key_size) {
+    const view *x = plan->job->x;
+    window_axis columns = plan->job->geometry.columns;
+    int64_t large = L2_TILE_BYTES / key_size;
+    int64_t small = L1_TILE_BYTES / key_size;
+    if (window_span(columns) > large || columns.stride > large)
+        return 0;
+    int64_t spare = MOST_LANES * columns.stride;
+    int64_t across =
+        windows_within(columns, smaller(larger(small, 4 * window_span(columns)), large - spare));
+    across = smaller(across, large / 2); // their indices may be twice as wide as keys
+    if (across == 0)
+        return 0;
+    plan->lanes = SEPARABLE;
+    plan->block[COLUMN] = across;
+    plan->block[ROW] = larger(smaller(small / 2 / across, plan->job->y->shape[ROW]), 1);
+    int64_t plane = larger(x->shape[ROW] * x->shape[COLUMN], plan->block[ROW] * across);
+    plan->block[PLANE] = larger(smaller(4 * small / plane, x->shape[PLANE]), 1);
+    return larger(covered_by(columns, across) + spare, small);
+}
+
+// An estimate for one row of windows, in comparisons of 8 lanes. Separably, channels-last rows are
+// gathered, the second step must break ties and may gather too, and a row takes some setting up.
+static bool is_cheaper_separably(const pooling_job *job, bool across_planes, bool channels_last) {
+    window_axis rows = job->geometry.rows;
+    window_axis columns = job->geometry.columns;
+    double height = (double)smaller(rows.kernel, rows.size);
+    double vectors = (double)divide_up(columns.windows, 8);
+    double direct = height * (double)smaller(columns.kernel, columns.size) *
+                    (across_planes ? (double)columns.windows / 8 : vectors);
+    double down = height * (double)divide_up(columns.size, 8) * (channels_last ? 12 : 1);
+    return down + (columns.stride == 1 ? 2 : 4.5) * (double)columns.kernel * vectors + 40 < direct;
+}
+
+static int64_t fit_directly(pooling_plan *plan, int key_size, bool channels_last) {
     const view *x = plan->job->x;
     const view *y = plan->job->y;
     int64_t planes = x->shape[PLANE];
-    int64_t plane_size = x->shape[ROW] * x->shape[COLUMN];
     int64_t large = L2_TILE_BYTES / key_size;
-    plan->block[BATCH] = 1;
-    if (plane_size > INT32_MAX)
-        return 0;
-    if (planes >= 8 &&
-        llabs(x->strides[PLANE]) < smaller(llabs(x->strides[ROW]), llabs(x->strides[COLUMN]))) {
-        plan->lanes = ACROSS_PLANES;
-        for (int64_t most = 256; most >= MOST_LANES; most /= 4) {
-            plan->block[PLANE] = smaller(planes, most);
-            int64_t positions = fit_block(plan, large / plan->block[PLANE], 0);
-            if (positions)
-                return positions * plan->block[PLANE];
-        }
+    plan->lanes = ACROSS_PLANES;
+    for (int64_t most = 256; channels_last && most >= MOST_LANES; most /= 4) {
+        plan->block[PLANE] = smaller(planes, most);
+        int64_t positions = fit_block(plan, large / plan->block[PLANE], 0);
+        if (positions)
+            return positions * plan->block[PLANE];
     }
-    int64_t padded_plane =
-        round_up(larger(plane_size, y->shape[ROW] * y->shape[COLUMN]), MOST_LANES);
+    int64_t padded_plane = round_up(
+        larger(x->shape[ROW] * x->shape[COLUMN], y->shape[ROW] * y->shape[COLUMN]), MOST_LANES);
     if (planes >= 8 && y->shape[COLUMN] < NARROW_ROW && padded_plane * MOST_LANES <= large &&
         larger(plan->job->geometry.rows.dilation, plan->job->geometry.columns.dilation) <= large) {
         plan->lanes = TRANSPOSED;
@@ -132,7 +161,7 @@ static int64_t choose_blocks(pooling_plan *plan, int key_size) {
     }
     plan->lanes = ALONG_ROWS;
     plan->block[PLANE] = 1;
-    if (y->shape[COLUMN] < 3)
+    if (plan->job->geometry.columns.stride > 2)
         return 0;
     int64_t keys = fit_block(plan, L1_TILE_BYTES / key_size, MOST_LANES);
     return keys && plan->block[COLUMN] >= smaller(y->shape[COLUMN], 128)
@@ -140,7 +169,22 @@ static int64_t choose_blocks(pooling_plan *plan, int key_size) {
                : fit_block(plan, large, MOST_LANES);
 }
 
-bool cpu_pooling(context *ctx, const pooling_job *job) {
+static int64_t choose_blocks(pooling_plan *plan, int key_size) {
+    const view *x = plan->job->x;
+    plan->block[BATCH] = 1;
+    if (x->shape[ROW] * x->shape[COLUMN] > INT32_MAX)
+        return 0;
+    bool channels_last =
+        x->shape[PLANE] >= 8 &&
+        llabs(x->strides[PLANE]) < smaller(llabs(x->strides[ROW]), llabs(x->strides[COLUMN]));
+    int64_t direct = fit_directly(plan, key_size, channels_last);
+    if (direct && !is_cheaper_separably(plan->job, plan->lanes != ALONG_ROWS, channels_last))
+        return direct;
+    int64_t separable = fit_separably(plan, key_size);
+    return separable ? separable : direct;
+}
+
+static bool pool(context *ctx, const pooling_job *job) {
     const kernel_set *kernels =
         kernels_for(dtype_size(job->x->type) == 8 ? DT_FLOAT64 : DT_FLOAT32);
     int key_size = dtype_size(kernels->compute);
@@ -156,7 +200,11 @@ bool cpu_pooling(context *ctx, const pooling_job *job) {
         plan.blocks[axis] = divide_up(job->y->shape[axis], plan.block[axis]);
         plan.block_count *= plan.blocks[axis];
     }
-    plan.chunk_blocks = larger(divide_up(MIN_CHUNK_BYTES / key_size, keys),
+    plan.tile_keys = keys;
+    plan.chunk_blocks = larger(divide_up(MIN_CHUNK_BYTES / key_size,
+                                         plan.lanes == SEPARABLE
+                                             ? larger(keys, view_size(job->x) / plan.block_count)
+                                             : keys),
                                divide_up(plan.block_count, MAX_CHUNKS));
     plan.streams = view_size(job->y) >= STREAMED_FROM_BYTES / 8;
     int order[MAX_DIMS];
@@ -171,8 +219,37 @@ bool cpu_pooling(context *ctx, const pooling_job *job) {
     plan.tile_bytes = round_up(larger(keys * key_size, windows * 8) + POOLING_SLACK * 8, 64) | 64;
     int64_t chunks = divide_up(plan.block_count, plan.chunk_blocks);
     int threads = threads_for(chunks);
-    plan.tiles = cpu_scratch(ctx, threads * POOLING_TILES * plan.tile_bytes);
+    plan.tiles = cpu_scratch(ctx, threads * tiles_per_thread(&plan) * plan.tile_bytes);
     if (plan.tiles)
         parallel_for(chunks, threads, kernels->pooling->run_chunk, &plan);
     return plan.tiles != NULL;
+}
+
+static void swap_axes(view *array, int a, int b) {
+    int64_t size = array->shape[a];
+    int64_t stride = array->strides[a];
+    array->shape[a] = array->shape[b];
+    array->strides[a] = array->strides[b];
+    array->shape[b] = size;
+    array->strides[b] = stride;
+}
+
+// Vectors run along rows or across planes, so a single column is pooled as a row, which gives the
+// same indices, and a batch of few planes as many planes.
+bool cpu_pooling(context *ctx, const pooling_job *job) {
+    bool is_column = job->x->shape[COLUMN] == 1;
+    bool few_planes = job->x->shape[PLANE] < smaller(job->x->shape[BATCH], 8);
+    if (!is_column && !few_planes)
+        return pool(ctx, job);
+    view arrays[3];
+    for (int i = 0; i < 3; i++) {
+        view_assign(&arrays[i], i == 0 ? job->x : i == 1 ? job->y : job->argmax);
+        if (is_column)
+            swap_axes(&arrays[i], ROW, COLUMN);
+        if (few_planes)
+            swap_axes(&arrays[i], BATCH, PLANE);
+    }
+    pooling_geometry turned = {job->geometry.columns, job->geometry.rows};
+    return pool(ctx, &(pooling_job){&arrays[0], &arrays[1], &arrays[2],
+                                    is_column ? turned : job->geometry});
 }

@@ -26,6 +26,8 @@ typedef struct row_plan {
     // Whether a vector holds neighbouring classes of one row. If not it holds one class of
     // neighbouring rows, which suits short rows and a class axis that is not last.
     bool along;
+    bool packed;   // ... and the rows are plain enough for the lean schedule
+    bool is_large; // the result would not stay in the caches
     int64_t panel_rows, panels;
     int64_t segment_classes, segments;
     int64_t pitch; // reals from one row of a tile to the next if `along`, else one class
@@ -43,7 +45,7 @@ typedef struct row_plan {
     int64_t tile_bytes;
 } row_plan;
 
-enum { X_TILE, TARGET_TILE, OUTGOING_TILE, TRANSPOSING_TILE = OUTGOING_TILE, TILES_PER_THREAD };
+enum { X_TILE, TARGET_TILE, STAGING_TILE, TILES_PER_THREAD };
 
 // Whether measuring leaves e^(x - max) behind, so that emitting is only a multiplication.
 static inline bool saves_exponentials(const row_plan *plan) {

@@ -8,8 +8,11 @@
 
 enum {
     SHORT_ROW = 128,               // classes; up to here a transpose beats reducing within vectors
+    PACKED_FROM = 32,              // two of the widest vectors
+    PACKED_UP_TO = 512,            // beyond, a row hides its own latencies
     NARROW_RUN = 8,                // fewer neighbouring rows than this would leave lanes idle
     PANEL_ROWS_MULTIPLE = 16,      // the most lanes in a vector
+    MOST_ROWS_AT_ONCE = 32,        // the most rows that a kernel takes at once
     L1_PANEL_BYTES = 16 * 1024,    // a panel that stays in L1 beside its output
     L2_SEGMENT_BYTES = 256 * 1024, // likewise for L2
     SHARED_SEGMENT_BYTES = 64 * 1024,
@@ -39,12 +42,15 @@ static void plan_operand(class_operand *operand, const view *array, const row_jo
 
 static void cut_into_panels(row_plan *plan, int real_size) {
     int64_t classes = plan->classes;
-    plan->along = classes > SHORT_ROW && plan->x.transposes;
+    const row_job *job = plan->job;
+    plan->packed = plan->x.transposes && classes >= PACKED_FROM && classes <= PACKED_UP_TO &&
+                   row_op_has(job->op, NORMALIZES) && !has_dense_target(job) && !job->given.data &&
+                   !job->measured.data;
+    plan->along = plan->packed || (classes > SHORT_ROW && plan->x.transposes);
     int64_t fitting = L1_PANEL_BYTES / real_size / classes;
-    int64_t rows = plan->along
-                       ? larger(fitting, 1)
-                       : larger(fitting / PANEL_ROWS_MULTIPLE * PANEL_ROWS_MULTIPLE,
-                                classes > SHORT_ROW ? 256 / real_size : 2 * PANEL_ROWS_MULTIPLE);
+    int64_t rows = plan->along ? larger(fitting, 1)
+                               : larger(fitting / MOST_ROWS_AT_ONCE * MOST_ROWS_AT_ONCE,
+                                        classes > SHORT_ROW ? 256 / real_size : MOST_ROWS_AT_ONCE);
     plan->panel_rows = smaller(smaller(rows, PANEL_BYTES / real_size), plan->rows);
     plan->panels = divide_up(plan->rows, plan->panel_rows);
 
@@ -75,9 +81,10 @@ static void cut_into_chunks(row_plan *plan, int real_size) {
     plan->saves_segments = plan->along && plan->panel_rows == 1 && plan->parts > 1 &&
                            plan->parts == plan->segments && !plan->target.present &&
                            plan->emitted.present && emitted->type == plan->job->compute;
+    plan->is_large =
+        plan->emitted.present && plan->rows * plan->classes >= STREAMED_FROM_BYTES / real_size;
     plan->streams = holds_reals && plan->segments == 1 && saves_exponentials(plan) &&
-                    emitted->shape[0] >= STREAMED_FROM_BYTES / real_size &&
-                    plan->panel_rows <= STREAMED_PANEL_ROWS;
+                    plan->is_large && !plan->packed && plan->panel_rows <= STREAMED_PANEL_ROWS;
     int64_t classes = plan->classes;
     int64_t by_size = divide_up(MIN_CHUNK_BYTES / real_size / plan->panel_rows, classes);
     // A chunk's first panel cannot be prefetched, nor its last be streamed behind another.

@@ -30,7 +30,7 @@ FORMULA row_result finish_row(row_op op, row_stats stats, row_target target) {
 FORMULA lane emit_class(row_op op, row_result row, row_class c, bool is_exp) {
     if (row_op_has(op, EMITS_FROM_EXP) && !is_exp)
         c.x = exp_of_rounded(below_max(c.x, row.max));
-    lane value = K(0);
+    lane value = K(0); // NOLINT(*DeadStores): compilers cannot tell that the switch is complete
     switch (op) {
 #define EMIT_CASE(name, measure, finish, emit, traits) \
     case ROW_##name: value = emit(row, c); break;

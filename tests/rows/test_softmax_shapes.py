@@ -341,3 +341,34 @@ def test_every_team_size(ops, dtype):
             got = ops.cross_entropy(laid_out, labels, return_grad=True, out=(None, laid_out))
             assert_accurate(got[0], want[0], ulps.max())
             assert_accurate(got[1], want[1], ulps)
+
+
+@pytest.mark.parametrize("classes", [3, 12, 13, 31, 32, 45, 512, 513])
+def test_special_rows_change_no_bit_of_their_neighbours(ops, classes):
+    x = logits((70, classes))
+    labels = labels_for(x, ignored=0.1)
+    want = fused(ops, x, labels, reduction="none")
+    special = special_rows(classes, "f4")
+    x[1:70:4] = special
+    got = fused(ops, x, labels, reduction="none")
+    for result, wanted in zip(got, want, strict=True):
+        assert_same_bits(result[::2], wanted[::2])
+    check_training(ops, x, labels, reduction="none", loss_alone=True)
+
+
+@pytest.mark.parametrize("classes", [29, 48, 112, 600])
+def test_nearly_level_rows_whose_roundings_all_agree(ops, classes):
+    rng = np.random.default_rng(0)
+    x = np.repeat(-rng.uniform(0, 0.4, (1, 100)), classes, 0).astype("f4")
+    x[0], x[-1] = 0, -rng.uniform(0, 0.5, 100)
+    x[1:-1, 0], x[-1, 0] = -0.11392486, -0.41519672
+    for rows, axis in ((x, 0), (x.T.copy(), 1)):
+        assert_accurate(ops.softmax(rows, axis), reference.softmax(rows, axis), bound(rows, axis))
+
+
+def test_the_labels_gradient_outlives_the_others(ops):
+    tiny = fused(ops, np.zeros((1, 100_000), "f4"), [0], out_grad=1e-33)[1]
+    assert tiny[0, 0] == pytest.approx(-9.9999e-34, rel=1e-6, abs=0)
+    options = {"weight": np.float32([1e20, 1]), "out_grad": 1e20, "reduction": "sum"}
+    huge = fused(ops, np.float32([[20, 0]]), [0], **options)[1]
+    assert huge[0, 0] == pytest.approx(-1e40 * np.exp(-20), rel=1e-5)

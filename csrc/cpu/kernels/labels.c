@@ -1,32 +1,9 @@
-// Reads, checks and counts class labels.
-#include "cpu/cpu.h"
-#include "cpu/strided.h"
+// Checks and counts class labels.
+#include "cpu/kernels/label_batch.h"
+
 #include "cpu/thread_pool.h"
-#include "simd/lanes.h"
 
-enum { CHUNK_LABELS = 16384 };
-
-static void read_classes(int64_t *classes, const view *labels, int64_t start, int64_t count,
-                         label_rules rules) {
-    _Alignas(64) char staged[LABELS_AT_ONCE * sizeof(int64_t)];
-    const char *raw = dense_stretch(labels, start, count);
-    if (!raw || (uintptr_t)raw % sizeof(int64_t)) {
-        gather_bytes(staged, labels, start, count);
-        raw = staged;
-    }
-    // The next call would otherwise start with a wait for its labels.
-    for (int64_t line = 0; line < count * dtype_size(labels->type); line += CACHE_LINE)
-        __builtin_prefetch(raw + count * dtype_size(labels->type) + line);
-    switch (labels->type) {
-#define READ_CLASSES(id, c_type, name)                                           \
-    case id:                                                                     \
-        for (int64_t i = 0; i < count; i++)                                      \
-            classes[i] = class_of(raw + i * (int64_t)sizeof(c_type), id, rules); \
-        break;
-        ALL_DTYPES(READ_CLASSES)
-    default: break;
-    }
-}
+enum { CHUNK_LABELS = 16384, RUN_LABELS = 1024 };
 
 typedef struct {
     const label_job *job;
@@ -36,34 +13,47 @@ typedef struct {
     view labels;
 } label_plan;
 
-static void count_labels(const label_plan *plan, int64_t start, int64_t count, chunk_totals *own) {
-    int64_t classes[LABELS_AT_ONCE];
-    read_classes(classes, &plan->labels, start, count, plan->job->rules);
-    int64_t ignored = 0;
-    int64_t bad = 0;
+// The usual case, which two bit operations a label can tell: all are int64, and classes that count.
+static bool all_count_as_one(const label_plan *plan, int64_t start, int64_t count) {
+    label_rules rules = plan->job->rules;
+    const char *raw = dense_stretch(&plan->labels, start, count);
+    if (!raw || plan->labels.type != DT_INT64 || plan->weights ||
+        (rules.ignores && (uint64_t)rules.ignore_index < (uint64_t)rules.classes))
+        return false;
+    uint64_t signs = 0;
     for (int64_t i = 0; i < count; i++) {
-        ignored += classes[i] == IGNORED_LABEL;
-        bad += classes[i] == BAD_LABEL;
+        uint64_t label = 0;
+        memcpy(&label, raw + i * 8, sizeof label);
+        signs |= label | ((uint64_t)rules.classes - 1 - label);
     }
-    for (int64_t i = 0; bad && i < count; i++)
-        if (classes[i] == BAD_LABEL)
+    return signs >> 63 == 0;
+}
+
+static void count_labels(const label_plan *plan, int64_t start, int64_t count, chunk_totals *own) {
+    label_batch batch;
+    read_labels(&batch, &plan->labels, start, count, plan->job->rules, plan->weights);
+    lane least = K(0);
+    for (int64_t i = 0; i < count; i += LANES)
+        least = at_most(least, load(batch.code + i));
+    for (int64_t i = 0; UNLIKELY(any_lane(equal(least, K(BAD_LABEL)))) && i < count; i++) {
+        if (batch.class[i] == BAD_LABEL) {
             own->first_bad = smaller(own->first_bad, start + i);
-    if (!plan->weights) {
-        total_add(&own->count, (double)(count - ignored));
-        return;
+            batch.weight[i] = 1;
+        }
     }
-    _Alignas(64) real weights[LABELS_AT_ONCE];
-    for (int64_t i = 0; i < count; i++)
-        weights[i] = classes[i] >= 0 ? plan->weights[classes[i]] : (real)(classes[i] == BAD_LABEL);
-    plan->kernels->tiles->accumulate(&own->count, weights, count);
+    plan->kernels->tiles->accumulate(&own->count, batch.weight, count);
 }
 
 static void run_chunk(void *shared_plan, int64_t chunk, int thread, chunk_totals *own) {
     (void)thread;
     const label_plan *plan = shared_plan;
     int64_t end = smaller((chunk + 1) * plan->chunk_size, plan->job->size);
-    for (int64_t start = chunk * plan->chunk_size; start < end; start += LABELS_AT_ONCE)
-        count_labels(plan, start, smaller(LABELS_AT_ONCE, end - start), own);
+    int64_t start = chunk * plan->chunk_size;
+    for (; start < end && all_count_as_one(plan, start, smaller(RUN_LABELS, end - start));
+         start += RUN_LABELS)
+        total_add(&own->count, (double)smaller(RUN_LABELS, end - start));
+    for (; start < end; start += BATCH_LABELS)
+        count_labels(plan, start, smaller(BATCH_LABELS, end - start), own);
 }
 
 static bool run(context *ctx, const label_job *job) {
@@ -87,4 +77,4 @@ static bool run(context *ctx, const label_job *job) {
     return true;
 }
 
-const label_kernels KERNEL_TABLE(labels) = {read_classes, run};
+const label_kernels KERNEL_TABLE(labels) = {run};

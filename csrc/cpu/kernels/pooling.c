@@ -1,27 +1,9 @@
-// Max pooling of one block at a time, vectorised along rows or across planes.
+// Max pooling of one block at a time, vectorised along rows, across planes or separably.
 #include "cpu/cpu.h"
-#include "cpu/kernels/pooling/blocks.h"
-#include "cpu/kernels/pooling/windows.h"
+#include "cpu/kernels/pooling/separable.h"
 #include "cpu/kernels/transpose.h"
 
-INLINE window_shape shape_in_tile(const block *work, int64_t row_pitch, int64_t column_pitch) {
-    // Unsigned, as indices may wrap in the padding. Those inside the plane are still exact.
-    uint64_t row_index = (uint64_t)work->rows.dilation * (uint64_t)work->columns.size;
-    return (window_shape){work->rows.kernel,
-                          work->columns.kernel,
-                          work->rows.dilation * row_pitch,
-                          work->columns.dilation * column_pitch,
-                          0,
-                          splat_key((int64_t)row_index),
-                          splat_key(work->columns.dilation)};
-}
-
 // Along rows
-
-INLINE void fill_keys(key *to, int64_t count, lane value) {
-    for (int64_t i = 0; i < count; i += LANES)
-        store(to + i, value);
-}
 
 // Reads the block into a tile padded with the lowest key. A fill may overrun into the next write.
 static void read_padded(block *work, int64_t pitch) {
@@ -50,33 +32,6 @@ static void read_padded(block *work, int64_t pitch) {
         fill_keys(to + width, smaller(pitch - width, end - to - width), lowest);
     }
     fill_keys(to, end - to, lowest);
-}
-
-// The compiler vectorises this for a constant stride.
-INLINE void take_every(key *restrict to, const key *restrict from, int64_t stride, int64_t count) {
-    for (int64_t i = 0; i < count; i++)
-        to[i] = from[i * stride];
-}
-
-// Splits each row into `stride` phases, by column modulo stride, so that the same element of
-// neighbouring windows is contiguous. Returns the size of a phase.
-static int64_t deinterleave_rows(block *work, int64_t pitch) {
-    int64_t stride = work->columns.stride;
-    int64_t phase_size = divide_up(pitch, stride);
-    key *restrict to = work->tiles[VALUE_TILE];
-    const key *restrict row = work->keys;
-    for (int64_t left = covered_by(work->rows, work->windows.count[ROW]); left > 0;
-         left--, row += pitch)
-        for (int64_t phase = 0; phase < stride; phase++, to += phase_size) {
-            int64_t count = phase_size - (phase + (phase_size - 1) * stride >= pitch);
-            if (stride == 3)
-                take_every(to, row + phase, 3, count);
-            else
-                take_every(to, row + phase, stride, count);
-        }
-    swap_tiles(work, INPUT_TILE, VALUE_TILE);
-    work->keys = work->tiles[INPUT_TILE];
-    return phase_size;
 }
 
 // How far into its window, along one axis, the first element that is not padding lies.
@@ -147,27 +102,12 @@ INLINE void pool_along_rows(block *work, bool floats) {
         scan_rows(work, pitch, shape, floats, 3, 2);
     } else if (columns.stride == 2) {
         scan_rows(work, pitch, shape, floats, 0, 2);
-    } else if (columns.stride == 1) {
-        scan_rows(work, pitch, shape, floats, 0, 1);
     } else {
-        int64_t phase_size = deinterleave_rows(work, pitch);
-        pitch = phase_size * columns.stride;
-        shape = shape_in_tile(work, pitch, 1);
-        shape.column_step =
-            columns.dilation % columns.stride * phase_size + columns.dilation / columns.stride;
-        shape.wrap = pitch;
         scan_rows(work, pitch, shape, floats, 0, 1);
     }
 }
 
 // Across planes. A tile has `planes` keys for each position, and windows are clipped to the input.
-
-enum { UNROLLED_VECTORS = 4 }; // they share the overhead of the loops over a window
-
-INLINE int64_t tap_count(taps inside, int64_t dilation) {
-    return dilation == 1 ? inside.end - inside.first
-                         : divide_up(inside.end - inside.first, dilation);
-}
 
 INLINE void scan_vectors(key *values, key *indices, int vectors, const key *window,
                          window_shape shape, running_max corner, bool floats) {
@@ -222,6 +162,9 @@ static const key *read_unpadded(const block *work, key *tile, bool allow_in_plac
     return tile;
 }
 
+// A transpose reads several planes in turn, a pattern that hardware prefetchers miss.
+enum { PREFETCH_PLANES_BYTES = 8192 };
+
 INLINE void pool_across_planes(block *work, bool floats) {
     int64_t planes = work->input.count[PLANE];
     bool transposes = work->plan->lanes == TRANSPOSED;
@@ -230,7 +173,8 @@ INLINE void pool_across_planes(block *work, bool floats) {
         read_unpadded(work, work->tiles[transposes ? VALUE_TILE : INPUT_TILE], pitch == planes);
     if (transposes) {
         rows_to_columns((real *)work->tiles[INPUT_TILE], pitch, (const real *)work->keys, pitch,
-                        box_size(&work->input) / planes);
+                        box_size(&work->input) / planes,
+                        corner_of(work->plan->job->x, &work->input) + PREFETCH_PLANES_BYTES);
         work->keys = work->tiles[INPUT_TILE];
     }
     scan_planes(work, pitch, floats);
@@ -244,6 +188,8 @@ INLINE void pool_across_planes(block *work, bool floats) {
 INLINE void pool_block(block *work, bool floats) {
     if (work->plan->lanes == ALONG_ROWS)
         pool_along_rows(work, floats);
+    else if (work->plan->lanes == SEPARABLE)
+        pool_separably(work, floats);
     else
         pool_across_planes(work, floats);
 }
@@ -252,9 +198,9 @@ static void run_chunk(void *shared_plan, int64_t chunk, int thread) {
     const pooling_plan *plan = shared_plan;
     const pooling_job *job = plan->job;
     block work = {plan, job->geometry.rows, job->geometry.columns};
-    for (int which = 0; which < POOLING_TILES; which++)
+    for (int which = 0; which < tiles_per_thread(plan); which++)
         work.tiles[which] =
-            (key *)(plan->tiles + (thread * POOLING_TILES + which) * plan->tile_bytes);
+            (key *)(plan->tiles + (thread * tiles_per_thread(plan) + which) * plan->tile_bytes);
     int64_t first = chunk * plan->chunk_blocks;
     for (int64_t number = first; number < smaller(first + plan->chunk_blocks, plan->block_count);
          number++) {

@@ -1,6 +1,8 @@
 // Carries out a row plan: each thread takes whole panels or, if there are few, parts of them.
 #include "cpu/cpu.h"
-#include "cpu/kernels/rows/segments.h"
+#include "cpu/kernels/rows/across.h"
+#include "cpu/kernels/rows/along.h"
+#include "cpu/kernels/rows/packed.h"
 #include "cpu/thread_pool.h"
 
 // The statistics of a range of the `given` parts or, without those, of segments that it measures.
@@ -21,7 +23,9 @@ static void collect(const row_plan *plan, panel *rows, int thread, const row_par
             copy_part(plan, rows, stats, *given, first, false);
     } else {
         segment piece = segment_of(plan, rows, thread, first);
-        (plan->along ? measure_along : measure_across)(&piece, stats);
+        (plan->packed  ? measure_packed
+         : plan->along ? measure_along
+                       : measure_across)(&piece, stats);
     }
 }
 
@@ -38,7 +42,7 @@ static void emit(const row_plan *plan, panel *rows, int thread, int64_t first, i
     for (int64_t number = end - 1; plan->emitted.present && number >= first; number--) {
         segment piece = segment_of(plan, rows, thread, number);
         piece.own_max = own_max;
-        (plan->along ? emit_along : emit_across)(&piece);
+        (plan->packed ? emit_packed : plan->along ? emit_along : emit_across)(&piece);
     }
 }
 
@@ -55,8 +59,9 @@ static void run_panels(void *shared_plan, int64_t chunk, int thread, chunk_total
     if (plan->streams) {
         for (int row = 0; row < STREAMED_PANEL_ROWS; row++)
             flush_store(&rows.pending[row]);
-        finish_streaming();
     }
+    if (plan->is_large)
+        finish_streaming();
 }
 
 // Rows that are split among threads. A task is one part of one panel.
@@ -92,6 +97,8 @@ static void emit_part(void *shared, int64_t task, int thread) {
         own_max =
             ((real *)field_of(split->parts, part, STAT_max, plan->rows, REAL_DTYPE))[rows->first];
     emit(plan, rows, thread, first_segment(plan, part), first_segment(plan, part + 1), own_max);
+    if (plan->is_large)
+        finish_streaming();
 }
 
 static bool run_split_rows(context *ctx, const row_plan *plan, chunk_totals *all) {

@@ -1,26 +1,8 @@
-// Turns short rows into columns and back, a square of vectors at a time, in registers.
+// Turns short rows into columns and back, in registers. A vector is taken as groups of 16 bytes,
+// each loaded from another row, since a shuffle within groups is the cheap kind.
 #pragma once
 
 #include "simd/lanes.h"
-
-// ZIP interleaves the low or high halves of each group of lanes in two vectors. A group is the
-// whole vector, except with AVX2, where a shuffle across its two halves takes several steps.
-#ifdef ISA_avx2
-enum { GROUP_LANES = LANES / 2 };
-#define ZIP(a, b, high) ((high) ? AVX2(unpackhi)(a, b) : AVX2(unpacklo)(a, b))
-#else
-enum { GROUP_LANES = LANES };
-#define PAIRS_1(i) (i), (i) + LANES
-#define PAIRS_2(i) PAIRS_1(i), PAIRS_1((i) + 1)
-#define PAIRS_4(i) PAIRS_2(i), PAIRS_2((i) + 2)
-#define PAIRS_8(i) PAIRS_4(i), PAIRS_4((i) + 4)
-#ifdef ISA_avx512
-#define PAIRS_FROM BY_PRECISION(PAIRS_8, PAIRS_4)
-#else
-#define PAIRS_FROM BY_PRECISION(PAIRS_2, PAIRS_1)
-#endif
-#define ZIP(a, b, high) SHUFFLE(a, b, PAIRS_FROM((high) * LANES / 2))
-#endif
 
 // A perfect shuffle, done log2(GROUP_LANES) times, is a transpose.
 INLINE void transpose_groups(lane square[GROUP_LANES]) {
@@ -29,8 +11,8 @@ INLINE void transpose_groups(lane square[GROUP_LANES]) {
         lane zipped[GROUP_LANES];
         UNROLL
         for (int i = 0; i < GROUP_LANES / 2; i++) {
-            zipped[2 * i] = ZIP(square[i], square[i + GROUP_LANES / 2], 0);
-            zipped[2 * i + 1] = ZIP(square[i], square[i + GROUP_LANES / 2], 1);
+            zipped[2 * i] = zip_groups(square[i], square[i + GROUP_LANES / 2], false);
+            zipped[2 * i + 1] = zip_groups(square[i], square[i + GROUP_LANES / 2], true);
         }
         UNROLL
         for (int i = 0; i < GROUP_LANES; i++)
@@ -38,81 +20,68 @@ INLINE void transpose_groups(lane square[GROUP_LANES]) {
     }
 }
 
-INLINE void transpose(lane square[LANES]) {
-    transpose_groups(square);
-#ifdef ISA_avx2
-    transpose_groups(square + GROUP_LANES);
+// These two move GROUP_LANES columns of LANES rows.
+
+INLINE void read_square(real *columns, int64_t pitch, const real *rows, int64_t width) {
+    lane square[GROUP_LANES];
     UNROLL
-    for (int i = 0; i < GROUP_LANES; i++) {
-        __m256 upper = (__m256)square[i];
-        __m256 lower = (__m256)square[i + GROUP_LANES];
-        square[i] = (lane)_mm256_permute2f128_ps(upper, lower, 0x20);
-        square[i + GROUP_LANES] = (lane)_mm256_permute2f128_ps(upper, lower, 0x31);
-    }
-#endif
+    for (int i = 0; i < GROUP_LANES; i++)
+        square[i] = load_groups(rows + i * width, GROUP_LANES * width);
+    transpose_groups(square);
+    UNROLL
+    for (int i = 0; i < GROUP_LANES; i++)
+        store(columns + i * pitch, square[i]);
 }
 
-// Prefetches one square's share of the next block of rows, which starts `size` reals later.
-INLINE void prefetch_square(const real *rows, int64_t size, int64_t row, int64_t c,
-                            int64_t classes) {
-    const real *square = rows + size + row * classes + c * LANES;
-    for (int64_t i = 0; i < smaller(LANES, classes - c) * LANES; i += 64 / sizeof(real))
-        __builtin_prefetch(square + i, 0, 2);
+INLINE void prefetch_square(const char *ahead, int64_t first) {
+    UNROLL
+    for (int line = 0; ahead && line < GROUP_LANES * VECTOR_BYTES; line += 64)
+        __builtin_prefetch(ahead + first * (int64_t)sizeof(real) + line);
 }
 
-// Partial loads and stores are slow on some CPUs, so whole vectors overrun into the following rows
-// wherever they still end inside the buffer.
-INLINE bool square_in_bounds(int64_t row, int64_t c, int64_t count, int64_t classes) {
-    return (row + LANES - 1) * classes + c + LANES <= round_up(count, LANES) * classes;
+// Row after row, so that one which is narrower than a group has its overrun overwritten.
+INLINE void write_square(real *rows, int64_t width, const real *columns, int64_t pitch) {
+    lane square[GROUP_LANES];
+    UNROLL
+    for (int i = 0; i < GROUP_LANES; i++)
+        square[i] = load(columns + i * pitch);
+    transpose_groups(square);
+    UNROLL
+    for (int row = 0; row < LANES; row++)
+        store_group(rows + row * width, square[row % GROUP_LANES], row / GROUP_LANES);
 }
 
-// Both directions round `count` up to LANES rows. `columns` needs `classes` rounded up likewise.
+// Both directions round `count` up to LANES rows. `columns` has room for GROUP_LANES at least. A
+// row's last group overlaps the one before it, and the last of the narrow rows go through a copy.
 
-static void rows_to_columns(real *columns, int64_t pitch, const real *rows, int64_t count,
-                            int64_t classes) {
+// It prefetches as many bytes as it reads from `ahead` on, unless that is NULL.
+INLINE void rows_to_columns(real *columns, int64_t pitch, const real *rows, int64_t count,
+                            int64_t width, const char *ahead) {
     for (int64_t row = 0; row < count; row += LANES) {
-        for (int64_t c = 0; c < classes; c += LANES) {
-            prefetch_square(rows, count * classes, row, c, classes);
-            const real *from = rows + row * classes + c;
-            lane square[LANES];
-            if (square_in_bounds(row, c, count, classes)) {
-                UNROLL
-                for (int i = 0; i < LANES; i++)
-                    square[i] = load(from + i * classes);
-            } else {
-                UNROLL
-                for (int i = 0; i < LANES; i++)
-                    square[i] = load_partial(from + i * classes, (int)(classes - c));
-            }
-            transpose(square);
-            UNROLL
-            for (int i = 0; i < LANES; i++)
-                store(columns + (c + i) * pitch + row, square[i]);
+        const real *from = rows + row * width;
+        real copy[(LANES + 1) * GROUP_LANES];
+        if (width < GROUP_LANES && row + LANES >= count)
+            from = memcpy(copy, from, (size_t)width * VECTOR_BYTES);
+        for (int64_t c = 0; c < width - GROUP_LANES; c += GROUP_LANES) {
+            prefetch_square(ahead, row * width + c * LANES);
+            read_square(columns + c * pitch + row, pitch, from + c, width);
         }
+        int64_t last = larger(width - GROUP_LANES, 0);
+        prefetch_square(ahead, row * width + last * LANES);
+        read_square(columns + last * pitch + row, pitch, from + last, width);
     }
 }
 
-// The last classes go first, so that later stores overwrite their overrun into the next row.
 static void columns_to_rows(real *rows, const real *columns, int64_t pitch, int64_t count,
-                            int64_t classes) {
+                            int64_t width) {
     for (int64_t row = 0; row < count; row += LANES) {
-        for (int64_t c = (classes - 1) & -LANES; c >= 0; c -= LANES) {
-            prefetch_square(rows, count * classes, row, c, classes);
-            real *to = rows + row * classes + c;
-            lane square[LANES];
-            UNROLL
-            for (int i = 0; i < LANES; i++)
-                square[i] = load(columns + (c + i) * pitch + row);
-            transpose(square);
-            if (square_in_bounds(row, c, count, classes)) {
-                UNROLL
-                for (int i = 0; i < LANES; i++)
-                    store(to + i * classes, square[i]);
-            } else {
-                UNROLL
-                for (int i = 0; i < LANES; i++)
-                    store_partial(to + i * classes, (int)(classes - c), square[i]);
-            }
-        }
+        real copy[(LANES + 1) * GROUP_LANES];
+        real *to = width < GROUP_LANES && row + LANES >= count ? copy : rows + row * width;
+        for (int64_t c = 0; c < width - GROUP_LANES; c += GROUP_LANES)
+            write_square(to + c, width, columns + c * pitch + row, pitch);
+        int64_t last = larger(width - GROUP_LANES, 0);
+        write_square(to + last, width, columns + last * pitch + row, pitch);
+        if (to == copy)
+            memcpy(rows + row * width, copy, (size_t)width * VECTOR_BYTES);
     }
 }

@@ -139,7 +139,7 @@ __global__ void __launch_bounds__(BLOCK, BY_PRECISION(3, 2)) map_dense(dense_pla
         if (!Op::COUNTS || !plan.totals.parts)
             continue;
         count_item(&own, count, is_nan(count), larger(first, 0));
-        if (plan.totals.guess_held && first >= 0 && count != N)
+        if (plan.totals.guess_held != nullptr && first >= 0 && count != N)
             break; // the guess has failed, or this was the last pack
     }
     if (Op::COUNTS)
@@ -188,7 +188,7 @@ __global__ void __launch_bounds__(BLOCK) map_general(general_plan plan) {
             continue;
         add_term(&own.sum, result.value[0]);
         count_item(&own, count, is_nan(count), index);
-        if (plan.totals.guess_held && count != 1)
+        if (plan.totals.guess_held != nullptr && count != 1)
             break;
     }
     leave_part(plan.totals, own);

@@ -191,9 +191,9 @@ DEVICE row_target read_target(const row_plan &plan, int64_t label, int64_t upstr
     const row_operand &array = plan.arrays[UPSTREAM];
     real upstream = array.data ? element_of(array, array.data + upstream_offset, 0) : plan.upstream;
     bool counts = label != IGNORED_LABEL && !(plan.mean && plan.mean->count == 0);
-    return target_of_row(label >= 0 ? weight_of(plan, label) : unit_weight(label), plan.smooth,
-                         upstream * (plan.mean ? (real)plan.mean->inverse : K(1)), counts,
-                         plan.arrays[EMITTED].data != nullptr);
+    return target_of_row(label >= 0 ? weight_of(plan, label) : label_weight((real)label, 1),
+                         plan.smooth, upstream * (plan.mean ? (real)plan.mean->inverse : K(1)),
+                         counts, plan.arrays[EMITTED].data != nullptr);
 }
 
 // Last to first, as the end of the row is the likeliest to be still in L2.

@@ -48,6 +48,18 @@ FORMULA void finish_cross_entropy(row_result *row, row_stats stats, row_target t
         target.upstream * mul_add(-target.hard, ((K(1) - e) + stats.exp_sum) * inverse, smoothed);
 }
 
+// finish_cross_entropy where the label is the whole target and every statistic is finite.
+FORMULA lane one_label_loss(row_stats stats, lane hard) {
+    return mul_add(hard, log1p_finite(stats.exp_sum), hard * (stats.max - stats.picked));
+}
+
+FORMULA void finish_one_label(row_result *row, row_stats stats, row_target target) {
+    lane e = exp_of_rounded(stats.picked - stats.max);
+    lane share = target.hard / (K(1) + stats.exp_sum);
+    row->scale = target.upstream * share;
+    row->at_label = target.upstream * (share * ((e - K(1)) - stats.exp_sum));
+}
+
 // x is p, or a multiple of it that `scale` makes up for.
 FORMULA lane emit_gradient(row_result row, row_class c) {
     return c.dense ? mul_add(row.scale, c.x, -row.upstream * c.t) : row.scale * c.x;

@@ -47,13 +47,12 @@ FORMULA row_stats merge_stats(row_stats a, row_stats b) {
     return all;
 }
 
-// Measuring in two passes, where the classes stay in a cache: first `max`, and then this. It
-// returns e^(x - max), which is added to `sum` and counted in `others` unless x is the maximum.
-FORMULA lane add_exponential(lane x, lane max, lane *sum, lane *others) {
-    lane e = exp_of_rounded(below_max(x, max));
-    *sum = add_where(differs(x, max), *sum, e);
-    *others = add_where(differs(x, max), *others, K(1));
-    return e;
+// The term to sum for `value`, such that all values but the largest get summed. That one is held in
+// `largest` until a larger one comes. NaN is passed on to the sum.
+FORMULA lane all_but_largest(lane value, lane *largest) {
+    lane lesser = at_most(value, *largest);
+    *largest = at_least(*largest, value);
+    return lesser;
 }
 
 #ifdef ISA_scalar
@@ -70,14 +69,10 @@ FORMULA online_stats no_online_stats(void) {
     return none;
 }
 
-// The largest value so far is held out of the sum, and joins it when a larger one comes.
 FORMULA void add_online(online_stats *running, lane x[], int count) {
     UNROLL
-    for (int i = 0; i < count; i++) {
-        lane lesser = at_most(x[i], running->max);
-        running->max = LIBM(fmax)(running->max, x[i]);
-        x[i] = lesser;
-    }
+    for (int i = 0; i < count; i++)
+        x[i] = all_but_largest(x[i], &running->max);
     if (running->max > running->base + K(2)) {
         lane base = at_most(running->max, REAL_MAX);
         running->terms.sum *= exp_nonpositive(running->base - base);

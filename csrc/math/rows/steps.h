@@ -40,7 +40,12 @@ typedef struct {
     bool emits;    // otherwise only the loss is wanted
 } row_target;
 
-// `weight` is that of the label's class, and otherwise as unit_weight gives it.
+// `code` is a label as class_of gives it. A bad one makes its row NaN.
+FORMULA lane label_weight(lane code, lane class_weight) {
+    return where(less(code, K(0)), where(equal(code, K(BAD_LABEL)), K(NAN), K(0)), class_weight);
+}
+
+// `weight` is from label_weight.
 FORMULA row_target target_of_row(lane weight, smoothing smooth, lane upstream, mask counts,
                                  bool emits) {
     row_target target = {weigh(smooth.retained, weight), weigh(smooth.spread, weight), upstream,

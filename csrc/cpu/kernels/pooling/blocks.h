@@ -1,7 +1,7 @@
 // Moves a block's part of an array to and from tiles.
 #pragma once
 
-#include "cpu/kernels/pooling/keys.h"
+#include "cpu/kernels/pooling/windows.h"
 #include "cpu/pooling_plan.h"
 #include "cpu/strided.h"
 
@@ -44,6 +44,17 @@ static void open_block(block *work, int64_t number) {
         find_input(work, ROW, work->rows);
         find_input(work, COLUMN, work->columns);
     }
+}
+
+INLINE window_shape shape_in_tile(const block *work, int64_t row_pitch, int64_t column_pitch) {
+    // Unsigned, as indices may wrap in the padding. Those inside the plane are still exact.
+    uint64_t row_index = (uint64_t)work->rows.dilation * (uint64_t)work->columns.size;
+    return (window_shape){work->rows.kernel,
+                          work->columns.kernel,
+                          work->rows.dilation * row_pitch,
+                          work->columns.dilation * column_pitch,
+                          splat_key((int64_t)row_index),
+                          splat_key(work->columns.dilation)};
 }
 
 INLINE char *corner_of(const view *array, const box *part) {

@@ -1,6 +1,7 @@
 // Finds the maxima of a vector of windows. Keys and indices travel in lanes, as bits.
 #pragma once
 
+#include "core/pooling_job.h"
 #include "cpu/kernels/pooling/keys.h"
 
 typedef struct {
@@ -9,21 +10,51 @@ typedef struct {
 
 INLINE lane splat_key(int64_t value) { return (lane)((key)value + (lane_integers){0}); }
 INLINE lane add_keys(lane a, lane b) { return from_bits(as_bits(a) + as_bits(b)); }
+INLINE lane subtract_keys(lane a, lane b) { return from_bits(as_bits(a) - as_bits(b)); }
 
-// The first maximum wins, and NaN is the largest.
+INLINE lane lane_numbers(void) {
+    lane_integers numbers;
+    for (int i = 0; i < LANES; i++)
+        numbers[i] = i;
+    return (lane)numbers;
+}
+
+INLINE void fill_keys(key *to, int64_t count, lane value) {
+    for (int64_t i = 0; i < count; i += LANES)
+        store(to + i, value);
+}
+
+// NaN is the largest.
+INLINE mask exceeds(lane a, lane b, bool floats) {
+    return floats ? both(negated(less_equal(a, b)), equal(b, b)) : greater_as_integers(a, b);
+}
+
+// The first maximum wins.
 INLINE void update_max(running_max *best, lane value, lane index, bool floats) {
-    mask wins = floats
-                    ? both(negated(less_equal(value, best->value)), equal(best->value, best->value))
-                    : greater_as_integers(value, best->value);
+    mask wins = exceeds(value, best->value, floats);
     best->value = where(wins, value, best->value);
     best->index = where(wins, index, best->index);
+}
+
+// The same for two that come in any order.
+INLINE running_max merge_maxima(running_max a, running_max b, bool floats) {
+    mask wins =
+        either(exceeds(b.value, a.value, floats), both(negated(exceeds(a.value, b.value, floats)),
+                                                       greater_as_integers(a.index, b.index)));
+    return (running_max){where(wins, b.value, a.value), where(wins, b.index, a.index)};
+}
+
+enum { UNROLLED_VECTORS = 4 }; // they share the overhead of the loops over a window
+
+INLINE int64_t tap_count(taps inside, int64_t dilation) {
+    return dilation == 1 ? inside.end - inside.first
+                         : divide_up(inside.end - inside.first, dilation);
 }
 
 // A window's elements in a tile, and how far apart they are there and in their plane.
 typedef struct {
     int64_t rows, columns;
     int64_t row_step, column_step;
-    int64_t wrap; // the pitch of a row that is deinterleaved by the stride; else 0
     lane row_index, column_index;
 } window_shape;
 
@@ -46,7 +77,6 @@ INLINE void scan_windows(running_max best[], int vectors, const key *window, int
             }
             index = add_keys(index, shape.column_index);
             column += shape.column_step;
-            column -= shape.wrap && column >= shape.wrap ? shape.wrap - 1 : 0;
         }
         row_index = add_keys(row_index, shape.row_index);
     }

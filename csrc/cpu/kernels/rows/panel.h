@@ -1,24 +1,22 @@
 // A panel's values for each row: its labels on the way in, and its losses on the way out.
 #pragma once
 
+#include "cpu/kernels/label_batch.h"
 #include "cpu/kernels/rows/pending_store.h"
 #include "cpu/row_plan.h"
 #include "cpu/strided.h"
 #include "math/rows.h"
 
-enum { PANEL_ROWS = PANEL_BYTES / sizeof(real) };
-_Static_assert((int)PANEL_ROWS <= (int)LABELS_AT_ONCE, "a panel's labels are read in one call");
-
-typedef real per_row[PANEL_ROWS] __attribute__((aligned(64)));
+_Static_assert(sizeof(per_row) == PANEL_BYTES, "a panel has one batch of labels");
 
 typedef struct {
     per_row field[STAT_COUNT];
 } panel_stats;
 
 typedef struct {
-    per_row weight, upstream, counts;   // for row_target
+    per_row upstream, counts;           // for row_target
     per_row loss, max, scale, at_label; // as in row_result
-    int64_t label[PANEL_ROWS];
+    label_batch labels;
     int64_t first, count;
     pending_store pending[STREAMED_PANEL_ROWS]; // the panel before, if the plan streams
 } panel;
@@ -43,9 +41,16 @@ static void copy_part(const row_plan *plan, const panel *rows, panel_stats *stat
                       int64_t part, bool writes) {
     for (int i = 0; i < parts.fields; i++) {
         real *field = (real *)field_of(parts, part, i, plan->rows, REAL_DTYPE) + rows->first;
+        // NOLINTNEXTLINE(*UninitializedRead): measuring has set each row
         memcpy(writes ? field : stats->field[i], writes ? stats->field[i] : field,
                (size_t)rows->count * sizeof(real));
     }
+}
+
+// It needs no loss, and so has no use for the digits that leaving the maximum out of a sum saves.
+INLINE bool is_softmax_alone(const row_job *job) {
+    return job->op == ROW_SOFTMAX && !job->losses && !job->sum && !job->checked &&
+           !job->measured.data;
 }
 
 INLINE smoothing smoothing_of(const row_job *job) {
@@ -57,27 +62,74 @@ static void open_panel(const row_plan *plan, panel *rows, int64_t number) {
     const row_job *job = plan->job;
     rows->first = number * plan->panel_rows;
     rows->count = smaller(plan->panel_rows, plan->rows - rows->first);
-    int64_t padded = round_up(rows->count, LANES);
-    for (int64_t row = job->labels ? rows->count : 0; row < padded; row++)
-        rows->label[row] = NO_LABEL;
-    if (job->labels)
-        plan->kernels->labels->read(rows->label, &plan->labels, rows->first, rows->count,
-                                    job->rules);
-
-    real counts = job->mean && job->mean->count == 0 ? 0 : 1; // a mean over nothing ignores all
-    for (int64_t row = 0; row < padded; row++) {
-        rows->counts[row] = rows->label[row] == IGNORED_LABEL ? 0 : counts;
-        rows->weight[row] = unit_weight(rows->label[row]);
+    read_labels(&rows->labels, job->labels ? &plan->labels : NULL, rows->first, rows->count,
+                job->rules, job->labels ? plan->weights : NULL);
+    lane counts = K(job->mean && job->mean->count == 0 ? 0 : 1); // a mean over nothing ignores all
+    lane upstream = K(job->upstream.constant);
+    for (int64_t row = 0; row < rows->count; row += LANES) {
+        store(rows->counts + row,
+              where(equal(load(rows->labels.code + row), K(IGNORED_LABEL)), K(0), counts));
+        store(rows->upstream + row, upstream);
     }
-    const real *weights = plan->weights;
-    for (int64_t row = 0; weights && row < rows->count; row++)
-        if (rows->label[row] >= 0) // NOLINT(*UndefinedBinary*): count <= padded
-            rows->weight[row] = weights[rows->label[row]];
-    for (int64_t row = 0; row < padded; row += LANES)
-        store(rows->upstream + row, K(job->upstream.constant));
     if (job->upstream.array)
         read_reals(plan->kernels, (char *)rows->upstream, &plan->upstream, rows->first,
                    rows->count);
+}
+
+INLINE row_target target_at_row(const panel *rows, int64_t row, smoothing smooth, lane scale,
+                                bool emits) {
+    return target_of_row(load(rows->labels.weight + row), smooth,
+                         load(rows->upstream + row) * scale,
+                         greater(load(rows->counts + row), K(0)), emits);
+}
+
+INLINE lane mean_scale(const row_job *job) { return K(job->mean ? job->mean->inverse : 1); }
+
+// With `mends`, only the rows whose loss is not finite so far are changed.
+INLINE void finish_rows(const row_job *job, panel *rows, const panel_stats *stats, row_op op,
+                        bool emits, bool has_loss, bool mends) {
+    smoothing smooth = smoothing_of(job);
+    lane scale = mean_scale(job);
+    int64_t count = rows->count;
+    for (int64_t row = 0; row < count; row += LANES) {
+        mask stays = mends ? less(magnitude(load(rows->loss + row)), K(INFINITY)) : first_lanes(0);
+        row_result result =
+            finish_row(op, load_stats(stats, row), target_at_row(rows, row, smooth, scale, emits));
+#define STORE_RESULT(name) \
+    store(rows->name + row, mends ? where(stays, load(rows->name + row), result.name) : result.name)
+        if (has_loss)
+            STORE_RESULT(loss);
+        STORE_RESULT(max);
+        STORE_RESULT(scale);
+        STORE_RESULT(upstream);
+        STORE_RESULT(at_label);
+    }
+}
+
+// The lean form of the loss. It is two loops, so that each one's chains are short enough to
+// overlap. Returns whether every loss is finite, as otherwise a statistic may not have been.
+INLINE bool finish_labelled_rows(const row_job *job, panel *rows, const panel_stats *stats) {
+    int64_t count = rows->count;
+    lane scale = mean_scale(job);
+    mask finite = first_lanes(LANES);
+    for (int64_t row = 0; row < count; row += LANES) {
+        lane loss =
+            where(greater(load(rows->counts + row), K(0)),
+                  one_label_loss(load_stats(stats, row), load(rows->labels.weight + row)), K(0));
+        finite = both(finite, less(magnitude(loss), K(INFINITY)));
+        store(rows->loss + row, loss);
+    }
+    for (int64_t row = 0; job->emitted && row < count; row += LANES) {
+        row_target target = {.hard = load(rows->labels.weight + row),
+                             .upstream = load(rows->upstream + row) * scale};
+        row_result result;
+        finish_one_label(&result, load_stats(stats, row), target);
+        store(rows->max + row, load(stats->field[STAT_max] + row));
+        store(rows->scale + row, result.scale);
+        store(rows->at_label + row,
+              where(greater(load(rows->counts + row), K(0)), result.at_label, K(0)));
+    }
+    return !any_lane(negated(finite));
 }
 
 static void finish_panel(const row_plan *plan, panel *rows, panel_stats *stats,
@@ -87,21 +139,15 @@ static void finish_panel(const row_plan *plan, panel *rows, panel_stats *stats,
         copy_part(plan, rows, stats, job->measured, 0, true);
         return;
     }
-    smoothing smooth = smoothing_of(job);
-    lane scale = K(job->mean ? job->mean->inverse : 1);
-    row_op op = job->op; // copies, which no store below can be thought to change
-    bool emits = job->emitted != NULL;
-    for (int64_t row = 0; row < rows->count; row += LANES) {
-        row_target target =
-            target_of_row(load(rows->weight + row), smooth, load(rows->upstream + row) * scale,
-                          greater(load(rows->counts + row), K(0)), emits);
-        row_result result = finish_row(op, load_stats(stats, row), target);
-        store(rows->loss + row, result.loss);
-        store(rows->max + row, result.max);
-        store(rows->scale + row, result.scale);
-        store(rows->upstream + row, result.upstream);
-        store(rows->at_label + row, result.at_label);
-    }
+    bool only_loss = row_op_has(job->op, NORMALIZES) && !job->emitted;
+    bool is_lean =
+        job->labels && !has_dense_target(job) && (only_loss || job->op == ROW_CROSS_ENTROPY);
+    if (is_lean && UNLIKELY(!finish_labelled_rows(job, rows, stats)))
+        finish_rows(job, rows, stats, ROW_CROSS_ENTROPY, job->emitted, true, true);
+    else if (!is_lean && is_softmax_alone(job))
+        finish_rows(job, rows, stats, ROW_SOFTMAX, true, false, false);
+    else if (!is_lean)
+        finish_rows(job, rows, stats, job->op, job->emitted, true, false);
     for (int64_t row = 0; job->checked && row < rows->count; row++)
         if (isnan(rows->loss[row]))
             totals->first_bad = smaller(totals->first_bad, rows->first + row);

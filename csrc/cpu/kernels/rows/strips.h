@@ -59,96 +59,6 @@ INLINE lane target_at(const strip *s, bool along, int64_t vector, int count) {
 
 INLINE lane row_total(lane sums, bool along) { return along ? splat(sum_lanes(sums)) : sums; }
 
-// NaN is passed over here; it reaches the row through the sum.
-INLINE lane strip_max(const strip *s, bool along) {
-    lane max[4] = {K(-INFINITY), K(-INFINITY), K(-INFINITY), K(-INFINITY)};
-    int64_t vectors = whole_vectors(s, along);
-    int64_t v = 0;
-    for (; v + 4 <= vectors; v += 4) {
-        UNROLL
-        for (int i = 0; i < 4; i++)
-            max[i] = at_least(max[i], logits_at(s, along, v + i, LANES));
-    }
-    for (; v < vectors; v++)
-        max[0] = at_least(max[0], logits_at(s, along, v, LANES));
-    if (tail_lanes(s, along))
-        max[1] = at_least(max[1], logits_at(s, along, v, tail_lanes(s, along)));
-    lane all = at_least(at_least(max[0], max[1]), at_least(max[2], max[3]));
-    return along ? splat(max_lanes(all)) : all;
-}
-
-// add_exponential for a step's vectors. Returns their sum. Along a row few steps hold the maximum,
-// and the others need none of that care.
-INLINE lane step_exponentials(const strip *s, bool along, int64_t first, lane max, lane e[],
-                              lane *others) {
-    lane top = logits_at(s, along, first, LANES);
-    UNROLL
-    for (int i = 0; i < STEP_VECTORS; i++) {
-        e[i] = logits_at(s, along, first + i, LANES);
-        top = i ? at_least(top, e[i]) : top;
-    }
-    lane sum = K(0);
-    if (!along || UNLIKELY(any_lane(equal(top, max)))) {
-        UNROLL
-        for (int i = 0; i < STEP_VECTORS; i++)
-            e[i] = add_exponential(e[i], max, &sum, others);
-        return sum;
-    }
-    UNROLL
-    for (int i = 0; i < STEP_VECTORS; i++) {
-        e[i] = exp_of_rounded(e[i] - max);
-        sum = i ? sum + e[i] : e[i];
-    }
-    *others += K(STEP_VECTORS);
-    return sum;
-}
-
-// Memory is idle behind the exponentials unless it is given the next row to fetch, and the last to
-// write. It is all asked for here, since a branch among them would keep them from overlapping.
-INLINE void overlap_memory_traffic(const strip *s, bool saves, int64_t vector,
-                                   pending_store *pending) {
-    const char *results = (const char *)(s->pending.to ? s->x : s->out);
-    UNROLL
-    for (int line = 0; line < STEP_VECTORS * VECTOR_BYTES; line += CACHE_LINE) {
-        __builtin_prefetch(s->ahead + vector * VECTOR_BYTES + line, 0, 2);
-        if (saves)
-            __builtin_prefetch(results + vector * VECTOR_BYTES + line + 1024);
-    }
-    if (saves)
-        store_one_step(pending);
-}
-
-// A row_stats's `exp_sum`. With `saves`, the exponentials are left in `out`, which may be `x`.
-INLINE lane strip_exp_sum(const strip *s, bool along, bool saves, lane max) {
-    pending_store pending = s->pending;
-    lane_sum exp_sum = no_sum();
-    lane others = K(0);
-    int64_t vectors = whole_vectors(s, along);
-    int64_t v = 0;
-    for (; v + STEP_VECTORS <= vectors; v += STEP_VECTORS) {
-        if (along)
-            overlap_memory_traffic(s, saves, v, &pending);
-        lane e[STEP_VECTORS];
-        lane step = step_exponentials(s, along, v, max, e, &others);
-        UNROLL
-        for (int i = 0; i < STEP_VECTORS; i++)
-            if (saves)
-                store(s->out + offset_of(s, along, v + i), e[i]);
-        add_finite(&exp_sum, step);
-    }
-    lane block = K(0);
-    for (; v < vectors + (tail_lanes(s, along) != 0); v++) {
-        int count = v < vectors ? LANES : tail_lanes(s, along);
-        lane e = add_exponential(logits_at(s, along, v, count), max, &block, &others);
-        if (saves)
-            store_lanes(s->out + offset_of(s, along, v), count, e);
-    }
-    add_finite(&exp_sum, block);
-    // Each maximum but one counts as 1.
-    lane maxima = K(v) - others;
-    return row_total(exp_sum.sum, along) + (row_total(maxima, along) - K(1));
-}
-
 INLINE void add_class_terms(const strip *s, bool along, row_op op, int64_t v, int count, lane max,
                             class_terms *sums) {
     row_class c = {logits_at(s, along, v, count), target_at(s, along, v, count), true, max};
@@ -177,22 +87,20 @@ INLINE void sum_over_classes(const strip *s, bool along, row_op op, row_stats *s
     stats->weighted_gap = row_total(weighted_gap.sum, along);
 }
 
-// The exponentials come last, as they may be saved over x.
-INLINE row_stats measure_strip(strip s, bool along, const row_job *job, bool saves) {
-    row_stats stats = no_stats();
-    bool normalizes = row_op_has(job->op, NORMALIZES);
-    if (normalizes)
-        stats.max = strip_max(&s, along);
-    if (sums_over_classes(job))
-        switch (job->op) {
+// Fills in the two sums over a dense target.
+INLINE void sum_strip(strip s, bool along, row_op op, row_stats *stats) {
+    switch (op) {
 #define SUM_CASE(name, ...) \
-    case ROW_##name: sum_over_classes(&s, along, ROW_##name, &stats); break;
-            ROW_OPS(SUM_CASE)
-        }
-    if (normalizes)
-        stats.exp_sum = saves ? strip_exp_sum(&s, along, true, stats.max)
-                              : strip_exp_sum(&s, along, false, stats.max);
-    return stats;
+    case ROW_##name: sum_over_classes(&s, along, ROW_##name, stats); break;
+        ROW_OPS(SUM_CASE)
+    }
+}
+
+// Each lane has left its largest exponential out of its sum. The row leaves out only one 1.
+INLINE real exp_sum_of_lanes(lane sums, lane largest) {
+    mask is_max = equal(largest, K(1));
+    return sum_lanes(sums + where(is_max, K(0), largest)) +
+           (sum_lanes(where(is_max, K(1), K(0))) - 1);
 }
 
 // Several vectors at once fill the gaps in an exponential. Unless the row has just been measured,

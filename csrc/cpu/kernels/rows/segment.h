@@ -1,0 +1,62 @@
+// One segment of one panel, which is what a schedule measures or emits at a time.
+#pragma once
+
+#include "cpu/kernels/rows/panel.h"
+#include "cpu/kernels/rows/strips.h"
+
+typedef struct {
+    const row_plan *plan;
+    panel *rows;
+    int thread;
+    int64_t first, classes;
+    // The segment has all classes, and what was loaded for measuring is still there to emit.
+    bool whole;
+    real own_max; // what its saved exponentials were taken against, unless it is whole
+} segment;
+
+static segment segment_of(const row_plan *plan, panel *rows, int thread, int64_t number) {
+    int64_t first = number * plan->segment_classes;
+    return (segment){plan,
+                     rows,
+                     thread,
+                     first,
+                     smaller(plan->segment_classes, plan->classes - first),
+                     plan->segment_classes == plan->job->rules.classes && !plan->job->given.data &&
+                         !plan->job->measured.data};
+}
+
+// The index of a row's label within the segment, or -1.
+INLINE int64_t label_within(const segment *piece, int64_t row) {
+    return index_among(piece->rows->labels.class[row], piece->plan->job->first_class + piece->first,
+                       piece->classes);
+}
+
+// Without a branch, for a whole row. An ignored row is all 0 and a bad one all NaN, whichever class
+// stands in for its label.
+INLINE int64_t label_or_first(const segment *piece, int64_t row) {
+    return larger(piece->rows->labels.class[row], 0);
+}
+
+INLINE strip start_strip(const segment *piece) {
+    const real *weights = piece->plan->weights;
+    return (strip){.weights =
+                       weights ? weights + piece->plan->job->first_class + piece->first : NULL,
+                   .classes = piece->classes,
+                   .pitch = piece->plan->pitch,
+                   .smooth = smoothing_of(piece->plan->job),
+                   .plain_target = !weights && piece->plan->job->smoothing == 0};
+}
+
+INLINE int64_t row_start(const segment *piece, int64_t row) {
+    return (piece->rows->first + row) * piece->plan->classes + piece->first;
+}
+
+INLINE real *reals_in_place(const view *array, int64_t start, int64_t count) {
+    char *own = array->type == REAL_DTYPE ? dense_stretch(array, start, count) : NULL;
+    return (uintptr_t)own % sizeof(real) ? NULL : (real *)own;
+}
+
+// An ignored row has no loss or gradient, but may still have a softmax.
+INLINE bool skips_ignored_rows(const row_job *job) {
+    return row_op_has(job->op, EMITS_GRADIENT) || !(job->emitted || job->measured.data);
+}
