@@ -43,8 +43,7 @@ map_job counting_pass(const loss_job *job) {
     return pass;
 }
 
-// A guess takes every valid target for one that is not ignored.
-static bool ignores_a_valid_target(const loss_job *job) {
+bool ignores_a_valid_target(const loss_job *job) {
     int rule = losses[job->formula].rule;
     return isfinite(job->ignored) && job->ignored > rules[rule].least - 1e-4 &&
            job->ignored < rules[rule].largest + 1e-4;
@@ -59,7 +58,7 @@ static loss_form form_for(const loss_job *job, bool is_guess) {
         return GRAD_ALONE;
     if (job->grad && (weighted || job->has_upstream))
         return WEIGHTED_GRAD;
-    if (job->grad)
+    if (job->grad) // a guess takes every valid target for one that is not ignored
         return is_guess && !ignores_a_valid_target(job) ? GUESSED_GRAD : LOSS_AND_GRAD;
     if (weighted)
         return WEIGHTED_LOSS;

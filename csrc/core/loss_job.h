@@ -5,7 +5,7 @@
 #include "core/tally.h"
 
 #define LOSS_ENUMERATOR(name, ...) LOSS_##name,
-typedef enum { ALL_LOSSES(LOSS_ENUMERATOR) } pointwise_loss;
+typedef enum { ALL_LOSSES(LOSS_ENUMERATOR) LOSS_COUNT } pointwise_loss;
 
 typedef struct {
     pointwise_loss formula;
@@ -39,6 +39,9 @@ static inline bool must_count_first(const loss_job *job) {
     return !has_results(job) || (job->mean && job->has_sample_weight) ||
            (job->in_place && (job->checked || divides_elements(job)));
 }
+
+// Whether `ignored` is a value that the loss's rule would also accept.
+bool ignores_a_valid_target(const loss_job *);
 
 // Its first output is each element's share of the denominator, and its second the usual count.
 map_job counting_pass(const loss_job *);

@@ -7,10 +7,10 @@
 
 // The formulas of ops that choose among several, or that have Paddle's signatures.
 // F(formula, target rule, arrays after the target, options, the forms to compile)
-#define OTHER_LOSSES(F)                               \
-    F(sigmoid_loss, binary, 0, 0, ALL_FORMS)          \
-    F(weighted_sigmoid_loss, binary, 1, 1, ALL_FORMS) \
-    F(paddle_sigmoid_loss, any, 1, 0, PADDLE_FORMS)   \
+#define BINARY_LOSSES(F) \
+    F(sigmoid_loss, binary, 0, 0, ALL_FORMS) F(weighted_sigmoid_loss, binary, 1, 1, ALL_FORMS)
+#define PADDLE_LOSSES(F)                            \
+    F(paddle_sigmoid_loss, any, 1, 0, PADDLE_FORMS) \
     F(paddle_2023_sigmoid_loss, any, 1, 0, PADDLE_FORMS)
 
 // R(name, the least valid target, the largest, what an error says was expected)
@@ -50,9 +50,10 @@ typedef enum {
 #define ALL_FORMS(F, ...) TRAINING_FORMS(F, __VA_ARGS__) F(GRAD_ALONE, __VA_ARGS__)
 // clang-format on
 
-// Both tables in the shape of the second.
-#define AS_OTHER_LOSS(F, name, rule, options, ...) F(name, rule, 0, options, TRAINING_FORMS)
-#define ALL_LOSSES(F) OTHER_LOSSES(F) POINTWISE_LOSSES(AS_OTHER_LOSS, F)
+// All three tables, in the shape of the last two.
+#define WITH_FORMS(F, name, rule, options, ...) F(name, rule, 0, options, TRAINING_FORMS)
+#define TRAINING_LOSSES(F) BINARY_LOSSES(F) POINTWISE_LOSSES(WITH_FORMS, F)
+#define ALL_LOSSES(F) TRAINING_LOSSES(F) PADDLE_LOSSES(F)
 
 // The attributes of every kernel here. The formula's options follow them.
 enum {

@@ -64,7 +64,7 @@ void store_element(char *element, dtype type, bool swapped, double value) {
 
 static bool cpu_map(context *ctx, const map_job *job) {
     chunk_totals unused;
-    return cpu_map_totals(ctx, job, 0, &unused);
+    return cpu_map_totals(ctx, job, 0, NULL, &unused);
 }
 
 static bool cpu_labels(context *ctx, const label_job *job) {

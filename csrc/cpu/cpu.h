@@ -13,9 +13,10 @@ bool cpu_pooling(context *, const pooling_job *);
 bool cpu_pooling_grad(context *, const pooling_grad_job *);
 
 // An elementwise pass that may sum its first output, count by its last, and give up as soon as an
-// element does not count as 1.
+// element does not count as 1. `summed` is the loss that it is a pass of, if that is only summed
+// and has no weights; else NULL.
 enum { SUMS = 1, COUNTS = 2, GIVES_UP = 4 };
-bool cpu_map_totals(context *, const map_job *, int wanted, chunk_totals *);
+bool cpu_map_totals(context *, const map_job *, int wanted, const loss_job *summed, chunk_totals *);
 
 enum { CACHE_LINE = 64 };
 

@@ -2,6 +2,7 @@
 // "Reals" are values of that precision.
 #pragma once
 
+#include "core/loss_job.h"
 #include "cpu/totals.h"
 
 enum {
@@ -23,6 +24,36 @@ typedef void map_kernel(const map_stretch *);
 typedef struct {
     map_kernel *ops[ELEMENTWISE_OP_COUNT];
 } map_kernels;
+
+// Up to a tile of a loss that is only summed, in whole blocks. An array holds reals or, beside
+// float32, 16-bit floats.
+typedef struct {
+    const char *inputs[MAX_INPUTS];
+    dtype types[MAX_INPUTS];
+    char *derivatives[2]; // the gradient and the Hessian, apart from the inputs; the second may be
+                          // NULL
+    dtype derivative_types[2];
+    bool streams[2];
+    double upstream; // not NaN
+    bool masks;      // expect ignored targets; a valid one is only ever ignored with this
+    const double *attributes;
+    int64_t count;
+} summed_stretch;
+
+// Unless both are finite, the tile has a special value or a bad target, and needs the general
+// kernel.
+typedef struct {
+    double sum, count;
+} tile_sum;
+
+typedef tile_sum loss_sum_kernel(const summed_stretch *);
+
+// The last also takes the upstream gradient, and may give the Hessian.
+typedef enum { SUM_ALONE, SUM_AND_GRAD, SUM_AND_DERIVATIVES, SUM_FORMS } sum_form;
+
+typedef struct {
+    loss_sum_kernel *by_loss[LOSS_COUNT][SUM_FORMS];
+} loss_sum_kernels;
 
 typedef struct {
     // Converts elements that lie side by side, at any alignment, to reals.
@@ -50,11 +81,12 @@ typedef struct {
 } pooling_kernels;
 
 // X(table type, name)
-#define KERNEL_TABLES(X, build)        \
-    X(map_kernels, map, build)         \
-    X(pooling_kernels, pooling, build) \
-    X(row_kernels, rows, build)        \
-    X(label_kernels, labels, build)    \
+#define KERNEL_TABLES(X, build)           \
+    X(map_kernels, map, build)            \
+    X(loss_sum_kernels, loss_sums, build) \
+    X(pooling_kernels, pooling, build)    \
+    X(row_kernels, rows, build)           \
+    X(label_kernels, labels, build)       \
     X(tile_kernels, tiles, build)
 
 #define KERNEL_TABLE_MEMBER(type, name, build) const type *name;

@@ -9,10 +9,17 @@ static bool finish(const loss_job *job, const chunk_totals *totals, tally counte
     return true;
 }
 
+// The job, if the kernels of loss_sums.c can do it.
+static const loss_job *if_plain_sum(const loss_job *job) {
+    bool weighted = job->has_weight || job->has_sample_weight;
+    return job->sum && !weighted && !job->upstream.array && !isnan(job->upstream.constant) ? job
+                                                                                           : NULL;
+}
+
 static bool count_then_run(context *ctx, const loss_job *job) {
     chunk_totals totals;
     map_job pass = counting_pass(job);
-    if (!cpu_map_totals(ctx, &pass, COUNTS | (job->has_sample_weight ? SUMS : 0), &totals))
+    if (!cpu_map_totals(ctx, &pass, COUNTS | (job->has_sample_weight ? SUMS : 0), NULL, &totals))
         return false;
     if (job->has_sample_weight)
         totals.count = totals.sum;
@@ -20,7 +27,7 @@ static bool count_then_run(context *ctx, const loss_job *job) {
     if (has_results(job) && counted.first_bad == NO_POSITION) {
         pass = loss_pass(job, false);
         pass.attributes[LOSS_SCALE] = divides_elements(job) ? counted.inverse : 1;
-        if (!cpu_map_totals(ctx, &pass, job->sum ? SUMS : 0, &totals))
+        if (!cpu_map_totals(ctx, &pass, job->sum ? SUMS : 0, if_plain_sum(job), &totals))
             return false;
     }
     return finish(job, &totals, counted);
@@ -33,7 +40,7 @@ bool cpu_loss(context *ctx, const loss_job *job) {
     int wanted = (job->sum ? SUMS : 0) | (job->mean || job->checked ? COUNTS : 0);
     chunk_totals totals;
     map_job pass = loss_pass(job, guesses);
-    if (!cpu_map_totals(ctx, &pass, wanted | (guesses ? GIVES_UP : 0), &totals))
+    if (!cpu_map_totals(ctx, &pass, wanted | (guesses ? GIVES_UP : 0), if_plain_sum(job), &totals))
         return false;
     tally counted = tally_of_totals(&totals);
     return guesses && counted.count != (double)view_size(job->shape)

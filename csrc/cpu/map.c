@@ -31,7 +31,10 @@ typedef struct {
     const kernel_set *kernels;
     op_arity arity;
     int real_size;
-    int wanted; // of the totals
+    int wanted;                // of the totals
+    const loss_job *summed;    // see cpu_map_totals
+    loss_sum_kernel *lean_sum; // its kernel, which is tried on each tile before the general one
+    bool ignores_valid_targets;
     bool streams;
     bool needs_tiles; // for more than a last, partial block
     int64_t size, tile_size, chunk_size;
@@ -45,6 +48,7 @@ typedef struct {
 typedef struct {
     _Alignas(64) char inputs[MAX_INPUTS][TILE_BYTES + MAX_PERIOD_BYTES];
     char outputs[MAX_OUTPUTS][TILE_BYTES];
+    bool has_ignored; // an earlier tile of the chunk had, so the next ones likely do
 } tile_set;
 
 // A division by `real_size` would be a real one, which a small call feels.
@@ -100,9 +104,62 @@ static int64_t first_nan(const map_plan *plan, const char *tile) {
     return i;
 }
 
+// Where the lean kernel can use an operand as it is, or NULL.
+static char *summable_in_place(const map_plan *plan, const operand *array, int64_t start,
+                               int64_t count) {
+    bool converts = array->present && plan->real_size == 4 &&
+                    (array->flat.type == DT_FLOAT16 || array->flat.type == DT_BFLOAT16);
+    return array->direct || converts ? dense_stretch(&array->flat, start, count) : NULL;
+}
+
+static bool lies_over_an_input(const map_plan *plan, const operand *output) {
+    bool found = false;
+    for (int i = 0; i < plan->arity.arrays; i++)
+        found |= plan->inputs[i].present && plan->inputs[i].flat.data == output->flat.data;
+    return found;
+}
+
+// If this fails the general kernel follows, so a derivative goes over an input only afterwards.
+static bool sum_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
+                     int64_t count) {
+    summed_stretch work = {.upstream = plan->summed->upstream.constant,
+                           .masks = plan->ignores_valid_targets || tiles->has_ignored,
+                           .attributes = plan->job->attributes,
+                           .count = count};
+    for (int i = 0; i < plan->arity.arrays; i++) {
+        const operand *input = &plan->inputs[i];
+        const char *own = summable_in_place(plan, input, start, count);
+        work.inputs[i] = own ? own : stage_input(plan, input, tiles->inputs[i], start, count);
+        work.types[i] = own ? input->flat.type : plan->job->compute;
+    }
+    int derivatives = (plan->summed->grad != NULL) + (plan->summed->hess != NULL);
+    for (int i = 0; i < derivatives; i++) {
+        const operand *output = &plan->outputs[1 + i];
+        char *own =
+            lies_over_an_input(plan, output) ? NULL : summable_in_place(plan, output, start, count);
+        work.derivatives[i] = own ? own : tiles->outputs[1 + i];
+        work.derivative_types[i] = own ? output->flat.type : plan->job->compute;
+        work.streams[i] = own && plan->streams && bytes_to_cache_line(own) == 0;
+    }
+    tile_sum found = plan->lean_sum(&work);
+    if (!isfinite(found.sum) || !isfinite(found.count))
+        return false;
+    for (int i = 0; i < derivatives; i++)
+        if (work.derivatives[i] == tiles->outputs[1 + i])
+            write_reals(plan->kernels, &plan->outputs[1 + i].flat, start, count,
+                        work.derivatives[i]);
+    tiles->has_ignored |= found.count != (double)count;
+    total_add(&totals->sum, found.sum);
+    total_add(&totals->count, found.count);
+    return true;
+}
+
 static void run_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
                      int64_t count) {
     const map_job *job = plan->job;
+    if (plan->lean_sum && count * plan->real_size % BLOCK_BYTES == 0 &&
+        sum_tile(plan, tiles, totals, start, count))
+        return;
     map_stretch work = {.attributes = job->attributes, .bytes = padded_bytes(plan, count)};
     for (int i = 0; i < plan->arity.arrays; i++)
         work.inputs[i] = stage_input(plan, &plan->inputs[i], tiles->inputs[i], start, count);
@@ -134,7 +191,7 @@ static void run_span(const map_plan *plan, tile_set *tiles, chunk_totals *totals
         int64_t count = plan->needs_tiles ? smaller(plan->tile_size, end - start) : end - start;
         if (plan->row_width)
             count = smaller(count, plan->row_width - start % plan->row_width);
-        if (count > block && (plan->row_width || !plan->needs_tiles))
+        if (count > block && (plan->row_width || !plan->needs_tiles || plan->lean_sum))
             count &= -block;
         run_tile(plan, tiles, totals, start, count);
         start += count;
@@ -159,6 +216,7 @@ static void run_chunk(void *shared_plan, int64_t chunk, int thread, chunk_totals
     int64_t start = chunk ? after_head : 0;
     int64_t end = smaller(after_head + plan->chunk_size, plan->size);
     tile_set tiles;
+    tiles.has_ignored = false;
     unroll_repeating_inputs(plan, &tiles, end - start);
     if (start < after_head)
         run_tile(plan, &tiles, totals, 0, plan->head);
@@ -232,13 +290,27 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size, int wante
         plan->head = reals_in(plan, bytes_to_cache_line(job->outputs[0]->data));
 }
 
-bool cpu_map_totals(context *ctx, const map_job *job, int wanted, chunk_totals *totals) {
+static void plan_lean_sum(map_plan *plan, const loss_job *summed) {
+    plan->summed = summed;
+    plan->lean_sum = NULL;
+    if (!summed)
+        return;
+    sum_form form = !summed->grad                          ? SUM_ALONE
+                    : summed->hess || summed->has_upstream ? SUM_AND_DERIVATIVES
+                                                           : SUM_AND_GRAD;
+    plan->lean_sum = plan->kernels->loss_sums->by_loss[summed->formula][form];
+    plan->ignores_valid_targets = isnan(summed->ignored) || ignores_a_valid_target(summed);
+}
+
+bool cpu_map_totals(context *ctx, const map_job *job, int wanted, const loss_job *summed,
+                    chunk_totals *totals) {
     int64_t size = view_size(job->shape);
     *totals = NO_TOTALS;
     if (size == 0)
         return true;
     map_plan plan;
     plan_map(&plan, job, size, wanted);
+    plan_lean_sum(&plan, summed);
     if (size <= plan.chunk_size) {
         run_chunk(&plan, 0, 0, totals);
         return true;

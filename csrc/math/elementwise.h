@@ -39,11 +39,14 @@ ACTIVATION_OPS(APPLY_ACTIVATION)
 TARGET_RULES(APPLY_CHECK)
 
 // clang-format off
-#define APPLY_FORM(form, name, rule, arrays, options) \
-    DEFINE_APPLY(name##_##form, apply_form(form, \
-        name(in[0], in[1] FIRST_##arrays(in + 2) FIRST_##options(fixed + LOSS_OPTIONS)), \
-        in[1], is_##rule##_target(in[1]), in + 2 + (arrays), fixed))
-// clang-format on
+#define APPLY_FORM(form, name, rule, arrays) \
+    DEFINE_APPLY(name##_##form, apply_form(form, terms_##name(in, fixed), in[1], \
+                                           is_##rule##_target(in[1]), in + 2 + (arrays), fixed))
 #define APPLY_LOSS(name, rule, arrays, options, FORMS) \
-    FORMS(APPLY_FORM, name, rule, arrays, options)
+    FORMULA loss_terms terms_##name(const lane in[], const lane fixed[]) { \
+        (void)fixed; \
+        return name(in[0], in[1] FIRST_##arrays(in + 2) FIRST_##options(fixed + LOSS_OPTIONS)); \
+    } \
+    FORMS(APPLY_FORM, name, rule, arrays)
+// clang-format on
 ALL_LOSSES(APPLY_LOSS)

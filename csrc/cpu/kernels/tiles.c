@@ -1,7 +1,7 @@
 // Conversions into and out of tiles, and their sums.
 #include "cpu/cpu.h"
 #include "cpu/kernels.h"
-#include "simd/lanes.h"
+#include "cpu/kernels/interleave.h"
 
 #define WIDEN_EACH(c_type, expression)                                  \
     for (int64_t i = done; i < count; i++) {                            \
@@ -73,7 +73,6 @@ static void fill(void *reals, double value, int64_t count) {
 
 enum { GROUP = 4 * LANES };
 
-// Pairwise, so that the error grows with the logarithm of the count.
 static real sum_groups(const real *values, int64_t groups) {
     lane sums[TILE_BYTES / sizeof(real) / GROUP];
     sums[0] = K(0);
@@ -81,10 +80,7 @@ static real sum_groups(const real *values, int64_t groups) {
         const unaligned_lane *group = (const unaligned_lane *)(values + g * GROUP);
         sums[g] = (group[0] + group[1]) + (group[2] + group[3]);
     }
-    for (int64_t width = groups; width > 1; width = (width + 1) / 2)
-        for (int64_t g = 0; g < width / 2; g++)
-            sums[g] += sums[g + (width + 1) / 2];
-    return sum_lanes(sums[0]);
+    return sum_pairwise(sums, groups);
 }
 
 static void accumulate(total *running, void *tile, int64_t count) {

@@ -5,10 +5,14 @@
 #include "math/sigmoid.h"
 #include "math/weigh.h"
 
+FORMULA lane slope_at(lane x, lane left, lane right) {
+    return where(greater(x, K(0)), right, left);
+}
+
 // Since sp(x) = max(x, 0) + sp(-|x|), each loss here is |x| times a slope for its side of 0, plus
 // a multiple of sp(-|x|). No term cancels, and a slope of 0 removes an infinite x.
 FORMULA lane slopes_plus_softplus(lane x, lane left, lane right, lane multiple) {
-    lane slope = where(greater(x, K(0)), right, left);
+    lane slope = slope_at(x, left, right);
     lane curve = multiple * softplus_neg_abs(x);
     return where(equal(slope, K(0)), curve, mul_add(-slope, negative_magnitude(x), curve));
 }
@@ -26,7 +30,15 @@ FORMULA loss_terms two_sided_softplus(lane x, lane positive, lane negative, lane
 }
 
 // z sp(-x) + (1 - z) sp(x)
-FORMULA loss_terms sigmoid_loss(lane x, lane z) { return two_sided_softplus(x, z, K(1) - z, K(1)); }
+FORMULA loss_terms sigmoid_loss(lane x, lane z) {
+    loss_terms terms = two_sided_softplus(x, z, K(1) - z, K(1));
+    // max(x, 0) - x z would cancel if it were rounded twice.
+    terms.linear = MUL_ADD_IS_FUSED ? mul_add(-x, z, at_least(x, K(0)))
+                                    : slope_at(x, z, K(1) - z) * magnitude(x);
+    terms.excess = exp_neg_abs(x);
+    terms.has_logarithm = true;
+    return terms;
+}
 
 // The same with z moved towards 1/2, and the first term weighted. Each side is smoothed apart, as
 // 1 minus a smoothed z would cancel.

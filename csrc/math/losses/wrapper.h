@@ -7,10 +7,14 @@
 // compile away, and the others share what they have in common, such as an exponential.
 typedef struct {
     lane loss, grad, hess;
+    // The loss again, as linear + log1p(excess), since a sum of those needs few logarithms. It may
+    // be NaN for an infinite x. Without `has_logarithm`, `linear` is all of it.
+    lane linear, excess;
+    bool has_logarithm;
 } loss_terms;
 
 FORMULA loss_terms terms_of(lane loss, lane grad, lane hess) {
-    loss_terms terms = {loss, grad, hess};
+    loss_terms terms = {loss, grad, hess, loss, K(0), false};
     return terms;
 }
 
