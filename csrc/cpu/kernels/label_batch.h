@@ -60,12 +60,14 @@ static void read_labels(label_batch *batch, const view *labels, int64_t start, i
         batch->class[i] = NO_LABEL;
     if (labels)
         read_classes(batch->class, labels, start, count, rules);
+    // NOLINTBEGIN(clang-analyzer-core.*): it loses count of the classes set above
     if (rules.classes <= INT32_MAX)
         for (int64_t i = 0; i < padded; i++)
             batch->code[i] = (real)(int32_t)batch->class[i];
     else
         for (int64_t i = 0; i < padded; i++)
             batch->code[i] = (real)smaller(batch->class[i], 0);
+    // NOLINTEND(clang-analyzer-core.*)
     if (weights)
         look_up_weights(batch, weights, rules.classes, padded);
     for (int64_t i = 0; i < padded; i += LANES) {

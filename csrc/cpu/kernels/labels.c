@@ -36,7 +36,7 @@ static void count_labels(const label_plan *plan, int64_t start, int64_t count, c
     for (int64_t i = 0; i < count; i += LANES)
         least = at_most(least, load(batch.code + i));
     for (int64_t i = 0; UNLIKELY(any_lane(equal(least, K(BAD_LABEL)))) && i < count; i++) {
-        if (batch.class[i] == BAD_LABEL) {
+        if (batch.class[i] == BAD_LABEL) { // NOLINT(*UndefinedBinary*): read_labels has set it
             own->first_bad = smaller(own->first_bad, start + i);
             batch.weight[i] = 1;
         }
