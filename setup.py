@@ -36,6 +36,8 @@ X86_FLAGS = {
 }
 # GCC otherwise leaves the two vectors of a kernel's loop one after the other.
 GCC_KERNEL_FLAGS = ["-fschedule-insns", "-fsched-pressure"]
+# It also clears a job's struct with `rep stos`, whose start-up a small call feels.
+GCC_X86_FLAGS = ["-mstringop-strategy=libcall"]
 CUDA_LIBRARY = "pylossops._cuda_kernels"
 NVCC_FLAGS = [
     *("-std=c++17", "-O3", "--fmad=false", f"-I{SOURCES}", "-Xfatbin=-compress-all"),
@@ -127,6 +129,8 @@ def cpu_units(includes: Sequence[str] = ()) -> list[Unit]:
             for bits in (32, 64):
                 defines = [f"-DISA_{isa}", f"-DREAL_BITS={bits}", f"-DKERNEL_BUILD={isa}_{bits}"]
                 units.append(Unit(source, f"{isa}_{bits}", [*command, *tuning, *flags, *defines]))
+    if tuning and "__x86_64__" in macros:
+        command += GCC_X86_FLAGS
     includes = includes or [sysconfig.get_path("include"), numpy.get_include()]
     headers = [word for folder in includes for word in ("-isystem", folder)]
     for source in sorted(SOURCES.glob("*/*.c")):

@@ -21,7 +21,8 @@ def analyzer_budget(unit: setup.Unit) -> list[str]:
 
 
 def is_clean(unit: setup.Unit) -> bool:
-    flags = [flag for flag in unit.command[1:] if flag not in setup.GCC_KERNEL_FLAGS]
+    only_for_gcc = setup.GCC_KERNEL_FLAGS + setup.GCC_X86_FLAGS
+    flags = [flag for flag in unit.command[1:] if flag not in only_for_gcc]
     flags += analyzer_budget(unit)
     tidy = Path(sys.executable).with_name("clang-tidy")
     done = subprocess.run([tidy, "--quiet", unit.source, "--", *flags], capture_output=True)
