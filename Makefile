@@ -7,7 +7,9 @@ RUN := $(VENV)/bin/python
 .PHONY: fault-check
 .PHONY: stress sanitize lint format clean gpu-rehearsal cuda12-check oldest-check oldest-torch-check
 
-# Without a GPU the kernels could not run, and they take most of a build's time.
+# Kernels that cannot run here would take most of a build's time.
+demo test test-peers stress sanitize accuracy bench: export PYLOSSOPS_NATIVE ?= 1
+oldest-check oldest-torch-check fault-check gpu-check gpu-rehearsal: export PYLOSSOPS_NATIVE ?= 1
 ifeq ($(shell nvidia-smi -L 2>/dev/null | grep '^GPU '),)
 demo test test-peers stress sanitize accuracy bench lint format: export PYLOSSOPS_CUDA ?= 0
 oldest-check oldest-torch-check fault-check cuda12-check package-check cross-check: export PYLOSSOPS_CUDA ?= 0
@@ -17,8 +19,8 @@ $(RUN):
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/has-%: pyproject.toml | $(RUN)
-	$(RUN) -m pip install --quiet "setuptools>=77" numpy
-	$(RUN) -m pip install --quiet --no-build-isolation --editable ".[$*]"
+	$(RUN) -m pip install --quiet --no-compile "setuptools>=77" numpy
+	$(RUN) -m pip install --quiet --no-compile --no-build-isolation --editable ".[$*]"
 	touch $@
 
 REBUILD = $(RUN) setup.py --quiet build_ext --inplace

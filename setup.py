@@ -34,6 +34,7 @@ X86_FLAGS = {
         "-mprefer-vector-width=512",
     ],
 }
+X86_MACROS = {"avx2": "__AVX2__", "avx512": "__AVX512VL__"}
 # GCC otherwise leaves the two vectors of a kernel's loop one after the other.
 GCC_KERNEL_FLAGS = ["-fschedule-insns", "-fsched-pressure"]
 # It also clears a job's struct with `rep stos`, whose start-up a small call feels.
@@ -114,6 +115,15 @@ def predefined_macros(compiler: list[str]) -> set[str]:
     return set(macros.split())
 
 
+def instruction_sets(compiler: list[str], macros: set[str]) -> dict[str, list[str]]:
+    """The flags of each one to build: all of the target's, or only those that this CPU has."""
+    isas = dict(X86_FLAGS) if "__x86_64__" in macros else {}
+    if isas and os.environ.get("PYLOSSOPS_NATIVE") == "1":
+        native = predefined_macros([*compiler, "-march=native"])
+        isas = {isa: flags for isa, flags in isas.items() if X86_MACROS[isa] in native}
+    return {**isas, "generic": []}
+
+
 def cpu_units(includes: Sequence[str] = ()) -> list[Unit]:
     """The extension's sources. `includes` has Python's and NumPy's headers, if not this one's."""
     compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
@@ -121,7 +131,7 @@ def cpu_units(includes: Sequence[str] = ()) -> list[Unit]:
     if platform.system() == "Darwin":
         command += shlex.split(os.environ.get("ARCHFLAGS", ""))
     macros = predefined_macros(command)
-    isas = {**(X86_FLAGS if "__x86_64__" in macros else {}), "generic": []}
+    isas = instruction_sets(command, macros)
     tuning = [] if "__clang__" in macros else GCC_KERNEL_FLAGS
     units = []
     for source in sorted(SOURCES.glob("cpu/kernels/*.c")):
@@ -135,6 +145,8 @@ def cpu_units(includes: Sequence[str] = ()) -> list[Unit]:
     headers = [word for folder in includes for word in ("-isystem", folder)]
     for source in sorted(SOURCES.glob("*/*.c")):
         extra = headers if source.parent.name == "python" else []
+        if source.name == "dispatch.c":
+            extra = [f"-DBUILT_{isa}" for isa in isas]
         units.append(Unit(source, "host", command + extra))
     return units
 

@@ -13,14 +13,20 @@
 
 DEFINE_ISA(generic)
 
-#ifdef __x86_64__
-DEFINE_ISA(avx2)
-DEFINE_ISA(avx512)
+// __builtin_cpu_supports also asks whether the operating system saves the registers.
 
-// These also ask whether the operating system saves the registers. Every CPU with AVX2 has F16C.
-static const kernel_set *avx2_if_present(void) {
+#ifdef BUILT_avx2
+DEFINE_ISA(avx2)
+
+static const kernel_set *avx2_if_present(void) { // every CPU with AVX2 has F16C
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? avx2_sets : NULL;
 }
+#else
+static const kernel_set *avx2_if_present(void) { return NULL; }
+#endif
+
+#ifdef BUILT_avx512
+DEFINE_ISA(avx512)
 
 static const kernel_set *avx512_if_present(void) {
     bool present = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
@@ -28,7 +34,6 @@ static const kernel_set *avx512_if_present(void) {
     return present ? avx512_sets : NULL;
 }
 #else
-static const kernel_set *avx2_if_present(void) { return NULL; }
 static const kernel_set *avx512_if_present(void) { return NULL; }
 #endif
 

@@ -4,12 +4,19 @@ import numpy as np
 
 import pylossops
 from pylossops import cuda
+from tests import cuda_emulator
 from tests.support import f32
 
 loss = pylossops.sigmoid_cross_entropy_with_logits
 training_loss = pylossops.binary_cross_entropy_with_logits
 X = f32(np.linspace(-8, 8, 3000)).reshape(60, 50)
 Z = f32(np.arange(3000) % 3 == 0).reshape(60, 50)
+
+
+def fresh_emulator(tmp_path):
+    """For a fixture whose tests leave the emulated GPUs changed."""
+    with cuda_emulator.in_place_of_the_gpu(cuda_emulator.fresh_library(tmp_path)) as controls:
+        yield controls
 
 
 class Foreign:

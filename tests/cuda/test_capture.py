@@ -11,8 +11,7 @@ import pytest
 
 import pylossops
 from pylossops import cuda, reference
-from tests import cuda_emulator
-from tests.cuda.support import Foreign, X, Z, loss, training_loss
+from tests.cuda.support import Foreign, X, Z, fresh_emulator, loss, training_loss
 from tests.cuda_emulator import stand_in_cupy
 from tests.support import assert_accurate, assert_same_bits
 
@@ -21,17 +20,7 @@ LABELS = np.arange(len(X)) % X.shape[1]
 both_kinds_of_stream = pytest.mark.parametrize("blocking", [False, True])
 
 
-@pytest.fixture
-def emulator(tmp_path):
-    with cuda_emulator.in_place_of_the_gpu(cuda_emulator.fresh_library(tmp_path)) as controls:
-        yield controls
-
-
-@pytest.fixture
-def cupy(emulator, monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy", stand_in_cupy)
-    monkeypatch.setattr(stand_in_cupy.stream, "ptr", emulator.new_stream())
-    return stand_in_cupy
+emulator = pytest.fixture(fresh_emulator)
 
 
 @contextlib.contextmanager

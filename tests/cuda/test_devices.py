@@ -1,15 +1,12 @@
 """Which GPUs can be used, and which one an array is on. All of it runs in the emulator."""
 
 import runpy
-import sys
 
 import numpy as np
 import pytest
 
 from pylossops import cuda, reference
-from tests import cuda_emulator
-from tests.cuda.support import X, Z, loss
-from tests.cuda_emulator import stand_in_cupy
+from tests.cuda.support import X, Z, fresh_emulator, loss
 from tests.support import assert_accurate
 
 WANT = reference.sigmoid_cross_entropy_with_logits(X, Z)
@@ -26,19 +23,7 @@ FLAWS = {
 every_flaw = pytest.mark.parametrize(("spoil", "reason"), FLAWS.values(), ids=FLAWS)
 
 
-@pytest.fixture
-def emulator(tmp_path):
-    with cuda_emulator.in_place_of_the_gpu(cuda_emulator.fresh_library(tmp_path)) as controls:
-        yield controls
-
-
-@pytest.fixture
-def cupy(emulator, monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy", stand_in_cupy)
-    for gpu, stream in enumerate(stand_in_cupy.streams):
-        with stand_in_cupy.cuda.Device(gpu):
-            monkeypatch.setattr(stream, "ptr", emulator.new_stream())
-    return stand_in_cupy
+emulator = pytest.fixture(fresh_emulator)
 
 
 @every_flaw

@@ -83,6 +83,26 @@ def test_host_compiler(programs, monkeypatch, settings, wanted):
     assert [word for word in command if word.startswith("-ccbin")] == wanted
 
 
+@pytest.mark.parametrize(
+    ("native", "cpu", "wanted"),
+    [
+        ("0", "", "avx2 avx512 generic"),
+        ("1", "__AVX2__ __AVX512VL__", "avx2 avx512 generic"),
+        ("1", "__AVX2__", "avx2 generic"),
+        ("1", "", "generic"),
+    ],
+)
+def test_a_native_build_has_only_what_this_cpu_runs(programs, monkeypatch, native, cpu, wanted):
+    script = f'echo __x86_64__; case "$*" in *-march=native*) echo {cpu};; esac'
+    monkeypatch.setenv("CC", str(shell_script(programs / "cc", script)))
+    monkeypatch.setenv("PYLOSSOPS_NATIVE", native)
+    monkeypatch.chdir(ROOT)
+    units = setup.cpu_units()
+    assert {unit.variant.split("_")[0] for unit in units} == {"host", *wanted.split()}
+    (dispatch,) = (unit.command for unit in units if unit.source.name == "dispatch.c")
+    assert [flag.removeprefix("-DBUILT_") for flag in dispatch if "BUILT" in flag] == wanted.split()
+
+
 @pytest.fixture
 def build(tmp_path, programs):
     """Runs setup.py on a source of one line for each compiler."""
