@@ -21,6 +21,7 @@
 #define NO_UNROLL
 #endif
 
+#define NOINLINE static __attribute__((noinline))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define JOIN_TOKENS(a, b) a##b

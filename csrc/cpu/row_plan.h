@@ -7,7 +7,7 @@
 #include "cpu/kernels.h"
 
 enum { PANEL_BYTES = 1024 }; // of reals, one for each of a panel's rows
-enum { STREAMED_PANEL_ROWS = 16 };
+enum { FEW_CLASSES = 16, ALONG_PANEL_ROWS = 64 };
 enum { MAX_SHARED_TASKS = 128 };
 
 // An operand with a value for each row and class.
@@ -26,7 +26,8 @@ typedef struct row_plan {
     // Whether a vector holds neighbouring classes of one row. If not it holds one class of
     // neighbouring rows, which suits short rows and a class axis that is not last.
     bool along;
-    bool packed;   // ... and the rows are plain enough for the lean schedule
+    bool plain;    // whole rows of logits, and no dense target
+    bool is_short; // ... and also FEW_CLASSES that lie together
     bool is_large; // the result would not stay in the caches
     int64_t panel_rows, panels;
     int64_t segment_classes, segments;

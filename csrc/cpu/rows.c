@@ -8,8 +8,8 @@
 
 enum {
     SHORT_ROW = 128,               // classes; up to here a transpose beats reducing within vectors
-    PACKED_FROM = 32,              // two of the widest vectors
-    PACKED_UP_TO = 512,            // beyond, a row hides its own latencies
+    SHORT_PLAIN_ROW = 47,          // the same without a dense target
+    STREAMED_ROW = 256,            // classes; a shorter row has too few whole cache lines
     NARROW_RUN = 8,                // fewer neighbouring rows than this would leave lanes idle
     PANEL_ROWS_MULTIPLE = 16,      // the most lanes in a vector
     MOST_ROWS_AT_ONCE = 32,        // the most rows that a kernel takes at once
@@ -43,12 +43,11 @@ static void plan_operand(class_operand *operand, const view *array, const row_jo
 static void cut_into_panels(row_plan *plan, int real_size) {
     int64_t classes = plan->classes;
     const row_job *job = plan->job;
-    plan->packed = plan->x.transposes && classes >= PACKED_FROM && classes <= PACKED_UP_TO &&
-                   row_op_has(job->op, NORMALIZES) && !has_dense_target(job) && !job->given.data &&
-                   !job->measured.data;
-    plan->along = plan->packed || (classes > SHORT_ROW && plan->x.transposes);
+    plan->plain = row_op_has(job->op, NORMALIZES) && !has_dense_target(job) && !job->given.data &&
+                  !job->measured.data;
+    plan->along = plan->x.transposes && classes > (plan->plain ? SHORT_PLAIN_ROW : SHORT_ROW);
     int64_t fitting = L1_PANEL_BYTES / real_size / classes;
-    int64_t rows = plan->along ? larger(fitting, 1)
+    int64_t rows = plan->along ? smaller(larger(fitting, 1), ALONG_PANEL_ROWS)
                                : larger(fitting / MOST_ROWS_AT_ONCE * MOST_ROWS_AT_ONCE,
                                         classes > SHORT_ROW ? 256 / real_size : MOST_ROWS_AT_ONCE);
     plan->panel_rows = smaller(smaller(rows, PANEL_BYTES / real_size), plan->rows);
@@ -63,7 +62,11 @@ static void cut_into_panels(row_plan *plan, int real_size) {
     plan->segment_classes = plan->segments == 1
                                 ? classes
                                 : round_up(divide_up(classes, plan->segments), PANEL_ROWS_MULTIPLE);
+    while (plan->segments > 1 && (classes - 1) % plan->segment_classes < PANEL_ROWS_MULTIPLE)
+        plan->segment_classes += PANEL_ROWS_MULTIPLE; // so that the last has a whole vector too
     plan->segments = divide_up(classes, plan->segment_classes);
+    plan->plain &= plan->segments == 1;
+    plan->is_short = plan->plain && plan->x.transposes && classes > 1 && classes <= FEW_CLASSES;
     plan->parts = shares ? smaller(plan->segments, MAX_SHARED_TASKS / plan->panels) : 1;
 
     // An odd number of cache lines keeps a tile's column out of a single cache set.
@@ -83,8 +86,8 @@ static void cut_into_chunks(row_plan *plan, int real_size) {
                            plan->emitted.present && emitted->type == plan->job->compute;
     plan->is_large =
         plan->emitted.present && plan->rows * plan->classes >= STREAMED_FROM_BYTES / real_size;
-    plan->streams = holds_reals && plan->segments == 1 && saves_exponentials(plan) &&
-                    plan->is_large && !plan->packed && plan->panel_rows <= STREAMED_PANEL_ROWS;
+    plan->streams = holds_reals && plan->segments == 1 && plan->is_large &&
+                    (plan->plain || saves_exponentials(plan)) && plan->classes >= STREAMED_ROW;
     int64_t classes = plan->classes;
     int64_t by_size = divide_up(MIN_CHUNK_BYTES / real_size / plan->panel_rows, classes);
     // A chunk's first panel cannot be prefetched, nor its last be streamed behind another.

@@ -18,6 +18,7 @@ FORMULA mask either(mask a, mask b) { return a | b; }
 FORMULA mask negated(mask a) { return ~a; }
 
 FORMULA lane blend(mask m, lane yes, lane no);
+FORMULA lane at_least(lane x, lane low);
 
 // Unlike a blend instruction, the bit operations fold into one step when a side is 0.
 #define IS_CONSTANT_ZERO(x) (__builtin_constant_p(as_bits(x)[0]) && as_bits(x)[0] == 0)
@@ -46,6 +47,6 @@ FORMULA real sum_lanes(lane x) {
 FORMULA real max_lanes(lane x) {
     UNROLL
     for (int distance = LANES / 2; distance > 0; distance /= 2)
-        x = where(less(x, butterfly(x, distance)), butterfly(x, distance), x);
+        x = at_least(x, butterfly(x, distance));
     return x[0];
 }

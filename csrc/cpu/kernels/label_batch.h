@@ -7,7 +7,7 @@
 
 enum { BATCH_LABELS = 1024 / sizeof(real) };
 // Up to this many classes, comparing a vector of labels with each beats a look-up for each label.
-enum { FEW_CLASSES = 12 };
+enum { COMPARED_CLASSES = 12 };
 
 typedef real per_row[BATCH_LABELS] __attribute__((aligned(64)));
 
@@ -42,9 +42,9 @@ static void read_classes(int64_t *restrict classes, const view *labels, int64_t 
 
 static void look_up_weights(label_batch *batch, const real *weights, int64_t classes,
                             int64_t count) {
-    for (int64_t i = 0; classes > FEW_CLASSES && i < count; i++)
+    for (int64_t i = 0; classes > COMPARED_CLASSES && i < count; i++)
         batch->weight[i] = weights[larger(batch->class[i], 0)];
-    for (int64_t i = 0; classes <= FEW_CLASSES && i < count; i += LANES) {
+    for (int64_t i = 0; classes <= COMPARED_CLASSES && i < count; i += LANES) {
         lane weight = splat(weights[0]);
         for (int c = 1; c < classes; c++)
             weight = where(equal(load(batch->code + i), K(c)), splat(weights[c]), weight);

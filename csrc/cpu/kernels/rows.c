@@ -2,7 +2,7 @@
 #include "cpu/cpu.h"
 #include "cpu/kernels/rows/across.h"
 #include "cpu/kernels/rows/along.h"
-#include "cpu/kernels/rows/packed.h"
+#include "cpu/kernels/rows/few_classes.h"
 #include "cpu/thread_pool.h"
 
 // The statistics of a range of the `given` parts or, without those, of segments that it measures.
@@ -23,9 +23,7 @@ static void collect(const row_plan *plan, panel *rows, int thread, const row_par
             copy_part(plan, rows, stats, *given, first, false);
     } else {
         segment piece = segment_of(plan, rows, thread, first);
-        (plan->packed  ? measure_packed
-         : plan->along ? measure_along
-                       : measure_across)(&piece, stats);
+        (plan->along ? measure_along : measure_across)(&piece, stats);
     }
 }
 
@@ -33,7 +31,7 @@ static void collect_and_finish(const row_plan *plan, panel *rows, int thread,
                                const row_parts *given, chunk_totals *totals) {
     panel_stats stats;
     collect(plan, rows, thread, given, 0, given->data ? given->count : plan->segments, &stats);
-    finish_panel(plan, rows, &stats, totals);
+    finish_panel(plan, rows, &stats, plan->emitted.present, totals);
 }
 
 // Last to first, as the last to be measured is the likeliest to be in the cache.
@@ -42,23 +40,47 @@ static void emit(const row_plan *plan, panel *rows, int thread, int64_t first, i
     for (int64_t number = end - 1; plan->emitted.present && number >= first; number--) {
         segment piece = segment_of(plan, rows, thread, number);
         piece.own_max = own_max;
-        (plan->packed ? emit_packed : plan->along ? emit_along : emit_across)(&piece);
+        (plan->along ? emit_along : emit_across)(&piece);
+    }
+}
+
+static void run_short_panels(void *shared_plan, int64_t chunk, int thread, chunk_totals *totals) {
+    const row_plan *plan = shared_plan;
+    panel rows;
+    panel_stats stats;
+    int64_t end = smaller((chunk + 1) * plan->chunk_panels, plan->panels);
+    for (int64_t number = chunk * plan->chunk_panels; number < end; number++) {
+        open_panel(plan, &rows, number);
+        if (number == chunk * plan->chunk_panels)
+            clear_stats(&stats, &rows); // for the two sums that stay 0
+        segment piece = segment_of(plan, &rows, thread, 0);
+        measure_and_emit_short(&piece, &stats);
+        if (plan->job->labels)
+            finish_panel(plan, &rows, &stats, false, totals);
     }
 }
 
 static void run_panels(void *shared_plan, int64_t chunk, int thread, chunk_totals *totals) {
     const row_plan *plan = shared_plan;
-    panel rows;
-    memset(rows.pending, 0, sizeof rows.pending);
+    panel panels[2];
+    panel *before = NULL;
     int64_t end = smaller((chunk + 1) * plan->chunk_panels, plan->panels);
     for (int64_t number = chunk * plan->chunk_panels; number < end; number++) {
-        open_panel(plan, &rows, number);
-        collect_and_finish(plan, &rows, thread, &plan->job->given, totals);
-        emit(plan, &rows, thread, 0, plan->segments, 0);
+        panel *rows = &panels[number % 2];
+        open_panel(plan, rows, number);
+        rows->has_later = number + 1 < end && plan->segments == 1;
+        if (before) {
+            rows->earlier = before->pending.first ? before : NULL;
+            rows->knows_max = before->knows_max;
+            rows->first_max = before->first_max;
+        }
+        collect_and_finish(plan, rows, thread, &plan->job->given, totals);
+        emit(plan, rows, thread, 0, plan->segments, 0);
+        before = rows;
     }
-    if (plan->streams) {
-        for (int row = 0; row < STREAMED_PANEL_ROWS; row++)
-            flush_store(&rows.pending[row]);
+    if (before && before->pending.first) {
+        segment piece = segment_of(plan, before, thread, 0);
+        flush_rows(&piece, before, 0);
     }
     if (plan->is_large)
         finish_streaming();
@@ -125,7 +147,8 @@ static bool run_split_rows(context *ctx, const row_plan *plan, chunk_totals *all
 static bool run(context *ctx, row_plan *plan, chunk_totals *all) {
     return plan->parts > 1
                ? run_split_rows(ctx, plan, all)
-               : parallel_totals(ctx, plan->chunks, plan->threads, run_panels, plan, all);
+               : parallel_totals(ctx, plan->chunks, plan->threads,
+                                 plan->is_short ? run_short_panels : run_panels, plan, all);
 }
 
 const row_kernels KERNEL_TABLE(rows) = {run};

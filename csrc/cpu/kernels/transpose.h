@@ -20,14 +20,26 @@ INLINE void transpose_groups(lane square[GROUP_LANES]) {
     }
 }
 
-// These two move GROUP_LANES columns of LANES rows.
+// A square is GROUP_LANES columns of LANES rows, with a vector for each column.
 
-INLINE void read_square(real *columns, int64_t pitch, const real *rows, int64_t width) {
-    lane square[GROUP_LANES];
+INLINE void load_square(lane square[GROUP_LANES], const real *rows, int64_t width) {
     UNROLL
     for (int i = 0; i < GROUP_LANES; i++)
         square[i] = load_groups(rows + i * width, GROUP_LANES * width);
     transpose_groups(square);
+}
+
+// Row after row, so that one which is narrower than a group has its overrun overwritten.
+INLINE void store_square(real *rows, int64_t width, lane square[GROUP_LANES]) {
+    transpose_groups(square);
+    UNROLL
+    for (int row = 0; row < LANES; row++)
+        store_group(rows + row * width, square[row % GROUP_LANES], row / GROUP_LANES);
+}
+
+INLINE void read_square(real *columns, int64_t pitch, const real *rows, int64_t width) {
+    lane square[GROUP_LANES];
+    load_square(square, rows, width);
     UNROLL
     for (int i = 0; i < GROUP_LANES; i++)
         store(columns + i * pitch, square[i]);
@@ -39,16 +51,12 @@ INLINE void prefetch_square(const char *ahead, int64_t first) {
         __builtin_prefetch(ahead + first * (int64_t)sizeof(real) + line);
 }
 
-// Row after row, so that one which is narrower than a group has its overrun overwritten.
 INLINE void write_square(real *rows, int64_t width, const real *columns, int64_t pitch) {
     lane square[GROUP_LANES];
     UNROLL
     for (int i = 0; i < GROUP_LANES; i++)
         square[i] = load(columns + i * pitch);
-    transpose_groups(square);
-    UNROLL
-    for (int row = 0; row < LANES; row++)
-        store_group(rows + row * width, square[row % GROUP_LANES], row / GROUP_LANES);
+    store_square(rows, width, square);
 }
 
 // Both directions round `count` up to LANES rows. `columns` has room for GROUP_LANES at least. A

@@ -48,16 +48,20 @@ FORMULA void finish_cross_entropy(row_result *row, row_stats stats, row_target t
         target.upstream * mul_add(-target.hard, ((K(1) - e) + stats.exp_sum) * inverse, smoothed);
 }
 
-// finish_cross_entropy where the label is the whole target and every statistic is finite.
+// finish_cross_entropy in two parts, where the label is the whole target. The loss needs finite
+// statistics.
 FORMULA lane one_label_loss(row_stats stats, lane hard) {
     return mul_add(hard, log1p_finite(stats.exp_sum), hard * (stats.max - stats.picked));
 }
 
-FORMULA void finish_one_label(row_result *row, row_stats stats, row_target target) {
-    lane e = exp_of_rounded(stats.picked - stats.max);
+// e is the label's e^(x - max), and exp_sum is from exp_sum_or_nan.
+FORMULA row_result finish_one_label(row_stats stats, lane e, row_target target) {
     lane share = target.hard / (K(1) + stats.exp_sum);
-    row->scale = target.upstream * share;
-    row->at_label = target.upstream * (share * ((e - K(1)) - stats.exp_sum));
+    row_result row = {K(0), stats.max, K(0), target.upstream, K(0), target.counts};
+    row.scale = where(row.counts, target.upstream * share, K(0));
+    row.at_label =
+        where(row.counts, target.upstream * (share * ((e - K(1)) - stats.exp_sum)), K(0));
+    return row;
 }
 
 // x is p, or a multiple of it that `scale` makes up for.

@@ -5,8 +5,10 @@
 #include "cpu/kernels/rows/segment.h"
 #include "cpu/kernels/transpose.h"
 
-// Two vectors of rows at once fill the gaps in an exponential. More would not fit the registers.
-enum { ROW_VECTORS = 2, ROWS_AT_ONCE = ROW_VECTORS * LANES };
+// A loop takes a few vectors of rows at once, which fills the gaps in an exponential.
+enum { ROW_VECTORS = LANES > 8 ? 2 : 4, ROWS_AT_ONCE = ROW_VECTORS * LANES };
+
+#define FOR_EACH_OF(count) UNROLL for (int v = 0; v < (count); v++)
 
 // Adding more exponentials without compensation would break the bound on a row of equal logits.
 enum { EXP_BLOCK = 4 };
@@ -101,99 +103,99 @@ typedef struct {
     panel_memory next, result;
     panel_stats *stats;
     int64_t saved_at; // where the exponentials go, in reals from their logits
-} columns;
+} column_tile;
 
-// `exp_sum` for `count` vectors of rows. Unless `careful`, every maximum is finite.
-INLINE void sum_exponentials(const columns *tile, int64_t row, int count, bool careful,
-                             const lane max[]) {
+// NaN is passed over here; it reaches the row through the sum. Returns whether one is infinite.
+INLINE bool find_maxima(const column_tile *tile, int64_t row, int count) {
+    lane max[ROW_VECTORS];
+    FOR_EACH_OF(count) max[v] = K(-INFINITY);
+    for (int64_t c = 0; c < tile->classes; c++) {
+        FOR_EACH_OF(count)
+        max[v] = at_least(max[v], load(tile->x + c * tile->pitch + row + v * LANES));
+    }
+    lane widest = K(0);
+    FOR_EACH_OF(count) {
+        store(tile->stats->field[STAT_max] + row + v * LANES, max[v]);
+        widest = at_least(widest, magnitude(max[v]));
+    }
+    return any_lane(equal(widest, K(INFINITY)));
+}
+
+// Unless `careful`, every maximum is finite.
+INLINE void save_exponentials(const column_tile *tile, int64_t row, int count, bool careful) {
+    for (int64_t c = 0; c < tile->classes; c++) {
+        prefetch_rows(tile->next, row, c);
+        prefetch_rows(tile->result, row, c);
+        real *x = tile->x + c * tile->pitch + row;
+        lane e[ROW_VECTORS];
+        FOR_EACH_OF(count) {
+            lane logit = load(x + v * LANES);
+            lane max = load(tile->stats->field[STAT_max] + row + v * LANES);
+            e[v] = exp_of_rounded(careful ? below_max(logit, max) : logit - max);
+        }
+        FOR_EACH_OF(count) store(x + tile->saved_at + v * LANES, e[v]);
+    }
+}
+
+// A loop of its own, as behind an exponential it would make a chain too long for a core to overlap.
+INLINE void sum_exponentials(const column_tile *tile, int64_t row, int count) {
+    const real *saved = tile->x + tile->saved_at + row;
     lane_sum sums[ROW_VECTORS];
     lane largest[ROW_VECTORS];
-    UNROLL
-    for (int v = 0; v < count; v++) {
-        sums[v] = no_sum();
-        largest[v] = K(0);
+    FOR_EACH_OF(count) {
+        largest[v] = load(saved + v * LANES);
+        sums[v] = (lane_sum){largest[v] - largest[v], K(0)}; // 0, or NaN
     }
-    for (int64_t start = 0; start < tile->classes; start += EXP_BLOCK) {
-        lane block[ROW_VECTORS] = {0};
-        for (int64_t c = start; c < smaller(start + EXP_BLOCK, tile->classes); c++) {
-            prefetch_rows(tile->next, row, c);
-            prefetch_rows(tile->result, row, c);
-            real *x = tile->x + c * tile->pitch + row;
-            UNROLL
-            for (int v = 0; v < count; v++) {
-                lane logit = load(x + v * LANES);
-                lane e = exp_of_rounded(careful ? below_max(logit, max[v]) : logit - max[v]);
-                block[v] += all_but_largest(e, &largest[v]);
-                store(x + tile->saved_at + v * LANES, e);
-            }
+    int64_t c = 1;
+    for (; c < smaller(1 + EXP_BLOCK, tile->classes); c++) {
+        FOR_EACH_OF(count)
+        sums[v].sum += all_but_largest(load(saved + c * tile->pitch + v * LANES), &largest[v]);
+    }
+    for (; c < tile->classes;) {
+        lane block[ROW_VECTORS];
+        FOR_EACH_OF(count)
+        block[v] = all_but_largest(load(saved + c * tile->pitch + v * LANES), &largest[v]);
+        int64_t end = smaller(c + EXP_BLOCK, tile->classes);
+        for (c++; c < end; c++) {
+            FOR_EACH_OF(count)
+            block[v] += all_but_largest(load(saved + c * tile->pitch + v * LANES), &largest[v]);
         }
-        UNROLL
-        for (int v = 0; v < count; v++)
-            if (start)
-                add_finite(&sums[v], block[v]);
-            else
-                sums[v].sum = block[v];
+        FOR_EACH_OF(count) add_finite(&sums[v], block[v]);
     }
-    UNROLL
-    for (int v = 0; v < count; v++)
-        store(tile->stats->field[STAT_exp_sum] + row + v * LANES, sums[v].sum);
+    FOR_EACH_OF(count) store(tile->stats->field[STAT_exp_sum] + row + v * LANES, sums[v].sum);
 }
 
-INLINE void measure_exponentials(const columns *tile, int64_t count) {
-    const real *maxima = tile->stats->field[STAT_max];
-    for (int64_t row = 0; row < count;) {
-        lane max[ROW_VECTORS];
-        lane widest = K(0);
-        UNROLL
-        for (int v = 0; v < ROW_VECTORS; v++) {
-            max[v] = row + v * LANES < count ? load(maxima + row + v * LANES) : K(INFINITY);
-            widest = at_least(widest, magnitude(max[v]));
-        }
-        if (UNLIKELY(any_lane(equal(widest, K(INFINITY))))) {
-            sum_exponentials(tile, row, 1, true, max);
-            row += LANES;
-        } else {
-            sum_exponentials(tile, row, ROW_VECTORS, false, max);
-            row += ROWS_AT_ONCE;
-        }
+// Returns how many rows are lean: whole multiples of ROWS_AT_ONCE, with finite maxima.
+static int64_t find_all_maxima(const column_tile *shared, int64_t count) {
+    const column_tile tile = *shared;
+    bool is_special = false;
+    int64_t lean = count & -ROWS_AT_ONCE;
+    for (int64_t row = 0; row < lean; row += ROWS_AT_ONCE)
+        is_special |= find_maxima(&tile, row, ROW_VECTORS);
+    for (int64_t row = lean; row < count; row += LANES)
+        find_maxima(&tile, row, 1);
+    return is_special ? 0 : lean;
+}
+
+NOINLINE void measure_exponentials(const column_tile *shared, int64_t lean, int64_t count) {
+    const column_tile tile = *shared;
+    for (int64_t row = 0; row < lean; row += ROWS_AT_ONCE)
+        save_exponentials(&tile, row, ROW_VECTORS, false);
+    for (int64_t row = 0; row < lean; row += ROWS_AT_ONCE)
+        sum_exponentials(&tile, row, ROW_VECTORS);
+    for (int64_t row = lean; row < count; row += LANES) {
+        save_exponentials(&tile, row, 1, true);
+        sum_exponentials(&tile, row, 1);
     }
 }
 
-// NaN is passed over here; it reaches the row through the sum.
-INLINE void find_maxima(const columns *tile, const real *codes, int64_t row, int count,
-                        bool picks) {
-    lane max[ROW_VECTORS];
-    lane picked[ROW_VECTORS];
-    UNROLL
-    for (int v = 0; v < count; v++) {
-        max[v] = K(-INFINITY);
-        picked[v] = K(0);
+// Where in the tile each row's label is, for whole rows.
+static void locate_labels(panel *rows, int64_t pitch) {
+    int64_t count = round_up(rows->count, LANES);
+    for (int row = 0; row < count; row++) {
+        int32_t label = (int32_t)rows->labels.code[row];
+        rows->label_at[row] = (label < 0 ? 0 : label) * (int32_t)pitch + row;
     }
-    lane number = K(0);
-    for (int64_t c = 0; c < tile->classes; c++, number += K(1)) {
-        UNROLL
-        for (int v = 0; v < count; v++) {
-            lane x = load(tile->x + c * tile->pitch + row + v * LANES);
-            max[v] = at_least(max[v], x);
-            if (picks)
-                picked[v] = where(equal(load(codes + row + v * LANES), number), x, picked[v]);
-        }
-    }
-    UNROLL
-    for (int v = 0; v < count; v++)
-        store_stats(tile->stats, row + v * LANES, (row_stats){.max = max[v], .picked = picked[v]});
-}
-
-INLINE void find_all_maxima(const columns *tile, const panel *rows, bool picks) {
-    int64_t row = 0;
-    for (; row + ROWS_AT_ONCE <= rows->count; row += ROWS_AT_ONCE)
-        find_maxima(tile, rows->labels.code, row, ROW_VECTORS, picks);
-    for (; row < rows->count; row += LANES)
-        find_maxima(tile, rows->labels.code, row, 1, picks);
-}
-
-INLINE bool compares_labels(const segment *piece) {
-    return piece->plan->job->labels && piece->whole && piece->classes <= FEW_CLASSES;
 }
 
 INLINE strip strip_across(const segment *piece, strip s, int64_t row) {
@@ -211,7 +213,7 @@ static void measure_across(const segment *shared, panel_stats *stats) {
     load_columns(&piece);
     real *x = tile_of(plan, piece.thread, X_TILE);
     bool streams = plan->is_large && !moves_by_transpose(&piece, &plan->emitted);
-    const columns tile = {
+    const column_tile tile = {
         x,
         piece.classes,
         plan->pitch,
@@ -219,16 +221,15 @@ static void measure_across(const segment *shared, panel_stats *stats) {
         memory_of(&piece, streams ? NULL : &plan->emitted, 0),
         stats,
         saves_exponentials(plan) ? 0 : (real *)tile_of(plan, piece.thread, STAGING_TILE) - x};
-    if (compares_labels(&piece))
-        find_all_maxima(&tile, piece.rows, true);
-    else if (row_op_has(job->op, NORMALIZES))
-        find_all_maxima(&tile, piece.rows, false);
-    else
-        clear_stats(stats, piece.rows);
+    clear_stats(stats, piece.rows);
+    int64_t lean = row_op_has(job->op, NORMALIZES) ? find_all_maxima(&tile, count) : 0;
     real *picked = stats->field[STAT_picked];
-    if (job->labels && piece.whole && !compares_labels(&piece))
+    if (job->labels && piece.whole) {
+        locate_labels(piece.rows, tile.pitch);
+#pragma GCC unroll 8
         for (int64_t row = 0; row < count; row++)
-            picked[row] = x[label_or_first(&piece, row) * tile.pitch + row];
+            picked[row] = x[piece.rows->label_at[row]];
+    }
     for (int64_t row = 0; !piece.whole && row < count; row++)
         if (label_within(&piece, row) >= 0)
             picked[row] = x[label_within(&piece, row) * tile.pitch + row];
@@ -241,39 +242,28 @@ static void measure_across(const segment *shared, panel_stats *stats) {
         }
     }
     if (row_op_has(job->op, NORMALIZES))
-        measure_exponentials(&tile, count);
+        measure_exponentials(&tile, lean, count);
 }
 
 // Without a dense target, for `count` vectors of rows.
-INLINE void emit_plain(const segment *piece, real *tile, int64_t row, int count, row_op op,
-                       bool saved, bool compares) {
-    const panel *rows = piece->rows;
+INLINE void emit_plain(const segment *piece, real *tile, int64_t row, int count, row_op op) {
     int64_t pitch = piece->plan->pitch;
     row_result results[ROW_VECTORS];
-    UNROLL
-    for (int v = 0; v < count; v++)
-        results[v] = result_at(rows, row + v * LANES, false);
-    lane number = K(0);
-    for (int64_t c = 0; c < piece->classes; c++, number += K(1)) {
-        UNROLL
-        for (int v = 0; v < count; v++) {
-            int64_t at = row + v * LANES;
-            lane value =
-                emit_class(op, results[v], (row_class){load(tile + c * pitch + at)}, saved);
-            if (compares)
-                value = where(equal(load(rows->labels.code + at), number),
-                              load(rows->at_label + at), value);
-            store(tile + c * pitch + at, value);
-        }
+    FOR_EACH_OF(count) results[v] = result_at(piece->rows, row + v * LANES, false);
+    for (int64_t c = 0; c < piece->classes; c++) {
+        real *saved = tile + c * pitch + row;
+        FOR_EACH_OF(count)
+        store(saved + v * LANES,
+              emit_class(op, results[v], (row_class){load(saved + v * LANES)}, true));
     }
 }
 
-INLINE void emit_all_plain(const segment *piece, real *tile, row_op op, bool saved, bool compares) {
+INLINE void emit_all_plain(const segment *piece, real *tile, row_op op) {
     int64_t row = 0;
     for (; row + ROWS_AT_ONCE <= piece->rows->count; row += ROWS_AT_ONCE)
-        emit_plain(piece, tile, row, ROW_VECTORS, op, saved, compares);
+        emit_plain(piece, tile, row, ROW_VECTORS, op);
     for (; row < piece->rows->count; row += LANES)
-        emit_plain(piece, tile, row, 1, op, saved, compares);
+        emit_plain(piece, tile, row, 1, op);
 }
 
 static void emit_across(const segment *shared) {
@@ -284,29 +274,25 @@ static void emit_across(const segment *shared) {
     if (!piece.whole)
         load_columns(&piece);
     real *tile = tile_of(piece.plan, piece.thread, X_TILE);
-    bool saved = saves_exponentials(piece.plan);
-    bool plain = !has_dense_target(job) && (saved || job->op == ROW_LOG_SOFTMAX);
-    bool patches = job->labels && row_op_has(job->op, EMITS_GRADIENT);
-    if (plain && job->op == ROW_CROSS_ENTROPY && compares_labels(&piece)) {
-        emit_all_plain(&piece, tile, ROW_CROSS_ENTROPY, true, true);
-        patches = false;
-    } else if (plain && job->op == ROW_CROSS_ENTROPY) {
-        emit_all_plain(&piece, tile, ROW_CROSS_ENTROPY, true, false);
-    } else if (plain && job->op == ROW_SOFTMAX) {
-        emit_all_plain(&piece, tile, ROW_SOFTMAX, true, false);
-    } else if (plain && job->op == ROW_LOG_SOFTMAX) {
-        emit_all_plain(&piece, tile, ROW_LOG_SOFTMAX, false, false);
-    } else {
+    const panel *rows = piece.rows;
+    if (!piece.plan->plain) {
         strip s = start_strip(&piece);
         for (int64_t row = 0; row < count; row += LANES)
-            emit_strip(strip_across(&piece, s, row), false, job, saved,
-                       result_at(piece.rows, row, false));
-    }
-    if (patches && piece.whole)
+            emit_strip(strip_across(&piece, s, row), false, job, saves_exponentials(piece.plan),
+                       result_at(rows, row, false));
+        bool patches = job->labels && row_op_has(job->op, EMITS_GRADIENT);
+        for (int64_t row = 0; patches && row < count; row++)
+            if (label_within(&piece, row) >= 0)
+                tile[label_within(&piece, row) * pitch + row] = rows->at_label[row];
+    } else if (job->op == ROW_CROSS_ENTROPY) {
+        emit_all_plain(&piece, tile, ROW_CROSS_ENTROPY);
+#pragma GCC unroll 8
         for (int64_t row = 0; row < count; row++)
-            tile[label_or_first(&piece, row) * pitch + row] = piece.rows->at_label[row];
-    for (int64_t row = 0; patches && !piece.whole && row < count; row++)
-        if (label_within(&piece, row) >= 0)
-            tile[label_within(&piece, row) * pitch + row] = piece.rows->at_label[row];
+            tile[rows->label_at[row]] = rows->at_label[row];
+    } else if (job->op == ROW_SOFTMAX) {
+        emit_all_plain(&piece, tile, ROW_SOFTMAX);
+    } else {
+        emit_all_plain(&piece, tile, ROW_LOG_SOFTMAX);
+    }
     move_columns(&piece, &piece.plan->emitted, X_TILE, false);
 }

@@ -2,142 +2,44 @@
 // other goes through a tile.
 #pragma once
 
+#include "cpu/kernels/rows/exp_pass.h"
 #include "cpu/kernels/rows/segment.h"
 
-// NaN is passed over here; it reaches the row through the sum.
-INLINE lane row_max(const strip *s) {
-    lane max[4] = {K(-INFINITY), K(-INFINITY), K(-INFINITY), K(-INFINITY)};
-    int64_t vectors = whole_vectors(s, true);
-    int64_t v = 0;
-    for (; v + 4 <= vectors; v += 4) {
-        UNROLL
-        for (int i = 0; i < 4; i++)
-            max[i] = at_least(max[i], logits_at(s, true, v + i, LANES));
-    }
-    for (; v < vectors; v++)
-        max[0] = at_least(max[0], logits_at(s, true, v, LANES));
-    if (tail_lanes(s, true))
-        max[1] = at_least(max[1], logits_at(s, true, v, tail_lanes(s, true)));
-    return splat(max_lanes(at_least(at_least(max[0], max[1]), at_least(max[2], max[3]))));
+// From this many classes on, skipping an ignored row is worth interrupting a pass for.
+enum { SKIPPED_ROW = 256 };
+
+INLINE saving saving_of(const row_plan *plan) {
+    return saves_exponentials(plan)               ? SAVES_EXPONENTIALS
+           : plan->plain && plan->emitted.present ? SAVES_LOGITS
+                                                  : SAVES_NOTHING;
 }
 
-// The sum of a step's exponentials. Few steps hold the maximum, and the others need no care for it.
-INLINE lane step_exponentials(const real *x, lane max, bool leaves_out_max, lane e[],
-                              lane *largest) {
-    lane top = load(x);
-    UNROLL
-    for (int i = 0; i < STEP_VECTORS; i++) {
-        e[i] = load(x + i * LANES);
-        top = i ? at_least(top, e[i]) : top;
-    }
-    lane sum = K(0);
-    if (leaves_out_max && UNLIKELY(any_lane(equal(top, max)))) {
-        UNROLL
-        for (int i = 0; i < STEP_VECTORS; i++) {
-            e[i] = exp_of_rounded(below_max(e[i], max));
-            sum += all_but_largest(e[i], largest);
-        }
-        return sum;
-    }
-    UNROLL
-    for (int i = 0; i < STEP_VECTORS; i++) {
-        e[i] = exp_of_rounded(e[i] - max);
-        sum = i ? sum + e[i] : e[i];
-    }
-    return sum;
-}
-
-// Memory is idle behind the exponentials unless it is given the next row to fetch, and the last to
-// write. It is all asked for here, since a branch among them would keep them from overlapping.
-INLINE void overlap_memory_traffic(const strip *s, bool saves, int64_t vector,
-                                   pending_store *pending) {
-    const char *results = (const char *)(s->pending.to ? s->x : s->out);
-    UNROLL
-    for (int line = 0; line < STEP_VECTORS * VECTOR_BYTES; line += CACHE_LINE) {
-        __builtin_prefetch(s->ahead + vector * VECTOR_BYTES + line, 0, 2);
-        if (saves)
-            __builtin_prefetch(results + vector * VECTOR_BYTES + line + 1024);
-    }
-    if (saves)
-        store_one_step(pending);
-}
-
-// With `saves`, the exponentials are left in `out`, which may be `x`. Without `leaves_out_max`, the
-// maximum must be finite, and its 1 is only subtracted afterwards.
-INLINE lane row_exp_sum(const strip *s, bool saves, bool leaves_out_max, lane max) {
-    pending_store pending = s->pending;
-    lane_sum sum = no_sum();
-    lane largest = K(0);
-    int64_t vectors = whole_vectors(s, true);
-    int64_t v = 0;
-    for (; v + STEP_VECTORS <= vectors; v += STEP_VECTORS) {
-        overlap_memory_traffic(s, saves, v, &pending);
-        lane e[STEP_VECTORS];
-        add_finite(&sum, step_exponentials(s->x + v * LANES, max, leaves_out_max, e, &largest));
-        UNROLL
-        for (int i = 0; i < STEP_VECTORS; i++)
-            if (saves)
-                store(s->out + (v + i) * LANES, e[i]);
-    }
-    lane block = K(0);
-    for (; v < vectors + (tail_lanes(s, true) != 0); v++) {
-        int count = v < vectors ? LANES : tail_lanes(s, true);
-        lane e = exp_of_rounded(below_max(logits_at(s, true, v, count), max));
-        block += all_but_largest(e, &largest);
-        if (saves)
-            store_lanes(s->out + v * LANES, count, e);
-    }
-    add_finite(&sum, block);
-    return splat(exp_sum_of_lanes(sum.sum, largest));
-}
-
-// The exponentials come last, as they may be saved over x.
-INLINE row_stats measure_row(strip s, const row_job *job, bool saves) {
-    row_stats stats = no_stats();
-    bool normalizes = row_op_has(job->op, NORMALIZES);
-    if (normalizes)
-        stats.max = row_max(&s);
-    if (sums_over_classes(job))
-        sum_strip(s, true, job->op, &stats);
-    if (!normalizes)
-        return stats;
-    bool has_loss = !is_softmax_alone(job);
-    stats.exp_sum = !saves                            ? row_exp_sum(&s, false, true, stats.max)
-                    : has_loss || isinf(stats.max[0]) ? row_exp_sum(&s, true, true, stats.max)
-                                                      : row_exp_sum(&s, true, false, stats.max);
-    return stats;
-}
-
-INLINE real *row_in_place(const segment *piece, const class_operand *operand, int64_t row) {
-    return reals_in_place(&operand->whole, row_start(piece, row), piece->classes);
-}
-
-INLINE real *row_in_tile(const segment *piece, int which, int64_t row) {
-    return (real *)tile_of(piece->plan, piece->thread, which) + row * piece->plan->pitch;
-}
-
-static const real *fetch_row(const segment *piece, const class_operand *operand, int which,
-                             int64_t row, bool loaded) {
+static row_block fetch_rows(const segment *piece, const class_operand *operand, int which,
+                            bool loaded) {
+    const row_plan *plan = piece->plan;
     if (!operand->present)
-        return NULL;
-    real *own = row_in_place(piece, operand, row);
-    if (own)
+        return (row_block){NULL};
+    row_block own = rows_in_place(piece, operand, piece->rows->first, piece->rows->count);
+    if (own.first)
         return own;
-    real *tile = row_in_tile(piece, which, row);
-    if (!loaded)
-        read_reals(piece->plan->kernels, (char *)tile, &operand->whole, row_start(piece, row),
-                   piece->classes);
-    return tile;
+    real *tile = tile_of(plan, piece->thread, which);
+    if (!loaded) // a panel of several rows has all their classes
+        read_reals(plan->kernels, (char *)tile, &operand->whole, row_start(piece, 0),
+                   piece->rows->count * piece->classes);
+    return (row_block){tile, piece->classes};
 }
 
-// Exponentials go straight to the result, whose memory is then fetched behind the arithmetic. Not
-// beside a target, though, which the result may be written over.
-INLINE real *exponentials_of(const segment *piece, int64_t row) {
-    if (piece->plan->streams)
-        return row_in_tile(piece, STAGING_TILE, row);
-    real *own =
-        piece->plan->target.present ? NULL : row_in_place(piece, &piece->plan->emitted, row);
-    return own ? own : row_in_tile(piece, X_TILE, row);
+INLINE real *row_of(row_block block, int64_t row) {
+    return block.first ? block.first + row * block.step : NULL;
+}
+
+// A row that is split leaves its exponentials in the result, as another thread may emit it.
+INLINE row_block saved_rows(const segment *piece) {
+    const row_plan *plan = piece->plan;
+    row_block own = {NULL};
+    if (plan->saves_segments)
+        own = rows_in_place(piece, &plan->emitted, piece->rows->first, 1);
+    return own.first ? own : (row_block){tile_of(plan, piece->thread, STAGING_TILE), plan->pitch};
 }
 
 INLINE bool needs_no_work(const segment *piece, int64_t row) {
@@ -145,64 +47,239 @@ INLINE bool needs_no_work(const segment *piece, int64_t row) {
     return piece->rows->counts[row] == 0 && skips_ignored_rows(piece->plan->job);
 }
 
-static void measure_along(const segment *piece, panel_stats *stats) {
-    const row_plan *plan = piece->plan;
-    bool saves = saves_exponentials(plan);
+// The label's logit, and the two sums over a dense target.
+static void measure_target_along(const segment *piece, row_block x, panel_stats *stats,
+                                 bool finds_max) {
+    const row_job *job = piece->plan->job;
+    int64_t count = job->labels ? piece->rows->count : 0;
+    real *picked = stats->field[STAT_picked];
+    for (int64_t row = 0; piece->whole && row < count; row++)
+        picked[row] = x.first[row * x.step + label_or_first(piece->rows, row)];
+    for (int64_t row = 0; !piece->whole && row < count; row++)
+        if (label_within(piece, row) >= 0)
+            picked[row] = x.first[row * x.step + label_within(piece, row)];
+    if (!sums_over_classes(job))
+        return;
+    row_block target = fetch_rows(piece, &piece->plan->target, TARGET_TILE, false);
     strip s = start_strip(piece);
-    clear_stats(stats, piece->rows);
     for (int64_t row = 0; row < piece->rows->count; row++) {
-        if (plan->streams) {
-            s.pending = piece->rows->pending[row];
-            piece->rows->pending[row].steps = 0;
-        }
-        if (needs_no_work(piece, row)) {
-            flush_store(&s.pending);
+        if (needs_no_work(piece, row))
+            continue;
+        s.x = row_of(x, row);
+        s.target = row_of(target, row);
+        row_stats found = {
+            .max = splat(finds_max ? row_max(s.x, s.classes) : stats->field[STAT_max][row])};
+        sum_strip(s, true, piece->plan->job->op, &found);
+        stats->field[STAT_target_sum][row] = found.target_sum[0];
+        stats->field[STAT_weighted_gap][row] = found.weighted_gap[0];
+    }
+}
+
+// A pass that has only a panel's rows to emit, which may be none.
+static exp_pass pass_emitting(const segment *piece, const panel *rows, row_block to) {
+    row_block saved = saved_rows(piece);
+    exp_pass pass = {.classes = piece->classes, .saved = saved.first, .pitch = saved.step};
+    if (rows) {
+        pass.count = rows->count;
+        pass.pending = (pending_rows){to.first, to.step, rows->scale, rows->max,
+                                      piece->plan->streams && rows->pending.first};
+    }
+    return pass;
+}
+
+INLINE exp_pass part_of_pass(exp_pass pass, int64_t first, int64_t end) {
+    if (end < pass.count && pass.x)
+        pass.after = pass.x + end * pass.step;
+    pass.count = end - first;
+    pass.saved += first * pass.pitch;
+    if (pass.x) {
+        pass.x += first * pass.step;
+        pass.ahead += first * pass.ahead_step;
+        pass.max += first;
+        pass.terms += first;
+    }
+    if (pass.pending.to) {
+        pass.pending.to += first * pass.pending.step;
+        pass.pending.scale += first;
+        pass.pending.max += first;
+    }
+    return pass;
+}
+
+// Emits a panel's pending rows from `first` on.
+static void flush_rows(const segment *piece, const panel *rows, int64_t first) {
+    exp_pass pass = part_of_pass(pass_emitting(piece, rows, rows->pending), first, rows->count);
+    emit_pending(&pass, saving_of(piece->plan));
+}
+
+static void normalize_rows(const segment *piece, row_block x, panel_stats *stats) {
+    const row_plan *plan = piece->plan;
+    panel *rows = piece->rows;
+    const panel *earlier = rows->earlier;
+    int64_t count = rows->count;
+    saving saves = saving_of(plan);
+    const real *after =
+        rows->has_later ? rows_in_place(piece, &plan->x, rows->first + count, 1).first : NULL;
+    const char *source = dense_stretch(&plan->x.whole, row_start(piece, 0), 1);
+    real maxima[ALONG_PANEL_ROWS + LANES];
+    lane_terms terms[ALONG_PANEL_ROWS];
+    for (int64_t row = count; row % LANES; row++) {
+        maxima[row] = 0;
+        terms[row] = (lane_terms){0};
+    }
+    exp_pass all = pass_emitting(piece, earlier, earlier ? earlier->pending : x);
+    all.count = count;
+    all.x = x.first;
+    all.step = x.step;
+    all.after = after ? after : row_of(x, count - 1);
+    all.ahead_step = piece->classes * dtype_size(plan->x.whole.type);
+    all.ahead = !source ? (const char *)x.first
+                : after ? source + all.ahead_step + PREFETCH_DISTANCE
+                        : source + larger(count * all.ahead_step, 16384);
+    all.max = maxima;
+    all.terms = terms;
+    void (*run)(const exp_pass *) = saves == SAVES_NOTHING        ? exp_pass_for_loss
+                                    : saves == SAVES_LOGITS       ? exp_pass_for_log_softmax
+                                    : is_softmax_alone(plan->job) ? exp_pass_for_softmax
+                                                                  : exp_pass_for_gradient;
+    bool skips = piece->classes >= SKIPPED_ROW && skips_ignored_rows(plan->job);
+    maxima[0] = rows->first_max;
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+        for (end = skips ? first : count; end < count && rows->counts[end] != 0;)
+            end++;
+        bool is_skipped = end == first;
+        end += is_skipped;
+        exp_pass pass = part_of_pass(all, first, end);
+        if (is_skipped) {
+            if (earlier)
+                emit_pending(&pass, saves);
+            maxima[first] = 0;
+            terms[first] = (lane_terms){0};
+            rows->knows_max = false;
             continue;
         }
-        s.x = fetch_row(piece, &plan->x, X_TILE, row, false);
-        s.target = fetch_row(piece, &plan->target, TARGET_TILE, row, false);
-        s.out = saves ? exponentials_of(piece, row) : NULL;
-        const char *source = dense_stretch(&plan->x.whole, row_start(piece, row), piece->classes);
-        s.ahead = source ? source + larger(piece->classes * dtype_size(plan->x.whole.type), 16384)
-                         : (const char *)s.x;
-        real picked = label_within(piece, row) >= 0 ? s.x[label_within(piece, row)] : 0;
-        row_stats found = measure_row(s, plan->job, saves);
-        found.picked = splat(picked);
-        if (saves && !piece->whole && s.out == row_in_tile(piece, X_TILE, row))
-            write_reals(plan->kernels, &plan->emitted.whole, row_start(piece, row), piece->classes,
-                        (char *)s.out);
-#define STORE_FIRST_LANE(name) stats->field[STAT_##name][row] = found.name[0];
-        ROW_STATS(STORE_FIRST_LANE)
+        if (!rows->knows_max)
+            maxima[first] = row_max(pass.x, pass.classes);
+        if (pass.saved == pass.x && isinf(maxima[first]))
+            careful_exp_pass(&pass, saves); // it could not be redone below
+        else
+            run(&pass);
+        rows->knows_max = end < count || after;
     }
+    rows->first_max = maxima[count];
+    all.pending.to = NULL;
+    for (int64_t row = 0; row < count; row += LANES) {
+        lane max = where(first_lanes((int)smaller(count - row, LANES)), load(maxima + row), K(0));
+        bool redoes = all.saved != all.x && any_lane(equal(magnitude(max), K(INFINITY)));
+        for (int i = 0; UNLIKELY(redoes) && i < LANES; i++) {
+            exp_pass pass = part_of_pass(all, row + i, row + i + 1);
+            if (isinf(max[i]))
+                careful_exp_pass(&pass, saves);
+        }
+        store(stats->field[STAT_max] + row, max);
+        store(stats->field[STAT_exp_sum] + row, exp_sums_of(terms + row));
+    }
+    if (earlier && earlier->count > count)
+        flush_rows(piece, earlier, count);
+}
+
+static void measure_along(const segment *shared, panel_stats *stats) {
+    const segment piece = *shared; // a copy, which no store can be thought to change
+    const row_plan *plan = piece.plan;
+    const row_job *job = plan->job;
+    row_block x = fetch_rows(&piece, &plan->x, X_TILE, false);
+    clear_stats(stats, piece.rows);
+    // Exponentials that are saved over x leave no logits for afterwards.
+    bool overwrites = plan->saves_segments && saved_rows(&piece).first == x.first;
+    if (overwrites)
+        measure_target_along(&piece, x, stats, true);
+    if (row_op_has(job->op, NORMALIZES))
+        normalize_rows(&piece, x, stats);
+    if (!overwrites)
+        measure_target_along(&piece, x, stats, false);
+    real *tile = tile_of(plan, piece.thread, STAGING_TILE);
+    if (plan->saves_segments && saved_rows(&piece).first == tile)
+        write_reals(plan->kernels, &plan->emitted.whole, row_start(&piece, 0), piece.classes,
+                    (char *)tile);
+}
+
+// Any row op, with any target.
+static void emit_strips(const segment *piece, row_block out) {
+    const row_plan *plan = piece->plan;
+    bool saved = saves_exponentials(plan);
+    row_block x = saved && piece->whole
+                      ? saved_rows(piece)
+                      : fetch_rows(piece, saved ? &plan->emitted : &plan->x, X_TILE, piece->whole);
+    row_block target = fetch_rows(piece, &plan->target, TARGET_TILE, piece->whole);
+    strip s = start_strip(piece);
+    for (int64_t row = 0; row < piece->rows->count; row++) {
+        s.out = row_of(out, row);
+        if (needs_no_work(piece, row)) {
+            memset(s.out, 0, (size_t)piece->classes * sizeof(real));
+            continue;
+        }
+        s.x = row_of(x, row);
+        s.target = row_of(target, row);
+        row_result result = result_at(piece->rows, row, true);
+        if (saved && !piece->whole)
+            result.scale *= exp_nonpositive(below_max(splat(piece->own_max), result.max));
+        emit_strip(s, true, plan->job, saved, result);
+        if (row_op_has(plan->job->op, EMITS_GRADIENT) && label_within(piece, row) >= 0)
+            s.out[label_within(piece, row)] = piece->rows->at_label[row];
+    }
+}
+
+// For a row whose scale cannot be divided by.
+static void scale_saved_row(panel *rows, int64_t row, real *saved, int64_t pitch) {
+    row_result result = result_at(rows, row, true);
+    for (int64_t c = 0; c < pitch; c += LANES)
+        store(saved + c, emit_class(ROW_CROSS_ENTROPY, result, (row_class){load(saved + c)}, true));
+    rows->scale[row] = 1;
+}
+
+// Leaves what was saved of each row such that it only has to be scaled. Setting the label's value
+// in the result afterwards would read back a line that has just been streamed.
+static void prepare_plain_gradient(const segment *piece) {
+    panel *rows = piece->rows;
+    int64_t count = rows->count;
+    row_block saved = saved_rows(piece);
+    for (int64_t row = 0; row < count; row += LANES) {
+        lane size = magnitude(load(rows->scale + row));
+        mask is_normal = both(greater_equal(size, K(REAL_MIN)), less(size, K(INFINITY)));
+        if (UNLIKELY(
+                any_lane(both(negated(is_normal), first_lanes((int)smaller(count - row, LANES))))))
+            for (int64_t i = row; i < smaller(row + LANES, count); i++)
+                if (!isnormal(rows->scale[i]))
+                    scale_saved_row(rows, i, row_of(saved, i), saved.step);
+        store(rows->at_label + row, load(rows->at_label + row) / load(rows->scale + row));
+    }
+    for (int64_t row = 0; row < count; row++)
+        saved.first[row * saved.step + label_or_first(rows, row)] = rows->at_label[row];
 }
 
 static void emit_along(const segment *piece) {
     const row_plan *plan = piece->plan;
-    bool saved = saves_exponentials(plan);
-    strip s = start_strip(piece);
-    for (int64_t row = 0; row < piece->rows->count; row++) {
-        real *own = row_in_place(piece, &plan->emitted, row);
-        s.out = plan->streams ? exponentials_of(piece, row)
-                : own         ? own
-                              : row_in_tile(piece, X_TILE, row);
-        if (needs_no_work(piece, row)) {
-            memset(s.out, 0, (size_t)piece->classes * sizeof(real));
-        } else {
-            s.x = saved && piece->whole ? exponentials_of(piece, row)
-                                        : fetch_row(piece, saved ? &plan->emitted : &plan->x,
-                                                    X_TILE, row, piece->whole);
-            s.target = fetch_row(piece, &plan->target, TARGET_TILE, row, piece->whole);
-            row_result result = result_at(piece->rows, row, true);
-            if (saved && !piece->whole)
-                result.scale *= exp_nonpositive(below_max(splat(piece->own_max), result.max));
-            emit_strip(s, true, plan->job, saved, result);
-            if (row_op_has(plan->job->op, EMITS_GRADIENT) && label_within(piece, row) >= 0)
-                s.out[label_within(piece, row)] = piece->rows->at_label[row];
+    panel *rows = piece->rows;
+    row_block own = rows_in_place(piece, &plan->emitted, rows->first, rows->count);
+    row_block tile = {tile_of(plan, piece->thread, X_TILE), piece->classes};
+    if (plan->plain && plan->job->op == ROW_CROSS_ENTROPY)
+        prepare_plain_gradient(piece);
+    if (own.first && (plan->plain || plan->streams)) {
+        if (!plan->plain) { // what is pending is then only a copy
+            emit_strips(piece, saved_rows(piece));
+            for (int64_t row = 0; row < rows->count; row++)
+                rows->scale[row] = 1;
         }
-        if (plan->streams)
-            piece->rows->pending[row] = begin_store(own, s.out, piece->classes);
-        else if (!own)
-            write_reals(plan->kernels, &plan->emitted.whole, row_start(piece, row), piece->classes,
-                        (char *)s.out);
+        rows->pending = own;
+        return;
     }
+    if (plan->plain) {
+        exp_pass pass = pass_emitting(piece, rows, tile);
+        emit_pending(&pass, saving_of(plan));
+    } else {
+        emit_strips(piece, own.first ? own : tile);
+    }
+    if (!own.first)
+        write_reals(plan->kernels, &plan->emitted.whole, row_start(piece, 0),
+                    rows->count * piece->classes, (char *)tile.first);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cpu/kernels/label_batch.h"
-#include "cpu/kernels/rows/pending_store.h"
 #include "cpu/row_plan.h"
 #include "cpu/strided.h"
 #include "math/rows.h"
@@ -13,12 +12,24 @@ typedef struct {
     per_row field[STAT_COUNT];
 } panel_stats;
 
+// Rows of reals, in an array or a tile.
 typedef struct {
+    real *first;
+    int64_t step;
+} row_block;
+
+typedef struct panel {
     per_row upstream, counts;           // for row_target
     per_row loss, max, scale, at_label; // as in row_result
     label_batch labels;
+    int32_t label_at[BATCH_LABELS]; // in a tile of columns
     int64_t first, count;
-    pending_store pending[STREAMED_PANEL_ROWS]; // the panel before, if the plan streams
+    // A thread's panels overlap: measuring one also emits the one before, and looks into the next.
+    row_block pending;           // where its rows are still to be written, if anywhere
+    const struct panel *earlier; // the panel before, if that is pending
+    bool has_later;
+    bool knows_max; // of the row that is measured next
+    real first_max;
 } panel;
 
 INLINE row_stats load_stats(const panel_stats *stats, int64_t row) {
@@ -62,6 +73,10 @@ static void open_panel(const row_plan *plan, panel *rows, int64_t number) {
     const row_job *job = plan->job;
     rows->first = number * plan->panel_rows;
     rows->count = smaller(plan->panel_rows, plan->rows - rows->first);
+    rows->pending = (row_block){NULL};
+    rows->earlier = NULL;
+    rows->has_later = rows->knows_max = false;
+    rows->first_max = 0;
     read_labels(&rows->labels, job->labels ? &plan->labels : NULL, rows->first, rows->count,
                 job->rules, job->labels ? plan->weights : NULL);
     lane counts = K(job->mean && job->mean->count == 0 ? 0 : 1); // a mean over nothing ignores all
@@ -85,69 +100,89 @@ INLINE row_target target_at_row(const panel *rows, int64_t row, smoothing smooth
 
 INLINE lane mean_scale(const row_job *job) { return K(job->mean ? job->mean->inverse : 1); }
 
-// With `mends`, only the rows whose loss is not finite so far are changed.
 INLINE void finish_rows(const row_job *job, panel *rows, const panel_stats *stats, row_op op,
-                        bool emits, bool has_loss, bool mends) {
+                        bool emits, bool has_loss) {
     smoothing smooth = smoothing_of(job);
     lane scale = mean_scale(job);
     int64_t count = rows->count;
     for (int64_t row = 0; row < count; row += LANES) {
-        mask stays = mends ? less(magnitude(load(rows->loss + row)), K(INFINITY)) : first_lanes(0);
         row_result result =
             finish_row(op, load_stats(stats, row), target_at_row(rows, row, smooth, scale, emits));
-#define STORE_RESULT(name) \
-    store(rows->name + row, mends ? where(stays, load(rows->name + row), result.name) : result.name)
         if (has_loss)
-            STORE_RESULT(loss);
-        STORE_RESULT(max);
-        STORE_RESULT(scale);
-        STORE_RESULT(upstream);
-        STORE_RESULT(at_label);
+            store(rows->loss + row, result.loss);
+        store(rows->max + row, result.max);
+        store(rows->scale + row, result.scale);
+        store(rows->upstream + row, result.upstream);
+        store(rows->at_label + row, result.at_label);
     }
 }
 
-// The lean form of the loss. It is two loops, so that each one's chains are short enough to
-// overlap. Returns whether every loss is finite, as otherwise a statistic may not have been.
-INLINE bool finish_labelled_rows(const row_job *job, panel *rows, const panel_stats *stats) {
+// Replaces the lean losses that are not finite by the general formula's.
+static void mend_losses(const row_job *job, panel *rows, const panel_stats *stats) {
+    for (int64_t row = 0; row < rows->count; row += LANES) {
+        row_target target = target_at_row(rows, row, smoothing_of(job), K(1), false);
+        lane lean = load(rows->loss + row);
+        store(rows->loss + row,
+              where(less(magnitude(lean), K(INFINITY)), lean,
+                    finish_row(ROW_LOG_SOFTMAX, load_stats(stats, row), target).loss));
+    }
+}
+
+// The lean form of the loss. Returns whether every loss is finite, as otherwise a statistic may not
+// have been.
+INLINE bool find_labelled_losses(panel *rows, const panel_stats *stats) {
     int64_t count = rows->count;
-    lane scale = mean_scale(job);
-    mask finite = first_lanes(LANES);
+    lane zeros = K(0);
     for (int64_t row = 0; row < count; row += LANES) {
         lane loss =
             where(greater(load(rows->counts + row), K(0)),
                   one_label_loss(load_stats(stats, row), load(rows->labels.weight + row)), K(0));
-        finite = both(finite, less(magnitude(loss), K(INFINITY)));
+        zeros = mul_add(loss, K(0), zeros);
         store(rows->loss + row, loss);
     }
-    for (int64_t row = 0; job->emitted && row < count; row += LANES) {
-        row_target target = {.hard = load(rows->labels.weight + row),
-                             .upstream = load(rows->upstream + row) * scale};
-        row_result result;
-        finish_one_label(&result, load_stats(stats, row), target);
-        store(rows->max + row, load(stats->field[STAT_max] + row));
-        store(rows->scale + row, result.scale);
-        store(rows->at_label + row,
-              where(greater(load(rows->counts + row), K(0)), result.at_label, K(0)));
-    }
-    return !any_lane(negated(finite));
+    return !any_lane(is_nan(zeros));
 }
 
-static void finish_panel(const row_plan *plan, panel *rows, panel_stats *stats,
+INLINE row_target target_of_label(const panel *rows, int64_t row, lane mean) {
+    return (row_target){.hard = load(rows->labels.weight + row),
+                        .upstream = load(rows->upstream + row) * mean,
+                        .counts = greater(load(rows->counts + row), K(0))};
+}
+
+// A loop apart from the losses', so that each one's chains are short enough to overlap.
+INLINE void finish_labelled_rows(const row_job *job, panel *rows, const panel_stats *stats) {
+    int64_t count = rows->count;
+    lane mean = mean_scale(job);
+    for (int64_t row = 0; row < count; row += LANES) {
+        row_stats found = load_stats(stats, row);
+        found.exp_sum = exp_sum_or_nan(found);
+        lane e = exp_of_rounded(below_max(found.picked, found.max));
+        row_result result = finish_one_label(found, e, target_of_label(rows, row, mean));
+        store(rows->scale + row, result.scale);
+        store(rows->at_label + row, result.at_label);
+    }
+}
+
+// `emits` says whether the rows are still to be emitted.
+static void finish_panel(const row_plan *plan, panel *rows, panel_stats *stats, bool emits,
                          chunk_totals *totals) {
     const row_job *job = plan->job;
     if (job->measured.data) {
         copy_part(plan, rows, stats, job->measured, 0, true);
         return;
     }
-    bool only_loss = row_op_has(job->op, NORMALIZES) && !job->emitted;
-    bool is_lean =
-        job->labels && !has_dense_target(job) && (only_loss || job->op == ROW_CROSS_ENTROPY);
-    if (is_lean && UNLIKELY(!finish_labelled_rows(job, rows, stats)))
-        finish_rows(job, rows, stats, ROW_CROSS_ENTROPY, job->emitted, true, true);
-    else if (!is_lean && is_softmax_alone(job))
-        finish_rows(job, rows, stats, ROW_SOFTMAX, true, false, false);
-    else if (!is_lean)
-        finish_rows(job, rows, stats, job->op, job->emitted, true, false);
+    bool plain_gradient = emits && plan->plain && job->op == ROW_CROSS_ENTROPY;
+    bool only_loss = !emits && row_op_has(job->op, NORMALIZES);
+    if (job->labels && !has_dense_target(job) && (only_loss || plain_gradient)) {
+        if (UNLIKELY(!find_labelled_losses(rows, stats)))
+            mend_losses(job, rows, stats);
+        if (plain_gradient)
+            finish_labelled_rows(job, rows, stats);
+    } else if (is_softmax_alone(job)) {
+        finish_rows(job, rows, stats, ROW_SOFTMAX, true, false);
+    } else {
+        finish_rows(job, rows, stats, job->op, emits, true);
+    }
     for (int64_t row = 0; job->checked && row < rows->count; row++)
         if (isnan(rows->loss[row]))
             totals->first_bad = smaller(totals->first_bad, rows->first + row);

@@ -33,8 +33,8 @@ INLINE int64_t label_within(const segment *piece, int64_t row) {
 
 // Without a branch, for a whole row. An ignored row is all 0 and a bad one all NaN, whichever class
 // stands in for its label.
-INLINE int64_t label_or_first(const segment *piece, int64_t row) {
-    return larger(piece->rows->labels.class[row], 0);
+INLINE int64_t label_or_first(const panel *rows, int64_t row) {
+    return larger(rows->labels.class[row], 0);
 }
 
 INLINE strip start_strip(const segment *piece) {
@@ -54,6 +54,21 @@ INLINE int64_t row_start(const segment *piece, int64_t row) {
 INLINE real *reals_in_place(const view *array, int64_t start, int64_t count) {
     char *own = array->type == REAL_DTYPE ? dense_stretch(array, start, count) : NULL;
     return (uintptr_t)own % sizeof(real) ? NULL : (real *)own;
+}
+
+// Where the segment of that many rows lies, if they are reals at even steps.
+INLINE row_block rows_in_place(const segment *piece, const class_operand *operand, int64_t first,
+                               int64_t count) {
+    const view *starts = &operand->rows;
+    int last = starts->ndim - 1;
+    if (starts->type != REAL_DTYPE || starts->swapped || operand->class_stride != sizeof(real) ||
+        (last && first % starts->shape[last] + count > starts->shape[last]))
+        return (row_block){NULL};
+    int64_t step = starts->strides[last];
+    char *start = last ? view_element(starts, first) : starts->data + first * step;
+    if (((uintptr_t)start | (uintptr_t)step) % sizeof(real))
+        return (row_block){NULL};
+    return (row_block){(real *)start + piece->first, step / (int64_t)sizeof(real)};
 }
 
 // An ignored row has no loss or gradient, but may still have a softmax.

@@ -2,17 +2,26 @@
 // one row if `along`, and otherwise a vector's worth of rows. `along` is a constant after inlining.
 #pragma once
 
-#include "cpu/kernels/rows/pending_store.h"
+#include "cpu/cpu.h"
 #include "math/rows.h"
+
+enum { STEP_VECTORS = 4, STEP_REALS = STEP_VECTORS * LANES, PREFETCH_DISTANCE = 2048 };
+
+#define FOR_EACH_IN_STEP UNROLL for (int v = 0; v < STEP_VECTORS; v++)
+
+// Asks for as many bytes as a step has.
+INLINE void prefetch_lines(const void *from, int64_t distance) {
+    UNROLL
+    for (int line = 0; line < STEP_VECTORS * VECTOR_BYTES; line += CACHE_LINE)
+        __builtin_prefetch((const char *)from + distance + line);
+}
 
 typedef struct {
     const real *x, *target, *weights; // the last two may be NULL
     real *out;
     int64_t classes;
-    int64_t pitch;         // reals from one class to the next, unless `along`
-    const char *ahead;     // the memory that will be measured next
-    pending_store pending; // an earlier row in `out`; each step leaves before it is overwritten
-    bool plain_target;     // neither weighted nor smoothed; even multiplying by 1 would flush it
+    int64_t pitch;     // reals from one class to the next, unless `along`
+    bool plain_target; // neither weighted nor smoothed; even multiplying by 1 would flush it
     smoothing smooth;
 } strip;
 
@@ -96,28 +105,16 @@ INLINE void sum_strip(strip s, bool along, row_op op, row_stats *stats) {
     }
 }
 
-// Each lane has left its largest exponential out of its sum. The row leaves out only one 1.
-INLINE real exp_sum_of_lanes(lane sums, lane largest) {
-    mask is_max = equal(largest, K(1));
-    return sum_lanes(sums + where(is_max, K(0), largest)) +
-           (sum_lanes(where(is_max, K(1), K(0))) - 1);
-}
-
 // Several vectors at once fill the gaps in an exponential. Unless the row has just been measured,
 // neither array is in the cache.
 INLINE void emit_step(real *out, const real *x, row_op op, bool saved, row_result row) {
-    UNROLL
-    for (int line = 0; !saved && line < STEP_VECTORS * VECTOR_BYTES; line += CACHE_LINE) {
-        __builtin_prefetch((const char *)x + line + 2048);
-        __builtin_prefetch((const char *)out + line + 2048);
+    if (!saved) {
+        prefetch_lines(x, PREFETCH_DISTANCE);
+        prefetch_lines(out, PREFETCH_DISTANCE);
     }
     lane values[STEP_VECTORS];
-    UNROLL
-    for (int i = 0; i < STEP_VECTORS; i++)
-        values[i] = emit_class(op, row, (row_class){load(x + i * LANES)}, saved);
-    UNROLL
-    for (int i = 0; i < STEP_VECTORS; i++)
-        store(out + i * LANES, values[i]);
+    FOR_EACH_IN_STEP values[v] = emit_class(op, row, (row_class){load(x + v * LANES)}, saved);
+    FOR_EACH_IN_STEP store(out + v * LANES, values[v]);
 }
 
 INLINE void emit_vector(const strip *s, bool along, row_op op, bool saved, bool dense,
