@@ -88,7 +88,9 @@ def main() -> None:
         with warning_if_busy():
             samples = harness.measure(cases, with_peers=not options.no_peers)
         for case, seconds in zip(cases, samples, strict=True):
-            finished.append(results.Result(case.name, setting, case.target, case.labels, seconds))
+            finished.append(
+                results.Result(case.name, setting, case.target, case.labels, seconds, case.helped)
+            )
             print(report.row(finished[-1]), flush=True)
         if options.json:
             results.update(options.json, finished)

@@ -42,6 +42,7 @@ class Case:
     prepare: Callable[[], Contest]
     isa: str | None = None
     labels: dict[str, Any] = field(default_factory=dict)  # saved with the times, for reports
+    helped: tuple[str, ...] = ()  # peers that are handed work which our call has to do
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:

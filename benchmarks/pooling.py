@@ -27,6 +27,8 @@ class Pooling:
     def geometry(self) -> tuple[Any, Any, Any, Any, bool]:
         sizes = self.kernel, self.stride, self.pad, self.dilation
         kernel, stride, pad, dilation = ((size, size) for size in sizes)
+        if self.shape[-1] == 1:
+            kernel = (self.kernel, 1)
         return kernel, stride, pad, dilation, self.ceil_mode
 
     def name(self, work: str) -> str:
@@ -40,7 +42,7 @@ class Pooling:
         parts = [
             work,
             " x ".join(map(str, self.shape)),
-            f"{self.kernel}x{self.kernel}/{self.stride}",
+            "{}x{}".format(*self.geometry[0]) + f"/{self.stride}",
         ]
         return ", ".join(parts + [note for note, applies in notes.items() if applies])
 
@@ -105,8 +107,9 @@ def cases_of(pooling: Pooling, target: float) -> list[Case]:
     contests = {"Max pooling": forward_contest}
     if "float" in pooling.dtype:  # PyTorch has no integer gradient
         contests["Max pooling gradient"] = gradient_contest
+    converted = "PyTorch" if pooling.channels_last else "PyTorch channels last"
     return [
-        Case(pooling.name(work), target, partial(contest, pooling))
+        Case(pooling.name(work), target, partial(contest, pooling), helped=(converted,))
         for work, contest in contests.items()
     ]
 
@@ -118,6 +121,7 @@ OTHERS = [
     Pooling(3, 2, ceil_mode=True),
     Pooling(3, 2, 1, dilation=2),
     Pooling(5, 3, 2),
+    Pooling(2, 2, shape=(64, 1, 4096, 1)),
     Pooling(51, 1, shape=(1, 1, 512, 512)),
     Pooling(46, 46, shape=(32, 64, 46, 46)),
     *(replace(each, shape=(256, 512, 7, 7)) for each in (*COMMON, Pooling(7, 7))),

@@ -32,6 +32,10 @@ def duration(seconds: float | None) -> str:
 ROW_HEADER = header("Work", "pylossops", "`out=`", "Floor", "Fastest peer", "Ratio", "Target")
 
 
+def _like_for_like(result: Result) -> str:
+    return f" ({result.like_for_like:.2f})" if result.like_for_like else ""
+
+
 def row(result: Result) -> str:
     own = map(duration, (result.median(OURS), result.median(WITH_OUT), result.median(*FLOORS)))
     peer, ratio = result.fastest_peer, result.ratio
@@ -39,7 +43,11 @@ def row(result: Result) -> str:
         return line(result.name, *own, "", "", "")
     target = f"{result.target:g}x" + ("" if ratio >= result.target else ", missed")
     return line(
-        result.name, *own, f"{peer}, {duration(result.median(peer))}", f"{ratio:.2f}x", target
+        result.name,
+        *own,
+        f"{peer}, {duration(result.median(peer))}",
+        f"{ratio:.2f}x" + _like_for_like(result),
+        target,
     )
 
 
@@ -64,7 +72,7 @@ def activation_summary(results: Iterable[Result]) -> list[str]:
             power = labels["elements"].bit_length() - 1
             column = COLUMNS.index((labels["gradient"], labels["dtype"], power))
             own = cells.setdefault(labels["activation"], [""] * len(COLUMNS))
-            own[column] = _ratio(result.ratio, result.target)
+            own[column] = _ratio(result.ratio, result.target) + _like_for_like(result)
             ratios[column].append(result.ratio)
     if not cells:
         return []

@@ -2,6 +2,7 @@
 
 import json
 import statistics
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ class Result:
     target: float
     labels: dict[str, Any]
     seconds: Samples
+    helped: Sequence[str] = ()
 
     def median(self, *contenders: str) -> float | None:
         """Of the fastest among these that ran."""
@@ -23,16 +25,26 @@ class Result:
         return min(map(statistics.median, ran), default=None)
 
     @property
+    def peers(self) -> list[str]:
+        return [name for name in self.seconds if name not in (OURS, WITH_OUT, *FLOORS)]
+
+    @property
     def fastest_peer(self) -> str | None:
-        peers = [name for name in self.seconds if name not in (OURS, WITH_OUT, *FLOORS)]
-        return min(peers, key=lambda name: statistics.median(self.seconds[name]), default=None)
+        return min(self.peers, key=lambda name: statistics.median(self.seconds[name]), default=None)
+
+    def ratio_to(self, peers: list[str]) -> float | None:
+        theirs = self.median(*peers)
+        return theirs and theirs / statistics.median(self.seconds[OURS])
 
     @property
     def ratio(self) -> float | None:
-        if self.fastest_peer is None:
-            return None
-        theirs, ours = (statistics.median(self.seconds[name]) for name in (self.fastest_peer, OURS))
-        return theirs / ours
+        return self.ratio_to(self.peers)
+
+    @property
+    def like_for_like(self) -> float | None:
+        """The ratio without the peers that were helped, if the fastest is one of them."""
+        others = [name for name in self.peers if name not in self.helped]
+        return self.ratio_to(others) if self.fastest_peer in self.helped else None
 
 
 def load(path: Path) -> list[Result]:

@@ -13,7 +13,12 @@ from .harness import Case, Contest, Work
 
 
 def contest(
-    size: int, with_grad: bool, dtype: Any = np.float32, label_dtype: Any = None, classes: int = 0
+    size: int,
+    with_grad: bool,
+    dtype: Any = np.float32,
+    label_dtype: Any = None,
+    classes: int = 0,
+    mean: bool = False,
 ) -> Contest:
     rng = np.random.default_rng(0)
     shape = (size // classes, classes) if classes else (size,)
@@ -25,8 +30,12 @@ def contest(
     def peers() -> dict[str, Work]:
         from .peers.sigmoid_loss import loss_peers
 
-        return loss_peers(with_grad, x, z, pos_weight)
+        return loss_peers(with_grad, mean or with_grad, x, z, pos_weight)
 
+    if mean:
+        return Contest(
+            partial(pylossops.binary_cross_entropy_with_logits, x, z), peers, tolerance=2e-3
+        )
     out = np.zeros_like(x)
     ours = partial(pylossops.sigmoid_cross_entropy_with_logits, x, z, pos_weight)
     if with_grad:
@@ -55,6 +64,7 @@ WORK = {False: "Sigmoid loss", True: "Sigmoid mean loss and gradient"}
 
 CASES = [
     Case(f"{WORK[False]}, 2^20", 4, partial(contest, 2**20, False)),
+    Case("Sigmoid mean loss, 2^20", 4, partial(contest, 2**20, False, mean=True)),
     Case(f"{WORK[True]}, 2^20", 5, partial(contest, 2**20, True)),
     Case(f"{WORK[True]}, 2^24", 8, partial(contest, 2**24, True)),
     Case(f"{WORK[False]}, 64", 0.5, call_overhead),

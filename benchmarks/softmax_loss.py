@@ -82,6 +82,10 @@ CASES = [
         for shape, target in TARGETS.items()
     ),
     *(
+        Case(name(FUSED, shape), 3, partial(loss_contest, shape, True))
+        for shape in ((65536, 2), (65536, 4), (65536, 16), (16384, 96))
+    ),
+    *(
         Case(name(FUSED, TYPICAL, dtype.name), 2, partial(loss_contest, TYPICAL, True, dtype))
         for dtype in (np.dtype(np.float64), np.dtype(ml_dtypes.bfloat16))
     ),

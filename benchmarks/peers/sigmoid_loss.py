@@ -14,7 +14,7 @@ from ..harness import Work
 from .libraries import jax_peer, paddle, paddle_peer, torch_peers
 
 
-def numpy_loss(with_grad: bool, x: Any, z: Any, pos_weight: Any = None) -> Any:
+def numpy_loss(with_grad: bool, mean: bool, x: Any, z: Any, pos_weight: Any = None) -> Any:
     if x.itemsize == 2:
         x = x.astype(np.float32)
     z = z.astype(x.dtype, copy=False)
@@ -28,7 +28,7 @@ def numpy_loss(with_grad: bool, x: Any, z: Any, pos_weight: Any = None) -> Any:
         loss *= both
     loss -= x * positive
     if not with_grad:
-        return loss
+        return loss.mean() if mean else loss
     grad = np.where(x > 0, 1, decay) / (1 + decay)
     if pos_weight is not None:
         grad *= both
@@ -37,21 +37,22 @@ def numpy_loss(with_grad: bool, x: Any, z: Any, pos_weight: Any = None) -> Any:
     return loss.mean(), grad
 
 
-def jax_loss(with_grad: bool, x: Any, z: Any, pos_weight: Any = None) -> Any:
+def jax_loss(mean: bool, x: Any, z: Any, pos_weight: Any = None) -> Any:
     z = z.astype(x.dtype)
     if pos_weight is None:
         loss = jax.nn.softplus(x) - x * z
     else:
         loss = (1 - z) * x + (1 + (pos_weight - 1) * z) * jax.nn.softplus(-x)
-    return loss.mean() if with_grad else loss
+    return loss.mean() if mean else loss
 
 
-def sklearn_peer(with_grad: bool, x: Any, z: Any) -> Work:
+def sklearn_peer(with_grad: bool, mean: bool, x: Any, z: Any) -> Work:
     loss, threads = HalfBinomialLoss(), pylossops.get_num_threads()
 
     def work() -> Any:
         if not with_grad:
-            return loss.loss(z, x, n_threads=threads)
+            losses = loss.loss(z, x, n_threads=threads)
+            return losses.mean() if mean else losses
         losses, grad = loss.loss_gradient(z, x, n_threads=threads)
         grad /= x.size
         return losses.mean(), grad
@@ -59,9 +60,9 @@ def sklearn_peer(with_grad: bool, x: Any, z: Any) -> Work:
     return work
 
 
-def loss_peers(with_grad: bool, x: Any, z: Any, pos_weight: Any) -> dict[str, Work]:
+def loss_peers(with_grad: bool, mean: bool, x: Any, z: Any, pos_weight: Any) -> dict[str, Work]:
     arrays = (x, z) if pos_weight is None else (x, z, pos_weight)
-    reduction = "mean" if with_grad else "none"
+    reduction = "mean" if mean else "none"
 
     def torch_loss(x: Any, z: Any, pos_weight: Any = None) -> Any:
         return torch.nn.functional.binary_cross_entropy_with_logits(
@@ -74,11 +75,11 @@ def loss_peers(with_grad: bool, x: Any, z: Any, pos_weight: Any) -> dict[str, Wo
         )
 
     peers: dict[str, Work] = {
-        "NumPy": partial(numpy_loss, with_grad, *arrays),
+        "NumPy": partial(numpy_loss, with_grad, mean, *arrays),
         **torch_peers(torch_loss, with_grad, *arrays),
-        **jax_peer(partial(jax_loss, with_grad), with_grad, *arrays),
+        **jax_peer(partial(jax_loss, mean), with_grad, *arrays),
         **paddle_peer(paddle_loss, with_grad, *arrays),
     }
     if x.itemsize > 2 and z.dtype == x.dtype and pos_weight is None:
-        peers["scikit-learn"] = sklearn_peer(with_grad, x, z)
+        peers["scikit-learn"] = sklearn_peer(with_grad, mean, x, z)
     return peers

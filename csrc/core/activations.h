@@ -62,4 +62,5 @@
     ACTIVATIONS(ACTIVATION_FORMULAS, X)         \
     ACTIVATION_VARIANTS(ACTIVATION_FORMULAS, X) \
     X(softplus_of_small_beta, 1, 2, 1)          \
+    X(softplus_of_unit_beta, 1, 2, 1)           \
     HIGHER_ORDER_GRADIENTS(HIGHER_ORDER_FORMULA, X)

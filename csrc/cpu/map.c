@@ -1,64 +1,18 @@
 // Drives an elementwise kernel. Kernels see only whole vectors of the compute type: any other
 // operand is gathered, converted, broadcast or padded through a tile on the way.
-#include "cpu/cpu.h"
-#include "cpu/strided.h"
+#include "cpu/map_plan.h"
 #include "cpu/thread_pool.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
     MIN_CHUNK_BYTES = 32 * 1024,
-    MAX_PERIOD_BYTES = 2048,
     // An operand that lies the other way round is met in blocks, which use all of its cache lines.
     BAND_ROWS = 32,
     BAND_COLUMNS = 128,
     // A result this large would not stay in the caches, so writing it need not read it in first.
     STREAMED_FROM_BYTES = 32 << 20,
 };
-
-typedef struct {
-    view flat;
-    bool present; // otherwise a constant input or a dropped output
-    bool direct;  // the kernel can use the array itself
-    // An input that repeats after this many elements, as a per-class weight does, is unrolled into
-    // its tile once. 0 if it does not.
-    int64_t period;
-} operand;
-
-typedef struct {
-    const map_job *job;
-    const kernel_set *kernels;
-    op_arity arity;
-    int real_size;
-    int wanted;                // of the totals
-    const loss_job *summed;    // see cpu_map_totals
-    loss_sum_kernel *lean_sum; // its kernel, which is tried on each tile before the general one
-    bool ignores_valid_targets;
-    bool streams;
-    bool needs_tiles; // for more than a last, partial block
-    int64_t size, tile_size, chunk_size;
-    int64_t head; // the first chunk is this much longer, so that the others start on cache lines
-    int64_t row_width;  // of an operand that can be used in place only within a row, or 0
-    int64_t band_width; // of the rows that are walked in bands, or 0
-    operand inputs[MAX_INPUTS], outputs[MAX_OUTPUTS];
-    atomic_bool gave_up;
-} map_plan;
-
-typedef struct {
-    _Alignas(64) char inputs[MAX_INPUTS][TILE_BYTES + MAX_PERIOD_BYTES];
-    char outputs[MAX_OUTPUTS][TILE_BYTES];
-    bool has_ignored; // an earlier tile of the chunk had, so the next ones likely do
-} tile_set;
-
-// A division by `real_size` would be a real one, which a small call feels.
-static int64_t reals_in(const map_plan *plan, int64_t bytes) {
-    return plan->real_size == 4 ? bytes / 4 : bytes / 8;
-}
-
-static int64_t padded_bytes(const map_plan *plan, int64_t count) {
-    return round_up(count * plan->real_size, BLOCK_BYTES);
-}
 
 static void unroll_repeating_inputs(const map_plan *plan, tile_set *tiles, int64_t count) {
     int64_t span = reals_in(plan, padded_bytes(plan, smaller(count, plan->tile_size)));
@@ -76,82 +30,11 @@ static void unroll_repeating_inputs(const map_plan *plan, tile_set *tiles, int64
     }
 }
 
-static char *usable_in_place(const map_plan *plan, const operand *array, int64_t start,
-                             int64_t count) {
-    bool whole_blocks = count * plan->real_size % BLOCK_BYTES == 0;
-    return array->direct && whole_blocks ? dense_stretch(&array->flat, start, count) : NULL;
-}
-
-static const char *stage_input(const map_plan *plan, const operand *input, char *tile,
-                               int64_t start, int64_t count) {
-    if (!input->present)
-        return tile;
-    if (input->period)
-        return tile + start % input->period * plan->real_size;
-    const char *own = usable_in_place(plan, input, start, count);
-    if (own)
-        return own;
-    int64_t padded = padded_bytes(plan, count);
-    memset(tile + padded - BLOCK_BYTES, 0, BLOCK_BYTES);
-    read_reals(plan->kernels, tile, &input->flat, start, count);
-    return tile;
-}
-
 static int64_t first_nan(const map_plan *plan, const char *tile) {
     int64_t i = 0;
     while (!isnan(element_value(tile + i * plan->real_size, plan->job->compute, false)))
         i++;
     return i;
-}
-
-// Where the lean kernel can use an operand as it is, or NULL.
-static char *summable_in_place(const map_plan *plan, const operand *array, int64_t start,
-                               int64_t count) {
-    bool converts = array->present && plan->real_size == 4 &&
-                    (array->flat.type == DT_FLOAT16 || array->flat.type == DT_BFLOAT16);
-    return array->direct || converts ? dense_stretch(&array->flat, start, count) : NULL;
-}
-
-static bool lies_over_an_input(const map_plan *plan, const operand *output) {
-    bool found = false;
-    for (int i = 0; i < plan->arity.arrays; i++)
-        found |= plan->inputs[i].present && plan->inputs[i].flat.data == output->flat.data;
-    return found;
-}
-
-// If this fails the general kernel follows, so a derivative goes over an input only afterwards.
-static bool sum_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
-                     int64_t count) {
-    summed_stretch work = {.upstream = plan->summed->upstream.constant,
-                           .masks = plan->ignores_valid_targets || tiles->has_ignored,
-                           .attributes = plan->job->attributes,
-                           .count = count};
-    for (int i = 0; i < plan->arity.arrays; i++) {
-        const operand *input = &plan->inputs[i];
-        const char *own = summable_in_place(plan, input, start, count);
-        work.inputs[i] = own ? own : stage_input(plan, input, tiles->inputs[i], start, count);
-        work.types[i] = own ? input->flat.type : plan->job->compute;
-    }
-    int derivatives = (plan->summed->grad != NULL) + (plan->summed->hess != NULL);
-    for (int i = 0; i < derivatives; i++) {
-        const operand *output = &plan->outputs[1 + i];
-        char *own =
-            lies_over_an_input(plan, output) ? NULL : summable_in_place(plan, output, start, count);
-        work.derivatives[i] = own ? own : tiles->outputs[1 + i];
-        work.derivative_types[i] = own ? output->flat.type : plan->job->compute;
-        work.streams[i] = own && plan->streams && bytes_to_cache_line(own) == 0;
-    }
-    tile_sum found = plan->lean_sum(&work);
-    if (!isfinite(found.sum) || !isfinite(found.count))
-        return false;
-    for (int i = 0; i < derivatives; i++)
-        if (work.derivatives[i] == tiles->outputs[1 + i])
-            write_reals(plan->kernels, &plan->outputs[1 + i].flat, start, count,
-                        work.derivatives[i]);
-    tiles->has_ignored |= found.count != (double)count;
-    total_add(&totals->sum, found.sum);
-    total_add(&totals->count, found.count);
-    return true;
 }
 
 static void run_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
@@ -288,18 +171,6 @@ static void plan_map(map_plan *plan, const map_job *job, int64_t size, int wante
                                     smaller(BAND_ROWS, size / plan->band_width) * plan->band_width);
     else if (plan->streams && job->outputs[0] && !(wanted & SUMS))
         plan->head = reals_in(plan, bytes_to_cache_line(job->outputs[0]->data));
-}
-
-static void plan_lean_sum(map_plan *plan, const loss_job *summed) {
-    plan->summed = summed;
-    plan->lean_sum = NULL;
-    if (!summed)
-        return;
-    sum_form form = !summed->grad                          ? SUM_ALONE
-                    : summed->hess || summed->has_upstream ? SUM_AND_DERIVATIVES
-                                                           : SUM_AND_GRAD;
-    plan->lean_sum = plan->kernels->loss_sums->by_loss[summed->formula][form];
-    plan->ignores_valid_targets = isnan(summed->ignored) || ignores_a_valid_target(summed);
 }
 
 bool cpu_map_totals(context *ctx, const map_job *job, int wanted, const loss_job *summed,

@@ -132,7 +132,13 @@ static bool is_cheaper_separably(const pooling_job *job, bool across_planes, boo
     double direct = height * (double)smaller(columns.kernel, columns.size) *
                     (across_planes ? (double)columns.windows / 8 : vectors);
     double down = height * (double)divide_up(columns.size, 8) * (channels_last ? 12 : 1);
-    return down + (columns.stride == 1 ? 2 : 4.5) * (double)columns.kernel * vectors + 40 < direct;
+    return down +
+               (columns.stride == 1     ? 2
+                : columns.dilation == 1 ? 2.25
+                                        : 4.5) *
+                   (double)columns.kernel * vectors +
+               40 <
+           direct;
 }
 
 static int64_t fit_directly(pooling_plan *plan, int key_size, bool channels_last) {
@@ -152,9 +158,10 @@ static int64_t fit_directly(pooling_plan *plan, int key_size, bool channels_last
     if (planes >= 8 && y->shape[COLUMN] < NARROW_ROW && padded_plane * MOST_LANES <= large &&
         larger(plan->job->geometry.rows.dilation, plan->job->geometry.columns.dilation) <= large) {
         plan->lanes = TRANSPOSED;
-        plan->block[PLANE] = padded_plane * 4 * MOST_LANES <= 2 * L1_TILE_BYTES / key_size
-                                 ? 4 * MOST_LANES
-                                 : MOST_LANES;
+        int64_t fitting = 2 * L1_TILE_BYTES / key_size / padded_plane;
+        plan->block[PLANE] = fitting >= 4 * MOST_LANES       ? 4 * MOST_LANES
+                             : fitting >= 3 * MOST_LANES / 2 ? 2 * MOST_LANES
+                                                             : MOST_LANES;
         plan->block[ROW] = y->shape[ROW];
         plan->block[COLUMN] = y->shape[COLUMN];
         return padded_plane * plan->block[PLANE];
@@ -169,6 +176,25 @@ static int64_t fit_directly(pooling_plan *plan, int key_size, bool channels_last
                : fit_block(plan, large, MOST_LANES);
 }
 
+static bool covers_all(window_axis axis) {
+    taps inside = taps_of(axis, 0);
+    return axis.windows == 1 && axis.dilation == 1 && inside.first == 0 && inside.end == axis.size;
+}
+
+static int64_t fit_whole_planes(pooling_plan *plan, int key_size) {
+    const view *x = plan->job->x;
+    int64_t size = x->shape[ROW] * x->shape[COLUMN];
+    int64_t fitting = L2_TILE_BYTES / key_size / size;
+    fitting -= fitting % (fitting < MOST_LANES ? 4 : MOST_LANES);
+    if (size < 2 * MOST_LANES || fitting == 0 || x->shape[PLANE] < MOST_LANES / 2 ||
+        !covers_all(plan->job->geometry.rows) || !covers_all(plan->job->geometry.columns))
+        return 0;
+    plan->lanes = WHOLE_PLANES;
+    plan->block[ROW] = plan->block[COLUMN] = 1;
+    plan->block[PLANE] = smaller(fitting, x->shape[PLANE]);
+    return plan->block[PLANE] * size;
+}
+
 static int64_t choose_blocks(pooling_plan *plan, int key_size) {
     const view *x = plan->job->x;
     plan->block[BATCH] = 1;
@@ -177,6 +203,9 @@ static int64_t choose_blocks(pooling_plan *plan, int key_size) {
     bool channels_last =
         x->shape[PLANE] >= 8 &&
         llabs(x->strides[PLANE]) < smaller(llabs(x->strides[ROW]), llabs(x->strides[COLUMN]));
+    int64_t whole = channels_last ? 0 : fit_whole_planes(plan, key_size);
+    if (whole)
+        return whole;
     int64_t direct = fit_directly(plan, key_size, channels_last);
     if (direct && !is_cheaper_separably(plan->job, plan->lanes != ALONG_ROWS, channels_last))
         return direct;
@@ -206,7 +235,7 @@ static bool pool(context *ctx, const pooling_job *job) {
                                              ? larger(keys, view_size(job->x) / plan.block_count)
                                              : keys),
                                divide_up(plan.block_count, MAX_CHUNKS));
-    plan.streams = view_size(job->y) >= STREAMED_FROM_BYTES / 8;
+    plan.streams = view_size(job->y) >= STREAMED_FROM_BYTES / 16;
     int order[MAX_DIMS];
     view flat;
     stride_order(job->x, order);

@@ -7,7 +7,8 @@
 #include <stdatomic.h>
 
 enum {
-    STEP = 128, // gradients and indices that are fetched at a time
+    STEP = 128,             // gradients and indices that are fetched at a time
+    REPEATING_OVERLAP = 32, // windows that share an element, along a row
     PREFETCH_BYTES = 2048,
     GROUP_BYTES = 16 * 1024,
     MIN_CHUNK_BYTES = 64 * 1024,
@@ -15,32 +16,57 @@ enum {
     STREAMED_PLANE_BYTES = 256 * 1024, // a larger plane would not fit in L2
 };
 
-// Where a run of gradients goes: number i to sums[i * next + indices[i] * spread].
+// The gradients come in lines: a plane's or, if interleaved, those of one window in every plane.
 typedef struct {
-    char *sums;
+    char *sums; // of the line that is under way
     const char *grads;
     const int64_t *indices;
-    int64_t count, next, spread, plane_size;
+    int64_t count;
+    int64_t along, line_size;
+    int64_t plane_size;
+    bool interleaved;
+    bool repeats; // neighbouring windows overlap so much that they mostly share their maximum
 } scatter_run;
 
-// Returns the position of the first index that is outside the plane, or `count`.
-typedef int64_t adder(scatter_run);
+// Adds `count` gradients, and moves `sums` and `along` on. Returns whether every index was in its
+// plane; any other is skipped.
+typedef bool adder(scatter_run *);
 
-// `next` and `spread` are constants for whole planes, where this is inlined.
+// A repeated index would otherwise wait for its own last store.
 #define DEFINE_ADDER(T)                                                                   \
-    INLINE int64_t add_spread_##T(scatter_run run, int64_t next, int64_t spread) {        \
-        int64_t first_bad = run.count;                                                    \
-        _Pragma("GCC unroll 4") for (int64_t i = 0; i < run.count; i++) {                 \
-            int64_t index = run.indices[i];                                               \
-            if (UNLIKELY((uint64_t)index >= (uint64_t)run.plane_size))                    \
-                first_bad = smaller(first_bad, i);                                        \
-            else                                                                          \
-                ((T *)run.sums)[i * next + index * spread] += ((const T *)run.grads)[i];  \
+    INLINE bool add_lines_##T(scatter_run *shared, bool interleaved, bool repeats) {      \
+        scatter_run run = *shared;                                                        \
+        const T *grads = (const T *)run.grads;                                            \
+        bool all_inside = true;                                                           \
+        for (int64_t i = 0; i < run.count;) {                                             \
+            int64_t end = smaller(i + run.line_size - run.along, run.count);              \
+            T *sums = (T *)run.sums;                                                      \
+            int64_t shift = run.along - i;                                                \
+            run.along += end - i;                                                         \
+            _Pragma("GCC unroll 2") for (; i < end; i++) {                                \
+                int64_t index = run.indices[i];                                           \
+                if (UNLIKELY((uint64_t)index >= (uint64_t)run.plane_size)) {              \
+                    all_inside = false;                                                   \
+                    continue;                                                             \
+                }                                                                         \
+                T *to = sums + (interleaved ? index * run.line_size + shift + i : index); \
+                T sum = *to + grads[i];                                                   \
+                while (repeats && i + 1 < end && run.indices[i + 1] == index)             \
+                    sum += grads[++i];                                                    \
+                *to = sum;                                                                \
+            }                                                                             \
+            if (run.along == run.line_size) {                                             \
+                run.along = 0;                                                            \
+                run.sums += interleaved ? 0 : run.plane_size * (int64_t)sizeof(T);        \
+            }                                                                             \
         }                                                                                 \
-        return first_bad;                                                                 \
+        *shared = run;                                                                    \
+        return all_inside;                                                                \
     }                                                                                     \
-    static int64_t add_##T(scatter_run run) {                                             \
-        return run.next ? add_spread_##T(run, 1, run.spread) : add_spread_##T(run, 0, 1); \
+    static bool add_##T(scatter_run *run) {                                               \
+        return run->interleaved ? add_lines_##T(run, true, false)                         \
+               : run->repeats   ? add_lines_##T(run, false, true)                         \
+                                : add_lines_##T(run, false, false);                       \
     }
 DEFINE_ADDER(uint8_t)
 DEFINE_ADDER(uint16_t)
@@ -91,22 +117,21 @@ static const void *fetch(void *staged, const view *array, int64_t start, int64_t
     return staged;
 }
 
-static scatter_run fetch_step(const gradient_plan *plan, staging *staged, int64_t start,
-                              int64_t count) {
-    scatter_run run = {
-        .grads = (char *)staged->grads, .indices = staged->indices, .plane_size = plan->plane_size};
+static void fetch_step(const gradient_plan *plan, staging *staged, int64_t start,
+                       scatter_run *run) {
+    run->grads = (char *)staged->grads;
     if (plan->widens)
-        read_reals(plan->kernels, (char *)staged->grads, &plan->grad, start, count);
+        read_reals(plan->kernels, (char *)staged->grads, &plan->grad, start, run->count);
     else
-        run.grads = fetch(staged->grads, &plan->grad, start, count);
+        run->grads = fetch(staged->grads, &plan->grad, start, run->count);
     if (plan->argmax.type == DT_INT64) {
-        run.indices = fetch(staged->indices, &plan->argmax, start, count);
-        return run;
+        run->indices = fetch(staged->indices, &plan->argmax, start, run->count);
+        return;
     }
-    const int32_t *indices = fetch(staged->short_indices, &plan->argmax, start, count);
-    for (int64_t i = 0; i < count; i++)
+    const int32_t *indices = fetch(staged->short_indices, &plan->argmax, start, run->count);
+    for (int64_t i = 0; i < run->count; i++)
         staged->indices[i] = indices[i];
-    return run;
+    run->indices = staged->indices;
 }
 
 static void note_bad(gradient_plan *plan, int64_t position) {
@@ -115,35 +140,27 @@ static void note_bad(gradient_plan *plan, int64_t position) {
         ;
 }
 
-// The gradients come in lines: a plane's or, if interleaved, those of one window in every plane.
 static void add_group(gradient_plan *plan, char *sums, int64_t first, int64_t planes) {
-    int64_t line_size = plan->interleaved ? planes : plan->windows;
+    const pooling_geometry *geometry = plan->job->geometry;
+    scatter_run run = {.sums = sums,
+                       .line_size = plan->interleaved ? planes : plan->windows,
+                       .plane_size = plan->plane_size,
+                       .interleaved = plan->interleaved,
+                       .repeats = geometry && geometry->columns.dilation == 1 &&
+                                  geometry->columns.kernel / REPEATING_OVERLAP >=
+                                      geometry->columns.stride};
     int64_t count = planes * plan->windows;
-    int64_t line = 0;
-    int64_t along = 0;
     staging staged;
     for (int64_t done = 0; done < count; done += STEP) {
-        int64_t left = smaller(STEP, count - done);
-        scatter_run run = fetch_step(plan, &staged, first * plan->windows + done, left);
-        run.next = plan->interleaved;
-        run.spread = plan->interleaved ? planes : 1;
-        while (left > 0) {
-            run.count = smaller(left, line_size - along);
-            run.sums =
-                sums + (plan->interleaved ? along : line * plan->plane_size) * plan->sum_size;
-            int64_t bad = along + plan->add(run);
-            along += run.count;
-            if (UNLIKELY(bad < along))
-                note_bad(plan, plan->interleaved ? (first + bad) * plan->windows + line
-                                                 : (first + line) * plan->windows + bad);
-            run.grads += run.count * plan->sum_size;
-            run.indices += run.count;
-            left -= run.count;
-            if (along == line_size) {
-                along = 0;
-                line++;
-            }
-        }
+        run.count = smaller(STEP, count - done);
+        fetch_step(plan, &staged, first * plan->windows + done, &run);
+        if (plan->add(&run))
+            continue;
+        for (int64_t at = done; at < done + run.count; at++)
+            if ((uint64_t)run.indices[at - done] >= (uint64_t)plan->plane_size)
+                note_bad(plan,
+                         first * plan->windows +
+                             (plan->interleaved ? at % planes * plan->windows + at / planes : at));
     }
 }
 

@@ -10,6 +10,7 @@ typedef enum {
     ACROSS_PLANES, // a vector holds one window of neighbouring planes, for channels-last input
     TRANSPOSED,    // the same for small planes, which are transposed in registers
     SEPARABLE,     // down the columns and then along the row, for large windows and strides
+    WHOLE_PLANES,  // a vector holds neighbouring elements of a plane that is one window
 } pooling_lanes;
 
 enum {

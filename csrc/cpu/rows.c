@@ -8,7 +8,7 @@
 
 enum {
     SHORT_ROW = 128,               // classes; up to here a transpose beats reducing within vectors
-    SHORT_PLAIN_ROW = 47,          // the same without a dense target
+    SHORT_PLAIN_ROW = 63,          // the same without a dense target
     STREAMED_ROW = 256,            // classes; a shorter row has too few whole cache lines
     NARROW_RUN = 8,                // fewer neighbouring rows than this would leave lanes idle
     PANEL_ROWS_MULTIPLE = 16,      // the most lanes in a vector

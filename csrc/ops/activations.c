@@ -34,6 +34,8 @@ static bool run(op_call *c) {
     copy_options(c, job.attributes);
     if (job.op == OP_softplus_forward && fabs(job.attributes[0]) < SMALL_BETA)
         job.op = OP_softplus_of_small_beta;
+    if (job.op == OP_softplus_forward && job.attributes[0] == 1 && job.attributes[1] >= 0)
+        job.op = OP_softplus_of_unit_beta;
     for (int i = 0; i < c->result_count; i++)
         job.outputs[i] = &c->results[i].array;
     return c->ctx.backend->map(&c->ctx, &job);

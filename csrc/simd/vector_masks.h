@@ -21,7 +21,7 @@ FORMULA lane blend(mask m, lane yes, lane no);
 FORMULA lane at_least(lane x, lane low);
 
 // Unlike a blend instruction, the bit operations fold into one step when a side is 0.
-#define IS_CONSTANT_ZERO(x) (__builtin_constant_p(as_bits(x)[0]) && as_bits(x)[0] == 0)
+#define IS_CONSTANT_ZERO(x) (__builtin_constant_p(x) && as_bits(x)[0] == 0)
 FORMULA lane where(mask m, lane yes, lane no) {
     if (IS_CONSTANT_ZERO(yes) || IS_CONSTANT_ZERO(no))
         return from_bits((m & as_bits(yes)) | (~m & as_bits(no)));

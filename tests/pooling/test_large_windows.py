@@ -11,6 +11,11 @@ CASES = {
     "overlapping": ((1, 1, 26, 45), Geometry((19, 13), 1, (4, 6))),
     "dilated": ((1, 1, 45, 60), Geometry((18, 9), (2, 1), (9, 4), (2, 3))),
     "global": ((1, 3, 46, 47), Geometry((46, 47))),
+    "global, of many planes": ((2, 21, 7, 7), Geometry(7)),
+    "global, in several blocks": ((1, 11, 63, 64), Geometry((63, 64))),
+    "global, with padding": ((1, 9, 5, 7), Geometry((7, 8), 9, (1, 1))),
+    "all but a column": ((1, 9, 6, 7), Geometry(6)),
+    "stride 2": ((1, 1, 13, 75), Geometry((5, 7), 2, (2, 3))),
     "wide and apart": ((2, 1, 5, 300), Geometry((2, 37), (1, 33), (1, 18), ceil_mode=True)),
     "narrow": ((1, 1, 90, 3), Geometry((40, 2), (9, 3), (7, 1))),
     "column": ((9, 1, 70, 1), Geometry((3, 3), (2, 1), (1, 1))),
@@ -47,3 +52,11 @@ def test_every_window_size(ops):
     x = np.random.default_rng(0).integers(0, 300, (1, 1, 66, 68)).astype("f4")
     for size in range(2, 65, 3):
         Case(x, Geometry(size, max(size // 4, 3), size // 3)).check_forward(ops)
+
+
+@every_dtype
+def test_gradient_of_windows_that_share_their_maxima(ops, dtype):
+    Case(
+        random_bits((1, 2, 40, 230), "u1", np.random.default_rng(0)).astype(dtype),
+        Geometry((33, 40), 1),
+    ).check(ops)

@@ -43,9 +43,10 @@ INLINE void operands_of(lane operands[], lane in[][INTERLEAVE], int arrays, int 
 }
 
 // These two take an array of reals or, beside float32, of 16-bit floats, from element `at` on.
-// Only losses use them, which are long formulas, so they prefetch reals on every CPU.
+// Only losses use them, which are long formulas, so they may prefetch reals on every CPU.
 
-INLINE void load_step_as(dtype type, lane values[], const char *array, int64_t at) {
+INLINE void load_step_as(dtype type, lane values[], const char *array, int64_t at,
+                         bool prefetches) {
 #if REAL_BITS == 32
     if (type == DT_BFLOAT16) {
         FOR_EACH_VECTOR values[v] = load_bfloat16(array + 2 * (at + v * LANES));
@@ -57,11 +58,12 @@ INLINE void load_step_as(dtype type, lane values[], const char *array, int64_t a
     }
 #endif
     (void)type;
-    prefetch_step(array + at * (int64_t)sizeof(real), !PREFETCHES);
+    prefetch_step(array + at * (int64_t)sizeof(real), prefetches && !PREFETCHES);
     load_step(values, array + at * (int64_t)sizeof(real));
 }
 
-INLINE void store_step_as(dtype type, char *array, int64_t at, bool streams, const lane values[]) {
+INLINE void store_step_as(dtype type, char *array, int64_t at, bool streams, const lane values[],
+                          bool prefetches) {
 #if REAL_BITS == 32
     if (type == DT_BFLOAT16) {
         FOR_EACH_VECTOR store_bfloat16(array + 2 * (at + v * LANES), values[v]);
@@ -73,7 +75,7 @@ INLINE void store_step_as(dtype type, char *array, int64_t at, bool streams, con
     }
 #endif
     (void)type;
-    prefetch_step(array + at * (int64_t)sizeof(real), !PREFETCHES && !streams);
+    prefetch_step(array + at * (int64_t)sizeof(real), prefetches && !PREFETCHES && !streams);
     store_step(array + at * (int64_t)sizeof(real), streams, values);
 }
 

@@ -13,20 +13,27 @@ typedef struct {
     view labels;
 } label_plan;
 
-// The usual case, which two bit operations a label can tell: all are int64, and classes that count.
+// The usual case, which two bit operations a label can tell: all are classes that count.
 static bool all_count_as_one(const label_plan *plan, int64_t start, int64_t count) {
     label_rules rules = plan->job->rules;
     const char *raw = dense_stretch(&plan->labels, start, count);
-    if (!raw || plan->labels.type != DT_INT64 || plan->weights ||
+    if (!raw || plan->weights ||
         (rules.ignores && (uint64_t)rules.ignore_index < (uint64_t)rules.classes))
         return false;
     uint64_t signs = 0;
-    for (int64_t i = 0; i < count; i++) {
-        uint64_t label = 0;
-        memcpy(&label, raw + i * 8, sizeof label);
-        signs |= label | ((uint64_t)rules.classes - 1 - label);
+    switch (plan->labels.type) {
+#define COLLECT_SIGNS(id, c_type, name)                                                 \
+    case id:                                                                            \
+        for (int64_t i = 0; i < count; i++) {                                           \
+            c_type label;                                                               \
+            memcpy(&label, raw + i * (int64_t)sizeof label, sizeof label);              \
+            signs |= (uint64_t)label | ((uint64_t)rules.classes - 1 - (uint64_t)label); \
+        }                                                                               \
+        return signs >> 63 == 0;
+        INTEGER_DTYPES(COLLECT_SIGNS)
+    case DT_BOOL: return rules.classes > 1;
+    default: return false;
     }
-    return signs >> 63 == 0;
 }
 
 static void count_labels(const label_plan *plan, int64_t start, int64_t count, chunk_totals *own) {

@@ -1,10 +1,10 @@
-// The lean loop of a pointwise loss that is only wanted as a sum, with or without derivatives.
-// It takes few logarithms, checks targets by their extremes, and converts 16-bit floats as it goes.
+// The lean loop of a pointwise loss that is only wanted as a sum, with or without derivatives. It
+// checks targets by their extremes, and converts 16-bit floats as it goes.
 #include "cpu/kernels.h"
 #include "cpu/kernels/interleave.h"
 #include "math/elementwise.h"
 
-// One logarithm serves a group of vectors. More would add to the rounding of their product.
+// A group of vectors is added plainly, and shares one logarithm. More would add to the rounding.
 enum {
     GROUP_VECTORS = 16,
     GROUP_SIZE = GROUP_VECTORS * LANES,
@@ -16,116 +16,138 @@ typedef struct {
     mask (*is_valid)(lane target);
     int arrays, attributes;
     sum_form form;
+    // The sigmoid loss takes three loops: its exponentials, the rest but for the logarithm, and
+    // that. As one they would make a chain too long for a core to overlap.
+    bool is_sigmoid;
 } summed_formula;
 
-// A tile's losses, in the two parts of loss_terms. Merging the second is a loop of its own, as
-// behind an exponential it would make a chain too long for a core to overlap.
 typedef struct {
-    lane linear[TILE_VECTORS / GROUP_VECTORS];
-    lane excess[TILE_VECTORS];
-} loss_parts;
+    lane groups[TILE_VECTORS / GROUP_VECTORS];
+    lane e[TILE_VECTORS]; // of the sigmoid loss; 0 for an ignored element
+} tile_losses;
 
 typedef struct {
     lane least, largest; // of the targets, without `masks`; a NaN spoils the sum instead
     lane ignored;        // their count, with `masks`; NaN after a bad target
 } target_summary;
 
-// Returns the sum of the step's linear parts.
+// Memory is idle behind them, so it fetches what the next loop needs.
+NOINLINE void find_exponentials(const summed_stretch *shared, lane e[]) {
+    summed_stretch work = *shared;
+    const char *result =
+        work.derivatives[0] && !work.streams[0] ? work.derivatives[0] : work.inputs[1];
+    int64_t target_size = dtype_size(work.types[1]);
+    int64_t result_size =
+        result == work.inputs[1] ? target_size : dtype_size(work.derivative_types[0]);
+    for (int64_t at = 0; at < work.count; at += STEP_LANES, e += INTERLEAVE) {
+        lane x[INTERLEAVE];
+        load_step_as(work.types[0], x, work.inputs[0], at, true);
+        prefetch_step(work.inputs[1] + at * target_size - PREFETCH_BYTES, true);
+        prefetch_step(result + at * result_size - PREFETCH_BYTES, true);
+        FOR_EACH_VECTOR x[v] = exp_neg_abs(x[v]);
+        FOR_EACH_VECTOR e[v] = x[v];
+    }
+}
+
+// Returns the sum of the step's losses.
 INLINE lane take_step(summed_formula formula, const summed_stretch *work, const lane fixed[],
-                      int64_t at, bool masks, lane excess[], target_summary *targets) {
+                      int64_t at, bool masks, lane e[], target_summary *targets) {
     lane in[MAX_INPUTS][INTERLEAVE];
     lane derivatives[2][INTERLEAVE];
-    lane linear = K(0);
+    lane sum = K(0);
     UNROLL
     for (int i = 0; i < formula.arrays; i++)
-        load_step_as(work->types[i], in[i], work->inputs[i], at);
+        load_step_as(work->types[i], in[i], work->inputs[i], at, !formula.is_sigmoid);
     FOR_EACH_VECTOR {
         lane operands[MAX_INPUTS];
         operands_of(operands, in, formula.arrays, v);
         lane t = operands[1];
-        loss_terms terms = formula.terms(operands, fixed);
-        if (formula.form == SUM_AND_DERIVATIVES) {
-            terms.grad *= K(work->upstream);
-            terms.hess *= K(work->upstream);
-        }
-        derivatives[0][v] = terms.grad * fixed[LOSS_SCALE];
-        derivatives[1][v] = terms.hess * fixed[LOSS_SCALE];
+        loss_terms terms = formula.is_sigmoid ? sigmoid_loss_less_log(operands[0], t, e[v])
+                                              : formula.terms(operands, fixed);
+        if (formula.form == SUM_AND_DERIVATIVES)
+            terms = scale_derivatives(terms, K(work->upstream));
+        terms = scale_derivatives(terms, fixed[LOSS_SCALE]);
         if (masks) {
             mask ignored = is_ignored(t, fixed[LOSS_IGNORED]);
-            terms.linear = where(ignored, K(0), terms.linear);
-            terms.excess = where(ignored, K(0), terms.excess);
-            derivatives[0][v] = where(ignored, K(0), derivatives[0][v]);
-            derivatives[1][v] = where(ignored, K(0), derivatives[1][v]);
+            terms = drop_terms(terms, ignored);
+            if (formula.is_sigmoid)
+                e[v] = where(ignored, K(0), e[v]);
             targets->ignored += where(ignored, K(1), where(formula.is_valid(t), K(0), K(NAN)));
         } else {
             targets->least = at_most(targets->least, t);
             targets->largest = at_least(targets->largest, t);
         }
-        linear = v ? linear + terms.linear : terms.linear;
-        excess[v] = terms.excess;
+        sum = v ? sum + terms.loss : terms.loss;
+        derivatives[0][v] = terms.grad;
+        derivatives[1][v] = terms.hess;
     }
     UNROLL
     for (int i = 0; i < 2; i++)
         if (i ? formula.form == SUM_AND_DERIVATIVES && work->derivatives[1]
               : formula.form != SUM_ALONE)
             store_step_as(work->derivative_types[i], work->derivatives[i], at, work->streams[i],
-                          derivatives[i]);
-    return linear;
+                          derivatives[i], i || !formula.is_sigmoid);
+    return sum;
 }
 
-INLINE target_summary find_parts(summed_formula formula, const summed_stretch *work,
-                                 const lane fixed[], bool masks, loss_parts *parts) {
+INLINE target_summary sum_groups(summed_formula formula, const summed_stretch *work,
+                                 const lane fixed[], bool masks, tile_losses *losses) {
     target_summary targets = {K(INFINITY), K(-INFINITY), K(0)};
     for (int64_t start = 0; start < work->count; start += GROUP_SIZE) {
-        lane linear = K(0);
+        lane sum = K(0);
         int64_t end = smaller(start + GROUP_SIZE, work->count);
         for (int64_t at = start; at < end; at += STEP_LANES)
-            linear += take_step(formula, work, fixed, at, masks,
-                                parts->excess + (uint64_t)at / LANES, &targets);
-        parts->linear[start / GROUP_SIZE] = linear;
+            sum += take_step(formula, work, fixed, at, masks, losses->e + (uint64_t)at / LANES,
+                             &targets);
+        losses->groups[start / GROUP_SIZE] = sum;
     }
     return targets;
 }
 
-INLINE lane sum_of_logarithms(const lane excess[GROUP_VECTORS]) {
+// The t for which log1p(t) is the sum of a group's log1p(e).
+INLINE lane merge_group(const lane e[GROUP_VECTORS]) {
     lane merged[GROUP_VECTORS];
     UNROLL
     for (int width = GROUP_VECTORS / 2; width > 0; width /= 2) {
-        const lane *from = width == GROUP_VECTORS / 2 ? excess : merged;
+        const lane *from = width == GROUP_VECTORS / 2 ? e : merged;
         UNROLL
         for (int v = 0; v < width; v++)
             merged[v] = merge_log1p(from[2 * v], from[2 * v + 1]);
     }
-    return log1p_finite(merged[0]);
+    return merged[0];
 }
 
-static real add_parts(loss_parts *parts, int64_t count, bool has_logarithm) {
+NOINLINE void add_logarithms(tile_losses *losses, int64_t count) {
     int64_t groups = divide_up(count, GROUP_SIZE);
     for (int64_t v = count / LANES; v < groups * GROUP_VECTORS; v++)
-        parts->excess[v] = K(0);
-    for (int64_t g = 0; has_logarithm && g < groups; g++)
-        parts->linear[g] += sum_of_logarithms(parts->excess + g * GROUP_VECTORS);
-    return sum_pairwise(parts->linear, groups);
+        losses->e[v] = K(0);
+    for (int64_t g = 0; g < groups; g++)
+        losses->e[g] = merge_group(losses->e + g * GROUP_VECTORS);
+    for (int64_t g = 0; g < groups; g++)
+        losses->groups[g] += log1p_finite(losses->e[g]);
 }
 
-// `work` is a copy, as a store through a derivative could otherwise change any of it. Masking
-// changes no bit of a tile that does not need it.
-INLINE tile_sum sum_loop(summed_formula formula, summed_stretch work) {
+// Masking changes no bit of a tile that does not need it.
+INLINE tile_sum sum_loop(summed_formula formula, const summed_stretch *shared) {
+    tile_losses losses;
+    if (formula.is_sigmoid)
+        find_exponentials(shared, losses.e);
+    summed_stretch work = *shared; // a copy, which no store can be thought to change
     lane fixed[MAX_ATTRIBUTES] = {0};
     UNROLL
     for (int i = 0; i < formula.attributes; i++)
         fixed[i] = K(work.attributes[i]);
-    loss_parts parts;
     double count = (double)work.count;
     if (!work.masks) {
-        target_summary targets = find_parts(formula, &work, fixed, false, &parts);
+        target_summary targets = sum_groups(formula, &work, fixed, false, &losses);
         work.masks = any_lane(
             negated(both(formula.is_valid(targets.least), formula.is_valid(targets.largest))));
     }
     if (work.masks)
-        count -= sum_lanes(find_parts(formula, &work, fixed, true, &parts).ignored);
-    return (tile_sum){add_parts(&parts, work.count, formula.terms(fixed, fixed).has_logarithm),
-                      count};
+        count -= sum_lanes(sum_groups(formula, &work, fixed, true, &losses).ignored);
+    if (formula.is_sigmoid)
+        add_logarithms(&losses, work.count);
+    return (tile_sum){sum_pairwise(losses.groups, divide_up(work.count, GROUP_SIZE)), count};
 }
 
 // clang-format off
@@ -134,7 +156,8 @@ INLINE tile_sum sum_loop(summed_formula formula, summed_stretch work) {
 #define DEFINE_SUM(form, name, rule, arrays, options) \
     static tile_sum name##_##form(const summed_stretch *work) { \
         return sum_loop((summed_formula){terms_##name, is_##rule##_target, 2 + (arrays), \
-                                         LOSS_OPTIONS + (options), form}, *work); \
+                                         LOSS_OPTIONS + (options), form, \
+                                         LOSS_##name == LOSS_sigmoid_loss}, work); \
     }
 #define DEFINE_SUMS(name, rule, arrays, options, FORMS) \
     EACH_FORM(DEFINE_SUM, name, rule, arrays, options)

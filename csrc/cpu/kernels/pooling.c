@@ -1,7 +1,7 @@
 // Max pooling of one block at a time, vectorised along rows, across planes or separably.
 #include "cpu/cpu.h"
 #include "cpu/kernels/pooling/separable.h"
-#include "cpu/kernels/transpose.h"
+#include "cpu/kernels/pooling/whole_planes.h"
 
 // Along rows
 
@@ -123,7 +123,15 @@ INLINE void scan_vectors(key *values, key *indices, int vectors, const key *wind
     }
 }
 
-INLINE void scan_planes(const block *work, int64_t planes, bool floats) {
+INLINE const char *prefetch_bytes(const char *from, int64_t bytes) {
+    for (int64_t line = 0; line < bytes; line += CACHE_LINE)
+        __builtin_prefetch(from + line, 0, 2);
+    return from + bytes;
+}
+
+// It prefetches that many bytes from `ahead` for each vector of windows.
+INLINE void scan_planes(const block *work, int64_t planes, const char *ahead, int64_t bytes,
+                        bool floats) {
     int64_t row_pitch = work->input.count[COLUMN] * planes;
     window_shape shape = shape_in_tile(work, row_pitch, planes);
     running_max corner = {splat_key(lowest_key(work->plan->job->x->type))};
@@ -139,11 +147,15 @@ INLINE void scan_planes(const block *work, int64_t planes, bool floats) {
             const key *window = row + (across.first - work->input.first[COLUMN]) * planes;
             corner.index = splat_key(down.first * work->columns.size + across.first);
             int64_t p = 0;
-            for (; p + UNROLLED_VECTORS * LANES <= planes; p += UNROLLED_VECTORS * LANES)
+            for (; p + UNROLLED_VECTORS * LANES <= planes; p += UNROLLED_VECTORS * LANES) {
+                ahead = prefetch_bytes(ahead, bytes * UNROLLED_VECTORS);
                 scan_vectors(values + p, indices + p, UNROLLED_VECTORS, window + p, shape, corner,
                              floats);
-            for (; p < planes; p += LANES)
+            }
+            for (; p < planes; p += LANES) {
+                ahead = prefetch_bytes(ahead, bytes);
                 scan_vectors(values + p, indices + p, 1, window + p, shape, corner, floats);
+            }
             values += planes;
             indices += planes;
         }
@@ -162,9 +174,6 @@ static const key *read_unpadded(const block *work, key *tile, bool allow_in_plac
     return tile;
 }
 
-// A transpose reads several planes in turn, a pattern that hardware prefetchers miss.
-enum { PREFETCH_PLANES_BYTES = 8192 };
-
 INLINE void pool_across_planes(block *work, bool floats) {
     int64_t planes = work->input.count[PLANE];
     bool transposes = work->plan->lanes == TRANSPOSED;
@@ -173,11 +182,14 @@ INLINE void pool_across_planes(block *work, bool floats) {
         read_unpadded(work, work->tiles[transposes ? VALUE_TILE : INPUT_TILE], pitch == planes);
     if (transposes) {
         rows_to_columns((real *)work->tiles[INPUT_TILE], pitch, (const real *)work->keys, pitch,
-                        box_size(&work->input) / planes,
-                        corner_of(work->plan->job->x, &work->input) + PREFETCH_PLANES_BYTES);
+                        box_size(&work->input) / planes);
         work->keys = work->tiles[INPUT_TILE];
     }
-    scan_planes(work, pitch, floats);
+    // A transpose reads several planes in turn, a pattern that hardware prefetchers miss.
+    const view *x = work->plan->job->x;
+    int64_t bytes = transposes ? box_size(&work->input) * dtype_size(x->type) : 0;
+    scan_planes(work, pitch, corner_of(x, &work->input) + bytes,
+                bytes * LANES / box_size(&work->windows), floats);
     for (int which = VALUE_TILE; transposes && which <= INDEX_TILE; which++) {
         columns_to_rows((real *)work->tiles[INPUT_TILE], (real *)work->tiles[which], pitch, pitch,
                         box_size(&work->windows) / planes);
@@ -190,6 +202,8 @@ INLINE void pool_block(block *work, bool floats) {
         pool_along_rows(work, floats);
     else if (work->plan->lanes == SEPARABLE)
         pool_separably(work, floats);
+    else if (work->plan->lanes == WHOLE_PLANES)
+        pool_whole_planes(work, read_unpadded(work, work->tiles[INPUT_TILE], true), floats);
     else
         pool_across_planes(work, floats);
 }

@@ -45,12 +45,6 @@ INLINE void read_square(real *columns, int64_t pitch, const real *rows, int64_t 
         store(columns + i * pitch, square[i]);
 }
 
-INLINE void prefetch_square(const char *ahead, int64_t first) {
-    UNROLL
-    for (int line = 0; ahead && line < GROUP_LANES * VECTOR_BYTES; line += 64)
-        __builtin_prefetch(ahead + first * (int64_t)sizeof(real) + line);
-}
-
 INLINE void write_square(real *rows, int64_t width, const real *columns, int64_t pitch) {
     lane square[GROUP_LANES];
     UNROLL
@@ -62,20 +56,16 @@ INLINE void write_square(real *rows, int64_t width, const real *columns, int64_t
 // Both directions round `count` up to LANES rows. `columns` has room for GROUP_LANES at least. A
 // row's last group overlaps the one before it, and the last of the narrow rows go through a copy.
 
-// It prefetches as many bytes as it reads from `ahead` on, unless that is NULL.
-INLINE void rows_to_columns(real *columns, int64_t pitch, const real *rows, int64_t count,
-                            int64_t width, const char *ahead) {
+static void rows_to_columns(real *columns, int64_t pitch, const real *rows, int64_t count,
+                            int64_t width) {
     for (int64_t row = 0; row < count; row += LANES) {
         const real *from = rows + row * width;
         real copy[(LANES + 1) * GROUP_LANES];
         if (width < GROUP_LANES && row + LANES >= count)
             from = memcpy(copy, from, (size_t)width * VECTOR_BYTES);
-        for (int64_t c = 0; c < width - GROUP_LANES; c += GROUP_LANES) {
-            prefetch_square(ahead, row * width + c * LANES);
+        for (int64_t c = 0; c < width - GROUP_LANES; c += GROUP_LANES)
             read_square(columns + c * pitch + row, pitch, from + c, width);
-        }
         int64_t last = larger(width - GROUP_LANES, 0);
-        prefetch_square(ahead, row * width + last * LANES);
         read_square(columns + last * pitch + row, pitch, from + last, width);
     }
 }

@@ -39,6 +39,12 @@ FORMULA lane softplus_forward(lane x, lane beta, lane threshold) {
     return softplus_given(x, beta * x, threshold, softplus_correction(beta * x, beta));
 }
 
+// The same for beta = 1 and a threshold of at least 0, as by default.
+FORMULA lane softplus_of_unit_beta(lane x, lane beta, lane threshold) {
+    (void)beta;
+    return at_least(x, K(0)) + where(greater(x, threshold), K(0), softplus_neg_abs(x));
+}
+
 // Below SMALL_BETA, e^-|t| may underflow where e^-|t| / beta does not. So use (root / beta) root.
 FORMULA lane softplus_of_small_beta(lane x, lane beta, lane threshold) {
     lane t = beta * x;

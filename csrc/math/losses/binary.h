@@ -17,26 +17,33 @@ FORMULA lane slopes_plus_softplus(lane x, lane left, lane right, lane multiple) 
     return where(equal(slope, K(0)), curve, mul_add(-slope, negative_magnitude(x), curve));
 }
 
+// s(x) s(-x), given e = e^-|x|. The two sigmoids are 1 / (1 + e) and e / (1 + e).
+FORMULA lane sigmoid_slope(lane e) { return quotient(e, mul_add(e, e + K(2), K(1))); }
+
 // positive sp(-x) + negative sp(x), where `both_sides` is positive + negative. As sp' = s, the
-// gradient is negative s(x) - positive s(-x), and the Hessian both_sides s(x) s(-x). With e =
-// e^-|x|, the two sigmoids are 1 / (1 + e) and e / (1 + e).
+// gradient is negative s(x) - positive s(-x), and the Hessian both_sides s(x) s(-x).
 FORMULA loss_terms two_sided_softplus(lane x, lane positive, lane negative, lane both_sides) {
     lane e = exp_neg_abs(x);
     lane numerator =
         where(greater(x, K(0)), mul_add(-positive, e, negative), mul_add(negative, e, -positive));
     return terms_of(slopes_plus_softplus(x, positive, negative, both_sides),
-                    quotient(numerator, K(1) + e),
-                    both_sides * quotient(e, mul_add(e, e + K(2), K(1))));
+                    quotient(numerator, K(1) + e), both_sides * sigmoid_slope(e));
+}
+
+// sigmoid_loss given e = e^-|x|, but without the log1p(e) of its loss, since a sum of those needs
+// few logarithms. What is left may be NaN for an infinite x. The gradient s(x) - z is
+// (1 - z) - s(-|x|) for x > 0, and otherwise s(-|x|) - z.
+FORMULA loss_terms sigmoid_loss_less_log(lane x, lane z, lane e) {
+    mask positive = greater(x, K(0));
+    lane slope = where(positive, K(1), K(0)) - z;
+    lane tail = flip_sign(quotient(e, K(1) + e), where(positive, K(-1), K(0)));
+    return terms_of(slope * x, slope + tail, sigmoid_slope(e));
 }
 
 // z sp(-x) + (1 - z) sp(x)
 FORMULA loss_terms sigmoid_loss(lane x, lane z) {
-    loss_terms terms = two_sided_softplus(x, z, K(1) - z, K(1));
-    // max(x, 0) - x z would cancel if it were rounded twice.
-    terms.linear = MUL_ADD_IS_FUSED ? mul_add(-x, z, at_least(x, K(0)))
-                                    : slope_at(x, z, K(1) - z) * magnitude(x);
-    terms.excess = exp_neg_abs(x);
-    terms.has_logarithm = true;
+    loss_terms terms = sigmoid_loss_less_log(x, z, exp_neg_abs(x));
+    terms.loss = slopes_plus_softplus(x, z, K(1) - z, K(1));
     return terms;
 }
 

@@ -7,15 +7,20 @@
 // compile away, and the others share what they have in common, such as an exponential.
 typedef struct {
     lane loss, grad, hess;
-    // The loss again, as linear + log1p(excess), since a sum of those needs few logarithms. It may
-    // be NaN for an infinite x. Without `has_logarithm`, `linear` is all of it.
-    lane linear, excess;
-    bool has_logarithm;
 } loss_terms;
 
 FORMULA loss_terms terms_of(lane loss, lane grad, lane hess) {
-    loss_terms terms = {loss, grad, hess, loss, K(0), false};
+    loss_terms terms = {loss, grad, hess};
     return terms;
+}
+
+FORMULA loss_terms scale_derivatives(loss_terms terms, lane factor) {
+    return terms_of(terms.loss, terms.grad * factor, terms.hess * factor);
+}
+
+FORMULA loss_terms drop_terms(loss_terms terms, mask dropped) {
+    return terms_of(where(dropped, K(0), terms.loss), where(dropped, K(0), terms.grad),
+                    where(dropped, K(0), terms.hess));
 }
 
 #define DEFINE_TARGET_RULE(name, least, largest, expected)                  \
@@ -59,19 +64,18 @@ FORMULA results apply_form(loss_form form, loss_terms terms, lane t, mask valid,
         dropped = either(dropped, has_zero_weight(factors));
         valid = either(valid, has_zero_weight(factors));
     }
-    if (HAS(form, TAKES_UPSTREAM)) {
-        lane upstream = factors[HAS(form, TAKES_WEIGHTS) ? 2 : 0];
-        terms = terms_of(terms.loss, terms.grad * upstream, terms.hess * upstream);
-    }
-    lane scale = fixed[LOSS_SCALE];
-    terms = terms_of(form == LOSS_ALONE ? terms.loss * scale : terms.loss, terms.grad * scale,
-                     terms.hess * scale);
+    if (HAS(form, TAKES_UPSTREAM))
+        terms = scale_derivatives(terms, factors[HAS(form, TAKES_WEIGHTS) ? 2 : 0]);
+    terms = scale_derivatives(terms, fixed[LOSS_SCALE]);
+    if (form == LOSS_ALONE)
+        terms.loss *= fixed[LOSS_SCALE];
     if (HAS(form, GUESSES))
         return three_results(terms.loss, terms.grad, where(valid, K(1), K(0)));
 
-    results all = one_result(where(dropped, K(0), terms.loss));
-    all.value[HAS(form, GIVES_LOSS)] = where(dropped, K(0), terms.grad);
-    all.value[2] = where(dropped, K(0), terms.hess);
+    terms = drop_terms(terms, dropped);
+    results all = one_result(terms.loss);
+    all.value[HAS(form, GIVES_LOSS)] = terms.grad;
+    all.value[2] = terms.hess;
     if (HAS(form, GIVES_COUNT))
         all.value[OUTPUTS_OF(form) - 1] =
             form == GRAD_ALONE ? where(ignored, K(0), K(1)) : count_of(ignored, valid, fixed);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpu/kernels/pooling/blocks.h"
-#include "cpu/kernels/pooling/windows.h"
+#include "cpu/kernels/transpose.h"
 
 // More rows at once would be more streams than the hardware prefetches.
 enum { ROWS_AT_ONCE = 16 };
@@ -123,6 +123,25 @@ INLINE running_max pool_neighbours(column_maxima found, window_axis columns, int
     return best;
 }
 
+// The same for undilated windows at any stride, which a transpose gathers a few columns at a time.
+INLINE running_max pool_by_squares(column_maxima found, window_axis columns, int64_t at,
+                                   bool floats) {
+    running_max best = {K(0), K(0)};
+    for (int64_t j = 0; j < columns.kernel; j += GROUP_LANES) {
+        lane values[GROUP_LANES];
+        lane indices[GROUP_LANES];
+        load_square(values, (const real *)(found.values + at + j), columns.stride);
+        load_square(indices, (const real *)(found.indices + at + j), columns.stride);
+        UNROLL
+        for (int i = 0; i < GROUP_LANES; i++) {
+            running_max next = {values[i], indices[i]};
+            if (j + i < columns.kernel)
+                best = i || j ? merge_maxima(best, next, floats) : next;
+        }
+    }
+    return best;
+}
+
 // One undilated window of a vector's width at least, in every lane.
 INLINE running_max pool_wide_window(column_maxima found, int64_t at, int64_t kernel, bool floats) {
     running_max best = maxima_at(found, at + kernel - LANES);
@@ -140,12 +159,14 @@ INLINE running_max pool_wide_window(column_maxima found, int64_t at, int64_t ker
 INLINE void pool_maxima(column_maxima found, window_axis columns, int64_t count, column_maxima to,
                         bool floats) {
     bool one_by_one = columns.dilation == 1 && columns.kernel >= LANES &&
-                      (count < LANES / 2 || (columns.stride > 1 && columns.kernel >= 2 * LANES));
+                      (count < LANES / 2 || (columns.stride > 1 && columns.kernel >= 4 * LANES));
     for (int64_t j = 0; j < count; j += one_by_one ? 1 : LANES) {
         int64_t at = j * columns.stride;
         running_max best = one_by_one ? pool_wide_window(found, at, columns.kernel, floats)
                            : columns.stride == 1
                                ? pool_neighbours(found, columns, at, 1, false, floats)
+                           : columns.dilation == 1
+                               ? pool_by_squares(found, columns, at, floats)
                                : pool_neighbours(found, columns, at, columns.stride, true, floats);
         store(to.values + j, best.value);
         store(to.indices + j, best.index);

@@ -26,7 +26,7 @@ static void transpose_panel(const segment *piece, const view *array, real *tile,
     if (loads && !own)
         read_reals(plan->kernels, (char *)staged, array, row_start(piece, 0), size);
     if (loads)
-        rows_to_columns(tile, plan->pitch, own ? own : staged, count, piece->classes, NULL);
+        rows_to_columns(tile, plan->pitch, own ? own : staged, count, piece->classes);
     else
         columns_to_rows(own ? own : staged, tile, plan->pitch, count, piece->classes);
     if (!loads && !own)
