@@ -15,6 +15,9 @@ demo test test-peers stress sanitize accuracy bench lint format: export PYLOSSOP
 oldest-check oldest-torch-check fault-check cuda12-check package-check cross-check: export PYLOSSOPS_CUDA ?= 0
 endif
 
+# pip compiles no module here, so Python must be free to cache those that are used.
+unexport PYTHONDONTWRITEBYTECODE
+
 $(RUN):
 	$(PYTHON) -m venv $(VENV)
 

@@ -2,7 +2,6 @@
 
 import gc
 import signal
-import sys
 
 import numpy as np
 import pytest
@@ -11,17 +10,9 @@ import pylossops
 from pylossops import cuda, reference
 from tests import cuda_emulator
 from tests.cuda.support import Foreign, X, Z, loss, training_loss
-from tests.cuda_emulator import stand_in_cupy
 from tests.support import assert_accurate, assert_same_bits, f32, run_python
 
 WANT = reference.sigmoid_cross_entropy_with_logits(X, Z)
-
-
-@pytest.fixture
-def cupy(emulator, monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy", stand_in_cupy)
-    monkeypatch.setattr(stand_in_cupy.stream, "ptr", emulator.new_stream())
-    return stand_in_cupy
 
 
 def test_without_validation_nothing_waits(emulator):
