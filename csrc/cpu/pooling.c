@@ -132,13 +132,10 @@ static bool is_cheaper_separably(const pooling_job *job, bool across_planes, boo
     double direct = height * (double)smaller(columns.kernel, columns.size) *
                     (across_planes ? (double)columns.windows / 8 : vectors);
     double down = height * (double)divide_up(columns.size, 8) * (channels_last ? 12 : 1);
-    return down +
-               (columns.stride == 1     ? 2
-                : columns.dilation == 1 ? 2.25
-                                        : 4.5) *
-                   (double)columns.kernel * vectors +
-               40 <
-           direct;
+    double per_column = columns.stride == 1 ? 2 : columns.dilation == 1 ? 2.25 : 4.5;
+    double across = per_column * (double)columns.kernel * vectors;
+    double setup = 40;
+    return down + across + setup < direct;
 }
 
 static int64_t fit_directly(pooling_plan *plan, int key_size, bool channels_last) {

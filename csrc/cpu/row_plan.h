@@ -13,7 +13,7 @@ enum { MAX_SHARED_TASKS = 128 };
 // An operand with a value for each row and class.
 typedef struct {
     bool present;
-    bool transposes; // its classes lie together, but the lanes run across rows
+    bool transposes; // its classes lie together, so lanes that run across rows must transpose it
     int64_t class_stride;
     view whole; // row after row
     view rows;  // the first class of each row
@@ -26,9 +26,9 @@ typedef struct row_plan {
     // Whether a vector holds neighbouring classes of one row. If not it holds one class of
     // neighbouring rows, which suits short rows and a class axis that is not last.
     bool along;
-    bool plain;    // whole rows of logits, and no dense target
-    bool is_short; // ... and also FEW_CLASSES that lie together
-    bool is_large; // the result would not stay in the caches
+    bool plain;           // whole rows of logits, and no dense target
+    bool has_few_classes; // plain rows of 2 to FEW_CLASSES classes that lie together
+    bool is_large;        // the result would not stay in the caches
     int64_t panel_rows, panels;
     int64_t segment_classes, segments;
     int64_t pitch; // reals from one row of a tile to the next if `along`, else one class
@@ -36,7 +36,7 @@ typedef struct row_plan {
     int64_t chunk_panels, chunks;
     int threads;
     bool saves_segments; // each task leaves one segment's exponentials in the result
-    bool streams;        // rows leave by pending stores
+    bool streams;        // results are written with non-temporal stores
 
     class_operand x, target, emitted;
     view labels, upstream, losses;

@@ -66,7 +66,8 @@ static void cut_into_panels(row_plan *plan, int real_size) {
         plan->segment_classes += PANEL_ROWS_MULTIPLE; // so that the last has a whole vector too
     plan->segments = divide_up(classes, plan->segment_classes);
     plan->plain &= plan->segments == 1;
-    plan->is_short = plan->plain && plan->x.transposes && classes > 1 && classes <= FEW_CLASSES;
+    plan->has_few_classes =
+        plan->plain && plan->x.transposes && classes > 1 && classes <= FEW_CLASSES;
     plan->parts = shares ? smaller(plan->segments, MAX_SHARED_TASKS / plan->panels) : 1;
 
     // An odd number of cache lines keeps a tile's column out of a single cache set.

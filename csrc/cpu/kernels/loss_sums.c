@@ -4,10 +4,10 @@
 #include "cpu/kernels/interleave.h"
 #include "math/elementwise.h"
 
-// A group of vectors is added plainly, and shares one logarithm. More would add to the rounding.
+// A block of vectors is added plainly, and shares one logarithm. More would add to the rounding.
 enum {
-    GROUP_VECTORS = 16,
-    GROUP_SIZE = GROUP_VECTORS * LANES,
+    BLOCK_VECTORS = 16,
+    BLOCK_SIZE = BLOCK_VECTORS * LANES,
     TILE_VECTORS = TILE_BYTES / VECTOR_BYTES
 };
 
@@ -22,7 +22,7 @@ typedef struct {
 } summed_formula;
 
 typedef struct {
-    lane groups[TILE_VECTORS / GROUP_VECTORS];
+    lane blocks[TILE_VECTORS / BLOCK_VECTORS];
     lane e[TILE_VECTORS]; // of the sigmoid loss; 0 for an ignored element
 } tile_losses;
 
@@ -31,7 +31,7 @@ typedef struct {
     lane ignored;        // their count, with `masks`; NaN after a bad target
 } target_summary;
 
-// Memory is idle behind them, so it fetches what the next loop needs.
+// This loop is bound by arithmetic, so it also prefetches the targets and the gradient.
 NOINLINE void find_exponentials(const summed_stretch *shared, lane e[]) {
     summed_stretch work = *shared;
     const char *result =
@@ -62,7 +62,7 @@ INLINE lane take_step(summed_formula formula, const summed_stretch *work, const 
         lane operands[MAX_INPUTS];
         operands_of(operands, in, formula.arrays, v);
         lane t = operands[1];
-        loss_terms terms = formula.is_sigmoid ? sigmoid_loss_less_log(operands[0], t, e[v])
+        loss_terms terms = formula.is_sigmoid ? sigmoid_loss_without_log(operands[0], t, e[v])
                                               : formula.terms(operands, fixed);
         if (formula.form == SUM_AND_DERIVATIVES)
             terms = scale_derivatives(terms, K(work->upstream));
@@ -90,26 +90,26 @@ INLINE lane take_step(summed_formula formula, const summed_stretch *work, const 
     return sum;
 }
 
-INLINE target_summary sum_groups(summed_formula formula, const summed_stretch *work,
+INLINE target_summary sum_blocks(summed_formula formula, const summed_stretch *work,
                                  const lane fixed[], bool masks, tile_losses *losses) {
     target_summary targets = {K(INFINITY), K(-INFINITY), K(0)};
-    for (int64_t start = 0; start < work->count; start += GROUP_SIZE) {
+    for (int64_t start = 0; start < work->count; start += BLOCK_SIZE) {
         lane sum = K(0);
-        int64_t end = smaller(start + GROUP_SIZE, work->count);
+        int64_t end = smaller(start + BLOCK_SIZE, work->count);
         for (int64_t at = start; at < end; at += STEP_LANES)
             sum += take_step(formula, work, fixed, at, masks, losses->e + (uint64_t)at / LANES,
                              &targets);
-        losses->groups[start / GROUP_SIZE] = sum;
+        losses->blocks[start / BLOCK_SIZE] = sum;
     }
     return targets;
 }
 
-// The t for which log1p(t) is the sum of a group's log1p(e).
-INLINE lane merge_group(const lane e[GROUP_VECTORS]) {
-    lane merged[GROUP_VECTORS];
+// The t for which log1p(t) is the sum of a block's log1p(e).
+INLINE lane merge_block(const lane e[BLOCK_VECTORS]) {
+    lane merged[BLOCK_VECTORS];
     UNROLL
-    for (int width = GROUP_VECTORS / 2; width > 0; width /= 2) {
-        const lane *from = width == GROUP_VECTORS / 2 ? e : merged;
+    for (int width = BLOCK_VECTORS / 2; width > 0; width /= 2) {
+        const lane *from = width == BLOCK_VECTORS / 2 ? e : merged;
         UNROLL
         for (int v = 0; v < width; v++)
             merged[v] = merge_log1p(from[2 * v], from[2 * v + 1]);
@@ -118,13 +118,13 @@ INLINE lane merge_group(const lane e[GROUP_VECTORS]) {
 }
 
 NOINLINE void add_logarithms(tile_losses *losses, int64_t count) {
-    int64_t groups = divide_up(count, GROUP_SIZE);
-    for (int64_t v = count / LANES; v < groups * GROUP_VECTORS; v++)
+    int64_t blocks = divide_up(count, BLOCK_SIZE);
+    for (int64_t v = count / LANES; v < blocks * BLOCK_VECTORS; v++)
         losses->e[v] = K(0);
-    for (int64_t g = 0; g < groups; g++)
-        losses->e[g] = merge_group(losses->e + g * GROUP_VECTORS);
-    for (int64_t g = 0; g < groups; g++)
-        losses->groups[g] += log1p_finite(losses->e[g]);
+    for (int64_t b = 0; b < blocks; b++)
+        losses->e[b] = merge_block(losses->e + b * BLOCK_VECTORS);
+    for (int64_t b = 0; b < blocks; b++)
+        losses->blocks[b] += log1p_finite(losses->e[b]);
 }
 
 // Masking changes no bit of a tile that does not need it.
@@ -139,15 +139,15 @@ INLINE tile_sum sum_loop(summed_formula formula, const summed_stretch *shared) {
         fixed[i] = K(work.attributes[i]);
     double count = (double)work.count;
     if (!work.masks) {
-        target_summary targets = sum_groups(formula, &work, fixed, false, &losses);
+        target_summary targets = sum_blocks(formula, &work, fixed, false, &losses);
         work.masks = any_lane(
             negated(both(formula.is_valid(targets.least), formula.is_valid(targets.largest))));
     }
     if (work.masks)
-        count -= sum_lanes(sum_groups(formula, &work, fixed, true, &losses).ignored);
+        count -= sum_lanes(sum_blocks(formula, &work, fixed, true, &losses).ignored);
     if (formula.is_sigmoid)
         add_logarithms(&losses, work.count);
-    return (tile_sum){sum_pairwise(losses.groups, divide_up(work.count, GROUP_SIZE)), count};
+    return (tile_sum){sum_pairwise(losses.blocks, divide_up(work.count, BLOCK_SIZE)), count};
 }
 
 // clang-format off

@@ -44,7 +44,8 @@ static void emit(const row_plan *plan, panel *rows, int thread, int64_t first, i
     }
 }
 
-static void run_short_panels(void *shared_plan, int64_t chunk, int thread, chunk_totals *totals) {
+static void run_few_class_panels(void *shared_plan, int64_t chunk, int thread,
+                                 chunk_totals *totals) {
     const row_plan *plan = shared_plan;
     panel rows;
     panel_stats stats;
@@ -54,7 +55,7 @@ static void run_short_panels(void *shared_plan, int64_t chunk, int thread, chunk
         if (number == chunk * plan->chunk_panels)
             clear_stats(&stats, &rows); // for the two sums that stay 0
         segment piece = segment_of(plan, &rows, thread, 0);
-        measure_and_emit_short(&piece, &stats);
+        measure_and_emit_few_classes(&piece, &stats);
         if (plan->job->labels)
             finish_panel(plan, &rows, &stats, false, totals);
     }
@@ -148,7 +149,8 @@ static bool run(context *ctx, row_plan *plan, chunk_totals *all) {
     return plan->parts > 1
                ? run_split_rows(ctx, plan, all)
                : parallel_totals(ctx, plan->chunks, plan->threads,
-                                 plan->is_short ? run_short_panels : run_panels, plan, all);
+                                 plan->has_few_classes ? run_few_class_panels : run_panels, plan,
+                                 all);
 }
 
 const row_kernels KERNEL_TABLE(rows) = {run};

@@ -31,13 +31,13 @@ FORMULA lane cosh_forward(lane x) { return sinh_or_cosh(x, K(1)); }
 FORMULA lane sinh_grad(lane x, lane g) { return g * cosh_forward(x); }
 FORMULA lane cosh_grad(lane x, lane g) { return g * sinh_forward(x); }
 
-FORMULA lane expm1_of_twice(lane x) {
+FORMULA lane expm1_for_tanh(lane x) {
     return exp_minus_one_moderate(K(2) * at_most(magnitude(x), K(20)));
 }
 
 // tanh |x| = t / (t + 2), with t = expm1(2|x|) so as not to cancel. Error: 2.4 ULP at 0.12547414.
 FORMULA lane tanh_forward(lane x) {
-    lane t = expm1_of_twice(x);
+    lane t = expm1_for_tanh(x);
     return flip_sign(quotient(t, t + K(2)), x);
 }
 
@@ -69,7 +69,7 @@ FORMULA lane tanh_shrink_forward(lane x) {
 
 // (x - tanh x)' = tanh^2 x = t^2 / (t^2 + 4t + 4), with tanh's t. Error: 4.8 ULP at -0.031191472.
 FORMULA lane tanh_shrink_grad(lane x, lane g) {
-    lane t = expm1_of_twice(x);
+    lane t = expm1_for_tanh(x);
     return g * quotient(t * t, mul_add(t, t, mul_add(t, K(4), K(4))));
 }
 

@@ -27,15 +27,20 @@ FORMULA lane emit_log_softmax(row_result row, row_class c) {
     return below_max(c.x, row.max) - row.scale;
 }
 
+// The probability of the largest logit, by which every e^(x - max) is scaled.
+FORMULA lane top_probability(lane exp_sum) { return K(1) / (K(1) + exp_sum); }
+
 FORMULA void finish_softmax(row_result *row, row_stats stats, row_target target) {
     finish_log_softmax(row, stats, target);
-    row->scale = K(1) / (K(1) + exp_sum_or_nan(stats));
+    row->scale = top_probability(exp_sum_or_nan(stats));
 }
 
 FORMULA lane emit_softmax(row_result row, row_class c) { return row.scale * c.x; }
 
-// At the label, hard (p - 1) is taken as -hard ((1 - e) + exp_sum) / (1 + exp_sum), with
-// e = e^(x - max). For a confident row e is exactly 1, so the other classes' digits survive.
+// (p - 1) (1 + exp_sum) for the label, whose e^(x - max) is e. For a confident row e is exactly 1,
+// so the other classes' digits survive.
+FORMULA lane label_shortfall(lane e, lane exp_sum) { return (e - K(1)) - exp_sum; }
+
 FORMULA void finish_cross_entropy(row_result *row, row_stats stats, row_target target) {
     finish_softmax(row, stats, target);
     if (!target.emits)
@@ -44,8 +49,8 @@ FORMULA void finish_cross_entropy(row_result *row, row_stats stats, row_target t
     lane e = exp_nonpositive(at_most(below_max(stats.picked, stats.max), K(0)));
     lane smoothed = mul_add(stats.target_sum, e * inverse, -target.smoothed);
     row->scale = target.upstream * ((stats.target_sum + target.hard) * inverse);
-    row->at_label =
-        target.upstream * mul_add(-target.hard, ((K(1) - e) + stats.exp_sum) * inverse, smoothed);
+    row->at_label = target.upstream *
+                    mul_add(target.hard, label_shortfall(e, stats.exp_sum) * inverse, smoothed);
 }
 
 // finish_cross_entropy in two parts, where the label is the whole target. The loss needs finite
@@ -60,7 +65,7 @@ FORMULA row_result finish_one_label(row_stats stats, lane e, row_target target) 
     row_result row = {K(0), stats.max, K(0), target.upstream, K(0), target.counts};
     row.scale = where(row.counts, target.upstream * share, K(0));
     row.at_label =
-        where(row.counts, target.upstream * (share * ((e - K(1)) - stats.exp_sum)), K(0));
+        where(row.counts, target.upstream * (share * label_shortfall(e, stats.exp_sum)), K(0));
     return row;
 }
 

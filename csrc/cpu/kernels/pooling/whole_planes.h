@@ -5,7 +5,8 @@
 #include "cpu/kernels/pooling/blocks.h"
 #include "cpu/kernels/transpose.h"
 
-enum { PREFETCH_PLANE_BYTES = 4096 };
+// The next few planes are prefetched, or later ones if a plane has fewer keys than this.
+enum { LEAST_PREFETCHED_KEYS = 256 };
 
 // A plane's last vector overlaps the one before it.
 INLINE void scan_whole_planes(running_max found[UNROLLED_VECTORS], const key *const planes[],
@@ -17,8 +18,7 @@ INLINE void scan_whole_planes(running_max found[UNROLLED_VECTORS], const key *co
         UNROLL
         for (int line = 0; line < UNROLLED_VECTORS * VECTOR_BYTES; line += 64)
             __builtin_prefetch(
-                (const char *)(planes[0] +
-                               larger(size, PREFETCH_PLANE_BYTES / 16) * UNROLLED_VECTORS +
+                (const char *)(planes[0] + larger(size, LEAST_PREFETCHED_KEYS) * UNROLLED_VECTORS +
                                done * UNROLLED_VECTORS) +
                 line);
         int64_t at = smaller(done, size - LANES);

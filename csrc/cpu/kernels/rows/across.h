@@ -121,8 +121,9 @@ INLINE bool find_maxima(const column_tile *tile, int64_t row, int count) {
     return any_lane(equal(widest, K(INFINITY)));
 }
 
-// Unless `careful`, every maximum is finite.
-INLINE void save_exponentials(const column_tile *tile, int64_t row, int count, bool careful) {
+// Unless `max_may_be_infinite`, every maximum is finite.
+INLINE void save_exponentials(const column_tile *tile, int64_t row, int count,
+                              bool max_may_be_infinite) {
     for (int64_t c = 0; c < tile->classes; c++) {
         prefetch_rows(tile->next, row, c);
         prefetch_rows(tile->result, row, c);
@@ -131,7 +132,7 @@ INLINE void save_exponentials(const column_tile *tile, int64_t row, int count, b
         FOR_EACH_OF(count) {
             lane logit = load(x + v * LANES);
             lane max = load(tile->stats->field[STAT_max] + row + v * LANES);
-            e[v] = exp_of_rounded(careful ? below_max(logit, max) : logit - max);
+            e[v] = exp_of_rounded(max_may_be_infinite ? below_max(logit, max) : logit - max);
         }
         FOR_EACH_OF(count) store(x + tile->saved_at + v * LANES, e[v]);
     }
@@ -165,25 +166,26 @@ INLINE void sum_exponentials(const column_tile *tile, int64_t row, int count) {
     FOR_EACH_OF(count) store(tile->stats->field[STAT_exp_sum] + row + v * LANES, sums[v].sum);
 }
 
-// Returns how many rows are lean: whole multiples of ROWS_AT_ONCE, with finite maxima.
+// Returns how many rows can do without special values: a multiple of ROWS_AT_ONCE, or none if a
+// maximum is not finite.
 static int64_t find_all_maxima(const column_tile *shared, int64_t count) {
     const column_tile tile = *shared;
     bool is_special = false;
-    int64_t lean = count & -ROWS_AT_ONCE;
-    for (int64_t row = 0; row < lean; row += ROWS_AT_ONCE)
+    int64_t finite_rows = count & -ROWS_AT_ONCE;
+    for (int64_t row = 0; row < finite_rows; row += ROWS_AT_ONCE)
         is_special |= find_maxima(&tile, row, ROW_VECTORS);
-    for (int64_t row = lean; row < count; row += LANES)
+    for (int64_t row = finite_rows; row < count; row += LANES)
         find_maxima(&tile, row, 1);
-    return is_special ? 0 : lean;
+    return is_special ? 0 : finite_rows;
 }
 
-NOINLINE void measure_exponentials(const column_tile *shared, int64_t lean, int64_t count) {
+NOINLINE void measure_exponentials(const column_tile *shared, int64_t finite_rows, int64_t count) {
     const column_tile tile = *shared;
-    for (int64_t row = 0; row < lean; row += ROWS_AT_ONCE)
+    for (int64_t row = 0; row < finite_rows; row += ROWS_AT_ONCE)
         save_exponentials(&tile, row, ROW_VECTORS, false);
-    for (int64_t row = 0; row < lean; row += ROWS_AT_ONCE)
+    for (int64_t row = 0; row < finite_rows; row += ROWS_AT_ONCE)
         sum_exponentials(&tile, row, ROW_VECTORS);
-    for (int64_t row = lean; row < count; row += LANES) {
+    for (int64_t row = finite_rows; row < count; row += LANES) {
         save_exponentials(&tile, row, 1, true);
         sum_exponentials(&tile, row, 1);
     }
@@ -222,7 +224,7 @@ static void measure_across(const segment *shared, panel_stats *stats) {
         stats,
         saves_exponentials(plan) ? 0 : (real *)tile_of(plan, piece.thread, STAGING_TILE) - x};
     clear_stats(stats, piece.rows);
-    int64_t lean = row_op_has(job->op, NORMALIZES) ? find_all_maxima(&tile, count) : 0;
+    int64_t finite_rows = row_op_has(job->op, NORMALIZES) ? find_all_maxima(&tile, count) : 0;
     real *picked = stats->field[STAT_picked];
     if (job->labels && piece.whole) {
         locate_labels(piece.rows, tile.pitch);
@@ -242,7 +244,7 @@ static void measure_across(const segment *shared, panel_stats *stats) {
         }
     }
     if (row_op_has(job->op, NORMALIZES))
-        measure_exponentials(&tile, lean, count);
+        measure_exponentials(&tile, finite_rows, count);
 }
 
 // Without a dense target, for `count` vectors of rows.

@@ -7,6 +7,8 @@
 
 // From this many classes on, skipping an ignored row is worth interrupting a pass for.
 enum { SKIPPED_ROW = 256 };
+// Rows that go through a tile are prefetched a panel ahead, and at least this far.
+enum { LEAST_PREFETCH_BYTES = 16384 };
 
 INLINE saving saving_of(const row_plan *plan) {
     return saves_exponentials(plan)               ? SAVES_EXPONENTIALS
@@ -112,6 +114,23 @@ static void flush_rows(const segment *piece, const panel *rows, int64_t first) {
     emit_pending(&pass, saving_of(piece->plan));
 }
 
+// After a pass. A row whose maximum was infinite is first taken again.
+INLINE void collect_stats(exp_pass all, saving saves, panel_stats *stats) {
+    all.pending.to = NULL;
+    for (int64_t row = 0; row < all.count; row += LANES) {
+        lane max =
+            where(first_lanes((int)smaller(all.count - row, LANES)), load(all.max + row), K(0));
+        bool redoes = all.saved != all.x && any_infinite(max);
+        for (int i = 0; UNLIKELY(redoes) && i < LANES; i++) {
+            exp_pass pass = part_of_pass(all, row + i, row + i + 1);
+            if (isinf(max[i]))
+                exp_pass_for_infinite_max(&pass, saves);
+        }
+        store(stats->field[STAT_max] + row, max);
+        store(stats->field[STAT_exp_sum] + row, exp_sums_of(all.terms + row));
+    }
+}
+
 static void normalize_rows(const segment *piece, row_block x, panel_stats *stats) {
     const row_plan *plan = piece->plan;
     panel *rows = piece->rows;
@@ -135,7 +154,7 @@ static void normalize_rows(const segment *piece, row_block x, panel_stats *stats
     all.ahead_step = piece->classes * dtype_size(plan->x.whole.type);
     all.ahead = !source ? (const char *)x.first
                 : after ? source + all.ahead_step + PREFETCH_DISTANCE
-                        : source + larger(count * all.ahead_step, 16384);
+                        : source + larger(count * all.ahead_step, LEAST_PREFETCH_BYTES);
     all.max = maxima;
     all.terms = terms;
     void (*run)(const exp_pass *) = saves == SAVES_NOTHING        ? exp_pass_for_loss
@@ -161,24 +180,13 @@ static void normalize_rows(const segment *piece, row_block x, panel_stats *stats
         if (!rows->knows_max)
             maxima[first] = row_max(pass.x, pass.classes);
         if (pass.saved == pass.x && isinf(maxima[first]))
-            careful_exp_pass(&pass, saves); // it could not be redone below
+            exp_pass_for_infinite_max(&pass, saves); // it could not be redone below
         else
             run(&pass);
         rows->knows_max = end < count || after;
     }
     rows->first_max = maxima[count];
-    all.pending.to = NULL;
-    for (int64_t row = 0; row < count; row += LANES) {
-        lane max = where(first_lanes((int)smaller(count - row, LANES)), load(maxima + row), K(0));
-        bool redoes = all.saved != all.x && any_lane(equal(magnitude(max), K(INFINITY)));
-        for (int i = 0; UNLIKELY(redoes) && i < LANES; i++) {
-            exp_pass pass = part_of_pass(all, row + i, row + i + 1);
-            if (isinf(max[i]))
-                careful_exp_pass(&pass, saves);
-        }
-        store(stats->field[STAT_max] + row, max);
-        store(stats->field[STAT_exp_sum] + row, exp_sums_of(terms + row));
-    }
+    collect_stats(all, saves, stats);
     if (earlier && earlier->count > count)
         flush_rows(piece, earlier, count);
 }

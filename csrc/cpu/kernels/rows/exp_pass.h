@@ -123,7 +123,7 @@ INLINE void emit_rows_alone(exp_pass pass, saving saves) {
     }
 }
 
-// With no exponentials to hide behind.
+// For pending rows that no pass of exponentials follows.
 static void emit_pending(const exp_pass *pass, saving saves) {
     if (saves == SAVES_LOGITS)
         emit_rows_alone(*pass, SAVES_LOGITS);
@@ -150,13 +150,14 @@ INLINE lane exp_sums_of(const lane_terms terms[LANES]) {
     return sums[0] + (largest[0] - K(1)); // which is 0 if the maximum was left out
 }
 
-// Without `leaves_out_max`, the maximum's 1 is only subtracted afterwards. With `careful`, a
-// maximum may be infinite.
-INLINE void run_exp_pass(exp_pass pass, saving saves, bool leaves_out_max, bool careful) {
+// Without `leaves_out_max`, the maximum's 1 is only subtracted afterwards. With
+// `max_may_be_infinite`, a maximum may be infinite.
+INLINE void run_exp_pass(exp_pass pass, saving saves, bool leaves_out_max,
+                         bool max_may_be_infinite) {
     int64_t last = pass.classes - LANES;
-    int64_t whole_steps = careful ? 0 : pass.classes & -STEP_REALS;
+    int64_t whole_steps = max_may_be_infinite ? 0 : pass.classes & -STEP_REALS;
     mask is_new = negated(first_lanes((int)(-pass.classes & (LANES - 1))));
-#define EXPONENTIAL(x) exp_of_rounded(careful ? below_max(x, max) : (x) - max)
+#define EXPONENTIAL(x) exp_of_rounded(max_may_be_infinite ? below_max(x, max) : (x) - max)
 #define TERM(e) (leaves_out_max ? all_but_largest(e, &largest) : (e))
     for (int64_t number = 0; number < pass.count; number++) {
         const real *x = pass.x + number * pass.step;
@@ -225,6 +226,6 @@ DEFINE_EXP_PASS(exp_pass_for_softmax, SAVES_EXPONENTIALS, false, false)
 DEFINE_EXP_PASS(exp_pass_for_log_softmax, SAVES_LOGITS, true, false)
 
 // For one row whose maximum is infinite, and with nothing pending.
-NOINLINE void careful_exp_pass(const exp_pass *pass, saving saves) {
+NOINLINE void exp_pass_for_infinite_max(const exp_pass *pass, saving saves) {
     run_exp_pass(*pass, saves, true, true);
 }

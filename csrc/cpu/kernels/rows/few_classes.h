@@ -9,7 +9,7 @@
 
 // Rows are taken in blocks of which four fit in L1: the logits, the next ones, the tile and the
 // result.
-enum { SHORT_BLOCK_BYTES = 4096 };
+enum { ROW_BLOCK_BYTES = 4096 };
 
 // A vector for each class, or a whole group's worth.
 typedef lane class_vectors[FEW_CLASSES];
@@ -23,7 +23,7 @@ typedef struct {
     int64_t first, end; // of the panel's rows; x and `out` start at `first`
     row_op op;
     real mean_scale;
-} short_rows;
+} few_class_rows;
 
 // A row's last group of classes overlaps the one before it.
 #define FOR_EACH_GROUP(classes)                          \
@@ -52,7 +52,7 @@ INLINE lane at_labels(const lane values[], lane code, int classes) {
 }
 
 // Leaves x - max in the tile. NaN is passed over in a maximum; it reaches the row through the sum.
-INLINE void subtract_maxima(short_rows work, int classes) {
+INLINE void subtract_maxima(few_class_rows work, int classes) {
     for (int64_t row = work.first; row < work.end; row += LANES) {
         class_vectors x;
         load_classes(x, work.x, classes);
@@ -61,7 +61,7 @@ INLINE void subtract_maxima(short_rows work, int classes) {
         store(work.stats->field[STAT_max] + row, max);
         store(work.stats->field[STAT_picked] + row,
               at_labels(x, load(work.rows->labels.code + row), classes));
-        if (UNLIKELY(any_lane(equal(magnitude(max), K(INFINITY)))))
+        if (UNLIKELY(any_infinite(max)))
             FOR_EACH_CLASS(classes) work.tile[c] = below_max(x[c], max);
         else
             FOR_EACH_CLASS(classes) work.tile[c] = x[c] - max;
@@ -70,7 +70,7 @@ INLINE void subtract_maxima(short_rows work, int classes) {
     }
 }
 
-// Memory is idle here, so it fetches the next panel and this one's result.
+// This loop is bound by arithmetic, so it also prefetches the next block and this one's result.
 NOINLINE void exponentiate(lane *tile, int64_t vectors, const real *next, const real *result) {
     for (int64_t i = vectors; i % STEP_VECTORS; i++)
         tile[i] = K(0);
@@ -93,7 +93,7 @@ INLINE lane exp_sum_of_classes(const lane e[], int classes) {
     return mul_add(e[0], K(0), terms[0]); // a NaN there was passed over
 }
 
-INLINE void emit_short_gradient(const short_rows *work, int64_t row, row_stats stats, int classes) {
+INLINE void emit_gradients(const few_class_rows *work, int64_t row, row_stats stats, int classes) {
     class_vectors values;
     lane code = load(work->rows->labels.code + row);
     row_result result = finish_one_label(stats, at_labels(work->tile, code, classes),
@@ -107,10 +107,10 @@ INLINE void emit_short_gradient(const short_rows *work, int64_t row, row_stats s
     store_classes(work->out, values, classes);
 }
 
-INLINE void emit_short_softmax(const short_rows *work, row_stats stats, int classes) {
+INLINE void emit_softmaxes(const few_class_rows *work, row_stats stats, int classes) {
     class_vectors values;
     if (work->op == ROW_SOFTMAX) {
-        row_result result = {.scale = K(1) / (K(1) + stats.exp_sum)};
+        row_result result = {.scale = top_probability(stats.exp_sum)};
         FOR_EACH_CLASS(classes) values[c] = emit_softmax(result, (row_class){work->tile[c]});
     } else {
         row_result result = {.max = stats.max, .scale = log1p_finite(stats.exp_sum)};
@@ -120,7 +120,7 @@ INLINE void emit_short_softmax(const short_rows *work, row_stats stats, int clas
     store_classes(work->out, values, classes);
 }
 
-INLINE void sum_and_emit(short_rows work, int classes) {
+INLINE void sum_and_emit(few_class_rows work, int classes) {
     for (int64_t row = work.first; row < work.end;
          row += LANES, work.tile += classes, work.x += LANES * classes) {
         row_stats stats = {.max = load(work.stats->field[STAT_max] + row),
@@ -128,30 +128,30 @@ INLINE void sum_and_emit(short_rows work, int classes) {
         store(work.stats->field[STAT_exp_sum] + row, stats.exp_sum);
         if (!work.out)
             continue;
-        if (UNLIKELY(any_lane(equal(magnitude(stats.max), K(INFINITY)))))
+        if (UNLIKELY(any_infinite(stats.max)))
             stats.exp_sum = exp_sum_or_nan(stats);
         if (work.op == ROW_CROSS_ENTROPY)
-            emit_short_gradient(&work, row, stats, classes);
+            emit_gradients(&work, row, stats, classes);
         else
-            emit_short_softmax(&work, stats, classes);
+            emit_softmaxes(&work, stats, classes);
         work.out += LANES * classes;
     }
 }
 
 // clang-format off
 #define CLASS_COUNTS(X) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16)
-#define DEFINE_SHORT_ROWS(classes) \
-    static void subtract_maxima_##classes(const short_rows *work) { subtract_maxima(*work, classes); } \
-    static void sum_and_emit_##classes(const short_rows *work) { sum_and_emit(*work, classes); }
-#define LIST_SHORT_ROWS(classes) [classes] = {subtract_maxima_##classes, sum_and_emit_##classes},
+#define DEFINE_LOOPS(classes) \
+    static void subtract_maxima_##classes(const few_class_rows *work) { subtract_maxima(*work, classes); } \
+    static void sum_and_emit_##classes(const few_class_rows *work) { sum_and_emit(*work, classes); }
+#define LIST_LOOPS(classes) [classes] = {subtract_maxima_##classes, sum_and_emit_##classes},
 // clang-format on
-CLASS_COUNTS(DEFINE_SHORT_ROWS)
+CLASS_COUNTS(DEFINE_LOOPS)
 
-static void run_short_rows(short_rows work, int classes) {
+static void run_few_class_rows(few_class_rows work, int classes) {
     static const struct {
-        void (*before)(const short_rows *), (*after)(const short_rows *);
-    } loops[FEW_CLASSES + 1] = {CLASS_COUNTS(LIST_SHORT_ROWS)};
-    int64_t at_once = round_up(SHORT_BLOCK_BYTES / (int64_t)sizeof(real) / classes, LANES);
+        void (*before)(const few_class_rows *), (*after)(const few_class_rows *);
+    } loops[FEW_CLASSES + 1] = {CLASS_COUNTS(LIST_LOOPS)};
+    int64_t at_once = round_up(ROW_BLOCK_BYTES / (int64_t)sizeof(real) / classes, LANES);
     for (int64_t end = work.end; work.first < end; work.first = work.end) {
         work.end = smaller(work.first + at_once, end);
         int64_t size = round_up(work.end - work.first, LANES) * classes;
@@ -165,7 +165,7 @@ static void run_short_rows(short_rows work, int classes) {
 
 // A row of less than a group is read and written with a little of the next, and so is the last of
 // a partial vector. Where that could do harm, rows go through tiles.
-static void measure_and_emit_short(const segment *piece, panel_stats *stats) {
+static void measure_and_emit_few_classes(const segment *piece, panel_stats *stats) {
     const row_plan *plan = piece->plan;
     const row_job *job = plan->job;
     int classes = (int)plan->classes;
@@ -174,12 +174,12 @@ static void measure_and_emit_short(const segment *piece, panel_stats *stats) {
     bool overruns = classes < GROUP_LANES;
     real *x = reals_in_place(&plan->x.whole, start, count * classes);
     real *out = job->emitted ? reals_in_place(&plan->emitted.whole, start, count * classes) : NULL;
-    short_rows work = {x,           out,     tile_of(plan, piece->thread, TARGET_TILE),
-                       piece->rows, stats,   0,
-                       0,           job->op, mean_scale(job)[0]};
+    few_class_rows work = {x,           out,     tile_of(plan, piece->thread, TARGET_TILE),
+                           piece->rows, stats,   0,
+                           0,           job->op, mean_scale(job)[0]};
     if (x && (out || !job->emitted) && !(overruns && x == out))
         work.end = (count - overruns) & -LANES;
-    run_short_rows(work, classes);
+    run_few_class_rows(work, classes);
     if (work.end == count)
         return;
     work.first = work.end;
@@ -187,11 +187,12 @@ static void measure_and_emit_short(const segment *piece, panel_stats *stats) {
     start += work.first * classes;
     int64_t size = (count - work.first) * classes;
     real *staged = tile_of(plan, piece->thread, X_TILE);
-    memset(staged + size, 0, (size_t)(LANES * classes + GROUP_LANES) * sizeof(real));
+    int64_t read = round_up(count - work.first, LANES) * classes + GROUP_LANES;
+    memset(staged + size, 0, (size_t)(read - size) * sizeof(real));
     read_reals(plan->kernels, (char *)staged, &plan->x.whole, start, size);
     work.x = staged;
     work.out = job->emitted ? tile_of(plan, piece->thread, STAGING_TILE) : NULL;
-    run_short_rows(work, classes);
+    run_few_class_rows(work, classes);
     if (job->emitted)
         write_reals(plan->kernels, &plan->emitted.whole, start, size, (char *)work.out);
 }

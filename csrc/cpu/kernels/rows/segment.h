@@ -1,7 +1,7 @@
 // One segment of one panel, which is what a schedule measures or emits at a time.
 #pragma once
 
-#include "cpu/kernels/rows/panel.h"
+#include "cpu/kernels/rows/finish.h"
 #include "cpu/kernels/rows/strips.h"
 
 typedef struct {

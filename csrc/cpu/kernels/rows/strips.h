@@ -16,6 +16,8 @@ INLINE void prefetch_lines(const void *from, int64_t distance) {
         __builtin_prefetch((const char *)from + distance + line);
 }
 
+INLINE bool any_infinite(lane x) { return any_lane(equal(magnitude(x), K(INFINITY))); }
+
 typedef struct {
     const real *x, *target, *weights; // the last two may be NULL
     real *out;
