@@ -150,7 +150,7 @@ static void normalize_rows(const segment *piece, row_block x, panel_stats *stats
     all.count = count;
     all.x = x.first;
     all.step = x.step;
-    all.after = after ? after : row_of(x, count - 1);
+    all.after = after;
     all.ahead_step = piece->classes * dtype_size(plan->x.whole.type);
     all.ahead = !source ? (const char *)x.first
                 : after ? source + all.ahead_step + PREFETCH_DISTANCE
@@ -265,6 +265,21 @@ static void prepare_plain_gradient(const segment *piece) {
         saved.first[row * saved.step + label_or_first(rows, row)] = rows->at_label[row];
 }
 
+// A long row that has to be converted goes a piece at a time, which stays in L1 in between.
+static void emit_in_pieces(const segment *piece, row_block tile) {
+    const row_plan *plan = piece->plan;
+    enum { PIECE_CLASSES = TILE_BYTES / sizeof(real) };
+    exp_pass pass = pass_emitting(piece, piece->rows, tile);
+    for (int64_t done = 0; done < piece->classes; done += pass.classes) {
+        int64_t left = piece->classes - done;
+        pass.classes = left < 2 * PIECE_CLASSES ? left : PIECE_CLASSES;
+        emit_pending(&pass, saving_of(plan));
+        write_reals(plan->kernels, &plan->emitted.whole, row_start(piece, 0) + done, pass.classes,
+                    (char *)tile.first);
+        pass.saved += pass.classes;
+    }
+}
+
 static void emit_along(const segment *piece) {
     const row_plan *plan = piece->plan;
     panel *rows = piece->rows;
@@ -279,6 +294,10 @@ static void emit_along(const segment *piece) {
                 rows->scale[row] = 1;
         }
         rows->pending = own;
+        return;
+    }
+    if (plan->plain && rows->count == 1) {
+        emit_in_pieces(piece, tile);
         return;
     }
     if (plan->plain) {

@@ -29,7 +29,7 @@ typedef struct {
     int64_t count, classes;
     const real *x;
     int64_t step;
-    const real *after; // the row whose maximum is found last
+    const real *after; // the row whose maximum is found last; may be NULL
     real *saved;       // holds the pending rows, or is x itself
     int64_t pitch;
     pending_rows pending;
@@ -150,10 +150,9 @@ INLINE lane exp_sums_of(const lane_terms terms[LANES]) {
     return sums[0] + (largest[0] - K(1)); // which is 0 if the maximum was left out
 }
 
-// Without `leaves_out_max`, the maximum's 1 is only subtracted afterwards. With
-// `max_may_be_infinite`, a maximum may be infinite.
-INLINE void run_exp_pass(exp_pass pass, saving saves, bool leaves_out_max,
-                         bool max_may_be_infinite) {
+// Without `leaves_out_max`, the maximum's 1 is only subtracted afterwards.
+INLINE void run_exp_pass(exp_pass pass, saving saves, bool leaves_out_max, bool max_may_be_infinite,
+                         bool finds_next_max) {
     int64_t last = pass.classes - LANES;
     int64_t whole_steps = max_may_be_infinite ? 0 : pass.classes & -STEP_REALS;
     mask is_new = negated(first_lanes((int)(-pass.classes & (LANES - 1))));
@@ -161,7 +160,7 @@ INLINE void run_exp_pass(exp_pass pass, saving saves, bool leaves_out_max,
 #define TERM(e) (leaves_out_max ? all_but_largest(e, &largest) : (e))
     for (int64_t number = 0; number < pass.count; number++) {
         const real *x = pass.x + number * pass.step;
-        const real *next = number + 1 < pass.count ? x + pass.step : pass.after;
+        const real *next = number + 1 < pass.count ? x + pass.step : pass.after ? pass.after : x;
         const char *ahead = pass.ahead + number * pass.ahead_step;
         real *saved = pass.saved + number * pass.pitch;
         pending_row pending = {.end = 0};
@@ -182,7 +181,8 @@ INLINE void run_exp_pass(exp_pass pass, saving saves, bool leaves_out_max,
             }
             if (saves && c < pending.end)
                 emit_pending_step(&pending, saves, pass.pending.streams, c);
-            next_max = max_of_step(next + c, next_max);
+            if (finds_next_max)
+                next_max = max_of_step(next + c, next_max);
             lane e[STEP_VECTORS];
             FOR_EACH_IN_STEP e[v] = EXPONENTIAL(load(x + c + v * LANES));
             FOR_EACH_IN_STEP {
@@ -218,14 +218,19 @@ INLINE void run_exp_pass(exp_pass pass, saving saves, bool leaves_out_max,
 }
 
 // Each is a function of its own, so that it has the registers to itself.
-#define DEFINE_EXP_PASS(name, ...) \
-    NOINLINE void name(const exp_pass *pass) { run_exp_pass(*pass, __VA_ARGS__); }
-DEFINE_EXP_PASS(exp_pass_for_loss, SAVES_NOTHING, true, false)
-DEFINE_EXP_PASS(exp_pass_for_gradient, SAVES_EXPONENTIALS, true, false)
-DEFINE_EXP_PASS(exp_pass_for_softmax, SAVES_EXPONENTIALS, false, false)
-DEFINE_EXP_PASS(exp_pass_for_log_softmax, SAVES_LOGITS, true, false)
+#define DEFINE_EXP_PASS(name, ...)                          \
+    NOINLINE void name(const exp_pass *pass) {              \
+        if (pass->after || pass->count > 1)                 \
+            run_exp_pass(*pass, __VA_ARGS__, false, true);  \
+        else                                                \
+            run_exp_pass(*pass, __VA_ARGS__, false, false); \
+    }
+DEFINE_EXP_PASS(exp_pass_for_loss, SAVES_NOTHING, true)
+DEFINE_EXP_PASS(exp_pass_for_gradient, SAVES_EXPONENTIALS, true)
+DEFINE_EXP_PASS(exp_pass_for_softmax, SAVES_EXPONENTIALS, false)
+DEFINE_EXP_PASS(exp_pass_for_log_softmax, SAVES_LOGITS, true)
 
 // For one row whose maximum is infinite, and with nothing pending.
 NOINLINE void exp_pass_for_infinite_max(const exp_pass *pass, saving saves) {
-    run_exp_pass(*pass, saves, true, true);
+    run_exp_pass(*pass, saves, true, true, true);
 }
