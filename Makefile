@@ -4,15 +4,15 @@ VENV ?= .venv
 RUN := $(VENV)/bin/python
 
 .PHONY: build demo test test-peers gpu-check package-check cross-check accuracy bench
-.PHONY: fault-check
+.PHONY: fault-check gpu-budget
 .PHONY: stress sanitize lint format clean gpu-rehearsal cuda12-check oldest-check oldest-torch-check
 
 # Kernels that cannot run here would take most of a build's time.
 demo test test-peers stress sanitize accuracy bench: export PYLOSSOPS_NATIVE ?= 1
-oldest-check oldest-torch-check fault-check gpu-check gpu-rehearsal: export PYLOSSOPS_NATIVE ?= 1
+oldest-check oldest-torch-check fault-check gpu-budget gpu-check gpu-rehearsal: export PYLOSSOPS_NATIVE ?= 1
 ifeq ($(shell nvidia-smi -L 2>/dev/null | grep '^GPU '),)
 demo test test-peers stress sanitize accuracy bench lint format: export PYLOSSOPS_CUDA ?= 0
-oldest-check oldest-torch-check fault-check cuda12-check package-check cross-check: export PYLOSSOPS_CUDA ?= 0
+oldest-check oldest-torch-check fault-check gpu-budget cuda12-check package-check cross-check: export PYLOSSOPS_CUDA ?= 0
 endif
 
 # pip compiles no module here, so Python must be free to cache those that are used.
@@ -56,6 +56,11 @@ package-check: $(VENV)/has-package
 
 cross-check: $(VENV)/has-package
 	$(RUN) -m tools.check_cross $(CROSS_CHECK_ARGS)
+
+# It compiles the kernels for an H100 itself, and needs no GPU.
+gpu-budget: $(VENV)/has-gpu-budget
+	$(REBUILD)
+	$(RUN) -m tools.gpu_budget $(GPU_BUDGET_ARGS)
 
 # The one target without a venv: it uses the packages that $(PYTHON) already has.
 gpu-check:

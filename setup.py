@@ -63,7 +63,7 @@ class Unit:
         target = self.folder(directory) / "unit.o"
         rules, record = target.with_suffix(".d"), target.with_suffix(".command")
         command = [*self.command, "-MD", "-MF", str(rules), "-c", str(self.source)]
-        if "--keep" in command:  # nvcc's intermediate files, for tools/check_ptx.py
+        if "--keep" in command:  # nvcc's intermediate files, for build_kept_kernels
             command.append(f"--keep-dir={target.parent}")
         if not is_fresh(target, command):
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -214,10 +214,21 @@ def gpu_units(compiler: list[str]) -> list[Unit]:
     units = [
         Unit(source, f"cuda_{bits}", [*compiler, f"-DREAL_BITS={bits}"])
         for source in sorted(SOURCES.glob("cuda/kernels/*.cu"))
-        for bits in (32, 64)
+        for bits in ((32,) if source.name == "half_sums.cu" else (32, 64))
     ]
     units += [Unit(source, "cuda", compiler) for source in sorted(SOURCES.glob("cuda/*.cu"))]
     return units + [unit for unit in cpu_units() if unit.source.parent.name == "core"]
+
+
+def build_kept_kernels() -> list[Unit]:
+    """Compiles cuda/kernels/, and leaves the PTX and machine code beside each object."""
+    if not (nvcc := find_nvcc()):
+        raise CompileError("nvcc was not found")
+    command = nvcc_command(nvcc)
+    units = gpu_units(command if "--keep" in command else [*command, "--keep"])
+    units = [unit for unit in units if "kernels" in unit.source.parts]
+    build_all(units, OBJECTS)
+    return units
 
 
 def build_cuda_library(nvcc: str, library: Path, directory: Path) -> None:

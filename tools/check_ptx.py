@@ -1,6 +1,6 @@
 """Reads the kernels' PTX for what only a GPU could otherwise show:
 dense kernels move 16 bytes at a time, no array has fallen out of registers, and float32 kernels do
-no stray float64 arithmetic. Functions that kernels call for rare lanes are not read.
+no stray float64 arithmetic. Functions that kernels call, as to divide a sum, are not read.
 """
 
 import re
@@ -9,11 +9,10 @@ import sys
 import setup
 
 VECTOR_LOAD = re.compile(r"ld\.global\S*\.(v4\.[a-z]32|v2\.[a-z]64)")
+VECTOR_KERNELS = re.compile("map_dense|packed_share|run_tiled_rows")
 # Sums and counts are added in float64 on purpose. A constant that escaped K() would multiply.
 STRAY_FLOAT64 = re.compile(r"\b(mul|fma|div|sqrt|rcp)(\.\w+)*\.f64")
 FLOATING_ATOMIC = re.compile(r"\b(atom|red)\.\S*\.b?f(16|32|64)")
-VECTOR_KERNELS = ("map_dense", "run_rowsI[df]", r"run_rowsI\d+b?float16")
-DIVIDES_SUMS = ("merge_parts",)
 ADDS_IN_ANY_ORDER = "scatter_gradients"
 
 
@@ -22,10 +21,9 @@ def faults_in(ptx: str, is_float32: bool) -> list[str]:
     kernels = [text.partition("\n.func")[0] for text in ptx.split(".entry ")[1:]]
     for kernel in kernels:
         name = kernel.partition("(")[0]
-        if any(re.search(p, name) for p in VECTOR_KERNELS) and not VECTOR_LOAD.search(kernel):
+        if VECTOR_KERNELS.search(name) and not VECTOR_LOAD.search(kernel):
             faults.append(f"{name}: no 16-byte load")
-        stray = is_float32 and STRAY_FLOAT64.search(kernel)
-        if stray and not any(part in name for part in DIVIDES_SUMS):
+        if stray := is_float32 and STRAY_FLOAT64.search(kernel):
             faults.append(f"{name}: {stray[0]}")
         if "__local_depot" in kernel:
             faults.append(f"{name}: local memory")
@@ -41,14 +39,7 @@ def check(unit: setup.Unit) -> list[str]:
 
 
 def main() -> str | None:
-    nvcc = setup.find_nvcc()
-    if not nvcc:
-        return "nvcc was not found"
-    command = setup.nvcc_command(nvcc)
-    units = setup.gpu_units(command if "--keep" in command else [*command, "--keep"])
-    units = [unit for unit in units if "kernels" in unit.source.parts]
-    setup.build_all(units, setup.OBJECTS)
-    return "\n".join(fault for unit in units for fault in check(unit)) or None
+    return "\n".join(fault for unit in setup.build_kept_kernels() for fault in check(unit)) or None
 
 
 if __name__ == "__main__":

@@ -64,13 +64,19 @@ FAULTS = {
     "a pooling index one past the plane": Fault(
         "ops/pooling.c", "{plane_size(input_of(c))}", "{plane_size(input_of(c)) + 1}", "pooling"),
     "a missing barrier after the block's partial sums": Fault(
-        "cuda/reduce.cuh", "value;\n    __syncthreads();", "value;", "rows"),
+        "cuda/reduce.cuh", "WARP] = value;\n    __syncthreads();", "WARP] = value;", "rows"),
     "a missing barrier before a row is overwritten": Fault(
-        "cuda/kernels/rows.cu",
-        "if (plan.team > WARP)\n            __syncthreads();\n        else\n",
-        "if (plan.team <= WARP)\n", "rows"),
+        "cuda/rows/along.cuh", "row.synchronize(); ", "", "rows"),
     "every block of a split row picks the label": Fault(
-        "cuda/kernels/rows.cu", " && row.first_pack < plan.team", "", "rows"),
+        "cuda/rows/along.cuh", "part ? (int64_t)NO_LABEL : ", "", "rows"),
+    "a tile that is read before all of it has arrived": Fault(
+        "cuda/rows/across.cuh", "copies();\n        __syncthreads();", "copies();",
+        "cuda/test_row_schedules.py"),
+    "a grid's step that ignores the weights' cycle": Fault(
+        "cuda/map/passes.cuh", "cycle / std::gcd(cycle, pack_size)", "pack_size / pack_size",
+        "cuda/test_dense_kernels.py"),
+    "a counter of arrivals that is never zeroed": Fault(
+        "cuda/totals.cuh", "*plan.arrivals = 0;", "", "cuda/test_dense_kernels.py"),
     "a correcting pass that is always skipped": Fault(
         "cuda/totals.cuh", "count == (double)plan.guess", "true", "pointwise"),
 }

@@ -17,6 +17,7 @@ typedef struct {
     int device;
     void *stream;
     failure *failed;
+    unsigned *arrivals; // in a GPU's scratch memory, once it is zeroed: see cuda/totals.cuh
     int scratch_count;
     void *scratch[MAX_SCRATCH_BLOCKS];
 } context;
@@ -45,6 +46,7 @@ static inline void start_context(context *ctx, const backend *table, int device,
     ctx->device = device;
     ctx->stream = stream;
     ctx->failed = failed;
+    ctx->arrivals = NULL;
     ctx->scratch_count = 0;
 }
 

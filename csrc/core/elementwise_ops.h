@@ -11,6 +11,7 @@
 enum { MAX_INPUTS = 6, MAX_ATTRIBUTES = 6, MAX_OUTPUTS = 4 };
 
 #define HAS(form, trait) (((int)(form) & (trait)) != 0)
+#define WEIGHTS_OF(form) (HAS(form, TAKES_WEIGHT) + HAS(form, TAKES_SECOND_WEIGHT))
 #define OUTPUTS_OF(form) \
     (HAS(form, GIVES_LOSS) + HAS(form, GIVES_GRAD) + HAS(form, GIVES_HESS) + HAS(form, GIVES_COUNT))
 
@@ -22,9 +23,8 @@ enum { MAX_INPUTS = 6, MAX_ATTRIBUTES = 6, MAX_OUTPUTS = 4 };
     ELEMENTWISE_OP(name, arrays, attributes, outputs, false)
 #define CHECK_OP(rule, ...) ELEMENTWISE_OP(check_##rule, 3, LOSS_OPTIONS, 2, true)
 #define LOSS_OPS(name, rule, arrays, options, FORMS) FORMS(LOSS_OP, name, arrays, options)
-#define LOSS_OP(form, name, arrays, options)                                                \
-    ELEMENTWISE_OP(name##_##form,                                                           \
-                   2 + (arrays) + 2 * HAS(form, TAKES_WEIGHTS) + HAS(form, TAKES_UPSTREAM), \
+#define LOSS_OP(form, name, arrays, options)                                                   \
+    ELEMENTWISE_OP(name##_##form, 2 + (arrays) + WEIGHTS_OF(form) + HAS(form, TAKES_UPSTREAM), \
                    LOSS_OPTIONS + (options), OUTPUTS_OF(form), HAS(form, GIVES_COUNT))
 
 #define ELEMENTWISE_OP(name, arrays, attributes, ...)                           \

@@ -52,7 +52,7 @@ bool ignores_a_valid_target(const loss_job *job) {
 // The cheapest form that can do the job.
 static loss_form form_for(const loss_job *job, bool is_guess) {
     bool weighted = job->has_weight || job->has_sample_weight;
-    if (job->hess)
+    if (job->hess || (job->has_weight && job->has_sample_weight))
         return WEIGHTED_HESS;
     if (!job->losses && !job->sum)
         return GRAD_ALONE;
@@ -78,10 +78,10 @@ map_job loss_pass(const loss_job *job, bool is_guess) {
     *input++ = job->target;
     if (losses[job->formula].arrays)
         *input++ = job->extra;
-    if (HAS(form, TAKES_WEIGHTS)) {
+    if (HAS(form, TAKES_SECOND_WEIGHT) || job->has_weight)
         *input++ = job->weight;
+    if (HAS(form, TAKES_SECOND_WEIGHT) || (HAS(form, TAKES_WEIGHT) && !job->has_weight))
         *input++ = job->sample_weight;
-    }
     *input = job->upstream;
 
     const view **output = pass.outputs;

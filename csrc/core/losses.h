@@ -24,10 +24,11 @@ enum {
     GIVES_LOSS = 1,
     GIVES_GRAD = 2,
     GIVES_HESS = 4,
-    GIVES_COUNT = 8,     // 1 for an ordinary element, 0 for an ignored one and NaN for a bad one
-    TAKES_WEIGHTS = 16,  // weight and sample_weight
-    TAKES_UPSTREAM = 32, // out_grad
-    GUESSES = 64,        // ignores and checks nothing, but counts only the valid targets
+    GIVES_COUNT = 8,          // 1 for an ordinary element, 0 for an ignored one, NaN for a bad one
+    TAKES_WEIGHT = 16,        // weight or sample_weight
+    TAKES_SECOND_WEIGHT = 32, // both of them
+    TAKES_UPSTREAM = 64,      // out_grad
+    GUESSES = 128,            // ignores and checks nothing, but counts only the valid targets
 };
 
 typedef enum {
@@ -36,9 +37,9 @@ typedef enum {
     GRAD_ALONE = GIVES_GRAD | GIVES_COUNT | TAKES_UPSTREAM,
     LOSS_AND_GRAD = LOSS_ALONE | GIVES_GRAD,
     GUESSED_GRAD = LOSS_AND_GRAD | GUESSES,
-    WEIGHTED_LOSS = LOSS_ALONE | TAKES_WEIGHTS,
+    WEIGHTED_LOSS = LOSS_ALONE | TAKES_WEIGHT,
     WEIGHTED_GRAD = WEIGHTED_LOSS | GIVES_GRAD | TAKES_UPSTREAM,
-    WEIGHTED_HESS = WEIGHTED_GRAD | GIVES_HESS,
+    WEIGHTED_HESS = WEIGHTED_GRAD | GIVES_HESS | TAKES_SECOND_WEIGHT,
 } loss_form;
 
 // clang-format off

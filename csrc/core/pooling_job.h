@@ -57,6 +57,6 @@ INLINE int64_t pooling_rank(uint64_t bits, dtype type) {
                        : type == DT_FLOAT32 ? 0x7f800000
                        : type == DT_FLOAT16 ? 0x7c00
                                             : 0x7f80;
-    int64_t size = (int64_t)(bits & (sign - 1));
-    return size > infinity ? infinity + 1 : bits & sign ? -size : size;
+    int64_t size = smaller((int64_t)(bits & (sign - 1)), infinity + 1);
+    return (bits ^ sign) <= (uint64_t)infinity ? -size : size;
 }

@@ -13,14 +13,34 @@ bool check(failure *failed, cudaError_t status, const char *doing) {
                 cudaGetErrorName(status));
 }
 
+static bool ask(context *ctx, int *value, cudaDeviceAttr attribute) {
+    return check(ctx->failed, cudaDeviceGetAttribute(value, attribute, ctx->device),
+                 "describing a GPU");
+}
+
+int count_multiprocessors(context *ctx) {
+    int count = 0;
+    return ask(ctx, &count, cudaDevAttrMultiProcessorCount) ? count : 0;
+}
+
 int64_t grid_for(context *ctx, int64_t items, int blocks_per_multiprocessor) {
-    int multiprocessors = 0;
-    cudaError_t status =
-        cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, ctx->device);
-    if (!check(ctx->failed, status, "asking for the GPU's size"))
-        return 0;
-    int64_t most = (int64_t)multiprocessors * blocks_per_multiprocessor;
-    return larger(1, smaller(divide_up(items, BLOCK), most));
+    int64_t most = (int64_t)count_multiprocessors(ctx) * blocks_per_multiprocessor;
+    return smaller(larger(1, divide_up(items, BLOCK)), most);
+}
+
+bool allow_shared_memory(context *ctx, const void *kernel, int64_t *bytes) {
+    int most = 0;
+    return ask(ctx, &most, cudaDevAttrMaxSharedMemoryPerBlockOptin) &&
+           on_device(ctx, "asking for shared memory", [&](cudaStream_t) {
+               cudaFuncAttributes declared = {};
+               cudaError_t status = cudaFuncGetAttributes(&declared, kernel);
+               *bytes = most - (int64_t)declared.sharedSizeBytes;
+               // Always all of it, as another thread may be about to launch the same kernel.
+               return status != cudaSuccess
+                          ? status
+                          : cudaFuncSetAttribute(
+                                kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)*bytes);
+           });
 }
 
 // Devices
@@ -67,7 +87,7 @@ static bool check_loading(context *ctx, int arch) {
     cudaError_t status = cudaSuccess;
     bool loaded = on_device(ctx, "loading a kernel", [&](cudaStream_t) {
         cudaFuncAttributes unused;
-        return status = cudaFuncGetAttributes(&unused, do_nothing);
+        return status = cudaFuncGetAttributes(&unused, (const void *)do_nothing);
     });
     if (status != cudaErrorNoKernelImageForDevice && status != cudaErrorInvalidDeviceFunction &&
         status != cudaErrorUnsupportedPtxVersion && status != cudaErrorJitCompilationDisabled)
@@ -82,14 +102,11 @@ static bool check_device(context *ctx) {
     static std::atomic<bool> usable[MAX_DEVICES];
     if (usable[ctx->device])
         return true;
-    auto ask = [&](int *value, cudaDeviceAttr attribute) {
-        return check(ctx->failed, cudaDeviceGetAttribute(value, attribute, ctx->device),
-                     "describing a GPU");
-    };
     int has_pools = 0, major = 0, minor = 0, mode = 0;
-    if (!ask(&has_pools, cudaDevAttrMemoryPoolsSupported) || !ask(&mode, cudaDevAttrComputeMode) ||
-        !ask(&major, cudaDevAttrComputeCapabilityMajor) ||
-        !ask(&minor, cudaDevAttrComputeCapabilityMinor))
+    if (!ask(ctx, &has_pools, cudaDevAttrMemoryPoolsSupported) ||
+        !ask(ctx, &mode, cudaDevAttrComputeMode) ||
+        !ask(ctx, &major, cudaDevAttrComputeCapabilityMajor) ||
+        !ask(ctx, &minor, cudaDevAttrComputeCapabilityMinor))
         return false;
     if (!has_pools)
         return fail(ctx->failed, CUDA_ERROR,
@@ -157,6 +174,7 @@ static void *allocate(context *ctx, int64_t bytes) {
     if (!check_device(ctx))
         return nullptr;
     void *memory = nullptr;
+    bytes = round_up(larger(bytes, 1), PACK_BYTES); // see load_pack
     bool done = on_device(ctx, "allocating GPU memory", [&](cudaStream_t stream) {
         cudaMemPool_t *pool = &pools[ctx->device];
         pthread_mutex_lock(&pools_lock);
@@ -164,7 +182,7 @@ static void *allocate(context *ctx, int64_t bytes) {
         pthread_mutex_unlock(&pools_lock);
         return status != cudaSuccess
                    ? status
-                   : cudaMallocFromPoolAsync(&memory, (size_t)larger(bytes, 1), *pool, stream);
+                   : cudaMallocFromPoolAsync(&memory, (size_t)bytes, *pool, stream);
     });
     return done ? memory : nullptr;
 }
@@ -200,6 +218,7 @@ void *cuda_scratch(context *ctx, int64_t bytes) {
 
 static bool finish(context *ctx) {
     bool fine = true;
+    ctx->arrivals = nullptr;
     while (ctx->scratch_count > 0)
         fine &= release(ctx, ctx->scratch[--ctx->scratch_count], false);
     return fine;

@@ -1,4 +1,4 @@
-// Loads and stores of any dtype as `real`: one element, or a pack of them in one instruction.
+// Loads and stores of one element of any dtype, as `real`.
 #pragma once
 
 #include "cuda/runtime.cuh"
@@ -15,8 +15,12 @@ struct float16 {
 struct bfloat16 {
     uint16_t bits;
 };
+struct boolean {
+    uint8_t bits;
+};
 
 template <class T> DEVICE real widened(T value) { return (real)value; }
+DEVICE real widened(boolean value) { return value.bits != 0; }
 DEVICE real widened(bfloat16 value) { return from_bfloat16(value.bits); }
 DEVICE void narrow_into(real *to, real value) { *to = value; }
 
@@ -29,9 +33,9 @@ DEVICE real widened(float16 value) { return from_float16(value.bits); }
 #if REAL_BITS == 32 && defined(__CUDACC__)
 DEVICE void narrow_into(float16 *to, real x) { to->bits = __half_as_ushort(__float2half_rn(x)); }
 DEVICE void narrow_into(bfloat16 *to, real x) {
-    // Older CUDA 12 has __bfloat16_as_ushort only for sm_80 and later.
-    auto rounded = __float2bfloat16_rn(x);
-    memcpy(&to->bits, &rounded, sizeof to->bits);
+    // Older CUDA 12 has __bfloat16_as_ushort only for sm_80 and later. A memcpy would store single
+    // bytes, for which ptxas 13.0 converts the value where it should copy the bits.
+    to->bits = __nv_bfloat16_raw(__float2bfloat16_rn(x)).x;
 }
 #elif REAL_BITS == 32
 DEVICE void narrow_into(float16 *to, real x) { to->bits = to_float16(x); }
@@ -45,15 +49,28 @@ DEVICE void narrow_into(bfloat16 *to, real x) { to->bits = to_bfloat16(x); }
 #define STORAGE_TYPES(X) X(DT_FLOAT64, double)
 #endif
 
-DEVICE real load_element(const char *from, dtype type) {
+OUT_OF_LINE real load_converted(const char *from, dtype type) {
     switch (type) {
 #define LOAD_CASE(id, c_type, name) \
     case id: return widened(*(const c_type *)from);
         NATIVE_DTYPES(LOAD_CASE)
     case DT_FLOAT16: return widened(*(const float16 *)from);
     case DT_BFLOAT16: return widened(*(const bfloat16 *)from);
-    default: return *from != 0;
+    default: return widened(*(const boolean *)from);
     }
+}
+
+DEVICE real load_element(const char *from, dtype type) {
+    return type == REAL_DTYPE ? *(const real *)from : load_converted(from, type);
+}
+
+OUT_OF_LINE int64_t converted_class(const char *label, dtype type, label_rules rules) {
+    return class_of(label, type, rules);
+}
+
+DEVICE int64_t read_class(const char *label, dtype type, label_rules rules) {
+    return type == DT_INT64 ? class_of_integer(*(const int64_t *)label, rules)
+                            : converted_class(label, type, rules);
 }
 
 DEVICE void store_element(char *to, dtype type, real value) {
@@ -61,31 +78,4 @@ DEVICE void store_element(char *to, dtype type, real value) {
     if (type == id)       \
         narrow_into((T *)to, value);
     STORAGE_TYPES(STORE_CASE)
-}
-
-enum { PACK_BYTES = 16 };
-
-// The alignment is what makes the compiler move it in 16-byte pieces.
-template <class T, int N>
-struct alignas(N * sizeof(T) < PACK_BYTES ? N * sizeof(T) : (size_t)PACK_BYTES) pack {
-    T element[N];
-};
-
-template <class T, int N> DEVICE pack<T, N> load_pack(const char *array, int64_t index) {
-    return *(const pack<T, N> *)((const T *)array + index);
-}
-
-template <class T, int N> DEVICE void widen_pack(const pack<T, N> &loaded, real (&values)[N]) {
-    UNROLL
-    for (int i = 0; i < N; i++)
-        values[i] = widened(loaded.element[i]);
-}
-
-template <class T, int N>
-DEVICE void store_pack(char *array, int64_t index, const real (&values)[N]) {
-    pack<T, N> narrowed;
-    UNROLL
-    for (int i = 0; i < N; i++)
-        narrow_into(&narrowed.element[i], values[i]);
-    *(pack<T, N> *)((T *)array + index) = narrowed;
 }

@@ -17,7 +17,7 @@ template <int OPERANDS> struct layout {
 template <int OPERANDS>
 bool plan_layout(context *ctx, layout<OPERANDS> *joint, const view *const arrays[],
                  const view *target, const int order[], int count) {
-    joint->ndim = 0;
+    *joint = {};
     for (int i = 0; i < count && view_size(target) > 0; i++) {
         int64_t size = target->shape[order[i]];
         if (size == 1)
@@ -43,6 +43,35 @@ DEVICE int64_t divide_index(int64_t index, int64_t size) {
     return (index | size) >> 32 ? index / size : (uint32_t)index / (uint32_t)size;
 }
 
+// Divides numbers below 2^31 by a multiplication (Granlund and Montgomery, 1994).
+struct divisor {
+    uint32_t multiplier, shift;
+};
+
+inline divisor divisor_of(int64_t value) { // from 1 to 2^31
+    uint32_t bits = 0;
+    while (int64_t{1} << bits < value)
+        bits++;
+    return {(uint32_t)divide_up(int64_t{1} << (31 + bits), value), bits};
+}
+
+DEVICE uint32_t operator/(uint32_t number, divisor by) {
+    return __umulhi(2 * number, by.multiplier) >> by.shift;
+}
+
+// One instruction, also with an address added. Left to itself, nvcc widens first and takes five.
+DEVICE int64_t wide_product(int a, int b) {
+    int64_t product = (int64_t)a * b;
+#ifdef __CUDACC__
+    asm("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+#endif
+    return product;
+}
+
+DEVICE int64_t wide_product(int64_t a, int64_t b) { return a * b; }
+
+inline bool fits_int32(int64_t value) { return value == (int32_t)value; }
+
 template <int OPERANDS>
 DEVICE void find_offsets(const layout<OPERANDS> &joint, int64_t index,
                          int64_t (&offsets)[OPERANDS]) {
@@ -50,12 +79,15 @@ DEVICE void find_offsets(const layout<OPERANDS> &joint, int64_t index,
     for (int k = 0; k < OPERANDS; k++)
         offsets[k] = 0;
     NO_UNROLL
-    for (int axis = joint.ndim - 1; axis >= 0; axis--) {
-        int64_t outer = axis ? divide_index(index, joint.shape[axis]) : 0;
+    for (int axis = joint.ndim - 1; axis > 0; axis--) {
+        int64_t outer = divide_index(index, joint.shape[axis]);
         int64_t position = index - outer * joint.shape[axis];
         UNROLL
         for (int k = 0; k < OPERANDS; k++)
             offsets[k] += position * joint.strides[axis][k];
         index = outer;
     }
+    UNROLL
+    for (int k = 0; k < OPERANDS; k++) // without any axis, the index is 0
+        offsets[k] += index * joint.strides[0][k];
 }

@@ -1,8 +1,11 @@
-// What the pooling kernels share: their dtypes, and indexing in four axes.
+// What the pooling kernels share: their dtypes, and indexing in four axes. An Index is `int` where
+// every position and stride fits one, which takes a third of the instructions, and else int64_t.
 #pragma once
 
-#include "cuda/elements.cuh"
 #include "cuda/layout.cuh"
+#include "cuda/packs.cuh"
+
+#include <algorithm>
 
 // X(enumerator, its bits, the type that it is added as, the type of that sum)
 #if REAL_BITS == 32
@@ -29,14 +32,15 @@ struct planes {
     int64_t strides[POOLING_DIMS];
 };
 
-struct position {
-    int64_t batch, plane, row, column;
+template <class Index> struct position {
+    Index batch, plane, row, column;
 };
 
-// Numbers an array's elements, or its packs of columns, so that neighbouring threads coalesce.
+// Numbers an array's elements, or patches of them, so that neighbouring threads coalesce.
 struct traversal {
     int64_t size;
     int64_t shape[POOLING_DIMS];
+    divisor sizes[POOLING_DIMS];
     bool planes_last;
 };
 
@@ -46,13 +50,30 @@ static inline planes planes_of(const view *array) {
     return described;
 }
 
-static inline traversal traversal_of(const view *array, int pack_size) {
-    traversal order = {view_size(array) / pack_size};
-    memcpy(order.shape, array->shape, sizeof order.shape);
-    order.shape[COLUMN] /= pack_size;
+static inline traversal traversal_of(const view *array, int patch_rows = 1, int patch_columns = 1) {
+    traversal order = {1};
+    for (int axis = 0; axis < POOLING_DIMS; axis++) {
+        int patch = axis == ROW ? patch_rows : axis == COLUMN ? patch_columns : 1;
+        order.size *= order.shape[axis] = divide_up(array->shape[axis], patch);
+        order.sizes[axis] = divisor_of(smaller(larger(order.shape[axis], 1), INT32_MAX));
+    }
     order.planes_last =
         array->shape[PLANE] > 1 && llabs(array->strides[PLANE]) < llabs(array->strides[COLUMN]);
     return order;
+}
+
+// With room to spare, for a grid's step and for windows that reach past the input.
+static inline bool can_index_with_int(const pooling_geometry &geometry,
+                                      std::initializer_list<const view *> arrays) {
+    int64_t largest = 0;
+    for (const window_axis &axis : {geometry.rows, geometry.columns})
+        largest = std::max({largest, window_span(axis), axis.pad, axis.stride, axis.dilation});
+    for (const view *array : arrays) {
+        largest = larger(largest, view_size(array) / 4);
+        for (int axis = 0; axis < POOLING_DIMS; axis++)
+            largest = larger(largest, llabs(array->strides[axis]) / 8);
+    }
+    return largest < 1 << 28;
 }
 
 // Returns *number % size, the innermost coordinate, and leaves the quotient in *number.
@@ -63,19 +84,35 @@ DEVICE int64_t pop_coordinate(int64_t *number, int64_t size) {
     return inner;
 }
 
-DEVICE position position_of(const traversal &order, int64_t number) {
-    position at = {};
+DEVICE int64_t pop_coordinate(int64_t *number, const traversal &order, int axis) {
+    return pop_coordinate(number, order.shape[axis]);
+}
+
+DEVICE int pop_coordinate(int *number, const traversal &order, int axis) {
+    int outer = (int)((uint32_t)*number / order.sizes[axis]);
+    int inner = *number - outer * (int)order.shape[axis];
+    *number = outer;
+    return inner;
+}
+
+template <class Index> DEVICE position<Index> position_of(const traversal &order, Index number) {
+    position<Index> at = {};
     if (order.planes_last)
-        at.plane = pop_coordinate(&number, order.shape[PLANE]);
-    at.column = pop_coordinate(&number, order.shape[COLUMN]);
-    at.row = pop_coordinate(&number, order.shape[ROW]);
+        at.plane = pop_coordinate(&number, order, PLANE);
+    at.column = pop_coordinate(&number, order, COLUMN);
+    at.row = pop_coordinate(&number, order, ROW);
     if (!order.planes_last)
-        at.plane = order.shape[BATCH] > 1 ? pop_coordinate(&number, order.shape[PLANE]) : number;
-    at.batch = order.shape[BATCH] > 1 ? number : 0;
+        at.plane = pop_coordinate(&number, order, PLANE);
+    at.batch = number;
     return at;
 }
 
-DEVICE char *address_of(const planes &array, position at) {
-    return array.data + at.batch * array.strides[BATCH] + at.plane * array.strides[PLANE] +
-           at.row * array.strides[ROW] + at.column * array.strides[COLUMN];
+template <class Index> DEVICE int64_t offset_along(const planes &array, int axis, Index steps) {
+    return wide_product(steps, (Index)array.strides[axis]);
+}
+
+template <class Index> DEVICE char *address_of(const planes &array, position<Index> at) {
+    return array.data + offset_along(array, BATCH, at.batch) +
+           offset_along(array, PLANE, at.plane) + offset_along(array, ROW, at.row) +
+           offset_along(array, COLUMN, at.column);
 }

@@ -18,13 +18,13 @@ template <class Value> DEVICE Value exchange(Value value, int lane_mask) {
 // so have the others if `merged` is commutative.
 template <class Value> DEVICE Value reduce_lanes(Value value, int width) {
     NO_UNROLL
-    for (int distance = width / 2; distance > 0; distance /= 2)
+    for (int distance = width >> 1; distance > 0; distance >>= 1)
         value = merged(value, exchange(value, distance));
     return value;
 }
 
-// Every thread of the block gets the result.
-template <class Value> DEVICE Value reduce_block(Value value) {
+// Every thread of the block gets the result, or with FOR_ALL false only the first.
+template <bool FOR_ALL = true, class Value> DEVICE Value reduce_block(Value value) {
     SHARED(Value, of_warp, WARP);
     int warps = (int)blockDim.x / WARP;
     value = reduce_lanes(value, WARP);
@@ -32,5 +32,22 @@ template <class Value> DEVICE Value reduce_block(Value value) {
     if (threadIdx.x % WARP == 0)
         of_warp[threadIdx.x / WARP] = value;
     __syncthreads();
-    return reduce_lanes(of_warp[threadIdx.x % warps], warps);
+    if (!FOR_ALL && threadIdx.x >= WARP)
+        return value;
+    return reduce_lanes(of_warp[threadIdx.x & (warps - 1)], warps);
+}
+
+// A block of BLOCK threads is taken as 2^bits rows. Merges each column, for all of its threads.
+template <class Value> DEVICE Value reduce_columns(Value value, int bits) {
+    SHARED(Value, of_thread, BLOCK);
+    int columns = BLOCK >> bits;
+    __syncthreads(); // the last use may still be reading
+    of_thread[threadIdx.x] = value;
+    __syncthreads();
+    int first = (int)threadIdx.x & (columns - 1);
+    value = of_thread[first];
+    NO_UNROLL
+    for (int thread = first + columns; thread < BLOCK; thread += columns)
+        value = merged(value, of_thread[thread]);
+    return value;
 }

@@ -15,13 +15,19 @@ extern "C" {
 }
 
 #define DEVICE static __device__ __forceinline__
+#define METHOD __device__ __forceinline__
+// For long code that is seldom reached, or reached from many places.
+#define OUT_OF_LINE [[maybe_unused]] NOINLINE __device__
 
-// Shared memory is declared through this, so that the tests' emulator can poison and guard it.
+// Shared memory is declared through these, so that the tests' emulator can poison and guard it.
 #ifndef SHARED
 #define SHARED(type, name, count) __shared__ type name[count]
+#define DYNAMIC_SHARED(name) extern __shared__ __align__(16) char name[]
 #endif
 
-enum { WARP = 32, BLOCK = 256 };
+enum { WARP = 32, BLOCK = 256, PACK_BYTES = 16 };
+// Any kernel may have this much dynamic shared memory, beside what it declares, without asking.
+enum { USUAL_SHARED_BYTES = 40 * 1024 };
 
 // Turns a status into a failure. `doing` completes "CUDA failed while ...".
 bool check(failure *, cudaError_t status, const char *doing);
@@ -54,17 +60,23 @@ template <class Work> bool on_device(context *ctx, const char *doing, Work work)
 
 template <class Plan>
 bool launch(context *ctx, void (*kernel)(Plan), int64_t blocks, const Plan &plan,
-            int threads = BLOCK) {
+            int threads = BLOCK, int64_t shared_bytes = 0) {
     static_assert(sizeof(Plan) <= 4096, "a kernel's parameters are limited to 4 KiB");
     return on_device(ctx, "launching a kernel", [&](cudaStream_t stream) {
         cudaLaunchConfig_t config = {};
         config.gridDim.x = (unsigned)blocks;
         config.blockDim.x = (unsigned)threads;
         config.gridDim.y = config.gridDim.z = config.blockDim.y = config.blockDim.z = 1;
+        config.dynamicSmemBytes = (size_t)shared_bytes;
         config.stream = stream;
         return cudaLaunchKernelEx(&config, kernel, plan);
     });
 }
+
+int count_multiprocessors(context *); // 0 after a failure
+
+// Lets the kernel have all of the dynamic shared memory that a block can, and gives its size.
+bool allow_shared_memory(context *, const void *kernel, int64_t *bytes);
 
 // A grid for kernels that stride over `items`, one a thread, with at most that many blocks for
 // each multiprocessor. It depends on the size and the GPU alone, so sums repeat. 0 after a failure.
@@ -77,6 +89,7 @@ DEVICE int64_t grid_threads() { return (int64_t)gridDim.x * blockDim.x; }
 void *cuda_scratch(context *, int64_t bytes);
 bool cuda_copy(context *, const view *to, const view *from);
 bool cuda_multi_label(context *, const multi_label_job *);
+bool cuda_half_sum(context *, const loss_job *);
 #define DECLARE_FOR_EACH_PRECISION(name, job)      \
     bool cuda_##name##_32(context *, const job *); \
     bool cuda_##name##_64(context *, const job *)

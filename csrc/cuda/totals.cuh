@@ -1,5 +1,7 @@
-// The sum and count of a pass. Each block leaves its part in scratch memory, and one more block
-// merges the parts, so the count never has to visit the host.
+// The sum and count of a pass. Each block leaves its part in scratch memory, and one block merges
+// the parts in order, so the count never has to visit the host. That is the block that arrives
+// last, if the call has a zeroed counter of arrivals. If not, merging is a launch of its own, which
+// zeroes one for the later passes.
 #pragma once
 
 #include "cuda/elements.cuh"
@@ -27,6 +29,15 @@ struct totals {
     int64_t first_bad;
 };
 
+struct sum_alone {
+    running_sum sum;
+};
+
+DEVICE sum_alone merged(sum_alone a, sum_alone b) {
+    add_sum(&a.sum, b.sum);
+    return a;
+}
+
 DEVICE totals no_totals() { return {{}, {}, NO_POSITION}; }
 
 DEVICE totals merged(totals a, totals b) {
@@ -35,6 +46,8 @@ DEVICE totals merged(totals a, totals b) {
     a.first_bad = smaller(a.first_bad, b.first_bad);
     return a;
 }
+
+enum { MAX_BLOCK = BY_PRECISION(1024, 512) }; // threads, with 64 or 128 registers each
 
 struct totals_plan {
     tally *counted;
@@ -47,11 +60,13 @@ struct totals_plan {
     // and returns at once if its `skip` points to true. One of the next two is what sets it.
     const bool *skip;
     bool *found_bad;
-    bool *guess_held; // whether the count is `guess`; a pass may give up once it cannot be
+    bool *guess_held; // whether the count is `guess`; once it cannot be, a pass need only count
     int64_t guess;
 
     totals *parts; // one for each block; null if the pass neither counts nor sums
     int64_t blocks;
+    unsigned *arrivals;
+    bool merges; // otherwise merge_parts follows
 };
 
 // Any of the three may be null.
@@ -65,25 +80,33 @@ DEVICE void count_item(totals *own, real weight, bool is_bad, int64_t position) 
         own->first_bad = smaller(own->first_bad, position);
 }
 
-DEVICE bool is_skipped(const totals_plan &plan) { return plan.skip && *plan.skip; }
-
-DEVICE void leave_part(const totals_plan &plan, totals own) {
-    if (!plan.parts)
-        return;
-    own = reduce_block(own);
-    if (threadIdx.x == 0)
-        plan.parts[blockIdx.x] = own;
+template <int N> DEVICE void add_each_term(running_sum *sum, const real (&terms)[N]) {
+    UNROLL
+    for (real term : terms)
+        add_term(sum, term);
 }
 
-__global__ void __launch_bounds__(BLOCK) merge_parts(totals_plan plan) {
-    if (is_skipped(plan))
-        return;
-    totals all = no_totals();
-    for (int64_t block = threadIdx.x; block < plan.blocks; block += BLOCK)
-        all = merged(all, plan.parts[block]);
-    all = reduce_block(all);
-    if (threadIdx.x != 0)
-        return;
+// A conversion to float64 is slow, so float32 terms are first added pairwise, unless that
+// overflows.
+template <int N> DEVICE void add_terms(running_sum *sum, const real (&terms)[N]) {
+    real sums[N];
+    memcpy(sums, terms, sizeof sums);
+    UNROLL
+    for (int width = N / 2; width > 0; width /= 2) {
+        UNROLL
+        for (int i = 0; i < width; i++)
+            sums[i] += sums[i + width];
+    }
+    if (REAL_BITS == 32 && magnitude(sums[0]) < INFINITY)
+        add_term(sum, sums[0]);
+    else
+        add_each_term(sum, terms);
+}
+
+DEVICE bool is_skipped(const totals_plan &plan) { return plan.skip && *plan.skip; }
+
+DEVICE void publish(const totals_plan &plan, totals all) {
+    *plan.arrivals = 0;
     double count = sum_over(plan.counts_by_sum ? all.sum : all.count, 1);
     if (plan.counted)
         *plan.counted = tally_of(count, all.first_bad);
@@ -96,16 +119,66 @@ __global__ void __launch_bounds__(BLOCK) merge_parts(totals_plan plan) {
                       (real)sum_over(all.sum, plan.divisor ? plan.divisor->count : 1));
 }
 
-// Launches a kernel whose plan has a `totals` member, and then the merge if it counts.
+// For the block's first thread.
+OUT_OF_LINE totals reduce_totals(totals own, bool counts) {
+    if (counts)
+        return reduce_block<false>(own);
+    own.sum = reduce_block<false>(sum_alone{own.sum}).sum;
+    return own;
+}
+
+OUT_OF_LINE void merge_in_block(totals_plan plan) {
+    totals all = no_totals();
+    NO_UNROLL
+    for (int64_t block = threadIdx.x; block < plan.blocks; block += blockDim.x)
+        all = merged(all, plan.parts[block]);
+    all = reduce_totals(all, plan.counted);
+    if (threadIdx.x == 0)
+        publish(plan, all);
+}
+
+__global__ void __launch_bounds__(MAX_BLOCK) merge_parts(totals_plan plan) {
+    if (!is_skipped(plan))
+        merge_in_block(plan);
+}
+
+// Every thread of every block ends with this.
+DEVICE void leave_part(const totals_plan &plan, totals own) {
+    if (!plan.parts)
+        return;
+    SHARED(bool, is_last, 1);
+    own = reduce_totals(own, plan.counted);
+    if (threadIdx.x == 0)
+        plan.parts[blockIdx.x] = own;
+    if (!plan.merges)
+        return;
+    if (threadIdx.x == 0) {
+        __threadfence(); // the part is written before the arrival counts
+        *is_last = gridDim.x == 1 || atomicInc(plan.arrivals, gridDim.x - 1) == gridDim.x - 1;
+        __threadfence(); // and the others' are read only after it
+    }
+    __syncthreads();
+    if (*is_last)
+        merge_in_block(plan);
+}
+
+// Launches a kernel whose plan has a `totals` member.
 template <class Plan>
 bool launch_counting(context *ctx, void (*kernel)(Plan), int64_t blocks, Plan &plan,
-                     int threads = BLOCK) {
-    if (!plan.totals.counted && !plan.totals.sum)
-        return launch(ctx, kernel, blocks, plan, threads);
-    plan.totals.blocks = blocks;
-    plan.totals.parts = (totals *)cuda_scratch(ctx, blocks * (int64_t)sizeof(totals));
-    return plan.totals.parts && launch(ctx, kernel, blocks, plan, threads) &&
-           launch(ctx, merge_parts, 1, plan.totals);
+                     int threads = BLOCK, int64_t shared_bytes = 0) {
+    totals_plan &sums = plan.totals;
+    if (!sums.counted && !sums.sum)
+        return launch(ctx, kernel, blocks, plan, threads, shared_bytes);
+    sums.blocks = blocks;
+    sums.parts = (totals *)cuda_scratch(ctx, (blocks + 1) * (int64_t)sizeof(totals));
+    if (!sums.parts)
+        return false;
+    sums.merges = blocks == 1 || ctx->arrivals;
+    if (!ctx->arrivals) // a pass that can be skipped always follows one that cannot
+        ctx->arrivals = (unsigned *)(sums.parts + blocks);
+    sums.arrivals = ctx->arrivals;
+    return launch(ctx, kernel, blocks, plan, threads, shared_bytes) &&
+           (sums.merges || launch(ctx, merge_parts, 1, sums, threads));
 }
 
 } // namespace

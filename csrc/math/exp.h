@@ -1,5 +1,4 @@
-// The exponential. A GPU takes CUDA's, which is built on a hardware instruction. Errors are the
-// worst measured in float32 on AVX2 and SSE2.
+// The exponential. Errors are the worst measured in float32 on AVX2 and SSE2.
 #pragma once
 
 #include "math/coefficients.h"
@@ -20,16 +19,6 @@ FORMULA lane reduce_by_ln2(lane x, lane *n) {
     return mul_add(*n, K(-LN2_LOW), mul_add(*n, K(-LN2_HIGH), x));
 }
 
-#ifdef ISA_scalar
-
-FORMULA lane exp_nonpositive(lane x) { return LIBM(exp)(x); }
-FORMULA lane exp_of_rounded(lane x) { return LIBM(exp)(x); }
-FORMULA lane exponential(lane x) { return LIBM(exp)(x); }
-FORMULA lane exp_minus_one(lane x) { return LIBM(expm1)(x); }
-FORMULA lane exp_minus_one_moderate(lane x) { return LIBM(expm1)(x); }
-
-#else
-
 // Beyond these e^x is subnormal or overflows, and n still fits an exponent field.
 #define EXP_LOWEST BY_PRECISION(-88, -709)
 #define EXP_HIGHEST BY_PRECISION(89, 710)
@@ -38,6 +27,21 @@ FORMULA lane exp_reduced(lane r) { // e^r, for |r| <= log(2) / 2
     const real c[] = {1, 1, EXP_COEFFICIENTS};
     return polynomial(r, c, COUNT_OF(c));
 }
+
+#if defined(HAS_APPROXIMATIONS) && !defined(EXP_BY_POLYNOMIAL)
+
+// The next two as a GPU computes them, from its instruction for 2^t.
+FORMULA lane exp_of_rounded(lane x) { return ex2_approx(x * K(LOG2_E)); }
+
+// e^x = 2^t (1 + r), where the tiny r = x - t log(2) is what rounding t has lost. Within 3 ULP.
+FORMULA lane exp_nonpositive(lane x) {
+    x = at_least(x, K(EXP_LOWEST));
+    lane t = x * K(LOG2_E);
+    lane r = mul_add(t, K((real)LN2 - LN2), mul_add(t, K(-LN2), x));
+    return mul_add(ex2_approx(t), r, ex2_approx(t));
+}
+
+#else
 
 // e^x = 2^n e^r, for x <= 0. Exactly 1 at 0, and 0 where the result would be subnormal.
 // Error: 1.2 ULP at -16.93644.
@@ -56,6 +60,8 @@ FORMULA lane exp_of_rounded(lane x) {
     lane n = nearest_power(x);
     return times_shifted_power(exp_reduced(mul_add(n, K(-LN2), x)), n, shifted_power(x));
 }
+
+#endif
 
 // e^x for any x. At n = BIAS + 1, where 2^n alone would overflow, it is 2^(n - 1) (2 e^r).
 FORMULA lane exponential(lane x) { // error: 1.2 ULP at -16.93644
@@ -78,5 +84,3 @@ FORMULA lane exp_minus_one(lane x) {
     mask large = greater(x, K(40));
     return UNLIKELY(any_lane(large)) ? where(large, exponential(x), moderate) : moderate;
 }
-
-#endif

@@ -1,4 +1,4 @@
-// Logarithms. A GPU takes CUDA's log and log1p.
+// Logarithms.
 #pragma once
 
 #include "math/coefficients.h"
@@ -10,7 +10,7 @@
 // error measured on AVX2 and SSE2 is 1.3 ULP, at 0.6482154.
 FORMULA lane log1p_small(lane t) {
     const real c[] = {LOG1P_COEFFICIENTS};
-    lane s = quotient(t, K(2) + t);
+    lane s = rough_quotient(t, K(2) + t);
     lane square = s * s;
     return mul_add(s, mul_add(square, polynomial(square, c, COUNT_OF(c)), -t), t);
 }
@@ -24,14 +24,6 @@ FORMULA lane scaled_logarithm(lane x, lane log_e, lane log_two) {
     lane m = split_exponent(x, &k);
     return mul_add(k, log_two, log_e * log1p_small(m - K(1)));
 }
-
-#ifdef ISA_scalar
-
-FORMULA lane logarithm(lane x) { return LIBM(log)(x); }
-FORMULA lane log_one_plus(lane t) { return LIBM(log1p)(t); }
-FORMULA lane log1p_finite(lane t) { return LIBM(log1p)(t); }
-
-#else
 
 FORMULA lane logarithm(lane x) { return scaled_logarithm(x, K(1), K(LN2)); }
 
@@ -54,5 +46,3 @@ FORMULA lane log1p_finite(lane t) {
     split_normal(K(1) + t, &k);
     return mul_add(k, K(LN2), log1p_small(offset_mantissa(t, k)));
 }
-
-#endif

@@ -4,8 +4,10 @@
 // Beside + - * / on lanes, each header below defines:
 //   splat, as_bits, from_bits, mul_add, square_root
 //   inverse_square_root(x)                within 2 ULP
-//   at_least(x, low), at_most(x, high)    x itself where it is NaN
+//   at_least(x, low), at_most(x, high)    NaN where x is; of two zeros, either
 //   quotient(a, b)                        a / b, for b well inside the normal range
+//   finite_quotient(a, b)                 the same, where the result is finite or NaN
+//   rough_quotient(a, b)                  the same, within 3 ULP
 //   times_power_of_two(x, n)              for whole n from -BIAS to BIAS; may be 0 at -BIAS
 //   times_shifted_power(x, n, shifted)    the same, faster, given n + EXPONENT_SHIFT too
 //   split_exponent(x, &k)                 m, from 3/4 to 3/2, where x = 2^k m. k is log2(x) where
@@ -83,6 +85,11 @@ typedef uint64_t real_bits;
 
 #ifndef ISA_avx512
 #include "simd/exponent_bits.h"
+#endif
+
+#ifndef HAS_APPROXIMATIONS
+FORMULA lane finite_quotient(lane a, lane b) { return quotient(a, b); }
+FORMULA lane rough_quotient(lane a, lane b) { return quotient(a, b); }
 #endif
 
 FORMULA mask greater(lane a, lane b) { return less(b, a); }

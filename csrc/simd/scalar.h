@@ -2,6 +2,9 @@
 #pragma once
 
 #define ISA_scalar 1
+#if REAL_BITS == 32
+#define HAS_APPROXIMATIONS 1
+#endif
 
 typedef real lane;
 typedef real_bits lane_bits;
@@ -23,29 +26,67 @@ FORMULA lane from_bits(lane_bits bits) {
 
 FORMULA lane mul_add(lane a, lane b, lane c) { return LIBM(fma)(a, b, c); }
 FORMULA lane square_root(lane x) { return LIBM(sqrt)(x); }
-FORMULA lane at_least(lane x, lane low) { return x < low ? low : x; }
-FORMULA lane at_most(lane x, lane high) { return x > high ? high : x; }
 FORMULA lane each_lane(real (*function)(real), lane x) { return function(x); }
 
+#if REAL_BITS == 32 && __CUDA_ARCH__ >= 800
+#define NAN_PASSING(name, instruction)                                  \
+    FORMULA lane name(lane x, lane limit) {                             \
+        asm(instruction ".NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(limit)); \
+        return x;                                                       \
+    }
+NAN_PASSING(at_least, "max")
+NAN_PASSING(at_most, "min")
+#elif REAL_BITS == 32 // the same for older GPUs and the emulator, down to NaN limits and zeros
+FORMULA lane at_least(lane x, lane low) {
+    return x > low || x != x ? x : x == low ? from_bits(as_bits(x) & as_bits(low)) : low;
+}
+FORMULA lane at_most(lane x, lane high) { return -at_least(-x, -high); }
+#else
+FORMULA lane at_least(lane x, lane low) { return x < low ? low : x; }
+FORMULA lane at_most(lane x, lane high) { return x > high ? high : x; }
+#endif
+
+#if REAL_BITS == 32
+
+// One instruction each, within 2, 1 and 2 ULP, and without CUDA's detours for subnormal values. The
+// emulator has its own.
+#ifdef __CUDACC__
+#define APPROXIMATE(name)                               \
+    FORMULA float name##_approx(float x) {              \
+        asm(#name ".approx.ftz.f32 %0, %0;" : "+f"(x)); \
+        return x;                                       \
+    }
+APPROXIMATE(ex2)
+APPROXIMATE(rcp)
+APPROXIMATE(rsqrt)
+#endif
+
+FORMULA lane inverse_square_root(lane x) { return rsqrt_approx(x); }
+FORMULA lane rough_quotient(lane a, lane b) { return a * rcp_approx(b); }
+
+// One Newton step. An infinite `a` leaves a NaN remainder, which fminf drops.
+FORMULA lane refined_quotient(lane a, lane b, bool is_finite) {
+    lane estimate = rough_quotient(a, b);
+    lane remainder = mul_add(-b, estimate, a);
+    return mul_add(is_finite ? remainder : fminf(remainder, REAL_MAX), rcp_approx(b), estimate);
+}
+
+FORMULA lane quotient(lane a, lane b) { return refined_quotient(a, b, false); }
+FORMULA lane finite_quotient(lane a, lane b) { return refined_quotient(a, b, true); }
+
+#else
+
 FORMULA lane inverse_square_root(lane x) {
-#ifdef __CUDA_ARCH__
-    return LIBM(rsqrt)(x);
+#ifdef __CUDACC__
+    return rsqrt(x);
 #else
     return 1 / square_root(x);
 #endif
 }
 
-FORMULA lane quotient(lane a, lane b) {
-#if defined(__CUDA_ARCH__) && REAL_BITS == 32
-    // The fast path of CUDA's own division, without its test and call for extreme operands.
-    lane inverse = __fdividef(1.0F, b);
-    lane estimate = a * inverse;
-    lane corrected = mul_add(mul_add(-b, estimate, a), inverse, estimate); // one Newton step
-    return corrected == corrected ? corrected : estimate; // an infinite `a` cannot be corrected
-#else
-    return a / b;
+FORMULA lane quotient(lane a, lane b) { return a / b; }
+
 #endif
-}
 
 FORMULA mask less(lane a, lane b) { return a < b; }
 FORMULA mask less_equal(lane a, lane b) { return a <= b; }

@@ -142,9 +142,14 @@ def test_strided_unaligned_and_overlapping_views(cupy):
 
 FAULTS = {
     "none": ("reduce.cuh", "Every thread of the block", "Each thread of the block", 0),
-    "missing barrier": ("reduce.cuh", "value;\n    __syncthreads();", "value;", 1),
-    "overrun": ("kernels/map.cu", "first + N <= plan.size", "first < plan.size", -signal.SIGABRT),
-    "misaligned load": ("kernels/map.cu", "* N - plan.skew;", "* N + 1;", "trap"),
+    "missing barrier": ("reduce.cuh", "WARP] = value;\n    __syncthreads();", "WARP] = value;", 1),
+    "overrun": ("map/dense.cuh", "single < plan.size", "single <= plan.size", -signal.SIGABRT),
+    "misaligned load": (
+        "packs.cuh",
+        "bool is_aligned = has_aligned_packs<T, N>(array);",
+        "bool is_aligned = true;\n    array += 8;",
+        "trap",
+    ),
 }
 
 

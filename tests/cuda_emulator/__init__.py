@@ -22,8 +22,12 @@ FLAGS = [
     *("-Wall", "-Wno-unused-function", "-fno-strict-aliasing", f"-I{HERE}", "-Icsrc"),
     *shlex.split(os.environ.get("CFLAGS", "")),
 ]
-# A misaligned access stops the process, as it stops a GPU. Trapping needs no run-time library.
-CHECKS = ["-fsanitize=alignment,bounds", "-fsanitize-undefined-trap-on-error"]
+# A misaligned access stops the process, as it stops a GPU, and so does an index that overflows.
+# Trapping needs no run-time library.
+CHECKS = [
+    "-fsanitize=alignment,bounds,shift,signed-integer-overflow",
+    "-fsanitize-undefined-trap-on-error",
+]
 
 
 def units():

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <utility>
 
 #define __global__
 #define __device__
@@ -25,16 +26,35 @@ inline void __syncwarp() { __shfl_xor_sync(0xffffffffU, 0, 0); }
 
 // One thread runs at a time.
 template <class T> void atomicAdd(T *sum, T term) { *sum += term; }
+inline unsigned atomicInc(unsigned *count, unsigned last) {
+    return std::exchange(*count, *count >= last ? 0 : *count + 1);
+}
+inline void __threadfence() {}
+
+inline uint32_t __umulhi(uint32_t a, uint32_t b) { return (uint32_t)((uint64_t)a * b >> 32); }
+inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift) {
+    return (uint32_t)(((uint64_t)high << 32 | low) >> shift % 32);
+}
+
+// The project's own inline PTX. A copy is made only when its thread waits for it.
+void copy_async(void *to_shared, const void *from);
+void wait_for_copies();
+float ex2_approx(float); // these three are in approximate.cpp
+float rcp_approx(float);
+float rsqrt_approx(float);
 
 namespace emulator {
 void *shared_memory(const void *declaration, size_t bytes);
-void run_grid(unsigned blocks, unsigned threads, const std::function<void()> &kernel);
+void *dynamic_shared_memory();
+void run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
+              const std::function<void()> &kernel);
 [[noreturn]] void fault(const char *what);
 } // namespace emulator
 
 #define SHARED(type, name, count)   \
     static char name##_declaration; \
     type *name = (type *)emulator::shared_memory(&name##_declaration, sizeof(type) * (count))
+#define DYNAMIC_SHARED(name) char *name = (char *)emulator::dynamic_shared_memory()
 
 // Host code: runtime.cpp
 
@@ -66,7 +86,9 @@ enum cudaDeviceAttr {
     cudaDevAttrComputeMode,
     cudaDevAttrComputeCapabilityMajor,
     cudaDevAttrComputeCapabilityMinor,
+    cudaDevAttrMaxSharedMemoryPerBlockOptin,
 };
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeRelaxed };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 enum { cudaComputeModeDefault, cudaComputeModeProhibited };
@@ -86,7 +108,9 @@ struct cudaDeviceProp {
 struct cudaPointerAttributes {
     int type, device;
 };
-struct cudaFuncAttributes {};
+struct cudaFuncAttributes {
+    size_t sharedSizeBytes;
+};
 struct cudaMemPoolProps {
     int allocType;
     struct {
@@ -95,6 +119,7 @@ struct cudaMemPoolProps {
 };
 struct cudaLaunchConfig_t {
     dim3 gridDim, blockDim;
+    size_t dynamicSmemBytes;
     cudaStream_t stream;
 };
 
@@ -107,7 +132,8 @@ cudaError_t cudaGetDevice(int *);
 cudaError_t cudaSetDevice(int);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *, int device);
 cudaError_t cudaDeviceGetAttribute(int *, cudaDeviceAttr, int device);
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, void (*kernel)());
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, const void *kernel);
+cudaError_t cudaFuncSetAttribute(const void *kernel, cudaFuncAttribute, int value);
 cudaError_t cudaDeviceSynchronize();
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t *, const cudaMemPoolProps *);
@@ -129,10 +155,12 @@ cudaError_t cudaEventSynchronize(cudaEvent_t);
 cudaError_t cudaEventDestroy(cudaEvent_t);
 
 namespace emulator {
-cudaError_t queue_kernel(const cudaLaunchConfig_t &, std::function<void()> kernel);
+cudaError_t queue_kernel(const cudaLaunchConfig_t &, const void *kernel, const void *plan,
+                         size_t plan_bytes, std::function<void()> run);
 }
 
 template <class Plan>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Plan), Plan plan) {
-    return emulator::queue_kernel(*config, [=] { kernel(plan); });
+    return emulator::queue_kernel(*config, (const void *)kernel, &plan, sizeof plan,
+                                  [=] { kernel(plan); });
 }

@@ -14,7 +14,9 @@ class guarded {
   public:
     char *data = nullptr; // null if there is no memory. It ends within `alignment` of the guard
 
-    guarded(size_t bytes, size_t alignment) : size(bytes), span((bytes + page - 1) / page * page) {
+    // Without `poisons` no page is touched, so any size is cheap.
+    guarded(size_t bytes, size_t alignment, bool poisons = true)
+        : size(bytes), span((bytes + page - 1) / page * page) {
         void *mapped =
             mmap(nullptr, span + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (mapped == MAP_FAILED)
@@ -22,8 +24,10 @@ class guarded {
         start = (char *)mapped + page;
         data = start + (span - bytes) / alignment * alignment;
         set_accessible(true);
-        memset(start, margin, span);
-        poison();
+        memset(start, margin, (size_t)(data - start));
+        memset(data + size, margin, (size_t)(start + span - (data + size)));
+        if (poisons)
+            poison();
     }
     guarded(const guarded &) = delete;
     guarded &operator=(const guarded &) = delete;

@@ -35,7 +35,9 @@ struct emulated_pool {
 
 namespace {
 
-enum { DEVICES = 2, MULTIPROCESSORS = 1 };
+// Shared memory is an H100's. A kernel has to ask for more than the usual amount.
+enum { DECLARED_SHARED_BYTES = 3 * 1024 }; // stands for what any kernel declares
+enum { DEVICES = 2, USUAL_SHARED_BYTES = 48 * 1024, MOST_SHARED_BYTES = 227 * 1024 };
 constexpr size_t MEMORY_BYTES = size_t{1} << 30;
 
 struct allocation {
@@ -57,13 +59,18 @@ struct graph {
     std::map<void *, bool> freed; // its own allocations
 };
 
+typedef void launch_handler(const void *kernel, long blocks, long threads, long shared_bytes,
+                            const void *plan, long plan_bytes);
+
 // Never destroyed, as arrays may be freed while the process exits.
 struct machine {
     std::mutex lock;
     std::deque<emulated_stream> streams{{0}, {1}}; // the default streams come first
     std::map<void *, allocation> allocations;
     gpu_model gpus[DEVICES];
-    int driver = CUDART_VERSION;
+    int driver = CUDART_VERSION, multiprocessors = 1;
+    std::map<const void *, size_t> shared_bytes_asked; // by kernel
+    launch_handler *interceptor = nullptr;
     graph recorded;
     long host_waits = 0, events = 0, calls_until_failure = 0;
 } &state = *new machine;
@@ -170,7 +177,9 @@ template <class Work> cudaError_t queue_on_gpu(emulated_stream &stream, Work wor
 
 // Null if there is no memory.
 void *new_allocation(int device, size_t bytes, const void *values = nullptr, bool managed = false) {
-    auto memory = bytes <= MEMORY_BYTES ? std::make_unique<emulator::guarded>(bytes, 16) : nullptr;
+    auto memory = bytes <= MEMORY_BYTES || state.interceptor
+                      ? std::make_unique<emulator::guarded>(bytes, 16, !state.interceptor)
+                      : nullptr;
     void *address = memory ? memory->data : nullptr;
     if (!address)
         return nullptr;
@@ -211,15 +220,24 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *gpu, int device) {
 
 cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device) {
     const gpu_model &gpu = state.gpus[device];
-    const int values[] = {MULTIPROCESSORS, gpu.has_pools, gpu.prohibited, gpu.arch / 10,
-                          gpu.arch % 10};
+    const int values[] = {state.multiprocessors, gpu.has_pools, gpu.prohibited,
+                          gpu.arch / 10,         gpu.arch % 10, MOST_SHARED_BYTES};
     return give(value, values[attribute]);
 }
 
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, void (*)()) {
-    return unsafe_api([] {
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *) {
+    return unsafe_api([&] {
+        attributes->sharedSizeBytes = DECLARED_SHARED_BYTES;
         cudaError_t status = create_context();
         return status != cudaSuccess || has_code() ? status : cudaErrorNoKernelImageForDevice;
+    });
+}
+
+cudaError_t cudaFuncSetAttribute(const void *kernel, cudaFuncAttribute, int value) {
+    return unsafe_api([&] {
+        state.shared_bytes_asked[kernel] = (size_t)value;
+        return value + DECLARED_SHARED_BYTES <= MOST_SHARED_BYTES ? cudaSuccess
+                                                                  : cudaErrorInvalidValue;
     });
 }
 
@@ -379,16 +397,28 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
     });
 }
 
-cudaError_t emulator::queue_kernel(const cudaLaunchConfig_t &config, std::function<void()> kernel) {
+cudaError_t emulator::queue_kernel(const cudaLaunchConfig_t &config, const void *kernel,
+                                   const void *plan, size_t plan_bytes, std::function<void()> run) {
     unsigned blocks = config.gridDim.x;
     unsigned threads = config.blockDim.x;
+    size_t shared_bytes = config.dynamicSmemBytes;
     if (blocks == 0 || blocks > INT32_MAX || threads == 0 || threads > 1024 || threads % 32)
         return cudaErrorInvalidConfiguration;
     return on_stream(config.stream, [&](emulated_stream &stream) {
         if (!has_code())
             return cudaErrorNoKernelImageForDevice;
-        return queue_on_gpu(stream,
-                            [=, kernel = std::move(kernel)] { run_grid(blocks, threads, kernel); });
+        if (shared_bytes > std::max<size_t>(USUAL_SHARED_BYTES - DECLARED_SHARED_BYTES,
+                                            state.shared_bytes_asked[kernel]))
+            return cudaErrorInvalidValue;
+        if (!state.interceptor)
+            return queue_on_gpu(stream, [=, run = std::move(run)] {
+                run_grid(blocks, threads, shared_bytes, run);
+            });
+        std::vector<char> saved((const char *)plan, (const char *)plan + plan_bytes);
+        return queue_on_gpu(stream, [=, saved = std::move(saved)] {
+            state.interceptor(kernel, blocks, threads, (long)shared_bytes, saved.data(),
+                              (long)saved.size());
+        });
     });
 }
 
@@ -409,6 +439,11 @@ long emulator_has_context(long device) { return state.gpus[device].has_context; 
 void emulator_set_arch(long device, long arch) { state.gpus[device].arch = (int)arch; }
 void emulator_remove_pools(long device) { state.gpus[device].has_pools = false; }
 void emulator_prohibit(long device) { state.gpus[device].prohibited = true; }
+long emulator_set_multiprocessors(long count) {
+    return std::exchange(state.multiprocessors, (int)count);
+}
+// Kernels then go to the handler instead of running, and memory has no limit.
+void emulator_intercept(launch_handler *handler) { state.interceptor = handler; }
 void emulator_set_driver(long version) { state.driver = (int)version; }
 
 // Another library's memory on the current device: ready on every stream, and never freed.

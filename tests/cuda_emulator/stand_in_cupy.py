@@ -1,7 +1,6 @@
 """The little of CuPy that pylossops calls, over emulated memory: views, devices and streams."""
 
 import contextlib
-import ctypes
 import weakref
 from types import SimpleNamespace
 
@@ -10,14 +9,11 @@ import numpy as np
 import pylossops
 
 from . import Controls
+from .host_array import gpu_capsule
 
 exported = weakref.WeakSet()  # the arrays that a capsule has been made of, while they live
 # None for ordinary memory. Else it is managed, and this maps its GPU to the exported device_id.
 managed_id = None
-
-_pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 def _emulator():
@@ -75,16 +71,12 @@ class ndarray:
 
     def __dlpack__(self, stream):
         assert stream == -1
-        # NumPy's capsule, which keeps this object alive, with the device and address replaced.
-        owner = np.asarray(
+        owner = np.asarray(  # which keeps this object alive
             SimpleNamespace(__array_interface__=self.layout.__array_interface__, a=self)
         )
-        capsule = owner.__dlpack__()
-        tensor = _pointer_in(capsule, b"dltensor")
-        ctypes.c_uint64.from_address(tensor).value += self.memory.address - self.mirror.ctypes.data
-        (ctypes.c_int32 * 2).from_address(tensor + 8)[:] = self.memory.dlpack_device
         exported.add(self)
-        return capsule
+        moved_by = self.memory.address - self.mirror.ctypes.data
+        return gpu_capsule(owner, moved_by, self.memory.dlpack_device)
 
     def set(self, values):
         """Replaces the whole of the memory, in the order of the current stream."""

@@ -23,7 +23,7 @@ dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace {
 
-enum { WARP = 32, MAX_THREADS = 1024, STACK_BYTES = 64 * 1024 };
+enum { WARP = 32, MAX_THREADS = 1024, STACK_BYTES = 64 * 1024, COPY_BYTES = 16 };
 enum pause_reason { RUNNABLE, AT_SHUFFLE, AT_BARRIER, FINISHED };
 
 struct fiber {
@@ -32,12 +32,14 @@ struct fiber {
     uint32_t offered, received;
     int lane_mask;
     bool started;
+    std::vector<std::pair<void *, const void *>> copies;
 };
 
 fiber fibers[MAX_THREADS];
 jmp_buf scheduler;
 const std::function<void()> *running_kernel;
 std::map<const void *, std::unique_ptr<emulator::guarded>> shared_blocks;
+const char dynamic_declaration = 0;
 
 void pause_at(pause_reason reason) {
     fibers[threadIdx.x].state = reason;
@@ -48,6 +50,8 @@ void pause_at(pause_reason reason) {
 void run_kernels_forever() {
     for (;;) {
         (*running_kernel)();
+        if (!fibers[threadIdx.x].copies.empty())
+            emulator::fault("a copy that nobody waited for");
         pause_at(FINISHED);
     }
 }
@@ -114,6 +118,19 @@ uint32_t __shfl_xor_sync(unsigned lanes, uint32_t value, int lane_mask) {
     return fibers[threadIdx.x].received;
 }
 
+void copy_async(void *to_shared, const void *from) {
+    if (((uintptr_t)to_shared | (uintptr_t)from) % COPY_BYTES)
+        emulator::fault("a misaligned copy");
+    memset(to_shared, 0xff, COPY_BYTES); // it may land at any time
+    fibers[threadIdx.x].copies.emplace_back(to_shared, from);
+}
+
+void wait_for_copies() {
+    for (auto [to, from] : fibers[threadIdx.x].copies)
+        memcpy(to, from, COPY_BYTES);
+    fibers[threadIdx.x].copies.clear();
+}
+
 void emulator::fault(const char *what) {
     (void)fprintf(stderr, "CUDA emulator: %s\n", what);
     abort();
@@ -126,7 +143,11 @@ void *emulator::shared_memory(const void *declaration, size_t bytes) {
     return block->data;
 }
 
-void emulator::run_grid(unsigned blocks, unsigned threads, const std::function<void()> &kernel) {
+void *emulator::dynamic_shared_memory() { return shared_blocks[&dynamic_declaration]->data; }
+
+void emulator::run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
+                        const std::function<void()> &kernel) {
+    shared_blocks[&dynamic_declaration] = std::make_unique<guarded>(shared_bytes, 16);
     static unsigned launches;
     unsigned launch = launches++;
     running_kernel = &kernel;

@@ -4,6 +4,8 @@
 
 namespace {
 
+enum { ONE_BLOCKS_LABELS = 8192 };
+
 struct label_plan {
     int64_t size;
     const char *labels, *weights; // either may be null
@@ -14,20 +16,44 @@ struct label_plan {
     layout<1> joint;
 };
 
-__global__ void __launch_bounds__(BLOCK, 2) count_labels(label_plan plan) {
+DEVICE void count_label(const label_plan &plan, int64_t label, int64_t number, totals *own) {
+    real weight = plan.weights && label >= 0
+                      ? load_element(plan.weights + label * plan.weight_stride, plan.weight_type)
+                      : (real)(label != IGNORED_LABEL);
+    count_item(own, weight, label == BAD_LABEL, number);
+}
+
+__global__ void __launch_bounds__(MAX_BLOCK) count_labels(label_plan plan) {
     totals own = no_totals();
     for (int64_t number = grid_thread(); number < plan.size; number += grid_threads()) {
         int64_t offset[1];
         find_offsets(plan.joint, number, offset);
-        int64_t label = plan.labels ? class_of(plan.labels + offset[0], plan.label_type, plan.rules)
-                                    : (int64_t)NO_LABEL;
-        real weight =
-            plan.weights && label >= 0
-                ? load_element(plan.weights + label * plan.weight_stride, plan.weight_type)
-                : K(1);
-        if (label != IGNORED_LABEL)
-            count_item(&own, weight, label == BAD_LABEL, number);
+        int64_t label = plan.labels
+                            ? read_class(plan.labels + offset[0], plan.label_type, plan.rules)
+                            : (int64_t)NO_LABEL;
+        count_label(plan, label, number, &own);
     }
+    leave_part(plan.totals, own);
+}
+
+// The same as class_of_integer(label, rules) >= 0, in fewer instructions.
+DEVICE bool is_counted_class(int64_t label, label_rules rules) {
+    int64_t ignored = rules.ignores ? rules.ignore_index : -1;
+    return (uint64_t)label < (uint64_t)rules.classes && label != ignored;
+}
+
+// For dense int64 labels without weights. Beside a few classes, those are most of a loss's bytes.
+__global__ void __launch_bounds__(MAX_BLOCK) count_dense_labels(label_plan plan) {
+    totals own = no_totals();
+    int ordinary = 0;
+    for (int number = (int)grid_thread(); number < (int)plan.size; number += (int)grid_threads()) {
+        int64_t label = ((const int64_t *)plan.labels)[number];
+        if (is_counted_class(label, plan.rules))
+            ordinary++;
+        else if (class_of_integer(label, plan.rules) == BAD_LABEL)
+            count_label(plan, BAD_LABEL, number, &own);
+    }
+    add_count(&own.count, ordinary);
     leave_part(plan.totals, own);
 }
 
@@ -50,6 +76,12 @@ bool JOIN(cuda_labels_, REAL_BITS)(context *ctx, const label_job *job) {
         if (!plan_layout(ctx, &plan.joint, &labels, labels, order, labels->ndim))
             return false;
     }
-    int64_t blocks = grid_for(ctx, plan.size, 4);
-    return blocks && launch_counting(ctx, count_labels, blocks, plan);
+    bool is_dense = plan.label_type == DT_INT64 && plan.labels && !plan.weights &&
+                    plan.size >> 30 == 0 && plan.joint.ndim == 1 &&
+                    plan.joint.strides[0][0] == sizeof(int64_t);
+    // One block needs no launch to merge its count.
+    int64_t blocks = plan.size <= ONE_BLOCKS_LABELS ? 1 : grid_for(ctx, plan.size / 16, 2);
+    int threads = plan.size <= BLOCK ? BLOCK : (int)MAX_BLOCK;
+    return blocks && launch_counting(ctx, is_dense ? count_dense_labels : count_labels, blocks,
+                                     plan, threads);
 }

@@ -1,351 +1,121 @@
-// The schedule of the row ops. A team of threads takes each row: one thread, part of a warp, a warp
-// or a block, and several blocks split a long row if there are few. A row is read once to measure
-// it and once more to emit it.
-#include "cuda/layout.cuh"
-#include "cuda/totals.cuh"
-
-#include "math/rows.h"
-
-DEVICE row_stats merged(row_stats a, row_stats b) { return merge_stats(a, b); }
-DEVICE class_terms merged(class_terms a, class_terms b) {
-    return class_terms_of(a.target_sum + b.target_sum, a.weighted_gap + b.weighted_gap);
-}
+// Plans the row ops: chooses a schedule, and its share of threads and shared memory for each row.
+#include "cuda/rows/across.cuh"
+#include "cuda/rows/along.cuh"
 
 namespace {
 
-enum { X, TARGET, EMITTED, LABELS, UPSTREAM, LOSSES, OPERANDS };
-enum { LONG_ROW_BLOCK = BY_PRECISION(512, 256) };
-// Rows are split until there are about this many blocks, or each has this many classes.
-enum { BUSY_BLOCKS = 256, LEAST_PART = 8192 };
+// Threads that a multiprocessor holds at once. A grid has more, to even out its end.
+enum { RESIDENT_THREADS = 1024, GRID_THREADS = 2 * RESIDENT_THREADS };
 
-struct row_operand {
-    char *data; // null if there is none
-    dtype type;
-    int64_t class_stride;
-};
+// X(op) for those that have kernels of their own.
+#define COMMON_ROW_OPS(X) \
+    X(ROW_SOFTMAX)        \
+    X(ROW_LOG_SOFTMAX) X(ROW_CROSS_ENTROPY) X(ROW_FROM_SOFTMAX) X(ROW_FROM_LOG_SOFTMAX)
 
-struct row_plan {
-    row_op op;
-    bool dense, sums_classes;
-    int team;                         // a power of two up to WARP, or the whole block
-    int split_bits;                   // 2^this many blocks share a row, and take its packs in turns
-    int64_t rows, width, first_class; // a row has `width` of the rules' classes
-    label_rules rules;
-    row_operand arrays[OPERANDS], weights;
-    row_parts given, measured;
-    smoothing smooth;
-    real upstream;
-    const tally *mean;
-    totals_plan totals;
-    layout<OPERANDS> joint; // of the rows
-};
-
-// One thread's share of a row. Pack number i holds the classes from i * N - skew on.
-struct row_share {
-    const char *x, *target;
-    char *emitted;
-    int skew, first_pack;
-    int64_t packs;
-};
-
-struct any_type; // for T: each element is found by its stride and converted by its dtype
-
-template <class T> constexpr int pack_size = PACK_BYTES / sizeof(T);
-template <> constexpr int pack_size<any_type> = 1;
-
-template <class T> DEVICE bool moves_whole(const char *row, int64_t first, int64_t classes) {
-    return first >= 0 && first + pack_size<T> <= classes &&
-           (uintptr_t)(row + first * (int64_t)sizeof(T)) % PACK_BYTES == 0;
-}
-
-DEVICE real element_of(const row_operand &array, const char *row, int64_t c) {
-    return load_element(row + c * array.class_stride, array.type);
-}
-
-// Classes outside the row read as -inf, which changes no statistic.
-template <class T, int N>
-DEVICE void load_classes(const row_plan &plan, const char *row, int64_t first, real (&x)[N]) {
-    if constexpr (N == 1) {
-        x[0] = element_of(plan.arrays[X], row, first);
-    } else if (moves_whole<T>(row, first, plan.width)) {
-        widen_pack(load_pack<T, N>(row, first), x);
-    } else {
-        UNROLL
-        for (int i = 0; i < N; i++)
-            x[i] = (uint64_t)(first + i) < (uint64_t)plan.width
-                       ? widened(((const T *)row)[first + i])
-                       : K(-INFINITY);
-    }
-}
-
-template <class T, int N>
-DEVICE void store_classes(const row_plan &plan, char *row, int64_t first, const real (&values)[N]) {
-    if constexpr (N == 1) {
-        const row_operand &emitted = plan.arrays[EMITTED];
-        store_element(row + first * emitted.class_stride, emitted.type, values[0]);
-    } else if (moves_whole<T>(row, first, plan.width)) {
-        store_pack<T>(row, first, values);
-    } else {
-        UNROLL
-        for (int i = 0; i < N; i++)
-            if ((uint64_t)(first + i) < (uint64_t)plan.width)
-                narrow_into((T *)row + first + i, values[i]);
-    }
-}
-
-DEVICE real weight_of(const row_plan &plan, int64_t c) {
-    return plan.weights.data ? element_of(plan.weights, plan.weights.data, c) : K(1);
-}
-
-// The packed kernels leave targets and weighted smoothing to the general one.
-template <int N> DEVICE real target_of(const row_plan &plan, const row_share &row, int64_t c) {
-    if (N > 1 || !plan.dense)
-        return plan.smooth.spread;
-    real target = row.target ? element_of(plan.arrays[TARGET], row.target, c) : K(0);
-    return smoothed_target(target, weight_of(plan, plan.first_class + c), plan.smooth);
-}
-
-template <class Value> DEVICE Value reduce_team(const row_plan &plan, Value value) {
-    return plan.team > WARP ? reduce_block(value) : reduce_lanes(value, plan.team);
-}
-
-DEVICE int pack_step(const row_plan &plan) { return plan.team << plan.split_bits; }
-
-template <class T> DEVICE row_stats measure_exp_sum(const row_plan &plan, const row_share &row) {
-    constexpr int N = pack_size<T>;
-    online_stats running = no_online_stats();
-    NO_UNROLL
-    for (int64_t index = row.first_pack; index < row.packs; index += pack_step(plan)) {
-        real x[N];
-        load_classes<T>(plan, row.x, index * N - row.skew, x);
-        add_online(&running, x, N);
-    }
-    return reduce_team(plan, stats_of_online(running));
-}
-
-template <class T>
-DEVICE class_terms sum_over_classes(const row_plan &plan, const row_share &row, row_op op,
-                                    real max) {
-    constexpr int N = pack_size<T>;
-    lane_sum target_sum = no_sum();
-    lane_sum weighted_gap = no_sum();
-    NO_UNROLL
-    for (int64_t index = row.first_pack; index < row.packs; index += pack_step(plan)) {
-        int64_t first = index * N - row.skew;
-        real x[N];
-        load_classes<T>(plan, row.x, first, x);
-        class_terms terms = {0, 0};
-        UNROLL
-        for (int i = 0; i < N; i++)
-            if ((uint64_t)(first + i) < (uint64_t)plan.width)
-                terms = merged(terms, measure_class(op, {x[i], target_of<N>(plan, row, first + i),
-                                                         true, max}));
-        add_any(&target_sum, terms.target_sum);
-        add_any(&weighted_gap, terms.weighted_gap);
-    }
-    return reduce_team(plan, class_terms_of(target_sum.sum, weighted_gap.sum));
-}
-
-// `label` is its index in the row, or negative.
-template <class T>
-DEVICE row_stats measure_row(const row_plan &plan, const row_share &row, row_op op, int64_t label) {
-    row_stats stats = row_op_has(op, NORMALIZES) ? measure_exp_sum<T>(plan, row) : no_stats();
-    if (plan.sums_classes) {
-        class_terms sums = sum_over_classes<T>(plan, row, op, stats.max);
-        stats.target_sum = sums.target_sum;
-        stats.weighted_gap = sums.weighted_gap;
-    }
-    // Only the first block of a split row picks, as merging adds these up.
-    stats.picked =
-        label >= 0 && row.first_pack < plan.team ? element_of(plan.arrays[X], row.x, label) : 0;
-    return stats;
-}
-
-DEVICE real &stat_of(const row_plan &plan, const row_parts &parts, int64_t part, int field,
-                     int64_t number) {
-    return ((real *)field_of(parts, part, field, plan.rows, REAL_DTYPE))[number];
-}
-
-DEVICE row_stats merge_given(const row_plan &plan, int64_t number, int member) {
-    row_stats stats = no_stats();
-    NO_UNROLL
-    for (int64_t part = member; number < plan.rows && part < plan.given.count; part += plan.team) {
-        row_stats next = no_stats();
-#define READ_STAT(name)                  \
-    if (STAT_##name < plan.given.fields) \
-        next.name = stat_of(plan, plan.given, part, STAT_##name, number);
-        ROW_STATS(READ_STAT)
-        stats = merged(stats, next);
-    }
-    return reduce_team(plan, stats);
-}
-
-DEVICE void write_part(const row_plan &plan, int64_t number, int part, row_stats stats) {
-#define WRITE_STAT(name)                    \
-    if (STAT_##name < plan.measured.fields) \
-        stat_of(plan, plan.measured, part, STAT_##name, number) = stats.name;
-    ROW_STATS(WRITE_STAT)
-}
-
-DEVICE row_target read_target(const row_plan &plan, int64_t label, int64_t upstream_offset) {
-    const row_operand &array = plan.arrays[UPSTREAM];
-    real upstream = array.data ? element_of(array, array.data + upstream_offset, 0) : plan.upstream;
-    bool counts = label != IGNORED_LABEL && !(plan.mean && plan.mean->count == 0);
-    return target_of_row(label >= 0 ? weight_of(plan, label) : label_weight((real)label, 1),
-                         plan.smooth, upstream * (plan.mean ? (real)plan.mean->inverse : K(1)),
-                         counts, plan.arrays[EMITTED].data != nullptr);
-}
-
-// Last to first, as the end of the row is the likeliest to be still in L2.
-template <class T>
-DEVICE void emit_row(const row_plan &plan, const row_share &row, row_op op,
-                     const row_result &result, int64_t label) {
-    constexpr int N = pack_size<T>;
-    NO_UNROLL
-    for (int64_t index = row.packs - 1 - row.first_pack; index >= 0; index -= pack_step(plan)) {
-        int64_t first = index * N - row.skew;
-        real x[N];
-        load_classes<T>(plan, row.x, first, x);
-        bool patches =
-            row_op_has(op, EMITS_GRADIENT) && label >= 0 && (uint64_t)(label - first) < N;
-        int patched = patches ? (int)(label - first) : -1;
-        UNROLL
-        for (int i = 0; i < N; i++) {
-            row_class c = {x[i], target_of<N>(plan, row, first + i), plan.dense};
-            x[i] = i == patched ? result.at_label : emit_class(op, result, c, false);
-        }
-        store_classes<T>(plan, row.emitted, first, x);
-    }
-}
-
-template <class T>
-DEVICE row_share share_of(const row_plan &plan, const int64_t offsets[], int first_pack,
-                          bool works) {
-    row_share row = {plan.arrays[X].data + offsets[X], nullptr,
-                     plan.arrays[EMITTED].data + offsets[EMITTED]};
-    if (plan.arrays[TARGET].data)
-        row.target = plan.arrays[TARGET].data + offsets[TARGET];
-    // Packs follow the row's offset, and so 16-byte boundaries whatever the number of classes. They
-    // do not follow its address, which must not change the order of the sum.
-    if constexpr (pack_size<T> > 1)
-        row.skew = (int)((uint64_t)offsets[X] % PACK_BYTES / sizeof(T));
-    row.first_pack = first_pack;
-    row.packs = works ? (plan.width + row.skew + pack_size<T> - 1) / pack_size<T> : 0;
-    return row;
-}
-
-// OP is a constant for the packed kernels. Teams without a row still join the reductions.
-template <class T, int OP>
-__global__ void __launch_bounds__(LONG_ROW_BLOCK, BY_PRECISION(pack_size<T> > 1 ? 2 : 1, 1))
-    run_rows(row_plan plan) {
-    row_op op = OP < 0 ? plan.op : (row_op)OP;
-    int teams = (int)blockDim.x / plan.team;
-    int member = (int)threadIdx.x % plan.team;
-    totals own = no_totals();
-    NO_UNROLL
-    for (int64_t base = (int64_t)blockIdx.x * teams; base < plan.rows << plan.split_bits;
-         base += (int64_t)gridDim.x * teams) {
-        int64_t number = (base + threadIdx.x / plan.team) >> plan.split_bits;
-        int part = (int)base & ((1 << plan.split_bits) - 1);
-        bool works = number < plan.rows;
-        int64_t offsets[OPERANDS];
-        find_offsets(plan.joint, works ? number : 0, offsets);
-        row_share row = share_of<T>(plan, offsets, part * plan.team + member, works);
-        const row_operand &labels = plan.arrays[LABELS];
-        int64_t label = works && labels.data
-                            ? class_of(labels.data + offsets[LABELS], labels.type, plan.rules)
-                            : (int64_t)NO_LABEL;
-        row_target target = read_target(plan, label, offsets[UPSTREAM]);
-        label = index_among(label, plan.first_class, plan.width);
-
-        row_stats stats = plan.given.data ? merge_given(plan, number, member)
-                                          : measure_row<T>(plan, row, op, label);
-        // The team has read the row's label and its logit before anybody writes over them.
-        if (plan.team > WARP)
-            __syncthreads();
-        else
-            __syncwarp();
-        if (plan.measured.data) {
-            if (works && member == 0)
-                write_part(plan, number, part, stats);
-            continue;
-        }
-        row_result result = finish_row(op, stats, target);
-        if (target.emits)
-            emit_row<T>(plan, row, op, result, label);
-        // Last, as the loss of a single class may be written over it.
-        if (works && member == 0) {
-            const row_operand &losses = plan.arrays[LOSSES];
-            if (losses.data)
-                store_element(losses.data + offsets[LOSSES], losses.type, result.loss);
-            add_term(&own.sum, result.loss);
-            if (OP < 0 && is_nan(result.loss))
-                own.first_bad = smaller(own.first_bad, number);
-        }
-    }
-    leave_part(plan.totals, own);
-}
-
-typedef void row_kernel(row_plan);
-
-template <class T> row_kernel *packed_kernel(row_op op) {
-    switch (op) {
-    case ROW_SOFTMAX: return run_rows<T, ROW_SOFTMAX>;
-    case ROW_LOG_SOFTMAX: return run_rows<T, ROW_LOG_SOFTMAX>;
-    case ROW_CROSS_ENTROPY: return run_rows<T, ROW_CROSS_ENTROPY>;
-    case ROW_FROM_SOFTMAX: return run_rows<T, ROW_FROM_SOFTMAX>;
-    case ROW_FROM_LOG_SOFTMAX: return run_rows<T, ROW_FROM_LOG_SOFTMAX>;
-    default: return nullptr;
-    }
-}
-
-// Null unless the classes lie side by side, and in rows long enough to fill packs.
-row_kernel *choose_packed(const row_plan &plan) {
+// Calls choose(T()) with the type of x, or gives null if only the general kernel will do.
+template <class Kernel, class Choose> Kernel *by_type(const row_plan &plan, Choose choose) {
     const row_operand &x = plan.arrays[X];
     const row_operand &emitted = plan.arrays[EMITTED];
-    if (x.class_stride != dtype_size(x.type) || plan.width < 64 || plan.arrays[TARGET].data ||
-        (plan.dense && plan.weights.data) ||
-        (emitted.data && (emitted.class_stride != x.class_stride || emitted.type != x.type)))
+    if (plan.arrays[TARGET].data || (plan.dense && plan.weights.data) || plan.width >> 30 ||
+        (emitted.data && emitted.type != x.type))
         return nullptr;
 #define CHOOSE_TYPE(id, T) \
     if (x.type == id)      \
-        return packed_kernel<T>(plan.op);
-    STORAGE_TYPES(CHOOSE_TYPE);
+        return choose(T());
+    STORAGE_TYPES(CHOOSE_TYPE)
     return nullptr;
 }
 
-// Enough threads to merge given parts pairwise, and for a few packs each. Where neighbouring rows
-// are what lies side by side, and there are enough, a thread for each makes loads coalesce instead.
-int team_size(const row_plan &plan, int64_t packs) {
+bool classes_lie_together(const row_plan &plan) {
+    const row_operand &x = plan.arrays[X];
+    const row_operand &emitted = plan.arrays[EMITTED];
+    return x.class_stride == dtype_size(x.type) &&
+           (!emitted.data || emitted.class_stride == x.class_stride);
+}
+
+bool rows_lie_closer_than_classes(const row_plan &plan) {
+    int last = plan.joint.ndim - 1;
+    return last >= 0 && llabs(plan.joint.strides[last][X]) < llabs(plan.arrays[X].class_stride);
+}
+
+// Along rows
+
+typedef void along_kernel(along_plan);
+
+enum { LEAST_PACKED_CLASSES = 32, LEAST_TEAM = 4, PACKS_PER_THREAD = 16 };
+enum { SPLIT_TEAM = 256, LEAST_PART = 8192, LEAST_BUSY_BLOCKS = 16 };
+
+along_kernel *choose_packed(const row_plan &plan) {
+    if (!classes_lie_together(plan) || plan.width < LEAST_PACKED_CLASSES)
+        return nullptr;
+    return by_type<along_kernel>(plan, [&](auto element) -> along_kernel * {
+#define PACKED_CASE(name) \
+    if (plan.op == name)  \
+        return run_along_rows<packed_share<decltype(element)>, name>;
+        COMMON_ROW_OPS(PACKED_CASE)
+        return nullptr;
+    });
+}
+
+// Enough threads to merge given parts pairwise, and few enough that each has several packs, which
+// pay for the row's reductions. The general kernel gives neighbouring rows a thread each, if those
+// are what lies side by side.
+int team_size(const row_plan &plan, bool is_packed) {
     int team = 1;
     while (team < smaller(plan.given.count, WARP))
         team *= 2;
-    int last = plan.joint.ndim - 1;
-    bool across = last >= 0 && plan.joint.shape[last] >= WARP &&
-                  (plan.rows >= 8192 || packs <= WARP) &&
-                  llabs(plan.joint.strides[last][X]) < llabs(plan.arrays[X].class_stride);
-    bool reads_classes = !plan.given.data || plan.arrays[EMITTED].data;
-    while (reads_classes && !across && team < LONG_ROW_BLOCK &&
-           team * (team < WARP ? 2 : 8) < packs)
+    if (plan.given.data && !plan.arrays[EMITTED].data)
+        return team;
+    if (is_packed) {
+        int64_t packs = plan.width * plan.arrays[X].class_stride / PACK_BYTES;
+        while (team < LEAST_TEAM || (team < MAX_TEAM && team * PACKS_PER_THREAD < packs))
+            team *= 2;
+        return team;
+    }
+    bool across = rows_lie_closer_than_classes(plan) &&
+                  plan.joint.shape[plan.joint.ndim - 1] >= WARP &&
+                  (plan.rows >= 8192 || plan.width <= WARP);
+    while (!across && team < MAX_TEAM && team * (team < WARP ? 2 : 8) < plan.width)
         team *= 2;
     return team;
 }
 
-bool launch_rows(context *ctx, row_plan plan) {
-    row_kernel *kernel = choose_packed(plan);
-    int64_t per_pack = kernel ? PACK_BYTES / dtype_size(plan.arrays[X].type) : 1;
-    plan.team = plan.split_bits ? LONG_ROW_BLOCK : team_size(plan, plan.width / per_pack);
-    int threads = plan.team > WARP ? plan.team : BLOCK;
-    int64_t wanted = divide_up(plan.rows << plan.split_bits, threads / plan.team);
-    int64_t blocks = grid_for(ctx, smaller(wanted, INT32_MAX) * BLOCK, 64);
-    return blocks &&
-           launch_counting(ctx, kernel ? kernel : run_rows<any_type, -1>, blocks, plan, threads);
+// Sets `bytes` to the shared memory that holds a block's rows, if they fit and would otherwise be
+// read more than once. Returns false after a failure.
+bool plan_staging(context *ctx, along_kernel *kernel, const along_plan &plan, int threads,
+                  int64_t *bytes) {
+    int measuring = plan.given.data ? 0 : row_op_has(plan.op, NORMALIZES) + plan.sums_classes;
+    if (measuring + (plan.arrays[EMITTED].data && !plan.measured.data) < 2)
+        return true;
+    int64_t packs = plan.width * plan.arrays[X].class_stride / PACK_BYTES;
+    int64_t wanted =
+        divide_up(packs, 1 << (plan.team_bits + plan.split_bits)) * threads * PACK_BYTES;
+    int64_t most = USUAL_SHARED_BYTES;
+    if (wanted > most && !allow_shared_memory(ctx, (const void *)kernel, &most))
+        return false;
+    *bytes = wanted <= most ? wanted : 0;
+    return true;
 }
 
-// Blocks cannot wait for each other, so measuring, emitting and the losses are a launch each. The
-// losses come last, as they may be written over what the others read.
-bool launch_split_rows(context *ctx, row_plan whole, int split_bits) {
-    row_plan split = whole;
+bool launch_along(context *ctx, along_plan plan, int multiprocessors) {
+    along_kernel *packed = choose_packed(plan);
+    int team = plan.split_bits ? SPLIT_TEAM : team_size(plan, packed);
+    int threads = team > WARP ? team : BLOCK;
+    plan.team_bits = __builtin_ctz(team);
+    int64_t staged_bytes = 0;
+    if (packed && !plan_staging(ctx, packed, plan, threads, &staged_bytes))
+        return false;
+    plan.stages = staged_bytes > 0;
+    int64_t blocks = smaller(divide_up(larger(plan.rows << plan.split_bits, 1), threads / team),
+                             multiprocessors * GRID_THREADS / threads);
+    return launch_counting(ctx, packed ? packed : run_along_rows<strided_share, ANY_OP>, blocks,
+                           plan, threads, staged_bytes);
+}
+
+// Blocks cannot wait for each other, so measuring and emitting are a launch each. A row's own loss
+// or statistics come in a third, as they may be written over what the others read.
+bool launch_split_rows(context *ctx, along_plan whole, int split_bits, int multiprocessors) {
+    along_plan split = whole;
     split.split_bits = split_bits;
     split.arrays[LOSSES] = {};
     split.totals = totals_into(nullptr, nullptr, nullptr);
@@ -353,17 +123,127 @@ bool launch_split_rows(context *ctx, row_plan whole, int split_bits) {
         int64_t stride = STAT_COUNT * whole.rows * (int64_t)sizeof(real);
         split.measured = {(char *)cuda_scratch(ctx, stride << split_bits), 1 << split_bits, stride,
                           STAT_COUNT};
-        if (!split.measured.data || !launch_rows(ctx, split))
+        if (!split.measured.data || !launch_along(ctx, split, multiprocessors))
             return false;
         whole.given = split.given = split.measured;
         split.measured = {};
     }
-    if (whole.arrays[EMITTED].data && !launch_rows(ctx, split))
-        return false;
-    whole.arrays[EMITTED] = {};
+    if (whole.arrays[EMITTED].data) {
+        std::swap(split.totals, whole.totals);
+        if (!launch_along(ctx, split, multiprocessors))
+            return false;
+        whole.arrays[EMITTED] = {};
+    }
     bool is_done = !whole.arrays[LOSSES].data && !whole.totals.sum && !whole.totals.counted &&
                    !whole.measured.data;
-    return is_done || launch_rows(ctx, whole);
+    return is_done || launch_along(ctx, whole, multiprocessors);
+}
+
+// Rows are split until each multiprocessor has about two blocks.
+bool run_along(context *ctx, const row_plan &plan, int multiprocessors) {
+    int64_t busy_blocks = larger(2 * multiprocessors, LEAST_BUSY_BLOCKS);
+    int bits = 0;
+    while (plan.rows > 0 && plan.rows <= busy_blocks >> (bits + 1) &&
+           plan.width >> (bits + 1) >= LEAST_PART)
+        bits++;
+    return bits ? launch_split_rows(ctx, {plan}, bits, multiprocessors)
+                : launch_along(ctx, {plan}, multiprocessors);
+}
+
+// Across rows
+
+typedef void across_kernel(across_plan);
+
+enum { LONGEST_TILED_ROW = 256, TILE_BYTES = 16384 }; // both in bytes
+enum { MOST_SLICE_BITS = 3, LEAST_SLICE = 32 };
+
+template <class T, class Kind> across_kernel *tiled_kernel_of(int64_t width) {
+    if constexpr (Kind::HAS_SHORT_KERNELS)
+        if (width <= 16)
+            return width == 2   ? run_tiled_rows<T, Kind, 2, true>
+                   : width <= 4 ? run_tiled_rows<T, Kind, 4, true>
+                   : width <= 8 ? run_tiled_rows<T, Kind, 8, true>
+                                : run_tiled_rows<T, Kind, 16, true>;
+    return run_tiled_rows<T, Kind, 8, false>;
+}
+
+template <class T, class Kind> across_kernel *across_kernel_of(int64_t width, bool tiled) {
+    if (tiled)
+        return tiled_kernel_of<T, Kind>(width);
+    if constexpr (Kind::HAS_SHORT_KERNELS)
+        if (width <= 4)
+            return width == 2 ? run_across_rows<T, Kind, 2, true>
+                              : run_across_rows<T, Kind, 4, true>;
+    return run_across_rows<T, Kind, 8, false>;
+}
+
+across_kernel *choose_across(const row_plan &plan, bool tiled) {
+    return by_type<across_kernel>(plan, [&](auto element) -> across_kernel * {
+        typedef decltype(element) T;
+        if (plan.dense)
+            return plan.op == ROW_CROSS_ENTROPY
+                       ? across_kernel_of<T, row_kind<ROW_CROSS_ENTROPY, false>>(plan.width, tiled)
+                       : nullptr;
+#define ACROSS_CASE(name) \
+    if (plan.op == name)  \
+        return across_kernel_of<T, row_kind<name, true>>(plan.width, tiled);
+        COMMON_ROW_OPS(ACROSS_CASE)
+        return nullptr;
+    });
+}
+
+// Whether the rows are whole, and can be indexed in 32 bits along two axes.
+bool plan_axes(across_plan *plan) {
+    const layout<OPERANDS> &joint = plan->joint;
+    bool fits = !plan->given.data && !plan->measured.data && plan->width == plan->rules.classes &&
+                plan->width > 1 && joint.ndim > 0 && joint.ndim <= 2 && plan->rows >> 30 == 0;
+    for (int k = 0; fits && k < OPERANDS; k++) {
+        int64_t outer = joint.strides[0][k], inner = joint.strides[joint.ndim - 1][k];
+        fits = fits_int32(outer) && fits_int32(inner) && fits_int32(plan->arrays[k].class_stride);
+        plan->strides[0][k] = (int)outer;
+        plan->strides[1][k] = (int)inner;
+    }
+    plan->inner_size = fits ? (int)joint.shape[joint.ndim - 1] : 1;
+    plan->inner = divisor_of(plan->inner_size);
+    return fits;
+}
+
+bool fits_tiles(const row_plan &plan) {
+    int64_t row_bytes = plan.width * plan.arrays[X].class_stride;
+    return classes_lie_together(plan) && row_bytes <= LONGEST_TILED_ROW && plan.joint.ndim == 1 &&
+           plan.joint.strides[0][X] == row_bytes &&
+           (!plan.arrays[EMITTED].data || plan.joint.strides[0][EMITTED] == row_bytes);
+}
+
+// A few long rows are better left to teams, though their accesses do not coalesce.
+bool suits_threads(const row_plan &plan) {
+    return rows_lie_closer_than_classes(plan) && (plan.rows >= 512 || plan.width <= 256);
+}
+
+bool launch_tiled(context *ctx, across_kernel *kernel, across_plan plan, int multiprocessors) {
+    int size = (int)plan.arrays[X].class_stride;
+    int row_bytes = (int)plan.width * size;
+    int pitch_bytes = row_bytes + (row_bytes % (2 * PACK_BYTES) ? 0 : PACK_BYTES);
+    plan.pitch = pitch_bytes / size;
+    plan.padded = pitch_bytes > row_bytes ? divisor_of(row_bytes / PACK_BYTES) : divisor{};
+    int threads = pitch_bytes * BLOCK > TILE_BYTES ? BLOCK / 2 : BLOCK;
+    int64_t most_blocks = multiprocessors * 2 * GRID_THREADS / threads; // they need few registers
+    plan.tile_rows = threads;
+    while (2 * plan.tile_rows * pitch_bytes <= TILE_BYTES &&
+           2 * plan.tile_rows * most_blocks <= plan.rows)
+        plan.tile_rows *= 2;
+    int64_t blocks = smaller(divide_up(plan.rows, plan.tile_rows), most_blocks);
+    return launch_counting(ctx, kernel, blocks, plan, threads, plan.tile_rows * pitch_bytes);
+}
+
+bool launch_across(context *ctx, across_kernel *kernel, across_plan plan, int multiprocessors) {
+    while (plan.slice_bits < MOST_SLICE_BITS &&
+           plan.width >> (plan.slice_bits + 1) >= LEAST_SLICE &&
+           plan.rows << plan.slice_bits < multiprocessors * RESIDENT_THREADS)
+        plan.slice_bits++;
+    int64_t blocks = smaller(divide_up(plan.rows, BLOCK >> plan.slice_bits),
+                             multiprocessors * GRID_THREADS / BLOCK);
+    return launch_counting(ctx, kernel, blocks, plan);
 }
 
 row_operand operand_of(const view *array, int64_t class_stride) {
@@ -391,11 +271,15 @@ bool JOIN(cuda_rows_, REAL_BITS)(context *ctx, const row_job *job) {
     plan.upstream = (real)job->upstream.constant;
     plan.mean = job->mean;
     plan.totals = totals_into(job->checked, job->sum, job->mean);
-    if (!plan_layout(ctx, &plan.joint, arrays, job->x, order, job->x->ndim - 1))
+    int multiprocessors = count_multiprocessors(ctx);
+    if (!multiprocessors || !plan_layout(ctx, &plan.joint, arrays, job->x, order, job->x->ndim - 1))
         return false;
-    int bits = 0;
-    while (plan.rows > 0 && plan.rows <= BUSY_BLOCKS >> (bits + 1) &&
-           plan.width >> (bits + 1) >= LEAST_PART)
-        bits++;
-    return bits ? launch_split_rows(ctx, plan, bits) : launch_rows(ctx, plan);
+
+    across_plan across = {plan};
+    bool tiled = fits_tiles(plan);
+    across_kernel *kernel =
+        (tiled || suits_threads(plan)) && plan_axes(&across) ? choose_across(plan, tiled) : nullptr;
+    return !kernel ? run_along(ctx, plan, multiprocessors)
+           : tiled ? launch_tiled(ctx, kernel, across, multiprocessors)
+                   : launch_across(ctx, kernel, across, multiprocessors);
 }

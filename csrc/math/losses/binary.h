@@ -7,14 +7,17 @@
 
 // Since sp(x) = max(x, 0) + sp(-|x|), each loss here is |x| times a slope for its side of 0, plus
 // a multiple of sp(-|x|). No term cancels, and a slope of 0 removes an infinite x.
+FORMULA lane line_plus_curve(lane x, lane slope, lane curve) {
+    return where(equal(slope, K(0)), curve, mul_add(slope, x, curve));
+}
+
 FORMULA lane slopes_plus_softplus(lane x, lane left, lane right, lane multiple) {
-    lane slope = where(greater(x, K(0)), right, left);
-    lane curve = multiple * softplus_neg_abs(x);
-    return where(equal(slope, K(0)), curve, mul_add(-slope, negative_magnitude(x), curve));
+    return line_plus_curve(magnitude(x), where(greater(x, K(0)), right, left),
+                           multiple * softplus_neg_abs(x));
 }
 
 // s(x) s(-x), given e = e^-|x|. The two sigmoids are 1 / (1 + e) and e / (1 + e).
-FORMULA lane sigmoid_derivative(lane e) { return quotient(e, mul_add(e, e + K(2), K(1))); }
+FORMULA lane sigmoid_derivative(lane e) { return finite_quotient(e, mul_add(e, e + K(2), K(1))); }
 
 // positive sp(-x) + negative sp(x), where `both_sides` is positive + negative. As sp' = s, the
 // gradient is negative s(x) - positive s(-x), and the Hessian both_sides s(x) s(-x).
@@ -26,21 +29,23 @@ FORMULA loss_terms two_sided_softplus(lane x, lane positive, lane negative, lane
                     quotient(numerator, K(1) + e), both_sides * sigmoid_derivative(e));
 }
 
+FORMULA lane unit_step(lane x) { return where(greater(x, K(0)), K(1), K(0)); }
+
 // sigmoid_loss given e = e^-|x|, but without the log1p(e) of its loss, since a sum of those needs
 // few logarithms. What is left may be NaN for an infinite x. The gradient s(x) - z is
 // (1 - z) - s(-|x|) for x > 0, and otherwise s(-|x|) - z: two_sided_softplus's for weights that sum
 // to 1, in fewer operations.
 FORMULA loss_terms sigmoid_loss_without_log(lane x, lane z, lane e) {
-    mask positive = greater(x, K(0));
-    lane slope = where(positive, K(1), K(0)) - z;
-    lane tail = flip_sign(quotient(e, K(1) + e), where(positive, K(-1), K(0)));
-    return terms_of(slope * x, slope + tail, sigmoid_derivative(e));
+    lane slope = unit_step(x) - z;
+    lane sign = mul_add(unit_step(x), K(-2), K(1));
+    return terms_of(slope * x, mul_add(sign, finite_quotient(e, K(1) + e), slope),
+                    sigmoid_derivative(e));
 }
 
 // z sp(-x) + (1 - z) sp(x)
 FORMULA loss_terms sigmoid_loss(lane x, lane z) {
     loss_terms terms = sigmoid_loss_without_log(x, z, exp_neg_abs(x));
-    terms.loss = slopes_plus_softplus(x, z, K(1) - z, K(1));
+    terms.loss = line_plus_curve(x, unit_step(x) - z, softplus_neg_abs(x));
     return terms;
 }
 

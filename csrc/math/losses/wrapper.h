@@ -35,8 +35,8 @@ FORMULA mask is_ignored(lane t, lane ignored) {
     return either(is_near(t, ignored), both(is_nan(ignored), is_nan(t)));
 }
 
-FORMULA mask has_zero_weight(const lane weights[]) {
-    return either(equal(weights[0], K(0)), equal(weights[1], K(0)));
+FORMULA mask has_zero_weight(const lane weights[], int count) { // 1 or 2
+    return either(equal(weights[0], K(0)), equal(weights[count - 1], K(0)));
 }
 
 FORMULA lane count_of(mask ignored, mask valid, const lane fixed[]) {
@@ -47,25 +47,33 @@ FORMULA lane count_of(mask ignored, mask valid, const lane fixed[]) {
 FORMULA results check_target(lane t, mask valid, const lane weights[], const lane fixed[]) {
     mask ignored = is_ignored(t, fixed[LOSS_IGNORED]);
     return two_results(where(ignored, K(0), weights[1]),
-                       count_of(ignored, either(valid, has_zero_weight(weights)), fixed));
+                       count_of(ignored, either(valid, has_zero_weight(weights, 2)), fixed));
 }
 
-// `factors` are those that the form takes: weight, sample_weight and the upstream gradient.
+// The next two take the `factors` that the form does: its weights, and then the upstream gradient.
+
+// What an element adds to the count, unless the form guesses.
+FORMULA lane count_in_form(loss_form form, lane t, mask valid, const lane factors[],
+                           const lane fixed[]) {
+    mask ignored = is_ignored(t, fixed[LOSS_IGNORED]);
+    if (HAS(form, TAKES_WEIGHT))
+        valid = either(valid, has_zero_weight(factors, WEIGHTS_OF(form)));
+    return form == GRAD_ALONE ? where(ignored, K(0), K(1)) : count_of(ignored, valid, fixed);
+}
+
 FORMULA results apply_form(loss_form form, loss_terms terms, lane t, mask valid,
                            const lane factors[], const lane fixed[]) {
     // A constant Hessian would hide a NaN.
     terms.hess = where(is_nan(terms.loss), terms.loss, terms.hess);
-    mask ignored = HAS(form, GIVES_COUNT) ? is_ignored(t, fixed[LOSS_IGNORED])
+    mask dropped = HAS(form, GIVES_COUNT) ? is_ignored(t, fixed[LOSS_IGNORED])
                                           : is_near(t, fixed[LOSS_IGNORED]);
-    mask dropped = ignored;
-    if (HAS(form, TAKES_WEIGHTS)) {
-        lane weight = factors[0] * factors[1];
+    if (HAS(form, TAKES_WEIGHT)) {
+        lane weight = HAS(form, TAKES_SECOND_WEIGHT) ? factors[0] * factors[1] : factors[0];
         terms = terms_of(weight * terms.loss, weight * terms.grad, weight * terms.hess);
-        dropped = either(dropped, has_zero_weight(factors));
-        valid = either(valid, has_zero_weight(factors));
+        dropped = either(dropped, has_zero_weight(factors, WEIGHTS_OF(form)));
     }
     if (HAS(form, TAKES_UPSTREAM))
-        terms = scale_derivatives(terms, factors[HAS(form, TAKES_WEIGHTS) ? 2 : 0]);
+        terms = scale_derivatives(terms, factors[WEIGHTS_OF(form)]);
     terms = scale_derivatives(terms, fixed[LOSS_SCALE]);
     if (form == LOSS_ALONE)
         terms.loss *= fixed[LOSS_SCALE];
@@ -77,7 +85,6 @@ FORMULA results apply_form(loss_form form, loss_terms terms, lane t, mask valid,
     all.value[HAS(form, GIVES_LOSS)] = terms.grad;
     all.value[2] = terms.hess;
     if (HAS(form, GIVES_COUNT))
-        all.value[OUTPUTS_OF(form) - 1] =
-            form == GRAD_ALONE ? where(ignored, K(0), K(1)) : count_of(ignored, valid, fixed);
+        all.value[OUTPUTS_OF(form) - 1] = count_in_form(form, t, valid, factors, fixed);
     return all;
 }

@@ -69,28 +69,44 @@ FORMULA online_stats no_online_stats(void) {
     return none;
 }
 
+FORMULA lane sum_exponentials(const lane x[], int count, lane base) {
+    lane sums[2] = {}; // two chains round half as often
+    UNROLL
+    for (int i = 0; i < count; i++)
+        sums[i % 2] =
+            i < 2 ? exp_of_rounded(x[i] - base) : sums[i % 2] + exp_of_rounded(x[i] - base);
+    return count > 1 ? sums[0] + sums[1] : sums[0];
+}
+
+// The same as adding them to no_online_stats(), in fewer instructions.
+FORMULA online_stats start_online(lane x[], int count) {
+    online_stats running = {x[0], 0, no_sum()};
+    UNROLL
+    for (int i = 1; i < count; i++)
+        x[i] = all_but_largest(x[i], &running.max);
+    running.base = at_least(at_most(running.max, REAL_MAX), -REAL_MAX);
+    running.terms.sum = sum_exponentials(x + 1, count - 1, running.base);
+    return running;
+}
+
 FORMULA void add_online(online_stats *running, lane x[], int count) {
     UNROLL
     for (int i = 0; i < count; i++)
         x[i] = all_but_largest(x[i], &running->max);
-    if (running->max > running->base + K(2)) {
+    if (running->max > running->base + K(3)) {
         lane base = at_most(running->max, REAL_MAX);
         running->terms.sum *= exp_nonpositive(running->base - base);
         running->terms.excess *= exp_nonpositive(running->base - base);
         running->base = base;
     }
-    lane terms = 0;
-    UNROLL
-    for (int i = 0; i < count; i++)
-        terms += exponential(x[i] - running->base);
-    add_finite(&running->terms, terms);
+    add_finite(&running->terms, sum_exponentials(x, count, running->base));
 }
 
-FORMULA row_stats stats_of_online(online_stats running) {
-    row_stats stats = no_stats();
-    stats.max = running.max;
-    stats.exp_sum = running.terms.sum * exp_nonpositive(at_most(running.base - running.max, K(0)));
-    return stats;
+// The sum of e^(x - max) over all but the largest x, for any `max` that is at least that. The
+// factor's error reaches the whole sum, so it takes the accurate exponential.
+FORMULA lane online_exp_sum(online_stats running, lane max) {
+    return running.base < max ? running.terms.sum * exponential(running.base - max)
+                              : running.terms.sum;
 }
 
 #endif

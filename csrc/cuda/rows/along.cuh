@@ -1,0 +1,217 @@
+// The schedule in which a team of threads runs along each row: one thread, part of a warp, a warp
+// or a block. Several blocks split a long row if there are few.
+#pragma once
+
+#include "cuda/rows/steps.cuh"
+
+namespace {
+
+enum { MAX_TEAM = BY_PRECISION(512, 256) };
+
+struct along_plan : row_plan {
+    int team_bits;  // a team has 2^this many threads: up to a warp, or the whole block
+    int split_bits; // 2^this many blocks share a row, and take its packs in turns
+    bool stages;    // each thread first copies its packs to shared memory, and so reads them once
+};
+
+struct team_share : row_share {
+    const along_plan &plan;
+    int first, step; // the thread takes this class or pack of the row, and every step-th after it
+
+    METHOD bool is_shared() const { return plan.team_bits > 0; }
+
+    template <class Value> METHOD Value reduce(Value value) const {
+        int team = 1 << plan.team_bits;
+        return team > WARP ? reduce_block(value) : reduce_lanes(value, team);
+    }
+
+    METHOD void synchronize() const {
+        if (1 << plan.team_bits > WARP)
+            __syncthreads();
+        else
+            __syncwarp();
+    }
+};
+
+// Each element is found by its stride, and converted by its dtype.
+struct strided_share : team_share {
+    static constexpr int STORED_BYTES = sizeof(real);
+
+    METHOD explicit strided_share(const team_share &team) : team_share(team) {}
+    METHOD real logit(int64_t c) const { return element_of(plan.arrays[X], offsets[X], c); }
+
+    template <class Visit> METHOD void read(Visit visit) const {
+        NO_UNROLL
+        for (int64_t c = first; works && c < plan.width; c += step) {
+            pack<real, 1> x = {logit(c)};
+            visit(x, c, 1, false);
+        }
+    }
+
+    template <class Emit> METHOD void write(Emit emit, int64_t label, real at_label) const {
+        const row_operand &emitted = plan.arrays[EMITTED];
+        read([&](pack<real, 1> x, int64_t c, int, bool) {
+            store_element(emitted.data + offsets[EMITTED] + c * emitted.class_stride, emitted.type,
+                          c == label ? at_label : emit(x.element[0], c));
+        });
+    }
+};
+
+// The classes lie side by side. Those before and after the packs are taken singly.
+template <class T> struct packed_share : team_share {
+    static constexpr int N = pack_size<T>, IN_FLIGHT = 4, STORED_BYTES = sizeof(T);
+    typedef pack<T, N> stored;
+
+    const T *x;
+    T *emitted;
+    stored *staged; // the thread's packs, a block's size apart
+    int head, packs, singles;
+
+    METHOD explicit packed_share(const team_share &team) : team_share(team) {
+        DYNAMIC_SHARED(rows);
+        staged = (stored *)rows + threadIdx.x;
+        x = (const T *)(plan.arrays[X].data + offsets[X]);
+        emitted = (T *)(plan.arrays[EMITTED].data + offsets[EMITTED]);
+        // Packs follow the row's offset, and so 16-byte boundaries whatever the number of classes.
+        // They do not follow its address, which must not change the order of the sum.
+        unsigned offset = (unsigned)(plan.arrays[EMITTED].data ? offsets[EMITTED] : offsets[X]);
+        head = (int)(-offset % PACK_BYTES / sizeof(T));
+        packs = works ? (int)((unsigned)(plan.width - head) / N) : 0;
+        singles = works ? (int)plan.width - packs * N : 0;
+        if (!plan.stages)
+            return;
+        stored *slot = staged;
+        NO_UNROLL
+        for (int number = first; number < packs; number += step, slot += blockDim.x)
+            stage_pack(slot, body(), number);
+        wait_for_copies();
+    }
+
+    METHOD const char *body() const { return (const char *)(x + head); }
+    METHOD real logit(int64_t c) const { return widened(x[c]); }
+
+    // Calls visit(values, number) for each pack. Beyond the last, loads repeat the first.
+    template <bool BACKWARDS, class Visit> METHOD void visit_packs(Visit visit) const {
+        int turns = (packs - first + step - 1) >> (plan.team_bits + plan.split_bits);
+        NO_UNROLL
+        for (int turn = BACKWARDS ? (turns - 1) & -IN_FLIGHT : 0;
+             BACKWARDS ? turn >= 0 : turn < turns; turn += BACKWARDS ? -IN_FLIGHT : IN_FLIGHT) {
+            words_of<T, N> loaded[IN_FLIGHT];
+            auto load_all = [&](auto load) {
+                UNROLL
+                for (int i = 0; i < IN_FLIGHT; i++)
+                    loaded[i] = load(turn + i < turns ? turn + i : turn);
+            };
+            if (plan.stages)
+                load_all([&](int t) {
+                    return load_aligned<T, N>((const char *)staged, t * blockDim.x);
+                });
+            else if (has_aligned_packs<T, N>(body()))
+                load_all([&](int t) { return load_aligned<T, N>(body(), first + t * step); });
+            else
+                load_all([&](int t) { return load_misaligned<T, N>(body(), first + t * step); });
+            UNROLL
+            for (int i = 0; i < IN_FLIGHT; i++)
+                if (turn + i < turns)
+                    visit(widened(with_bits_of<stored>(loaded[i])), first + (turn + i) * step);
+        }
+    }
+
+    // Calls visit(value, class) for each class outside the packs.
+    template <class Visit> METHOD void visit_singles(Visit visit) const {
+        NO_UNROLL
+        for (int single = first; single < singles; single += step) {
+            int c = single < head ? single : single + packs * N;
+            visit(pack<real, 1>{logit(c)}, c);
+        }
+    }
+
+    template <class Visit> METHOD void read(Visit visit) const {
+        visit_packs<false>(
+            [&](pack<real, N> values, int number) { visit(values, head + number * N, N, false); });
+        visit_singles([&](pack<real, 1> value, int c) { visit(value, c, 1, false); });
+    }
+
+    // Last to first, as the end of a row that is read again is the likeliest to be still in L2.
+    template <class Emit> METHOD void write(Emit emit, int64_t label, real at_label) const {
+        int labelled_pack = label < head ? -1 : (int)((unsigned)(label - head) / N);
+        visit_singles([&](pack<real, 1> value, int c) {
+            narrow_into(emitted + c, c == (int)label ? at_label : emit(value.element[0], c));
+        });
+        visit_packs<true>([&](pack<real, N> values, int number) {
+            UNROLL
+            for (int i = 0; i < N; i++)
+                values.element[i] = emit(values.element[i], head + number * N + i);
+            store_pack((char *)(emitted + head), number, narrowed<T>(values));
+            if (number == labelled_pack)
+                narrow_into(emitted + label, at_label);
+        });
+    }
+};
+
+DEVICE real &stat_of(const row_plan &plan, const row_parts &parts, int64_t part, int field,
+                     int64_t number) {
+    return ((real *)field_of(parts, part, field, plan.rows, REAL_DTYPE))[number];
+}
+
+DEVICE row_stats merge_given(const team_share &row, int64_t number) {
+    const along_plan &plan = row.plan;
+    int team = 1 << plan.team_bits;
+    row_stats stats = no_stats();
+    NO_UNROLL
+    for (int64_t part = row.first & (team - 1); row.works && part < plan.given.count;
+         part += team) {
+        row_stats next = no_stats();
+#define READ_STAT(name)                  \
+    if (STAT_##name < plan.given.fields) \
+        next.name = stat_of(plan, plan.given, part, STAT_##name, number);
+        ROW_STATS(READ_STAT)
+        stats = merged(stats, next);
+    }
+    return row.reduce(stats);
+}
+
+DEVICE void write_part(const row_plan &plan, int64_t number, int part, row_stats stats) {
+#define WRITE_STAT(name)                    \
+    if (STAT_##name < plan.measured.fields) \
+        stat_of(plan, plan.measured, part, STAT_##name, number) = stats.name;
+    ROW_STATS(WRITE_STAT)
+}
+
+template <class Share, int OP>
+__global__ void __launch_bounds__(MAX_TEAM, 1) run_along_rows(along_plan plan) {
+    typedef row_kind<OP, false> kind;
+    int teams = (int)blockDim.x >> plan.team_bits;
+    int member = (int)threadIdx.x & ((1 << plan.team_bits) - 1);
+    mean_factor mean = read_mean(plan);
+    totals own = no_totals();
+    NO_UNROLL
+    for (int64_t base = (int64_t)blockIdx.x * teams; base < plan.rows << plan.split_bits;
+         base += (int64_t)gridDim.x * teams) {
+        int64_t number = (base + (threadIdx.x >> plan.team_bits)) >> plan.split_bits;
+        int part = (int)base & ((1 << plan.split_bits) - 1);
+        int first = (part << plan.team_bits) + member;
+        bool works = number < plan.rows;
+        team_share team = {{number, {}, works, works && first == 0},
+                           plan,
+                           first,
+                           1 << (plan.team_bits + plan.split_bits)};
+        find_offsets(plan.joint, works ? number : 0, team.offsets);
+        labelled_target target = read_target<kind>(plan, team, mean);
+        Share row(team);
+        // Only the first block of a split row picks the label's logit, as merging adds these up.
+        row_stats stats =
+            plan.given.data ? merge_given(row, number)
+                            : measure_row<kind>(plan, row, part ? (int64_t)NO_LABEL : target.label);
+        row.synchronize(); // the label and its logit are read before anybody overwrites them
+        if (plan.measured.data) {
+            if (works && member == 0)
+                write_part(plan, number, part, stats);
+        } else if (target.emits || row.leads) {
+            finish_and_emit<kind>(plan, row, stats, target, &own);
+        }
+    }
+    leave_part(plan.totals, own);
+}
+
+} // namespace

@@ -1,0 +1,149 @@
+"""The GPU's dense elementwise kernels: each way to read an input, at every alignment."""
+
+import numpy as np
+import pytest
+
+import pylossops
+from pylossops import reference
+from tests.cuda.support import View, training_loss
+from tests.rows.checks import factors, logits
+from tests.support import (
+    FLOATS,
+    INTEGERS,
+    assert_accurate,
+    assert_same_bits,
+    compute_type,
+    every_float,
+)
+
+pytestmark = pytest.mark.usefixtures("gpu_ops")
+# More packs than the emulated grid has threads, and no whole number of them.
+LONG = 30_003
+
+
+def labels_like(x, dtype=None):
+    return (np.random.default_rng(1).random(x.shape) < 0.4).astype(dtype or x.dtype)
+
+
+def check(x, target, place=pylossops.cuda.to_device, **options):
+    """The loss and gradient, as a mean and one by one. Returns the former."""
+    arrays = {k: place(v) if np.ndim(v) else v for k, v in options.items()}
+    for reduction in ("none", "mean"):
+        settings = {"reduction": reduction, "return_grad": True}
+        got = [r.numpy() for r in training_loss(place(x), place(target), **arrays, **settings)]
+        want = reference.binary_cross_entropy_with_logits(x, target, **options, **settings)
+        for result, wanted in zip(got, want, strict=True):
+            assert_accurate(result, wanted)
+    return got
+
+
+@every_float
+@pytest.mark.parametrize("label_type", [bool, *INTEGERS, *FLOATS], ids=lambda t: np.dtype(t).name)
+def test_labels_of_any_dtype_give_the_same_bits_at_any_address(dtype, label_type):
+    x = logits(1203, dtype)
+    target = labels_like(x, label_type)
+    want = check(x, target)
+    for offset in (1, 2, 3, 5):
+        got = check(x, target, lambda values, offset=offset: View(values, offset))
+        for pair in zip(got, want, strict=True):
+            assert_same_bits(*pair)
+
+
+@every_float
+@pytest.mark.parametrize("size", [1, 7, 8, 23, 1001])
+def test_each_array_at_its_own_offset(dtype, size):
+    x, g = logits(size, dtype), factors(size, dtype)
+    want = pylossops.silu_grad(x, g, device="cuda")
+    for first in range(8):
+        out = View(np.zeros_like(x), first * 3 % 8)
+        pylossops.silu_grad(View(x, first), View(g, 7 - first), out=out)
+        assert_same_bits(out.numpy(), want)
+
+
+@every_float
+def test_a_mean_writes_its_gradient_off_a_boundary(dtype):
+    x = logits(1001, dtype)
+    want = training_loss(x, labels_like(x), return_grad=True, device="cuda")
+    placed = View(x, 1)
+    mean, _ = training_loss(placed, View(labels_like(x), 2), return_grad=True, out=(None, placed))
+    assert_same_bits(mean.numpy(), want[0])
+    assert_same_bits(placed.numpy(), want[1])
+
+
+@every_float
+def test_a_scalar_upstream_on_the_gpu(dtype):
+    x = logits(LONG, dtype)
+    on_gpu = pylossops.cuda.to_device
+    got = pylossops.silu_grad(on_gpu(x), on_gpu(np.array(2, dtype))).numpy()
+    assert_same_bits(got, pylossops.silu_grad(x, np.full_like(x, 2), device="cuda"))
+    options = {"return_grad": True, "out_grad": np.array(0.3, compute_type(dtype))}
+    want = reference.binary_cross_entropy_with_logits(x, labels_like(x), **options)
+    options["out_grad"] = on_gpu(options["out_grad"])
+    assert_accurate(training_loss(on_gpu(x), on_gpu(labels_like(x)), **options)[1].numpy(), want[1])
+
+
+BROADCASTS = {
+    "3 classes": ((10_001, 3), (3,)),
+    "16 classes": ((2000, 16), (16,)),
+    "more classes than threads": ((5, 6007), (6007,)),
+    "short rows": ((10_001, 3), (10_001, 1)),
+    "rows of whole packs": ((1300, 24), (1300, 1)),
+    "channels": ((40, 7, 110), (7, 1)),
+    "all but the channels": ((9, 7, 110), (9, 1, 110)),
+}
+
+
+@every_float
+@pytest.mark.parametrize(("shape", "weights"), BROADCASTS.values(), ids=BROADCASTS)
+def test_broadcast_weights(dtype, shape, weights):
+    x = logits(shape, dtype)
+    target, wide = labels_like(x), factors(weights, compute_type(dtype))
+    check(x, target, weight=factors(weights, dtype, seed=4))
+    check(x, labels_like(x, bool), sample_weight=wide)
+    check(x, target, lambda values: View(values, 3), pos_weight=wide)
+
+
+def test_cycles_of_two_lengths():
+    x = logits((300, 7, 15))
+    check(x, labels_like(x), weight=factors((7, 1), "f4"), pos_weight=factors(15, "f4", seed=4))
+
+
+@every_float
+@pytest.mark.parametrize("ignored", [slice(0, 1), slice(-1, None), slice(20_000, None, 3)], ids=str)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_failed_guess_still_counts(dtype, ignored, weighted):
+    x = logits(LONG, dtype)
+    target = labels_like(x)
+    target[ignored] = -100
+    check(x, target, **({"weight": factors(LONG, dtype)} if weighted else {}))
+
+
+def test_a_bad_target_is_found_after_the_guess_has_failed():
+    x = logits(LONG)
+    target = labels_like(x)
+    target[:20_000], target[25_000] = -100, 2
+    with pytest.raises(ValueError, match="25000"):
+        training_loss(x, target, return_grad=True, device="cuda")
+
+
+@pytest.mark.parametrize("dtype", [dtype for dtype in FLOATS if np.dtype(dtype).itemsize == 2])
+def test_every_16_bit_logit(dtype):
+    """Their mean has kernels of its own, with a less exact exponential."""
+    x = np.arange(2**16, dtype="u2").view(dtype)
+    x = x[abs(x.astype("f4")) < 1000]
+    for label in (0, 1):
+        check(x, np.full_like(x, label), weight=factors(x.shape, "f4"))
+
+
+def test_a_weighted_mean_leaves_room_for_the_exponential():
+    x = logits((20_000, 16))
+    options = {"sample_weight": factors(16, "f4"), "return_grad": True, "out_grad": np.float32(0.7)}
+    want = reference.binary_cross_entropy_with_logits(x, labels_like(x), **options)
+    assert_accurate(training_loss(x, labels_like(x), **options, device="cuda")[1], want[1])
+
+
+def test_a_mean_survives_a_pack_whose_sum_overflows():
+    x = np.full(4096, 3e38, "f4")
+    assert_accurate(
+        training_loss(x, np.zeros_like(x), return_grad=True, device="cuda")[0], np.float64(x[0])
+    )

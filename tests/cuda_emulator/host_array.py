@@ -1,0 +1,53 @@
+"""Host memory that passes for a GPU array, which emulated kernels can reach like any other."""
+
+import ctypes
+
+import numpy as np
+
+_pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+CUDA, BFLOAT = 2, 4  # DLPack's codes
+ALIGNMENT = 256
+
+
+def data_in(capsule):
+    """The first field of its DLTensor. The device, ndim and dtype follow."""
+    return ctypes.c_uint64.from_address(_pointer_in(capsule, b"dltensor"))
+
+
+def gpu_capsule(layout, moved_by=0, device=(CUDA, 0)):
+    """NumPy's capsule, which keeps `layout` alive, with the device and address replaced."""
+    is_bfloat16 = layout.dtype.name == "bfloat16"  # which NumPy does not export
+    capsule = (layout.view(np.uint16) if is_bfloat16 else layout).__dlpack__()
+    data = data_in(capsule)
+    data.value += moved_by
+    (ctypes.c_int32 * 2).from_address(ctypes.addressof(data) + 8)[:] = device
+    if is_bfloat16:
+        ctypes.c_uint8.from_address(ctypes.addressof(data) + 20).value = BFLOAT
+    return capsule
+
+
+class HostArray:
+    """It starts `offset` elements after an aligned address. `values` is untouched until used."""
+
+    def __init__(self, shape, dtype, offset=0):
+        size = np.dtype(dtype).itemsize
+        count = int(np.prod(shape)) * size
+        memory = np.empty(count + offset * size + 2 * ALIGNMENT, np.uint8)
+        start = -memory.ctypes.data % ALIGNMENT + offset * size
+        self.values = memory[start : start + count].view(dtype).reshape(shape)
+        self.shape = shape
+        self.addresses = range(self.values.ctypes.data, self.values.ctypes.data + count)
+
+    @classmethod
+    def of(cls, values, offset=0):
+        array = cls(values.shape, values.dtype, offset)
+        array.values[...] = values
+        return array
+
+    def __dlpack_device__(self):
+        return CUDA, 0
+
+    def __dlpack__(self, stream=None):
+        return gpu_capsule(self.values)

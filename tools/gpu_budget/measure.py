@@ -1,0 +1,168 @@
+"""Finds a row's kernels through the emulator, and runs their machine code on a sample."""
+
+import contextlib
+import ctypes
+import functools
+import gc
+import re
+import subprocess
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import setup
+from benchmarks.gpu_rows import Row
+from benchmarks.harness import agrees, sample
+from tests import cuda_emulator
+from tests.cuda_emulator.host_array import HostArray
+
+from .interpreter import Grid, Launch
+from .sass import Kernel
+from .traffic import Traffic
+
+MULTIPROCESSORS = 132  # of an H100
+# A sample is this many times smaller than the row, on a GPU that is as much smaller, so each thread
+# has its usual share of work.
+SHRINKING, LEAST_SAMPLE, SMALL_ROW_ELEMENTS = 128, 2, 2**20
+TOLERANCES = {2: 2e-2, 4: 1e-5, 8: 1e-12}  # by item size
+
+Kernels = dict[str, dict[str, Kernel]]  # by build_name, and then by their own
+_Handler = ctypes.CFUNCTYPE(None, *[ctypes.c_long] * 6)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    launches: int
+    waits: int
+    kernel: str  # this and the next two are of the launch that issues the most
+    blocks: int
+    registers: int
+    per_byte: float  # instructions of all launches, for each byte of operands and results
+    passes: float  # over the main operand
+    widest: float  # the share of bytes that move 16 at a time
+    coalescing: float  # the share of the touched sectors' bytes that is asked for
+    busy_blocks: int  # of the sample, those that read the main operand
+
+
+def build_name(unit: setup.Unit) -> str:
+    return f"{unit.source.stem}.{unit.variant}"
+
+
+def _symbols(file: object) -> list[tuple[int, str]]:
+    listing = subprocess.check_output(
+        ["nm", "--demangle", "--defined-only", "-n", str(file)], text=True
+    )
+    return [(int(at, 16), name) for at, name in re.findall(r"^(\w+) [tT] (.*)", listing, re.M)]
+
+
+@functools.cache
+def _kernel_names(library: str) -> dict[int, tuple[str, str]]:
+    """The build and the name at each address. Builds share names, but are linked in order."""
+    builds = defaultdict(list)
+    for unit in cuda_emulator.units():
+        for _, name in _symbols(unit.folder(cuda_emulator.ROOT / cuda_emulator.BUILD) / "unit.o"):
+            builds[name].append(build_name(unit))
+    symbols, known = _symbols(library), "emulator_intercept"
+    address = ctypes.cast(ctypes.CDLL(library)[known], ctypes.c_void_p).value or 0
+    base = address - next(offset for offset, name in symbols if name == known)
+    return {base + at: (builds[name].pop(0), name) for at, name in symbols if builds[name]}
+
+
+@contextlib.contextmanager
+def _intercepting(multiprocessors: int, handle: Callable[[Launch], None]) -> Iterator[Any]:
+    """The emulator then hands each launch over, instead of running it."""
+    names, errors = _kernel_names(cuda_emulator.library()), []
+
+    def receive(kernel: int, blocks: int, threads: int, shared: int, plan: int, size: int) -> None:
+        try:
+            handle(Launch(*names[kernel], blocks, threads, shared, ctypes.string_at(plan, size)))
+        except Exception as error:  # it cannot pass through C
+            errors.append(error)
+
+    handler = _Handler(receive)
+    emulator = cuda_emulator.Controls(cuda_emulator.library())
+    emulator.intercept(ctypes.cast(handler, ctypes.c_void_p).value)
+    before = emulator.set_multiprocessors(multiprocessors)
+    gc.disable()  # freeing a GPU array during a launch would wait for the emulator's lock
+    try:
+        yield emulator
+    finally:
+        emulator.synchronize()
+        gc.enable()
+        emulator.set_multiprocessors(before)
+        emulator.intercept(0)
+    if errors:
+        raise errors[0]
+
+
+def _call(row: Row, arrays: dict[str, HostArray]) -> tuple[Any, ...]:
+    results = row.ours(**arrays)
+    return results if isinstance(results, tuple) else (results,)
+
+
+def _plan(row: Row, batch: dict[str, Any]) -> tuple[list[Launch], int]:
+    """The launches at full size, and the waits. No kernel runs, so no memory is touched."""
+    launches: list[Launch] = []
+    arrays = {name: HostArray.of(values) for name, values in row.shared.items()}
+    for name, values in batch.items():
+        arrays[name] = HostArray((row.size, *values.shape[1:]), values.dtype, row.offset)
+    with _intercepting(MULTIPROCESSORS, launches.append) as emulator:
+        before = emulator.host_waits()
+        _call(row, arrays)
+        waits = emulator.host_waits() - before
+    return launches, waits
+
+
+def _working_kernels(launches: Iterable[Launch]) -> list[str]:
+    """A sample may be one block's work, which leaves no parts to merge."""
+    return [launch.name for launch in launches if "merge_parts" not in launch.name]
+
+
+@cuda_emulator.in_place_of_the_gpu()
+def estimate(row: Row, kernels: Kernels) -> Estimate:
+    is_small = row.size * next(iter(row.batch(1).values())).size <= SMALL_ROW_ELEMENTS
+    size = row.size if is_small else max(row.size // SHRINKING, LEAST_SAMPLE)
+    batch = row.batch(size)
+    planned, waits = _plan(row, batch)
+
+    arrays = {name: HostArray.of(values, row.offset) for name, values in batch.items()}
+    main = next(iter(batch.values()))
+    streams = [
+        arrays[name].addresses
+        for name, values in batch.items()
+        if values.shape == main.shape and values.itemsize >= main.itemsize
+    ]
+    arrays |= {name: HostArray.of(values) for name, values in row.shared.items()}
+    runs: list[tuple[int, Launch, Traffic]] = []
+
+    def interpret(launch: Launch) -> None:
+        traffic = Traffic(streams, launch.threads)
+        runs.append(
+            (Grid(kernels[launch.build][launch.name], launch, traffic).run(), launch, traffic)
+        )
+        traffic.repeat()
+
+    with _intercepting(max(1, MULTIPROCESSORS * size // row.size), interpret):
+        on_gpu = _call(row, arrays)
+    results = tuple(each.numpy() for each in on_gpu)
+    if _working_kernels(launch for _, launch, _ in runs) != _working_kernels(planned):
+        raise AssertionError(f"{row.name}: the sample launches other kernels than the row")
+    on_cpu = row.ours(**batch, **row.shared)
+    if not agrees(sample(results), sample(on_cpu), TOLERANCES[main.itemsize], None):
+        raise AssertionError(f"{row.name}: the machine code does not give the CPU's results")
+
+    _, launch, traffic = max(runs, key=lambda run: run[0])
+    moved = sum(values.nbytes for values in batch.values())
+    return Estimate(
+        launches=len(planned),
+        waits=waits,
+        kernel=launch.name,
+        blocks=max(each.blocks for each in planned if each.name == launch.name),
+        registers=kernels[launch.build][launch.name].registers,
+        per_byte=sum(issued for issued, _, _ in runs) / (moved + sum(r.nbytes for r in results)),
+        passes=sum(each.main_bytes for _, _, each in runs) / main.nbytes,
+        widest=traffic.in_widest / traffic.requested,
+        coalescing=traffic.requested / traffic.in_sectors,
+        busy_blocks=len(traffic.reading_blocks),
+    )
