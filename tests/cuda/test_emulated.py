@@ -159,7 +159,7 @@ def test_the_emulator_catches(tmp_path, file, right, wrong, outcome):
     check = f"""
         import numpy as np, pylossops
         pylossops.cuda._library = {library!r}
-        x, z = np.linspace(-3, 3, 1001), np.ones(1001)
+        x, z = np.linspace(-3, 3, 1002), np.ones(1002)
         want = pylossops.reference.binary_cross_entropy_with_logits(x, z)
         got, _ = pylossops.binary_cross_entropy_with_logits(x, z, return_grad=True, device="cuda",
                                                             validate=False)

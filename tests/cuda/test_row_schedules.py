@@ -20,10 +20,13 @@ from tests.rows.checks import (
 from tests.support import assert_accurate, assert_same_bits, compute_type, every_float
 
 SHAPES = {  # with the classes on axis 1
-    "one run in a tile": (4301, 2),
+    "a run of 2 in several tiles": (4301, 2),
+    "a run of 4 in a tile": (300, 3),
+    "a run of 8 in a tile": (300, 5),
     "a padded tile": (300, 16),
     "several runs in a tile": (300, 21),
-    "one run across rows": (3, 3, 700),
+    "a run of 2 across rows": (3, 2, 300),
+    "a run of 4 across rows": (3, 3, 700),
     "several runs across rows": (2, 21, 300),
     "slices across rows": (2, 131, 45),
     "part of a warp": (70, 257),

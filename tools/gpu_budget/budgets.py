@@ -20,6 +20,7 @@ OWN_BUDGETS: dict[str, float] = {
     "`asinh`, 2^26, bfloat16": 12,
     "`acosh`, 2^26, bfloat16": 13.5,
     "`atanh`, 2^26, bfloat16": 12.5,
+    "`gelu`, 2^26, float64": 10,
     "Sigmoid mean loss and gradient, 2^26, `weight` for rows of 10, bfloat16": 11,
     "Sigmoid mean loss and gradient, 2^26, `sample_weight` for rows of 1024, bfloat16": 14,
     "Softmax mean loss, 65536 x 10, bfloat16": 21.5,

@@ -23,8 +23,8 @@ from .traffic import Traffic
 
 MULTIPROCESSORS = 132  # of an H100
 # A sample is this many times smaller than the row, on a GPU that is as much smaller, so each thread
-# has its usual share of work.
-SHRINKING, LEAST_SAMPLE, SMALL_ROW_ELEMENTS = 128, 2, 2**20
+# has its usual share of work. A row of up to SAMPLE_ELEMENTS is taken whole.
+SHRINKING, SAMPLE_ELEMENTS = 128, 2**20
 TOLERANCES = {2: 2e-2, 4: 1e-5, 8: 1e-12}  # by item size
 
 Kernels = dict[str, dict[str, Kernel]]  # by build_name, and then by their own
@@ -119,10 +119,14 @@ def _working_kernels(launches: Iterable[Launch]) -> list[str]:
     return [launch.name for launch in launches if "merge_parts" not in launch.name]
 
 
+def _sample_size(row: Row) -> int:
+    fitting = SAMPLE_ELEMENTS // int(next(iter(row.batch(1).values())).size)
+    return row.size if row.size <= fitting else max(min(row.size // SHRINKING, 2 * fitting), 2)
+
+
 @cuda_emulator.in_place_of_the_gpu()
 def estimate(row: Row, kernels: Kernels) -> Estimate:
-    is_small = row.size * next(iter(row.batch(1).values())).size <= SMALL_ROW_ELEMENTS
-    size = row.size if is_small else max(row.size // SHRINKING, LEAST_SAMPLE)
+    size = _sample_size(row)
     batch = row.batch(size)
     planned, waits = _plan(row, batch)
 
