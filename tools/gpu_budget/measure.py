@@ -121,7 +121,8 @@ def _working_kernels(launches: Iterable[Launch]) -> list[str]:
 
 def _sample_size(row: Row) -> int:
     fitting = SAMPLE_ELEMENTS // int(next(iter(row.batch(1).values())).size)
-    return row.size if row.size <= fitting else max(min(row.size // SHRINKING, 2 * fitting), 2)
+    enough = max(2 * fitting, 16)  # fewer rows would be split among blocks
+    return row.size if row.size <= fitting else max(min(row.size // SHRINKING, enough), 2)
 
 
 @cuda_emulator.in_place_of_the_gpu()

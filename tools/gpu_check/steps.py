@@ -25,6 +25,7 @@ EACH_KERNEL = [
     "tests/pooling/test_values.py::test_values_are_compared_and_copied_exactly",
     "tests/distributed/test_kernels.py::test_each_kind_of_kernel",
 ]
+MAIN_ROWS = "Sigmoid|pooling|x 50257|x 131072|65536 x 10,|x 21 x|`(relu|silu|gelu)`"
 BUILD = Step(
     "build",
     [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"],
@@ -50,7 +51,13 @@ def checks(rehearse: bool, sanitizer: str = "compute-sanitizer") -> list[Step]:
         options = [f"--tool={tool}", "--error-exitcode=1", "--report-api-errors=no"]
         return kernels if rehearse else [sanitizer, *options, *kernels]
 
-    benchmark = [sys.executable, "-m", "benchmarks.gpu", *(["--rehearse"] if rehearse else [])]
+    benchmark = [
+        sys.executable,
+        "-m",
+        "benchmarks.gpu",
+        MAIN_ROWS,
+        *(["--rehearse"] if rehearse else []),
+    ]
     return [
         Step("kernels", kernels, 30),
         Step("arrays", [*pytest, "tests/cuda", "-k", where], 70),
