@@ -181,7 +181,7 @@ def binary_rows(dtype: str) -> Iterator[Row]:
         )
     yield binary_row(dtype, "`pos_weight` for 10 classes", classes=10, pos_weight=abs(normal(10)))
     yield binary_row(dtype, "`sample_weight` for rows of 1024", row_weights="sample_weight")
-    for labels in ("bool", "int32", "int64"):
+    for labels in ("bool", "int16", "int64"):
         yield binary_row(dtype, f"{labels} labels", labels=labels)
     yield binary_row(dtype, "off a 16-byte boundary", offset=1)
 

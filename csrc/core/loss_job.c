@@ -52,6 +52,7 @@ bool ignores_a_valid_target(const loss_job *job) {
 // The cheapest form that can do the job.
 static loss_form form_for(const loss_job *job, bool is_guess) {
     bool weighted = job->has_weight || job->has_sample_weight;
+    // Both weights at once are too rare for forms of their own.
     if (job->hess || (job->has_weight && job->has_sample_weight))
         return WEIGHTED_HESS;
     if (!job->losses && !job->sum)

@@ -174,7 +174,7 @@ static void *allocate(context *ctx, int64_t bytes) {
     if (!check_device(ctx))
         return nullptr;
     void *memory = nullptr;
-    bytes = round_up(larger(bytes, 1), PACK_BYTES); // see load_pack
+    bytes = round_up(larger(bytes, 1), PACK_BYTES); // see load_misaligned
     bool done = on_device(ctx, "allocating GPU memory", [&](cudaStream_t stream) {
         cudaMemPool_t *pool = &pools[ctx->device];
         pthread_mutex_lock(&pools_lock);

@@ -71,10 +71,11 @@ template <class T, int N> DEVICE pack<T, N> load_pack(const char *array, uint32_
         typedef std::conditional_t<BYTES == 8, uint64_t,
                                    std::conditional_t<BYTES == 4, uint32_t, uint16_t>>
             whole;
-        whole bytes = is_aligned ? ((const whole *)array)[number] : 0;
-        NO_UNROLL
-        for (int i = 0; !is_aligned && i < BYTES; i++)
-            bytes |= (whole)(uint8_t)array[(size_t)number * BYTES + i] << 8 * i;
+        int skipped = (int)((uintptr_t)array % BYTES);
+        const whole *pieces = (const whole *)(array - skipped) + number;
+        whole bytes = pieces[0];
+        if (!is_aligned)
+            bytes = (whole)(bytes >> 8 * skipped | (uint64_t)pieces[1] << 8 * (BYTES - skipped));
         return with_bits_of<pack<T, N>>(bytes);
     }
 }

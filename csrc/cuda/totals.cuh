@@ -53,8 +53,8 @@ struct totals_plan {
     tally *counted;
     char *sum;
     dtype sum_type;
-    const tally *divisor; // of the sum; may be `counted`
-    bool counts_by_sum;   // the tally gets the sum as its count
+    const tally *denominator; // of the sum; may be `counted`
+    bool counts_by_sum;       // the tally gets the sum as its count
 
     // The host does not wait to learn whether a later pass is needed. That pass is launched anyway,
     // and returns at once if its `skip` points to true. One of the next two is what sets it.
@@ -70,8 +70,8 @@ struct totals_plan {
 };
 
 // Any of the three may be null.
-inline totals_plan totals_into(tally *counted, const view *sum, const tally *divisor) {
-    return {counted, sum ? sum->data : nullptr, sum ? sum->type : REAL_DTYPE, divisor};
+inline totals_plan totals_into(tally *counted, const view *sum, const tally *denominator) {
+    return {counted, sum ? sum->data : nullptr, sum ? sum->type : REAL_DTYPE, denominator};
 }
 
 DEVICE void count_item(totals *own, real weight, bool is_bad, int64_t position) {
@@ -116,7 +116,7 @@ DEVICE void publish(const totals_plan &plan, totals all) {
         *plan.guess_held = count == (double)plan.guess;
     if (plan.sum)
         store_element(plan.sum, plan.sum_type,
-                      (real)sum_over(all.sum, plan.divisor ? plan.divisor->count : 1));
+                      (real)sum_over(all.sum, plan.denominator ? plan.denominator->count : 1));
 }
 
 // For the block's first thread.

@@ -30,7 +30,7 @@ FORMULA lane exp_reduced(lane r) { // e^r, for |r| <= log(2) / 2
 
 #if defined(HAS_APPROXIMATIONS) && !defined(EXP_BY_POLYNOMIAL)
 
-// The next two as a GPU computes them, from its instruction for 2^t.
+// A GPU has an instruction for 2^t. The #else branch explains what these two functions give.
 FORMULA lane exp_of_rounded(lane x) { return ex2_approx(x * K(LOG2_E)); }
 
 // e^x = 2^t (1 + r), where the tiny r = x - t log(2) is what rounding t has lost. Within 3 ULP.

@@ -118,6 +118,31 @@ def test_a_failed_guess_still_counts(dtype, ignored, weighted):
     check(x, target, **({"weight": factors(LONG, dtype)} if weighted else {}))
 
 
+@every_float
+def test_an_unchecked_target_does_not_fail_the_guess(dtype):
+    x = logits(LONG, dtype)
+    target = labels_like(x)
+    target[0] = 2
+    options = {"return_grad": True, "validate": False}
+    got = training_loss(x, target, **options, device="cuda")
+    for pair in zip(
+        got, reference.binary_cross_entropy_with_logits(x, target, **options), strict=True
+    ):
+        assert_accurate(*pair)
+    target[0] = np.nan
+    grad = pylossops.mse_loss(x, target, return_grad=True, device="cuda")[1]
+    assert_accurate(grad, reference.mse_loss(x, target, return_grad=True)[1])
+
+
+def test_several_weights_on_equal_16_bit_logits():
+    x, target = np.full(3, 11.0078125, "f2"), np.ones(3)
+    weights = dict(
+        zip(("weight", "pos_weight", "sample_weight"), np.float32([1.8, 0.96, 1.4]), strict=True)
+    )
+    want = reference.binary_cross_entropy_with_logits(x, target, reduction="sum", **weights)
+    assert_accurate(training_loss(x, target, reduction="sum", device="cuda", **weights), want)
+
+
 def test_a_bad_target_is_found_after_the_guess_has_failed():
     x = logits(LONG)
     target = labels_like(x)

@@ -1,6 +1,5 @@
 """What each row's estimate must meet. docs/gpu.md gives the reasons."""
 
-import math
 from collections.abc import Iterator
 
 from benchmarks.gpu_rows import Kind, Row
@@ -9,7 +8,7 @@ from .measure import Estimate
 
 # What an H100 can issue, counted for each thread, in the time that its memory moves a byte.
 PER_BYTE = 9.6
-PER_BYTE_OF_SHORT_ROWS = 15
+PER_BYTE_OF_SHORT_ROWS, PER_BYTE_OF_SPLIT_ROWS = 15, 20
 ON_CHIP_BYTES = 224 * 1024  # a block's shared memory, less what the kernels declare
 MOST_LAUNCHES, LEAST_BUSY_BLOCKS = 3, 128
 # A row's unaligned ends move in narrower pieces, and in partly used sectors.
@@ -29,7 +28,7 @@ OWN_BUDGETS: dict[str, float] = {
 
 
 def per_byte_budget(row: Row) -> float:
-    usual = {Kind.SHORT_ROWS: PER_BYTE_OF_SHORT_ROWS, Kind.FEW_LONG_ROWS: math.inf}
+    usual = {Kind.SHORT_ROWS: PER_BYTE_OF_SHORT_ROWS, Kind.FEW_LONG_ROWS: PER_BYTE_OF_SPLIT_ROWS}
     return OWN_BUDGETS.get(row.name, usual.get(row.kind, PER_BYTE))
 
 
@@ -37,7 +36,7 @@ def _passes_allowed(row: Row) -> float:
     if row.kind is Kind.ELEMENTWISE:
         return 1
     if row.kind is not Kind.LONG_ROWS:
-        return math.inf
+        return 2
     emits = row.ours.keywords.get("return_grad", True)
     return 2 if emits and next(iter(row.batch(1).values())).nbytes > ON_CHIP_BYTES else 1
 

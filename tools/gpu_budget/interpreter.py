@@ -18,6 +18,7 @@ from .sass import INSTRUCTION_BYTES, Instruction, Kernel
 PARAMETERS_AT = 0x210  # in constant bank 0
 MOST_JUMPS = 50_000  # far more than any sample takes, so the kernel would never end
 JUMPS = {"BRA", "BRX", "CALL", "RET", "EXIT"}
+ACCESSES = {"LD", "LDG", "LDS", "ST", "STG", "STS", "LDGSTS"}
 WAITS = {"BSYNC", "BAR", "SHFL", "WARPSYNC"}
 # Every access completes at once, so fences have nothing to do.
 WITHOUT_EFFECT = {"NOP", "YIELD", "MEMBAR", "ERRBAR", "CGAERRBAR", "CCTL", "DEPBAR", "LDGDEPBAR"}
@@ -148,7 +149,7 @@ class Grid:
             kind, parts = _access_type(step.modifiers)
             value = r.constant(operands[1], 8 * kind.itemsize * parts)
             r.write(operands[0], value if parts > 1 else value.view(kind).astype(np.uint32))
-        elif opcode in ("LD", "LDG", "LDS", "ST", "STG", "STS", "LDGSTS", "ATOMG"):
+        elif opcode in ACCESSES or (opcode == "ATOMG" and "INC" in step.modifiers):
             self._access(step, active)
         elif opcode not in WITHOUT_EFFECT | WAITS:
             raise NotImplementedError(f"{self.launch.name} has the unknown instruction {step}")
@@ -186,7 +187,7 @@ class Grid:
             source, taken = self._locate(step, operands[1], active, False)
             memory, indices = self._locate(step, operands[0], active, True)
             memory[indices] = source[taken]
-        elif step.opcode == "ATOMG":  # only atomicInc, of one counter
+        elif step.opcode == "ATOMG":  # all threads count at one address
             memory, indices = self._locate(step, operands[2], active, False)
             counts = (int(memory[0]) + np.arange(indices.size + 1)) % (
                 int(given(operands[3])[0]) + 1

@@ -1,5 +1,5 @@
 // The activations and pointwise losses.
-#define HALF_SUMS 0
+#define SUMS_16_BIT 0
 #include "cuda/map/passes.cuh"
 
 static constexpr bool is_binary_loss(pointwise_loss formula) {
@@ -12,7 +12,8 @@ bool JOIN(cuda_map_, REAL_BITS)(context *ctx, const map_job *job) {
 }
 
 bool JOIN(cuda_loss_, REAL_BITS)(context *ctx, const loss_job *job) {
-    bool is_half_sum = job->sum && dtype_size(job->shape->type) == 2 && REAL_BITS == 32 &&
-                       is_binary_loss(job->formula);
-    return is_half_sum ? cuda_half_sum(ctx, job) : run_loss(ctx, job);
+    int weights = job->has_weight + job->has_sample_weight + (job->formula != LOSS_sigmoid_loss);
+    bool takes_ex2 = REAL_BITS == 32 && job->sum && dtype_size(job->shape->type) == 2 &&
+                     is_binary_loss(job->formula) && weights <= 1;
+    return takes_ex2 ? cuda_sum_16_bit(ctx, job) : run_loss(ctx, job);
 }

@@ -43,7 +43,7 @@ bool rows_lie_closer_than_classes(const row_plan &plan) {
 typedef void along_kernel(along_plan);
 
 enum { LEAST_PACKED_CLASSES = 32, LEAST_TEAM = 4, PACKS_PER_THREAD = 16 };
-enum { SPLIT_TEAM = 256, LEAST_PART = 8192, LEAST_BUSY_BLOCKS = 16 };
+enum { SPLIT_TEAM = 256, LEAST_PART_CLASSES = 8192, LEAST_BUSY_BLOCKS = 16 };
 
 along_kernel *choose_packed(const row_plan &plan) {
     if (!classes_lie_together(plan) || plan.width < LEAST_PACKED_CLASSES)
@@ -144,7 +144,7 @@ bool run_along(context *ctx, const row_plan &plan, int multiprocessors) {
     int64_t busy_blocks = larger(2 * multiprocessors, LEAST_BUSY_BLOCKS);
     int bits = 0;
     while (plan.rows > 0 && plan.rows <= busy_blocks >> (bits + 1) &&
-           plan.width >> (bits + 1) >= LEAST_PART)
+           plan.width >> (bits + 1) >= LEAST_PART_CLASSES)
         bits++;
     return bits ? launch_split_rows(ctx, {plan}, bits, multiprocessors)
                 : launch_along(ctx, {plan}, multiprocessors);
@@ -154,8 +154,8 @@ bool run_along(context *ctx, const row_plan &plan, int multiprocessors) {
 
 typedef void across_kernel(across_plan);
 
-enum { LONGEST_TILED_ROW = 256, TILE_BYTES = 16384 }; // both in bytes
-enum { MOST_SLICE_BITS = 3, LEAST_SLICE = 32 };
+enum { MOST_TILED_ROW_BYTES = 256, TILE_BYTES = 16384 };
+enum { MOST_SLICE_BITS = 3, LEAST_SLICE_CLASSES = 32 };
 
 template <class T, class Kind> across_kernel *tiled_kernel_of(int64_t width) {
     if constexpr (Kind::HAS_SHORT_KERNELS)
@@ -210,8 +210,8 @@ bool plan_axes(across_plan *plan) {
 
 bool fits_tiles(const row_plan &plan) {
     int64_t row_bytes = plan.width * plan.arrays[X].class_stride;
-    return classes_lie_together(plan) && row_bytes <= LONGEST_TILED_ROW && plan.joint.ndim == 1 &&
-           plan.joint.strides[0][X] == row_bytes &&
+    return classes_lie_together(plan) && row_bytes <= MOST_TILED_ROW_BYTES &&
+           plan.joint.ndim == 1 && plan.joint.strides[0][X] == row_bytes &&
            (!plan.arrays[EMITTED].data || plan.joint.strides[0][EMITTED] == row_bytes);
 }
 
@@ -238,7 +238,7 @@ bool launch_tiled(context *ctx, across_kernel *kernel, across_plan plan, int mul
 
 bool launch_across(context *ctx, across_kernel *kernel, across_plan plan, int multiprocessors) {
     while (plan.slice_bits < MOST_SLICE_BITS &&
-           plan.width >> (plan.slice_bits + 1) >= LEAST_SLICE &&
+           plan.width >> (plan.slice_bits + 1) >= LEAST_SLICE_CLASSES &&
            plan.rows << plan.slice_bits < multiprocessors * RESIDENT_THREADS)
         plan.slice_bits++;
     int64_t blocks = smaller(divide_up(plan.rows, BLOCK >> plan.slice_bits),

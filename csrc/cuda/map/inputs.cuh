@@ -13,15 +13,10 @@ enum input_access {
     // number of its cycles.
     SAME_EVERY_TRIP,
     LIKE_MAIN,  // dense, and of the main input's dtype
-    CONVERTED,  // dense, and of one of CONVERTED_TYPES
+    CONVERTED,  // dense, and of another dtype
     BY_PACK,    // a weight of the compute type for each row, where no pack spans two rows
     BY_ELEMENT, // any other without a cycle
 };
-
-// What labels are commonly held as, beside bool.
-#define CONVERTED_TYPES(X) \
-    X(DT_UINT8, uint8_t)   \
-    X(DT_INT32, int32_t) X(DT_INT64, int64_t) X(DT_FLOAT32, float) X(DT_FLOAT64, double)
 
 // The element for position i is number i / repeat % period. A dense input has neither.
 struct indexing {
@@ -78,12 +73,14 @@ DEVICE pack<real, N> load_once(const dense_input &input, int64_t first) {
 }
 
 template <int N>
-OUT_OF_LINE pack<real, N> load_converted(const char *body, dtype type, uint32_t number) {
-#define CONVERT_CASE(id, T) \
-    if (type == id)         \
+OUT_OF_LINE pack<real, N> load_converted_pack(const char *body, dtype type, uint32_t number) {
+#define CONVERT_CASE(id, T, ...) \
+    if (type == id)              \
         return widened(load_pack<T, N>(body, number));
-    CONVERT_CASE(DT_BOOL, boolean)
-    CONVERTED_TYPES(CONVERT_CASE)
+    CONVERT_CASE(DT_BOOL, boolean) // first, as it leaves the fewest bytes for each instruction
+    CONVERT_CASE(DT_FLOAT16, float16)
+    CONVERT_CASE(DT_BFLOAT16, bfloat16)
+    NATIVE_DTYPES(CONVERT_CASE)
     __builtin_unreachable();
 }
 
@@ -111,7 +108,7 @@ DEVICE void load_input(const dense_input &input, uint32_t number, uint32_t first
     else if (input.access == BY_PACK)
         *values = filled_with<N>(*(const real *)element_for(input, first / input.repeat));
     else if (input.access == CONVERTED)
-        *values = load_converted<N>(input.body, input.type, number);
+        *values = load_converted_pack<N>(input.body, input.type, number);
     else
         *values = load_by_element<N>(input, first);
 }

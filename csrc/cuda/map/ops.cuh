@@ -1,12 +1,13 @@
 // Each elementwise op as a type, and what both of its kernels are told.
-// The includer sets HALF_SUMS, to build only the kernels that half_sums.cu describes.
+// The includer sets SUMS_16_BIT, to build only the kernels that sums_16_bit.cu describes.
 #pragma once
 
-#if HALF_SUMS
+#if SUMS_16_BIT
 #define DENSE_TYPES(X) X(DT_BFLOAT16, bfloat16) X(DT_FLOAT16, float16)
 #else
 #define DENSE_TYPES STORAGE_TYPES
-// The error of ex2 would leave too little of the 8 ULP for weights and a mean.
+// The error of ex2 would leave too little of the 8 ULP for weights and a mean. This has to come
+// before math/exp.h.
 #define EXP_BY_POLYNOMIAL 1
 #endif
 
@@ -23,6 +24,11 @@ constexpr bool is_check(elementwise_op op) {
     return TARGET_RULES(MATCHES_CHECK) false;
 }
 
+constexpr bool is_guess(elementwise_op op) {
+#define MATCHES_GUESS(name, ...) op == OP_##name##_GUESSED_GRAD ||
+    return TRAINING_LOSSES(MATCHES_GUESS) false;
+}
+
 constexpr bool is_summed_binary_op(elementwise_op op) {
 #define MATCHES_FORM(form, name) \
     (op == OP_##name##_##form && HAS(form, GIVES_LOSS) && HAS(form, GIVES_COUNT)) ||
@@ -30,7 +36,7 @@ constexpr bool is_summed_binary_op(elementwise_op op) {
     return BINARY_LOSSES(MATCHES_FORMS) op == OP_check_binary;
 }
 
-template <elementwise_op OP> constexpr bool is_built = !HALF_SUMS || is_summed_binary_op(OP);
+template <elementwise_op OP> constexpr bool is_built = !SUMS_16_BIT || is_summed_binary_op(OP);
 
 // What an element adds to the count. An op that guesses gives this only for a valid target.
 template <elementwise_op OP> METHOD lane true_count(const lane *, const lane *) { return 0; }
@@ -55,6 +61,7 @@ ALL_LOSSES(LOSS_COUNTS)
         static constexpr elementwise_op ID = OP_##name;                                           \
         static constexpr int ARRAYS = arrays, OUTPUTS = outputs, STORED = outputs - counts;       \
         static constexpr bool COUNTS = counts, IS_LOSS = is_loss_op(ID), IS_CHECK = is_check(ID); \
+        static constexpr bool GUESSES = is_guess(ID);                                             \
         DEVICE results apply(const lane in[], const lane fixed[]) {                               \
             return apply_##name(in, fixed);                                                       \
         }                                                                                         \

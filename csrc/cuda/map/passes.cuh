@@ -36,7 +36,7 @@ dense_kernel *dense_kernel_for(elementwise_op op, dtype type) {
 // along the others.
 struct broadcast {
     bool is_regular;
-    int64_t stride, repeat, period; // the period is 0 unless it is broadcast along the first axis
+    int64_t stride, repeat, period; // the period is 0 if the values never start again
 };
 
 broadcast broadcast_of(const layout<OPERANDS> &joint, int k) {
@@ -62,11 +62,6 @@ bool is_dense(const general_plan &plan, int k, dtype type) {
            !found.period;
 }
 
-bool is_converted(dtype type) {
-#define IS_TYPE(id, T) type == id ||
-    return CONVERTED_TYPES(IS_TYPE) type == DT_BOOL;
-}
-
 // Returns false if no dense kernel can read it. `cycle` is raised to the positions after which the
 // input starts again. As cycles are products of the last axes, the longest is a multiple of all.
 bool plan_input(const general_plan &general, int k, int pack_size, dense_plan *plan,
@@ -83,7 +78,7 @@ bool plan_input(const general_plan &general, int k, int pack_size, dense_plan *p
     if (found.stride == 0)
         return true;
     bool is_like_main = given.type == plan->type;
-    if (is_dense(general, k, given.type) && (is_like_main || is_converted(given.type))) {
+    if (is_dense(general, k, given.type)) {
         input.access = is_like_main ? LIKE_MAIN : CONVERTED;
         input.body = given.data + plan->head * found.stride;
         return is_like_main || is_loss_op(general.op);
@@ -114,7 +109,7 @@ int64_t elements_before_packs(const general_plan &plan, int pack_size) {
                : smaller((int64_t)(-position % pack_size), plan.size);
 }
 
-// The choice does not look at addresses, since the order of a sum follows from it.
+// Whether a pass is dense does not depend on addresses, since the order of a sum follows from it.
 bool plan_dense(const general_plan &general, dense_plan *plan, int64_t *cycle) {
     const operand &main = general.inputs[0];
     // Packs are numbered in 32 bits, and a thread counts in float32.

@@ -92,6 +92,7 @@ template <class T, int RUN, bool IS_SHORT, bool TILED> struct thread_share : row
             });
             c += step();
         } while (!IS_SHORT && c < width);
+        // Slices take runs in turns, and the one that wrote the label's run corrects it.
         if (label >= 0 && (!is_shared() || ((int)label & (step() - RUN)) == first))
             narrow_into(class_after(emitted, EMITTED, (int)label), at_label);
     }

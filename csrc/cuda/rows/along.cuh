@@ -90,7 +90,7 @@ template <class T> struct packed_share : team_share {
     METHOD const char *body() const { return (const char *)(x + head); }
     METHOD real logit(int64_t c) const { return widened(x[c]); }
 
-    // Calls visit(values, number) for each pack. Beyond the last, loads repeat the first.
+    // Calls visit(values, number) for each pack. A load past the last pack repeats an earlier one.
     template <bool BACKWARDS, class Visit> METHOD void visit_packs(Visit visit) const {
         int turns = (packs - first + step - 1) >> (plan.team_bits + plan.split_bits);
         NO_UNROLL
