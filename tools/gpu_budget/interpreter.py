@@ -72,12 +72,17 @@ class Grid:
             for _ in range(MOST_JUMPS):
                 if not self.paused:
                     return self.issued
-                at, group = next(
-                    (at, ready) for at in sorted(self.paused) if (ready := self._ready(at)).any()
-                )
+                at, group = self._next_ready()
                 self._pause(at, self.paused.pop(at) & ~group)
                 self._run_straight(at, group)
         raise TimeoutError(f"{self.launch.name} does not end")
+
+    def _next_ready(self) -> tuple[int, Array]:
+        for at in sorted(self.paused):
+            if (ready := self._ready(at)).any():
+                return at, ready
+        waits = ", ".join(str(self.code[at]) for at in self.paused)
+        raise RuntimeError(f"all threads of {self.launch.name} wait for each other, at {waits}")
 
     def _pause(self, at: int, threads: Array) -> None:
         if threads.any():
