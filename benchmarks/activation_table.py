@@ -13,6 +13,7 @@ from typing import Any
 
 Formula = Callable[..., Any]
 LN2, LN10, ROOT_HALF, PEAK = math.log(2), math.log(10), math.sqrt(0.5), (2 * math.pi) ** -0.5
+SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
 # From standard normal values.
 DOMAINS: dict[str, Formula] = {
@@ -66,6 +67,15 @@ def softplus(m: Any, x: Any) -> Any:
     return m.log1p(m.exp(-abs(x))) + m.maximum(x, 0)
 
 
+def mish_gate(m: Any, x: Any) -> Any:
+    return 1 - 2 / ((1 + m.exp(x)) ** 2 + 1)
+
+
+def mish_slope(m: Any, x: Any) -> Any:
+    gate = mish_gate(m, x)
+    return gate + x * (1 - gate * gate) * sigmoid(m, x)
+
+
 A = Activation
 ACTIVATIONS = [
     A("sin", lambda m, x, g: m.cos(x) * g, lambda t, x, g: x.cos().mul_(g)),
@@ -108,6 +118,15 @@ ACTIVATIONS = [
       lambda t, x, g: t.gelu_backward(g, x), lambda m, x: normal_cdf(m, x) * x, in_numpy=False),
     A("softplus", lambda m, x, g: sigmoid(m, x) * g,
       lambda t, x, g: t.softplus_backward(g, x, 1, 20), softplus),
+    A("selu", lambda m, y, g: m.where(y > 0, SELU_SCALE, y + SELU_SCALE * SELU_ALPHA) * g,
+      lambda t, y, g: t.elu_backward(g, SELU_ALPHA, SELU_SCALE, 1, True, y),
+      lambda m, x: (m.expm1(m.minimum(x, 0)) * SELU_ALPHA + m.maximum(x, 0)) * SELU_SCALE),
+    A("mish", lambda m, x, g: mish_slope(m, x) * g, lambda t, x, g: t.mish_backward(g, x),
+      lambda m, x: x * mish_gate(m, x)),
+    A("hardswish", lambda m, x, g: m.where(abs(x) < 3, x * (1 / 3) + 0.5, x > 0) * g,
+      lambda t, x, g: t.hardswish_backward(g, x), lambda m, x: m.clip(x + 3, 0, 6) * x * (1 / 6)),
+    A("relu6", lambda m, y, g: g * ((y > 0) & (y < 6)),
+      lambda t, y, g: t.hardtanh_backward(g, y, 0, 6), lambda m, x: m.clip(x, 0, 6)),
     A("relu", lambda m, y, g: g * (y > 0), lambda t, y, g: t.threshold_backward(g, y, 0),
       lambda m, x: m.maximum(x, 0)),
     A("leaky_relu", lambda m, x, g: m.where(x > 0, g, 0.01 * g),

@@ -3,9 +3,10 @@
 Every array function takes ``out=`` and ``device=``. Its first array argument sets the dtype,
 library and device of the result. docs/api.md has the rules that all of them share.
 
-To train, start with `cross_entropy` or `binary_cross_entropy_with_logits`. Nothing here records a
-graph: those two take ``return_grad=True``, and the other ops have a ``_grad`` function. For
-PyTorch's autograd, ``import pylossops.torch``. `reference` and `testing` check your own ops.
+To train, start with `cross_entropy`, `binary_cross_entropy_with_logits` or `mse_loss`. Nothing here
+records a graph: the training losses take ``return_grad=True``, and the other ops have a ``_grad``
+function. For PyTorch's autograd, ``import pylossops.torch``. `c_ops` stands in for Paddle's
+``_C_ops``, and `reference` and `testing` check your own ops.
 """
 
 from importlib.util import find_spec as _find_spec
@@ -17,22 +18,32 @@ if _find_spec("pylossops._lossops") is None:
         " the checkout with `pip install -e .`"
     )
 
-from . import cuda, distributed, reference, testing
+from . import c_ops, cuda, distributed, reference, testing
 from ._activations.higher_orders import *
 from ._activations.hyperbolic import *
 from ._activations.logarithms import *
 from ._activations.piecewise import *
 from ._activations.smooth import *
 from ._activations.trigonometric import *
+from ._pointwise.classification import *
+from ._pointwise.counts import *
 from ._pointwise.regression import *
 from ._pointwise.sigmoid_loss import *
 from ._pooling import *
 from ._public_names import publish as _publish
 from ._rows.softmax_loss import *
 from ._runtime import *
+from ._swiglu import *
 from ._version import VERSION as _VERSION
 from .distributed._paddle_ops import *
 
 __version__ = _VERSION
 
-_publish(__name__, cuda.__name__, distributed.__name__, reference.__name__, testing.__name__)
+_publish(
+    __name__,
+    c_ops.__name__,
+    cuda.__name__,
+    distributed.__name__,
+    reference.__name__,
+    testing.__name__,
+)

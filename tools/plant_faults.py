@@ -54,7 +54,7 @@ FAULTS = {
         "cpu/kernels/rows.c", "middle = first + (end - first) / 2;", "middle = end - 1;",
         "rows distributed/test_kernels.py"),
     "a mean that forgets the class weights": Fault(
-        "ops/targets.c", "weighs ? job->weights : NULL", "weighs && false ? job->weights : NULL",
+        "ops/targets.c", "weighs && job->labels ?", "weighs && false ?",
         "rows"),
     "a merge that loses the label's logit": Fault(
         "math/rows/stats.h", "a.picked + b.picked", "a.picked", "rows"),

@@ -27,6 +27,10 @@
     A(X, softplus, x, 2, NUMBER(beta, NOT_ZERO), NUMBER(threshold, ANY))        \
     A(X, elu, x_beside_y, 1, NUMBER(alpha, ANY))                                \
     A(X, gelu, x, 0, SWITCH_TO(approximate_gelu, approximate))                  \
+    A(X, selu, y, 2, NUMBER(scale, POSITIVE), NUMBER(alpha, POSITIVE))          \
+    A(X, mish, x, 1, NUMBER(threshold, ANY))                                    \
+    A(X, hardswish, x, 0)                                                       \
+    A(X, relu6, y, 0)                                                           \
     A(X, relu, y, 0)                                                            \
     A(X, leaky_relu, x, 1, NUMBER(negative_slope, ANY))                         \
     A(X, thresholded_relu, x, 2, NUMBER(threshold, ANY), NUMBER(value, ANY))    \
@@ -53,14 +57,24 @@
     H(X, tanh_triple_grad, 5, 0, 3, THIRD_ORDER(y))                        \
     H(X, sigmoid_triple_grad, 5, 0, 3, THIRD_ORDER(y))
 
-// All of the above as lines of the op table.
+// The same for gradients that only pylossops.c_ops has, whose formulas start with paddle_.
+#define PADDLE_GRADIENTS(H, X)                               \
+    H(X, mish_grad, 2, 1, 1, FROM_x, NUMBER(threshold, ANY)) \
+    H(X, huber_loss_grad, 2, 1, 2, SAVED(residual), GRADIENT(out_grad), NUMBER(delta, POSITIVE))
+
+// All of the above, and the formulas of ops with planners of their own, as lines of the op table.
 #define ACTIVATION_FORMULAS(X, name, saved, attributes, ...) \
     X(name##_forward, 1, attributes, 1) X(name##_grad, 2, attributes, 1)
 #define HIGHER_ORDER_FORMULA(X, name, arrays, attributes, outputs, ...) \
     X(name, arrays, attributes, outputs)
+#define PADDLE_FORMULA(X, name, ...) HIGHER_ORDER_FORMULA(X, paddle_##name, __VA_ARGS__)
 #define ACTIVATION_OPS(X)                       \
     ACTIVATIONS(ACTIVATION_FORMULAS, X)         \
     ACTIVATION_VARIANTS(ACTIVATION_FORMULAS, X) \
     X(softplus_of_small_beta, 1, 2, 1)          \
     X(softplus_of_unit_beta, 1, 2, 1)           \
+    X(swiglu_forward, 2, 0, 1)                  \
+    X(swiglu_grad, 3, 0, 2)                     \
+    X(smoothed_label, 2, 1, 1)                  \
+    PADDLE_GRADIENTS(PADDLE_FORMULA, X)         \
     HIGHER_ORDER_GRADIENTS(HIGHER_ORDER_FORMULA, X)

@@ -21,7 +21,8 @@ enum { MAX_INPUTS = 6, MAX_ATTRIBUTES = 6, MAX_OUTPUTS = 4 };
 
 #define ACTIVATION_OP(name, arrays, attributes, outputs) \
     ELEMENTWISE_OP(name, arrays, attributes, outputs, false)
-#define CHECK_OP(rule, ...) ELEMENTWISE_OP(check_##rule, 3, LOSS_OPTIONS, 2, true)
+#define CHECK_OP(rule, ...) \
+    ELEMENTWISE_OP(check_##rule, 3 + CHECKS_PREDICTION_##rule, LOSS_OPTIONS, 2, true)
 #define LOSS_OPS(name, rule, arrays, options, FORMS) FORMS(LOSS_OP, name, arrays, options)
 #define LOSS_OP(form, name, arrays, options)                                                   \
     ELEMENTWISE_OP(name##_##form, 2 + (arrays) + WEIGHTS_OF(form) + HAS(form, TAKES_UPSTREAM), \

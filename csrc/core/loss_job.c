@@ -8,6 +8,7 @@ enum { TARGET_RULES(RULE_ENUMERATOR) };
 static const struct {
     elementwise_op check;
     double least, largest;
+    int traits;
     const char *expected;
 } rules[] = {
 #define DESCRIBE_RULE(name, ...) {OP_check_##name, __VA_ARGS__},
@@ -15,7 +16,7 @@ static const struct {
 
 static const struct {
     int rule, arrays;
-    uint16_t kernels[2 * GUESSES]; // by form
+    uint16_t kernels[2 * GUESSES]; // by form; 0, which is an activation, if it lacks that one
 } losses[] = {
 #define LIST_FORM(form, name) [form] = OP_##name##_##form,
 #define DESCRIBE_LOSS(name, rule, arrays, options, FORMS) \
@@ -23,6 +24,10 @@ static const struct {
     ALL_LOSSES(DESCRIBE_LOSS)};
 
 const char *expected_target(pointwise_loss formula) { return rules[losses[formula].rule].expected; }
+
+bool checks_prediction(pointwise_loss formula) {
+    return rules[losses[formula].rule].traits & CHECKS_PREDICTION;
+}
 
 static map_job start_pass(const loss_job *job, elementwise_op op) {
     return (map_job){.op = op,
@@ -40,6 +45,7 @@ map_job counting_pass(const loss_job *job) {
     pass.inputs[0] = job->target;
     pass.inputs[1] = job->checked ? job->weight : (map_input){NULL, 1};
     pass.inputs[2] = job->sample_weight;
+    pass.inputs[3] = job->x;
     return pass;
 }
 
@@ -67,8 +73,19 @@ static loss_form form_for(const loss_job *job, bool is_guess) {
                                                                         : UNCOUNTED_LOSS;
 }
 
+// The next form that gives all that this one does.
+static loss_form more_general(loss_form form) {
+    switch (form) {
+    case UNCOUNTED_LOSS: return LOSS_ALONE;
+    case LOSS_ALONE: return WEIGHTED_LOSS;
+    default: return WEIGHTED_HESS;
+    }
+}
+
 map_job loss_pass(const loss_job *job, bool is_guess) {
     loss_form form = form_for(job, is_guess);
+    while (!losses[job->formula].kernels[form])
+        form = more_general(form);
     map_job pass = start_pass(job, losses[job->formula].kernels[form]);
     memcpy(pass.attributes + LOSS_OPTIONS, job->options, sizeof job->options);
     if (is_guess)

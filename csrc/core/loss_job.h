@@ -52,3 +52,4 @@ map_job loss_pass(const loss_job *, bool is_guess);
 
 // What an error says that a bad target should have been. Empty if the loss takes any target.
 const char *expected_target(pointwise_loss);
+bool checks_prediction(pointwise_loss);

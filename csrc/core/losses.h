@@ -2,22 +2,58 @@
 // weights, checks, reductions and both derivatives, from the formula of that name in math/losses/.
 #pragma once
 
-// L(X, name, target rule, the number of options, their parameters...)
-#define POINTWISE_LOSSES(L, X) L(X, mse_loss, any, 0)
+// L(X, name, its first argument, target rule, the number of options, their parameters...)
+// clang-format off
+#define POINTWISE_LOSSES(L, X) \
+    L(X, mse_loss, prediction, any, 0) \
+    L(X, l1_loss, prediction, any, 0) \
+    L(X, huber_loss, prediction, any, 1, NUMBER(delta, POSITIVE)) \
+    L(X, smooth_l1_loss, prediction, any, 1, NUMBER(beta, NOT_NEGATIVE)) \
+    L(X, log_cosh_loss, prediction, any, 0) \
+    L(X, pinball_loss, prediction, any, 1, NUMBER(quantile, UNIT_INTERVAL)) \
+    L(X, poisson_loss, prediction, not_negative, 0) \
+    L(X, gamma_loss, prediction, positive, 0) \
+    L(X, tweedie_loss, prediction, not_negative, 1, NUMBER(power, BETWEEN_1_AND_2)) \
+    L(X, hinge_loss, prediction, sign, 0) \
+    L(X, binary_cross_entropy, prediction, probability, 0) \
+    L(X, sigmoid_focal_loss, logits, binary, 2, NUMBER_OR_NONE(alpha, UNIT_INTERVAL), \
+      NUMBER(gamma, NOT_NEGATIVE))
 
 // The formulas of ops that choose among several, or that have Paddle's signatures.
 // F(formula, target rule, arrays after the target, options, the forms to compile)
 #define BINARY_LOSSES(F) \
-    F(sigmoid_loss, binary, 0, 0, ALL_FORMS) F(weighted_sigmoid_loss, binary, 1, 1, ALL_FORMS)
-#define PADDLE_LOSSES(F)                            \
-    F(paddle_sigmoid_loss, any, 1, 0, PADDLE_FORMS) \
-    F(paddle_2023_sigmoid_loss, any, 1, 0, PADDLE_FORMS)
+    F(sigmoid_loss, binary, 0, 0, ALL_FORMS) \
+    F(weighted_sigmoid_loss, binary, 1, 1, ALL_FORMS)
+#define PADDLE_SIGMOID_LOSSES(F) \
+    F(paddle_sigmoid_loss, any, 1, 0, PADDLE_SIGMOID_FORMS) \
+    F(paddle_2023_sigmoid_loss, any, 1, 0, PADDLE_SIGMOID_FORMS)
+#define PADDLE_LOSSES(F) \
+    F(paddle_bce_loss, probability, 0, 0, PADDLE_FORMS) \
+    F(paddle_log_loss, any, 0, 1, PADDLE_FORMS) \
+    F(paddle_hinge_loss, any, 0, 0, PADDLE_FORMS) \
+    F(kl_divergence, any, 0, 1, PADDLE_FORMS) \
+    F(kl_divergence_of_logs, any, 0, 1, PADDLE_FORMS)
 
-// R(name, the least valid target, the largest, what an error says was expected)
-#define TARGET_RULES(R)                        \
-    R(any, -INFINITY, INFINITY, "")            \
+enum {
+    EXCLUDES_LEAST = 1,
+    ONLY_WHOLE = 2,
+    CHECKS_PREDICTION = 4, // it may not lie outside [0, 1]
+};
+
+// R(name, the least valid target, the largest, traits, what an error says was expected)
+#define TARGET_RULES(R) \
+    R(any, -INFINITY, INFINITY, 0, "") \
+    R(not_negative, 0, INFINITY, 0, "0 or more, or ignore_index") \
+    R(positive, 0, INFINITY, EXCLUDES_LEAST, "a value above 0, or ignore_index") \
+    R(sign, -1, 1, ONLY_WHOLE, "1, 0 or -1, or ignore_index") \
     /* Resizing a mask overshoots a little. */ \
-    R(binary, -0.01, 1.01, "a value in [0, 1], or ignore_index")
+    R(binary, -0.01, 1.01, 0, "a value in [0, 1], or ignore_index") \
+    R(probability, -0.01, 1.01, CHECKS_PREDICTION, "a value in [0, 1], or ignore_index")
+// clang-format on
+
+#define RULE_CHECKS_PREDICTION(name, least, largest, traits, expected) \
+    CHECKS_PREDICTION_##name = ((traits) & CHECKS_PREDICTION) != 0,
+enum { TARGET_RULES(RULE_CHECKS_PREDICTION) };
 
 // A form is one kernel of a loss: what it gives, and which options it pays for.
 enum {
@@ -42,19 +78,23 @@ typedef enum {
     WEIGHTED_HESS = WEIGHTED_GRAD | GIVES_HESS | TAKES_SECOND_WEIGHT,
 } loss_form;
 
+// Every form costs build time, so only the binary loss has them all. loss_job.c knows which one can
+// stand in for another.
 // clang-format off
-#define LOSS_FORMS(F, ...) F(UNCOUNTED_LOSS, __VA_ARGS__) F(LOSS_ALONE, __VA_ARGS__)
-#define PADDLE_FORMS(F, ...) LOSS_FORMS(F, __VA_ARGS__) F(GRAD_ALONE, __VA_ARGS__)
-#define TRAINING_FORMS(F, ...) \
-    LOSS_FORMS(F, __VA_ARGS__) F(LOSS_AND_GRAD, __VA_ARGS__) F(GUESSED_GRAD, __VA_ARGS__) \
-    F(WEIGHTED_LOSS, __VA_ARGS__) F(WEIGHTED_GRAD, __VA_ARGS__) F(WEIGHTED_HESS, __VA_ARGS__)
-#define ALL_FORMS(F, ...) TRAINING_FORMS(F, __VA_ARGS__) F(GRAD_ALONE, __VA_ARGS__)
+#define TABLE_FORMS(F, ...) \
+    F(GUESSED_GRAD, __VA_ARGS__) F(WEIGHTED_LOSS, __VA_ARGS__) F(WEIGHTED_HESS, __VA_ARGS__)
+#define PADDLE_FORMS(F, ...) F(LOSS_ALONE, __VA_ARGS__) F(GRAD_ALONE, __VA_ARGS__)
+#define PADDLE_SIGMOID_FORMS(F, ...) PADDLE_FORMS(F, __VA_ARGS__) F(UNCOUNTED_LOSS, __VA_ARGS__)
+#define ALL_FORMS(F, ...) \
+    TABLE_FORMS(F, __VA_ARGS__) PADDLE_SIGMOID_FORMS(F, __VA_ARGS__) \
+    F(LOSS_AND_GRAD, __VA_ARGS__) F(WEIGHTED_GRAD, __VA_ARGS__)
 // clang-format on
 
-// All three tables, in the shape of the last two.
-#define WITH_FORMS(F, name, rule, options, ...) F(name, rule, 0, options, TRAINING_FORMS)
-#define TRAINING_LOSSES(F) BINARY_LOSSES(F) POINTWISE_LOSSES(WITH_FORMS, F)
-#define ALL_LOSSES(F) TRAINING_LOSSES(F) PADDLE_LOSSES(F)
+// All the tables, in the shape of the later ones.
+#define WITH_FORMS(F, name, first, rule, options, ...) F(name, rule, 0, options, TABLE_FORMS)
+#define TABLE_LOSSES(F) POINTWISE_LOSSES(WITH_FORMS, F)
+#define TRAINING_LOSSES(F) BINARY_LOSSES(F) TABLE_LOSSES(F)
+#define ALL_LOSSES(F) TRAINING_LOSSES(F) PADDLE_SIGMOID_LOSSES(F) PADDLE_LOSSES(F)
 
 // The attributes of every kernel here. The formula's options follow them.
 enum {

@@ -27,6 +27,7 @@ enum {
     R(SOFTMAX_GRAD, measure_softmax_grad, finish_softmax_grad, emit_softmax_grad, EMITS_GRADIENT) \
     R(LOG_LOSS, measure_log_loss, finish_log_loss, emit_copy, 0) \
     R(LOG_LOSS_GRAD, measure_target, finish_log_loss, emit_log_loss_grad, EMITS_GRADIENT) \
+    R(NLL, measure_target, finish_nll, emit_zero, EMITS_GRADIENT) \
     R(CHECK_PROBABILITIES, measure_probability, finish_check, emit_copy, ALWAYS_MEASURES)
 // clang-format on
 

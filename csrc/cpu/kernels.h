@@ -30,8 +30,7 @@ typedef struct {
 typedef struct {
     const char *inputs[MAX_INPUTS];
     dtype types[MAX_INPUTS];
-    char *derivatives[2]; // the gradient and the Hessian, apart from the inputs; the second may be
-                          // NULL
+    char *derivatives[2]; // the gradient and the Hessian, apart from the inputs, or NULL
     dtype derivative_types[2];
     bool streams[2];
     double upstream; // not NaN
@@ -40,7 +39,8 @@ typedef struct {
     int64_t count;
 } summed_stretch;
 
-// Unless both are finite, the tile has a special value or a bad target, and needs the general
+// Unless both are finite, the tile has a special value, or a target that is bad or that this
+// kernel cannot ignore, and needs the general
 // kernel.
 typedef struct {
     double sum, count;

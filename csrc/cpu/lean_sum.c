@@ -51,13 +51,13 @@ bool sum_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64
         work.streams[i] = own && plan->streams && bytes_to_cache_line(own) == 0;
     }
     tile_sum found = plan->lean_sum(&work);
+    tiles->has_ignored |= found.count != (double)count;
     if (!isfinite(found.sum) || !isfinite(found.count))
         return false;
     for (int i = 0; i < derivatives; i++)
         if (work.derivatives[i] == tiles->outputs[1 + i])
             write_reals(plan->kernels, &plan->outputs[1 + i].flat, start, count,
                         work.derivatives[i]);
-    tiles->has_ignored |= found.count != (double)count;
     total_add(&totals->sum, found.sum);
     total_add(&totals->count, found.count);
     return true;

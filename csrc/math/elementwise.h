@@ -8,6 +8,9 @@
 #include "math/activations/smooth.h"
 #include "math/activations/trigonometric.h"
 #include "math/losses/binary.h"
+#include "math/losses/classification.h"
+#include "math/losses/counts.h"
+#include "math/losses/paddle.h"
 #include "math/losses/regression.h"
 
 // The first n lanes of `a`, each after a comma.
@@ -34,14 +37,19 @@
     DEFINE_APPLY(name, RESULTS_##outputs(CALL(name FIRST_##arrays(in) FIRST_##attributes(fixed))))
 ACTIVATION_OPS(APPLY_ACTIVATION)
 
-#define APPLY_CHECK(rule, ...) \
-    DEFINE_APPLY(check_##rule, check_target(in[0], is_##rule##_target(in[0]), in + 1, fixed))
+// Its arrays are the target, two weights and, if the rule reads it, the prediction.
+#define APPLY_CHECK(rule, ...)                                                                    \
+    DEFINE_APPLY(check_##rule,                                                                    \
+                 check_target(in[0],                                                              \
+                              follows_##rule##_rule(in[CHECKS_PREDICTION_##rule ? 3 : 0], in[0]), \
+                              in + 1, fixed))
 TARGET_RULES(APPLY_CHECK)
 
 // clang-format off
 #define APPLY_FORM(form, name, rule, arrays) \
     DEFINE_APPLY(name##_##form, apply_form(form, terms_##name(in, fixed), in[1], \
-                                           is_##rule##_target(in[1]), in + 2 + (arrays), fixed))
+                                           follows_##rule##_rule(in[0], in[1]), \
+                                           in + 2 + (arrays), fixed))
 #define APPLY_LOSS(name, rule, arrays, options, FORMS) \
     FORMULA loss_terms terms_##name(const lane in[], const lane fixed[]) { \
         (void)fixed; \

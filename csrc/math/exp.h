@@ -70,13 +70,44 @@ FORMULA lane exponential(lane x) { // error: 1.2 ULP at -16.93644
     return times_power_of_two(add_where(greater(n, K(BIAS)), e, e), at_most(n, K(BIAS)));
 }
 
-// e^x - 1 = 2^n (e^r - 1) + (2^n - 1), for |x| <= 40. Error: 1.7 ULP at 0.39567584.
-FORMULA lane exp_minus_one_moderate(lane x) {
+// factor e^x as a product of two parts. Neither overflows or underflows on its own, even after a
+// further factor between the compute type's epsilon and its inverse.
+typedef struct {
+    lane factor, exp;
+} exp_parts;
+
+// Beyond this |x|, e^x times any number but 0 overflows or underflows.
+#define EXP_WIDEST BY_PRECISION(200, 1460)
+
+FORMULA exp_parts times_exponential(lane factor, lane x) {
+    lane n;
+    lane e = exp_reduced(reduce_by_ln2(at_most(at_least(x, K(-EXP_WIDEST)), K(EXP_WIDEST)), &n));
+    mask far = greater(magnitude(n), K(BIAS - FRACTION_BITS - 3));
+    if (UNLIKELY(any_lane(far))) { // the factor takes two thirds of 2^n
+        lane third = mul_add(n, K(1.0 / 3), K(ROUNDING_SHIFT)) - K(ROUNDING_SHIFT);
+        lane power = times_power_of_two(K(1), third);
+        factor = where(far, factor * power * power, factor);
+        n = where(far, mul_add(third, K(-2), n), n);
+    }
+    exp_parts parts = {factor, times_power_of_two(e, n)};
+    return parts;
+}
+
+// e^x - 1 = 2^n (e^r - 1) + (2^n - 1), for x from EXP_LOWEST to 40, and e^x beside it. Error: 1.7
+// ULP at 0.39567584.
+FORMULA lane exp_minus_one_and_exp(lane x, lane *exp) {
     const real c[] = {EXP_COEFFICIENTS};
     lane n;
     lane r = reduce_by_ln2(x, &n);
     lane power = times_shifted_power(K(1), n, shifted_power(x));
-    return mul_add(power, mul_add(r * r, polynomial(r, c, COUNT_OF(c)), r), power - K(1));
+    lane reduced = mul_add(r * r, polynomial(r, c, COUNT_OF(c)), r);
+    *exp = mul_add(power, reduced, power);
+    return mul_add(power, reduced, power - K(1));
+}
+
+FORMULA lane exp_minus_one_moderate(lane x) {
+    lane unused;
+    return exp_minus_one_and_exp(x, &unused);
 }
 
 FORMULA lane exp_minus_one(lane x) {

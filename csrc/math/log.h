@@ -27,6 +27,13 @@ FORMULA lane scaled_logarithm(lane x, lane log_e, lane log_two) {
 
 FORMULA lane logarithm(lane x) { return scaled_logarithm(x, K(1), K(LN2)); }
 
+// log(x) for a rounded x, given x - 1 too, which keeps the digits near 1.
+FORMULA lane log_of_rounded(lane x, lane x_minus_one) {
+    lane k;
+    lane m = split_exponent(x, &k);
+    return mul_add(k, K(LN2), log1p_small(where(equal(k, K(0)), x_minus_one, m - K(1))));
+}
+
 // k log(2) + log1p(m - 1) for 1 + t = 2^k m. As 1 + t rounds, m - 1 is 2^-k t + (2^-k - 1).
 FORMULA lane offset_mantissa(lane t, lane k) {
     lane scale = times_power_of_two(K(1), -k);

@@ -14,3 +14,6 @@ FORMULA lane times_sigmoid(lane factor, lane x) {
     lane e = exp_neg_abs(x);
     return quotient(where(greater(x, K(0)), factor, factor * e), K(1) + e);
 }
+
+// sigmoid(x) sigmoid(-x), given e = e^-|x|.
+FORMULA lane sigmoid_derivative(lane e) { return finite_quotient(e, mul_add(e, e + K(2), K(1))); }

@@ -50,16 +50,16 @@ static bool run(op_call *c) {
     SECOND_ORDER(saved), {"y_grad_grad", UPSTREAM, .optional = true}, \
     {"grad_out_grad_grad", UPSTREAM, .optional = true}
 
-#define FROM_x SAVED(x), GRADIENT(out_grad)
-#define FROM_y SAVED(y), GRADIENT(out_grad)
+#define FROM_x SAVED(x), {"out_grad", UPSTREAM, .overwritten = true}
+#define FROM_y SAVED(y), {"out_grad", UPSTREAM, .overwritten = true}
 // If y is left out, alpha is taken for out_grad, and must not pass for a gradient.
 #define FROM_x_beside_y \
     SAVED(x), {"y", ARRAY, .optional = true, .rule = NOT_READ}, \
-    {"out_grad", UPSTREAM, .rule = NOT_BROADCAST}
+    {"out_grad", UPSTREAM, .overwritten = true, .rule = NOT_BROADCAST}
 
 #define DEFINE_OP(name, formula, ...) {name, plan, run, formula, .parameters = {__VA_ARGS__}},
 #define DEFINE_ACTIVATION(X, name, saved, attributes, ...) \
-    DEFINE_OP(#name, OP_##name##_forward, SAVED(x), __VA_ARGS__) \
+    DEFINE_OP(#name, OP_##name##_forward, NAMED(x, ARRAY, .overwritten = true), __VA_ARGS__) \
     DEFINE_OP(#name "_grad", OP_##name##_grad, FROM_##saved, __VA_ARGS__)
 #define DEFINE_HIGHER_ORDER(X, name, arrays, attributes, outputs, ...) \
     DEFINE_OP(#name, OP_##name, __VA_ARGS__)
@@ -69,4 +69,9 @@ const op activation_ops[] = {
     HIGHER_ORDER_GRADIENTS(DEFINE_HIGHER_ORDER, )
     {NULL},
 };
+
+#define DEFINE_PADDLE_GRADIENT(X, name, arrays, attributes, outputs, ...) \
+    DEFINE_OP(#name, OP_paddle_##name, __VA_ARGS__)
+
+const op paddle_gradient_ops[] = {PADDLE_GRADIENTS(DEFINE_PADDLE_GRADIENT, ) {NULL}};
 // clang-format on

@@ -28,6 +28,13 @@ int start_call(op_call *c, const op *chosen) {
     return count;
 }
 
+int overwritten_parameter(const op *chosen) {
+    for (int i = 0; i < MAX_PARAMETERS; i++)
+        if (chosen->parameters[i].overwritten)
+            return i;
+    return -1;
+}
+
 map_input single_input(const op_call *c, const view *array) {
     double value = element_value(array->data, array->type, array->swapped);
     // A CPU kernel would flush a subnormal on its way back from double to float.

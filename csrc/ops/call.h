@@ -3,6 +3,8 @@
 
 #include "core/backend.h"
 
+#include <math.h>
+
 enum { MAX_PARAMETERS = 20, MAX_RESULTS = 3, MAX_WARNINGS = 2 };
 
 typedef enum {
@@ -24,9 +26,10 @@ typedef struct {
     size_t role;                // AS(one of the ROLES); without one it is passed on in its order
     bool optional;              // takes None
     const char *const *choices; // ends with NULL
-    bool as_array; // weights that the op needs in its own memory, even if there is only one
-    bool shared;   // every row reads it, so no result may be written over it as the op goes
-    int rule;      // for a number, what checks.h lists; otherwise for the family's own steps
+    bool as_array;    // weights that the op needs in its own memory, even if there is only one
+    bool shared;      // every row reads it, so no result may be written over it as the op goes
+    bool overwritten; // the op has a twin, with _ after its name, whose first result is this array
+    int rule;         // for a number, what checks.h lists; otherwise for the family's own steps
 } parameter;
 
 typedef struct {
@@ -45,7 +48,7 @@ extern const argument not_given;
 #define ROLES(R) \
     R(x) R(target) R(weight) R(pos_weight) R(sample_weight) R(upstream) R(ignore_index) \
     R(label_smoothing) R(reduction) R(return_grad) R(return_hess) R(validate) \
-    R(normalize) R(pos_weight_mode) \
+    R(normalize) R(pos_weight_mode) R(log_target) R(total_weight) \
     R(axis) R(soft_label) R(use_softmax) R(return_log_prob) R(sum_multi_label_loss) \
     R(rank) R(nranks) R(step) R(first_class) R(all_classes) R(gathered) \
     R(input) R(argmax) R(kernel_size) R(strides) R(pads) R(dilation) R(ceil_mode) R(argmax_type)
@@ -96,16 +99,19 @@ struct op {
     // Fills in the results. Each one is either apart from an input or exactly that input.
     bool (*run)(op_call *);
     int formula;     // the elementwise op, loss or row op
-    bool overwrites; // the result is the main operand, and there is no out=
+    bool overwrites; // it is such a twin, and ignores out=
     parameter parameters[MAX_PARAMETERS];
 };
 
 // Each family's ops, ending with one that has no name.
-extern const op activation_ops[], class_parallel_ops[], copy_ops[], pointwise_ops[], pooling_ops[],
-    softmax_ops[];
+extern const op activation_ops[], class_parallel_ops[], copy_ops[], paddle_gradient_ops[],
+    paddle_loss_ops[], pointwise_ops[], pooling_ops[], softmax_ops[], swiglu_ops[];
 
 // Points each role at its argument, before those are read. Returns the number of parameters.
 int start_call(op_call *, const op *);
+
+// Its number, or -1 if the op has no twin that works in place.
+int overwritten_parameter(const op *);
 
 static inline bool is_array_parameter(const parameter *spec) {
     return spec->kind == ARRAY || spec->kind == WEIGHTS || spec->kind == UPSTREAM;
@@ -129,7 +135,7 @@ static inline map_input input_from(const op_call *c, const argument *given) {
 
 static inline void copy_options(const op_call *c, double options[]) {
     for (int i = 0; i < c->option_count; i++)
-        options[i] = c->options[i]->real;
+        options[i] = c->options[i]->given ? c->options[i]->real : NAN;
 }
 
 // Has the binding raise a UserWarning if `condition` holds.
@@ -141,7 +147,8 @@ const result *declare_like_x(op_call *);
 // Sets `loss`, which has no axes if the call has a reduction.
 bool declare_loss(op_call *, dtype type, const view *unreduced);
 
-typedef enum { REDUCE_NONE, REDUCE_SUM, REDUCE_MEAN } reduction;
+// Only Paddle's KL divergence has the last.
+typedef enum { REDUCE_NONE, REDUCE_SUM, REDUCE_MEAN, REDUCE_BATCH_MEAN } reduction;
 extern const char *const reduction_names[];
 
 // Parameters that several families have.

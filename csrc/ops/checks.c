@@ -24,12 +24,19 @@ static bool require_number(op_call *c, const argument *given) {
     double value = given->real;
     int rule = given->spec->rule;
     bool is_float32 = compute_dtype(c->x->array.type) == DT_FLOAT32;
+    double converted = is_float32 ? (float)value : value;
     const char *expected = NULL;
     if (rule == UNIT_INTERVAL && !(value >= 0 && value <= 1))
         expected = "a value in [0, 1]";
     else if (isnan(value))
         expected = "a number";
-    else if (rule == NOT_ZERO && fabs(value) < (is_float32 ? 0x1p-126 : 0x1p-1022))
+    else if (rule == BETWEEN_1_AND_2 && !(converted > 1 && converted < 2))
+        expected =
+            is_float32 ? "a value above 1 and below 2, in float32" : "a value above 1 and below 2";
+    else if (rule == POSITIVE && value <= 0)
+        expected = "a value above 0";
+    else if ((rule == NOT_ZERO || rule == POSITIVE) &&
+             fabs(value) < (is_float32 ? 0x1p-126 : 0x1p-1022))
         expected = "a value that is neither 0 nor subnormal";
     else if (rule == NOT_NEGATIVE && value < 0)
         expected = "0 or more";
@@ -43,7 +50,7 @@ static bool require_number(op_call *c, const argument *given) {
 
 bool require_numbers(op_call *c) {
     for (int i = 0; i < c->option_count; i++)
-        if (!require_number(c, c->options[i]))
+        if (c->options[i]->given && !require_number(c, c->options[i]))
             return false;
     return true;
 }
@@ -68,11 +75,15 @@ bool read_position(op_call *c, const tally *checked, const argument *given, int6
             fail(&c->failed, VALUE_ERROR, "%s changed during the call", name_of(given)));
 }
 
+bool read_element(op_call *c, const argument *given, int64_t position, char element[8]) {
+    return c->ctx.backend->read(&c->ctx, element, view_element(&given->array, position),
+                                dtype_size(given->array.type));
+}
+
 bool refuse_element(op_call *c, const argument *given, int64_t position, const char *expected) {
     const view *array = &given->array;
     char element[8] = {0};
-    if (!c->ctx.backend->read(&c->ctx, element, view_element(array, position),
-                              dtype_size(array->type)))
+    if (!read_element(c, given, position, element))
         return false;
     return fail(&c->failed, VALUE_ERROR, "%s is %s at position %s, expected %s", name_of(given),
                 element_text(array, element).text, position_text(array, position).text, expected);

@@ -8,9 +8,20 @@ bool require_same_shape(op_call *, const argument *, const argument *model);
 bool require_broadcast(op_call *, const argument *, const view *target, const char *target_name);
 
 // A number's rule. All but UNCHECKED refuse NaN.
-enum { UNCHECKED, ANY, NOT_ZERO, NOT_NEGATIVE, NOT_BELOW_PREVIOUS, UNIT_INTERVAL };
+enum {
+    UNCHECKED,
+    ANY,
+    NOT_ZERO,
+    NOT_NEGATIVE,
+    POSITIVE,
+    NOT_BELOW_PREVIOUS,
+    UNIT_INTERVAL,
+    BETWEEN_1_AND_2,
+};
 // An option of a formula.
 #define NUMBER(name, its_rule) {#name, REAL, .rule = (its_rule)}
+// The formula gets NaN for None.
+#define NUMBER_OR_NONE(name, its_rule) {#name, REAL, .optional = true, .rule = (its_rule)}
 #define LABEL_SMOOTHING NAMED(label_smoothing, REAL, .rule = UNIT_INTERVAL)
 
 // Holds each number to its rule.
@@ -24,7 +35,9 @@ bool read_first_bad(op_call *, const tally *checked, int64_t *position);
 // The same for a second pass over an argument, in C order, which is known to hold a bad value.
 bool read_position(op_call *, const tally *checked, const argument *, int64_t *position);
 
-// Raises ValueError for the element of an argument that is number `position` in C order.
+// These two take the element of an argument that is number `position` in C order.
+bool read_element(op_call *, const argument *, int64_t position, char element[8]);
+// Raises ValueError.
 bool refuse_element(op_call *, const argument *, int64_t position, const char *expected);
 
 static inline tally *new_tally(op_call *c) {

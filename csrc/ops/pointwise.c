@@ -1,8 +1,5 @@
-// The losses of core/losses.h: one planner for the training losses, and for Paddle's op beside
-// them.
-#include "ops/checks.h"
-
-#include <math.h>
+// The losses of core/losses.h: one planner for the training losses, and one for Paddle's ops.
+#include "ops/pointwise.h"
 
 static bool require_operands(op_call *c) {
     const view *x = &c->x->array;
@@ -19,12 +16,29 @@ static bool plan_training(op_call *c) {
            declare_derivatives(c);
 }
 
-// Paddle's op has one result: the loss or, given an upstream gradient, the gradient.
-static bool plan_paddle(op_call *c) {
-    const result *only = declare_like_x(c);
-    *(c->upstream->given ? &c->output : &c->loss) = only;
-    return only && require_operands(c) &&
-           require_broadcast(c, c->upstream, &c->x->array, name_of(c->x));
+bool plan_paddle_loss(op_call *c) {
+    static const view no_axes;
+    const view *x = &c->x->array;
+    if (!c->upstream->given)
+        return require_operands(c) && declare_loss(c, result_dtype(x->type), x);
+    c->output = declare_like_x(c);
+    bool reduced = c->reduction->integer != REDUCE_NONE;
+    return c->output && require_operands(c) &&
+           require_broadcast(c, c->upstream, reduced ? &no_axes : x,
+                             reduced ? "the loss" : name_of(c->x));
+}
+
+// The element's target is bad or, for some losses, its prediction.
+static bool refuse_values(op_call *c, pointwise_loss formula, int64_t position) {
+    char element[8];
+    if (!read_element(c, c->x, position, element))
+        return false;
+    double x = element_value(element, c->x->array.type, c->x->array.swapped);
+    return checks_prediction(formula) && (x < 0 || x > 1)
+               ? refuse_element(
+                     c, c->x, position,
+                     "a probability in [0, 1]; for logits, see binary_cross_entropy_with_logits")
+               : refuse_element(c, c->target, position, expected_target(formula));
 }
 
 // A second pass, in C order, finds the position of the first bad target.
@@ -33,39 +47,47 @@ static bool require_good_targets(op_call *c, loss_job *job) {
     if (!read_first_bad(c, job->checked, &position))
         return false;
     job->losses = job->sum = job->grad = job->hess = NULL;
-    return position == NO_POSITION ||
-           (c->ctx.backend->loss(&c->ctx, job) &&
-            read_position(c, job->checked, c->target, &position) &&
-            refuse_element(c, c->target, position, expected_target(job->formula)));
+    return position == NO_POSITION || (c->ctx.backend->loss(&c->ctx, job) &&
+                                       read_position(c, job->checked, c->target, &position) &&
+                                       refuse_values(c, job->formula, position));
+}
+
+void start_loss(loss_job *job, const op_call *c, pointwise_loss formula) {
+    *job = (loss_job){.formula = formula,
+                      .compute = compute_dtype(c->x->array.type),
+                      .shape = &c->x->array,
+                      .x = input_from(c, c->x),
+                      .target = input_from(c, c->target),
+                      .extra = input_from(c, c->pos_weight),
+                      .ignored = c->ignore_index->given ? c->ignore_index->real : INFINITY,
+                      .weight = input_from(c, c->weight),
+                      .sample_weight = input_from(c, c->sample_weight),
+                      .upstream = input_from(c, c->upstream),
+                      .has_weight = c->weight->given,
+                      .has_sample_weight = c->sample_weight->given,
+                      .has_upstream = c->upstream->given,
+                      .grad = array_of(c->output),
+                      .hess = array_of(c->hess),
+                      .mean = c->reduction->integer == REDUCE_MEAN || c->normalize->integer,
+                      .in_place = c->in_place};
+    *(c->loss && c->loss->reduced ? &job->sum : &job->losses) = array_of(c->loss);
+    copy_options(c, job->options);
+}
+
+bool run_loss_job(op_call *c, loss_job *job) {
+    if (!c->validate->integer)
+        return c->ctx.backend->loss(&c->ctx, job);
+    job->checked = new_tally(c);
+    return job->checked && c->ctx.backend->loss(&c->ctx, job) && require_good_targets(c, job);
 }
 
 static bool run_formula(op_call *c, pointwise_loss formula) {
-    loss_job job = {.formula = formula,
-                    .compute = compute_dtype(c->x->array.type),
-                    .shape = &c->x->array,
-                    .x = input_from(c, c->x),
-                    .target = input_from(c, c->target),
-                    .extra = input_from(c, c->pos_weight),
-                    .ignored = c->ignore_index->given ? c->ignore_index->real : INFINITY,
-                    .weight = input_from(c, c->weight),
-                    .sample_weight = input_from(c, c->sample_weight),
-                    .upstream = input_from(c, c->upstream),
-                    .has_weight = c->weight->given,
-                    .has_sample_weight = c->sample_weight->given,
-                    .has_upstream = c->upstream->given,
-                    .grad = array_of(c->output),
-                    .hess = array_of(c->hess),
-                    .mean = c->reduction->integer == REDUCE_MEAN || c->normalize->integer,
-                    .in_place = c->in_place};
-    *(c->loss && c->loss->reduced ? &job.sum : &job.losses) = array_of(c->loss);
-    copy_options(c, job.options);
-    if (!c->validate->integer)
-        return c->ctx.backend->loss(&c->ctx, &job);
-    job.checked = new_tally(c);
-    return job.checked && c->ctx.backend->loss(&c->ctx, &job) && require_good_targets(c, &job);
+    loss_job job;
+    start_loss(&job, c, formula);
+    return run_loss_job(c, &job);
 }
 
-static bool run(op_call *c) { return run_formula(c, c->op->formula); }
+bool run_loss(op_call *c) { return run_formula(c, c->op->formula); }
 
 static const char *const mode_names[] = {"standard", "paddle_op", "paddle_op_2023", NULL};
 
@@ -75,7 +97,7 @@ static bool run_binary(op_call *c) {
                                              LOSS_paddle_2023_sigmoid_loss};
     return c->pos_weight->given || c->label_smoothing->real != 0
                ? run_formula(c, by_mode[c->pos_weight_mode->integer])
-               : run(c);
+               : run_loss(c);
 }
 
 // clang-format off
@@ -84,24 +106,22 @@ static bool run_binary(op_call *c) {
 #define TRAINING_PARAMETERS(main) \
     {main, ARRAY, AS(x)}, NAMED(target, ARRAY), IGNORED_TARGET, OPTIONAL_WEIGHTS(sample_weight), \
     REDUCTION, NAMED(return_grad, FLAG), NAMED(return_hess, FLAG), OUT_GRAD(.optional = true), VALIDATE
-#define PADDLE_PARAMETERS \
-    NAMED(x, ARRAY), {"label", ARRAY, AS(target)}, OPTIONAL_WEIGHTS(pos_weight), \
+#define PADDLE_PARAMETERS(...) \
+    NAMED(x, ARRAY, __VA_ARGS__), {"label", ARRAY, AS(target)}, OPTIONAL_WEIGHTS(pos_weight), \
     NAMED(normalize, FLAG), IGNORED_TARGET, NAMED(pos_weight_mode, CHOICE, .choices = mode_names)
-#define DEFINE_LOSS(X, name, rule, options, ...) \
-    {#name, plan_training, run, LOSS_##name, \
-     .parameters = {TRAINING_PARAMETERS("prediction"), __VA_ARGS__}},
+#define DEFINE_LOSS(X, name, first, rule, options, ...) \
+    {#name, plan_training, run_loss, LOSS_##name, \
+     .parameters = {TRAINING_PARAMETERS(#first), __VA_ARGS__}},
 
 const op pointwise_ops[] = {
     POINTWISE_LOSSES(DEFINE_LOSS, )
     {"binary_cross_entropy_with_logits", plan_training, run_binary, LOSS_sigmoid_loss,
      .parameters = {TRAINING_PARAMETERS("logits"), OPTIONAL_WEIGHTS(weight),
                     OPTIONAL_WEIGHTS(pos_weight), LABEL_SMOOTHING}},
-    {"sigmoid_cross_entropy_with_logits", plan_paddle, run_binary, LOSS_sigmoid_loss,
-     .parameters = {PADDLE_PARAMETERS}},
-    {"sigmoid_cross_entropy_with_logits_", plan_paddle, run_binary, LOSS_sigmoid_loss,
-     .overwrites = true, .parameters = {PADDLE_PARAMETERS}},
-    {"sigmoid_cross_entropy_with_logits_grad", plan_paddle, run_binary, LOSS_sigmoid_loss,
-     .parameters = {PADDLE_PARAMETERS, OUT_GRAD()}},
+    {"sigmoid_cross_entropy_with_logits", plan_paddle_loss, run_binary, LOSS_sigmoid_loss,
+     .parameters = {PADDLE_PARAMETERS(.overwritten = true)}},
+    {"sigmoid_cross_entropy_with_logits_grad", plan_paddle_loss, run_binary, LOSS_sigmoid_loss,
+     .parameters = {PADDLE_PARAMETERS(), OUT_GRAD(.overwritten = true)}},
     {NULL},
 };
 // clang-format on

@@ -72,6 +72,25 @@ bool plan_paddle_pair(op_call *c) {
                                             : declare_loss(c, c->output->array.type, &rows));
 }
 
+bool plan_classes_on_axis_1(op_call *c) {
+    const view *scores = &c->x->array;
+    if (scores->ndim < 2)
+        return fail(&c->failed, VALUE_ERROR, "%s has shape %s, expected (N, C) or (N, C, D1, ...)",
+                    name_of(c->x), shape_text(scores).text);
+    if (!find_class_axis(c, 1) || !require_targets(c, false))
+        return false;
+    view loss;
+    shape_of_rows(&loss, c, false);
+    if (c->reduction->integer != REDUCE_NONE)
+        loss.ndim = 0;
+    if (c->upstream->given ? !require_broadcast(c, c->upstream, &loss, "the loss")
+                           : !declare_loss(c, result_dtype(scores->type), &loss))
+        return false;
+    bool has_output = c->upstream->given || c->return_log_prob->integer;
+    c->output = has_output ? declare_like_x(c) : NULL;
+    return c->output || !has_output;
+}
+
 // Gives an array of rows a class axis of size 1, unless it has one or would broadcast past it.
 static const view *with_class_axis(view *to, const view *array, const row_job *job, bool has_axis) {
     int axes_after = job->x->ndim - 1 - job->axis;
@@ -128,7 +147,7 @@ bool run_rows(op_call *c, row_op formula) {
     bool mean = c->reduction->integer == REDUCE_MEAN;
     if (!checks_labels && !mean)
         return run_row_job(c, &work.job);
-    const tally *counted = count_labels(c, &work.job, work.rows);
+    const tally *counted = count_labels(c, &work.job, work.rows, mean);
     work.job.mean = mean ? counted : NULL;
     // An in-place call checks first. Any other queues the job first, so a GPU works while we wait.
     return counted && (!checks_labels || !c->in_place || require_good_labels(c, counted)) &&

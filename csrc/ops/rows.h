@@ -26,6 +26,9 @@ bool plan_cross_entropy(op_call *, bool takes_one_hot);
 // Plans Paddle's pair: (softmax, loss) or, given an upstream gradient, the gradient.
 bool plan_paddle_pair(op_call *);
 
+// Plans a loss of labels with the layout of ONNX or, given an upstream gradient, its gradient.
+bool plan_classes_on_axis_1(op_call *);
+
 // A job, with the views that it points to.
 typedef struct {
     row_job job;

@@ -61,7 +61,7 @@ row_parts parts_in(const view *array) {
 bool check_shard_labels(op_call *c, const row_job *job) {
     if (!c->validate->integer || c->classes.probabilities || c->step->integer == FINISH)
         return true;
-    const tally *counted = count_labels(c, job, view_size(&c->target->array));
+    const tally *counted = count_labels(c, job, view_size(&c->target->array), false);
     return counted && require_good_labels(c, counted);
 }
 
@@ -99,7 +99,7 @@ bool emit_shard(op_call *c, row_job job, row_parts given) {
 
 static bool finish_shard(op_call *c, row_work *work, row_parts given) {
     if (c->reduction->integer == REDUCE_MEAN) {
-        work->job.mean = count_labels(c, &work->job, work->rows);
+        work->job.mean = count_labels(c, &work->job, work->rows, true);
         if (!work->job.mean)
             return false;
     }

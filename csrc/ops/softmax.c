@@ -33,25 +33,6 @@ static bool run_paddle(op_call *c) {
                : run_rows(c, c->upstream->given ? ROW_LOG_LOSS_GRAD : ROW_LOG_LOSS);
 }
 
-static bool plan_onnx(op_call *c) {
-    const view *scores = &c->x->array;
-    if (scores->ndim < 2)
-        return fail(&c->failed, VALUE_ERROR, "%s has shape %s, expected (N, C) or (N, C, D1, ...)",
-                    name_of(c->x), shape_text(scores).text);
-    if (!find_class_axis(c, 1) || !require_targets(c, false))
-        return false;
-    view loss;
-    shape_of_rows(&loss, c, false);
-    if (c->reduction->integer != REDUCE_NONE)
-        loss.ndim = 0;
-    if (c->upstream->given ? !require_broadcast(c, c->upstream, &loss, "the loss")
-                           : !declare_loss(c, result_dtype(scores->type), &loss))
-        return false;
-    bool has_output = c->upstream->given || c->return_log_prob->integer;
-    c->output = has_output ? declare_like_x(c) : NULL;
-    return c->output || !has_output;
-}
-
 // clang-format off
 #define AXIS NAMED(axis, INTEGER)
 #define SOFTMAX_GRAD_PARAMETERS \
@@ -62,21 +43,23 @@ static bool plan_onnx(op_call *c) {
 #define ONNX_ARRAYS(main) {main, ARRAY, AS(x)}, {"labels", ARRAY, AS(target)}, CLASS_WEIGHTS("weights")
 
 const op softmax_ops[] = {
-    {"softmax", plan_softmax, run, ROW_SOFTMAX, .parameters = {NAMED(x, ARRAY), AXIS}},
+    {"softmax", plan_softmax, run, ROW_SOFTMAX,
+     .parameters = {NAMED(x, ARRAY, .overwritten = true), AXIS}},
     {"log_softmax", plan_softmax, run, ROW_LOG_SOFTMAX, .parameters = {NAMED(x, ARRAY), AXIS}},
     {"softmax_grad", plan_softmax, run, ROW_SOFTMAX_GRAD, .parameters = {SOFTMAX_GRAD_PARAMETERS}},
     {"log_softmax_grad", plan_softmax, run_log_softmax_grad, .parameters = {SOFTMAX_GRAD_PARAMETERS}},
     {"cross_entropy", plan_training, run, ROW_CROSS_ENTROPY,
      .parameters = {CROSS_ENTROPY_PARAMETERS, AXIS}},
     {"cross_entropy_with_softmax", plan_paddle, run_paddle, ROW_SOFTMAX,
-     .parameters = {{"logits", ARRAY, AS(x)}, {"label", ARRAY, AS(target)}, PADDLE_OPTIONS}},
+     .parameters = {{"logits", ARRAY, AS(x), .overwritten = true}, {"label", ARRAY, AS(target)},
+                    PADDLE_OPTIONS}},
     {"cross_entropy_with_softmax_grad", plan_paddle, run_paddle, ROW_FROM_SOFTMAX,
-     .parameters = {{"label", ARRAY, AS(target)}, {"softmax", ARRAY, AS(x)},
+     .parameters = {{"label", ARRAY, AS(target)}, {"softmax", ARRAY, AS(x), .overwritten = true},
                     {"loss_grad", UPSTREAM, AS(upstream)}, PADDLE_OPTIONS}},
-    {"softmax_cross_entropy_loss", plan_onnx, run, ROW_LOG_SOFTMAX,
+    {"softmax_cross_entropy_loss", plan_classes_on_axis_1, run, ROW_LOG_SOFTMAX,
      .parameters = {ONNX_ARRAYS("scores"), REDUCTION, IGNORED_LABEL_PARAMETER,
                     NAMED(return_log_prob, FLAG), VALIDATE}},
-    {"softmax_cross_entropy_loss_grad", plan_onnx, run, ROW_FROM_LOG_SOFTMAX,
+    {"softmax_cross_entropy_loss_grad", plan_classes_on_axis_1, run, ROW_FROM_LOG_SOFTMAX,
      .parameters = {ONNX_ARRAYS("log_prob"), OUT_GRAD(), REDUCTION, IGNORED_LABEL_PARAMETER, VALIDATE}},
     {NULL},
 };

@@ -2,10 +2,9 @@
 
 #include <math.h>
 
-tally *count_labels(op_call *c, const row_job *job, int64_t rows) {
-    bool weighs = job->labels && c->reduction->integer == REDUCE_MEAN;
-    label_job count = {job->labels ? &c->target->array : NULL, rows,         job->rules,
-                       weighs ? job->weights : NULL,           job->compute, new_tally(c)};
+tally *count_labels(op_call *c, const row_job *job, int64_t rows, bool weighs) {
+    label_job count = {job->labels ? &c->target->array : NULL,      rows,         job->rules,
+                       weighs && job->labels ? job->weights : NULL, job->compute, new_tally(c)};
     return count.counted && c->ctx.backend->labels(&c->ctx, &count) ? count.counted : NULL;
 }
 
@@ -17,8 +16,7 @@ bool require_good_labels(op_call *c, const tally *counted) {
         return true;
     const view *labels = &c->target->array;
     char label[8];
-    if (!c->ctx.backend->read(&c->ctx, label, view_element(labels, position),
-                              dtype_size(labels->type)))
+    if (!read_element(c, c->target, position, label))
         return false;
     int64_t rounded = first_rounded_class(labels->type, c->classes.count);
     char expected[200];

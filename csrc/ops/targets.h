@@ -3,8 +3,9 @@
 
 #include "ops/checks.h"
 
-// Starts the pass over a row job's labels, and the weights of a mean. It does not wait.
-tally *count_labels(op_call *, const row_job *, int64_t rows);
+// Starts the pass over a row job's labels, which counts them or sums their weights. It does not
+// wait.
+tally *count_labels(op_call *, const row_job *, int64_t rows, bool weighs);
 
 // These wait, and raise for the first bad target.
 bool require_good_labels(op_call *, const tally *counted);

@@ -115,13 +115,21 @@ static bool bind_destination(invocation *call, int index, PyObject *given, const
            resolve_overlap(call, index, about);
 }
 
-bool bind_destinations(invocation *call, PyObject *out) {
+static bool bind_in_place(invocation *call, PyObject *const values[]) {
+    int over = overwritten_parameter(call->c.op);
+    bool fine = bind_destination(call, 0, values[over], call->c.op->parameters[over].name);
+    for (int i = 1; fine && i < call->c.result_count; i++)
+        fine = bind_destination(call, i, Py_None, "out");
+    return fine;
+}
+
+bool bind_destinations(invocation *call, PyObject *const values[], PyObject *out) {
     static const char *const item_names[MAX_RESULTS] = {"out[0]", "out[1]", "out[2]"};
     const op *chosen = call->c.op;
     int count = call->c.result_count;
     subject about = {chosen->name, "out"};
     if (chosen->overwrites)
-        return bind_destination(call, 0, out, name_of(call->c.x));
+        return bind_in_place(call, values);
     bool is_tuple = PyTuple_Check(out);
     if (is_tuple && PyTuple_GET_SIZE(out) != count)
         return refuse(PyExc_ValueError, about, "has %zd items, expected %d, one for each result",

@@ -26,7 +26,7 @@ bool read_arguments(invocation *, PyObject *const values[], int count);
 bool choose_device(invocation *, PyObject *device);
 
 // destinations.c: finds or makes an array for each declared result.
-bool bind_destinations(invocation *, PyObject *out);
+bool bind_destinations(invocation *, PyObject *const values[], PyObject *out);
 
 // admission.c: checks that the GPUs can take the call, also during a CUDA graph capture.
 bool admit_to_gpus(invocation *);

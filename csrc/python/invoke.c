@@ -93,8 +93,7 @@ static bool prepare(invocation *call, PyObject *const values[], int parameters) 
     return read_arguments(call, values, parameters) &&
            (chosen->plan(&call->c) || raise_failure(chosen->name, &call->c.failed)) &&
            choose_device(call, values[parameters + 1]) &&
-           bind_destinations(
-               call, values[chosen->overwrites ? call->c.x - call->c.arguments : parameters]);
+           bind_destinations(call, values, values[parameters]);
 }
 
 static void release_arrays(invocation *call) {

@@ -6,8 +6,21 @@
 #include "python/gpu.h"
 #include "python/invocation.h"
 
-static const op *const families[] = {activation_ops, class_parallel_ops, copy_ops,
-                                     pointwise_ops,  pooling_ops,        softmax_ops};
+// Some of Paddle's ops have the names of ours, so the module's attributes for those get a prefix.
+static const struct {
+    const op *ops;
+    const char *prefix;
+} families[] = {
+    {activation_ops, ""},
+    {class_parallel_ops, ""},
+    {copy_ops, ""},
+    {pointwise_ops, ""},
+    {pooling_ops, ""},
+    {softmax_ops, ""},
+    {swiglu_ops, ""},
+    {paddle_gradient_ops, "paddle_"},
+    {paddle_loss_ops, "paddle_"},
+};
 
 #define AS_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
@@ -24,14 +37,40 @@ static PyObject *dry_run(PyObject *Py_UNUSED(module), PyObject *const values[], 
                   count - 1, true);
 }
 
-static bool add_op(PyObject *ops, const op *added) {
+// The function that runs an op. Its capsule calls `release`, unless that is NULL.
+static bool add_function(PyObject *module, const char *prefix, const op *added,
+                         PyCapsule_Destructor release) {
     static PyMethodDef method = {"op", AS_METHOD(call_op), METH_FASTCALL, NULL};
-    PyObject *capsule = PyCapsule_New((void *)added, NULL, NULL);
+    PyObject *capsule = PyCapsule_New((void *)added, NULL, release);
     PyObject *function = capsule ? PyCFunction_New(&method, capsule) : NULL;
-    bool done = function && PyObject_SetAttrString(ops, added->name, function) == 0;
+    PyObject *name = function ? PyUnicode_FromFormat("%s%s", prefix, added->name) : NULL;
+    bool done = name && PyObject_SetAttr(module, name, function) == 0;
+    Py_XDECREF(name);
     Py_XDECREF(function);
     Py_XDECREF(capsule);
     return done;
+}
+
+typedef struct {
+    op in_place;
+    char name[64];
+} twin;
+
+static void free_twin(PyObject *capsule) { PyMem_Free(PyCapsule_GetPointer(capsule, NULL)); }
+
+static bool add_op(PyObject *module, const char *prefix, const op *added) {
+    if (!add_function(module, prefix, added, NULL))
+        return false;
+    if (overwritten_parameter(added) < 0)
+        return true;
+    twin *copy = PyMem_Malloc(sizeof *copy);
+    if (!copy)
+        return PyErr_NoMemory();
+    (void)snprintf(copy->name, sizeof copy->name, "%s_", added->name);
+    copy->in_place = *added;
+    copy->in_place.name = copy->name;
+    copy->in_place.overwrites = true;
+    return add_function(module, prefix, &copy->in_place, free_twin);
 }
 
 // threadpoolctl knows the library by this symbol.
@@ -96,8 +135,8 @@ PyMODINIT_FUNC PyInit__lossops(void) { // NOLINT(misc-use-internal-linkage)
     bool fine = module && PyModule_AddFunctions(module, gpu_methods) == 0 &&
                 PyModule_AddFunctions(module, gpu_memory_methods) == 0;
     for (int family = 0; family < COUNT_OF(families); family++)
-        for (const op *each = families[family]; fine && each->name; each++)
-            fine = add_op(module, each);
+        for (const op *each = families[family].ops; fine && each->name; each++)
+            fine = add_op(module, families[family].prefix, each);
     if (!fine)
         Py_CLEAR(module);
     return module;

@@ -46,6 +46,7 @@ typedef uint64_t real_bits;
 #define REAL_DTYPE BY_PRECISION(DT_FLOAT32, DT_FLOAT64)
 #define REAL_MAX BY_PRECISION(FLT_MAX, DBL_MAX)
 #define REAL_MIN BY_PRECISION(FLT_MIN, DBL_MIN)
+#define REAL_TRUE_MIN BY_PRECISION(0x1p-149F, 0x1p-1074)
 #define FRACTION_BITS BY_PRECISION(23, 52)
 #define BIAS BY_PRECISION(127, 1023)
 #define SIGN_BIT ((real_bits)1 << (REAL_BITS - 1))
@@ -57,6 +58,13 @@ typedef uint64_t real_bits;
 #define MUL_ADD_IS_FUSED 0
 #else
 #define MUL_ADD_IS_FUSED 1
+#endif
+
+// Of results, on a CPU: see cpu/float_mode.h.
+#if defined(ISA_generic) || defined(ISA_avx2) || defined(ISA_avx512)
+#define FLUSHES_SUBNORMALS 1
+#else
+#define FLUSHES_SUBNORMALS 0
 #endif
 
 // A constant as a lane. A bare 0.5 would turn GPU arithmetic into float64.

@@ -1,13 +1,14 @@
-"""The piecewise-linear activations, and Paddle's older names for them."""
+"""The piecewise activations, and Paddle's older names for them."""
 
 from .. import _lossops
 from .._types import Array, ArrayLike
 
 __all__ = [
     "brelu", "brelu_grad", "hard_shrink", "hard_shrink_grad", "hard_sigmoid", "hard_sigmoid_grad",
-    "hardshrink", "hardshrink_grad", "hardsigmoid", "hardsigmoid_grad", "hardtanh", "hardtanh_grad",
-    "leaky_relu", "leaky_relu_grad", "relu", "relu_grad", "soft_shrink", "soft_shrink_grad",
-    "softshrink", "softshrink_grad", "thresholded_relu", "thresholded_relu_grad",
+    "hardshrink", "hardshrink_grad", "hardsigmoid", "hardsigmoid_grad", "hardswish",
+    "hardswish_grad", "hardtanh", "hardtanh_grad", "leaky_relu", "leaky_relu_grad", "relu", "relu6",
+    "relu6_grad", "relu_grad", "soft_shrink", "soft_shrink_grad", "softshrink", "softshrink_grad",
+    "thresholded_relu", "thresholded_relu_grad",
 ]  # fmt: skip
 
 
@@ -35,6 +36,56 @@ def relu_grad(
     [0.0, 0.0, 3.0]
     """
     return _lossops.relu_grad(y, out_grad, out, device)
+
+
+def relu6(x: ArrayLike, *, out: Array | None = None, device: str | None = None) -> Array:
+    """``clip(x, 0, 6)``, shaped like ``x``.
+
+    NaN stays NaN. Raises ``TypeError`` unless ``x`` is of real numbers.
+
+    >>> relu6([-1.0, 2.0, 7.0]).tolist()
+    [0.0, 2.0, 6.0]
+    """
+    return _lossops.relu6(x, out, device)
+
+
+def relu6_grad(
+    y: ArrayLike, out_grad: ArrayLike, *, out: Array | None = None, device: str | None = None
+) -> Array:
+    """The gradient of `relu6`: ``out_grad`` where ``0 < y < 6``, else 0.
+
+    ``y`` is the **result** of `relu6`, and ``out_grad`` is broadcast to it. The errors are those of
+    `relu6`, and ``ValueError`` for a shape that does not fit.
+
+    >>> relu6_grad(relu6([-1.0, 2.0, 7.0]), 3.0).tolist()
+    [0.0, 3.0, 0.0]
+    """
+    return _lossops.relu6_grad(y, out_grad, out, device)
+
+
+def hardswish(x: ArrayLike, *, out: Array | None = None, device: str | None = None) -> Array:
+    """``x * clip(x + 3, 0, 6) / 6``, shaped like ``x``.
+
+    Raises ``TypeError`` unless ``x`` is of real numbers.
+
+    >>> hardswish([-1.5, 0.0, 4.0]).tolist()
+    [-0.375, 0.0, 4.0]
+    """
+    return _lossops.hardswish(x, out, device)
+
+
+def hardswish_grad(
+    x: ArrayLike, out_grad: ArrayLike, *, out: Array | None = None, device: str | None = None
+) -> Array:
+    """The gradient of `hardswish`, whose slope is 0 up to -3, ``x / 3 + 1 / 2``, and 1 from 3 on.
+
+    ``x`` is the **input** of `hardswish`, and ``out_grad`` is broadcast to it. The errors are those
+    of `hardswish`, and ``ValueError`` for a shape that does not fit.
+
+    >>> hardswish_grad([-3.0, 0.0, 3.0], 1.0).tolist()
+    [0.0, 0.5, 1.0]
+    """
+    return _lossops.hardswish_grad(x, out_grad, out, device)
 
 
 def leaky_relu(

@@ -4,9 +4,9 @@ from .. import _lossops
 from .._types import Array, ArrayLike
 
 __all__ = [
-    "elu", "elu_grad", "gelu", "gelu_grad", "logsigmoid", "logsigmoid_grad", "sigmoid",
-    "sigmoid_grad", "silu", "silu_grad", "softplus", "softplus_grad", "tanh_shrink",
-    "tanh_shrink_grad",
+    "elu", "elu_grad", "gelu", "gelu_grad", "logsigmoid", "logsigmoid_grad", "mish", "mish_grad",
+    "selu", "selu_grad", "sigmoid", "sigmoid_grad", "silu", "silu_grad", "softplus",
+    "softplus_grad", "tanh_shrink", "tanh_shrink_grad",
 ]  # fmt: skip
 
 
@@ -138,6 +138,64 @@ def elu_grad(
     [0.1839, 0.5, 1.0]
     """
     return _lossops.elu_grad(x, y, out_grad, alpha, out, device)
+
+
+def selu(
+    x: ArrayLike, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772,
+    *, out: Array | None = None, device: str | None = None,
+) -> Array:  # fmt: skip
+    """``scale * elu(x, alpha)``, shaped like ``x``.
+
+    Raises ``TypeError`` unless ``x`` is of real numbers, and ``ValueError`` unless both attributes
+    are above 0.
+
+    >>> selu([-1.0, 0.0, 2.0]).round(4).tolist()
+    [-1.1113, 0.0, 2.1014]
+    """
+    return _lossops.selu(x, scale, alpha, out, device)
+
+
+def selu_grad(
+    y: ArrayLike, out_grad: ArrayLike, scale: float = 1.0507009873554805,
+    alpha: float = 1.6732632423543772, *, out: Array | None = None, device: str | None = None,
+) -> Array:  # fmt: skip
+    """The gradient of `selu`, whose slope is ``scale`` if ``y > 0``, else ``y + scale * alpha``.
+
+    ``y`` is the **result** of `selu`, and ``out_grad`` is broadcast to it. The errors are those of
+    `selu`, and ``ValueError`` for a shape that does not fit.
+
+    >>> selu_grad(selu([-1.0, 0.0, 2.0]), 1.0).round(4).tolist()
+    [0.6468, 1.7581, 1.0507]
+    """
+    return _lossops.selu_grad(y, out_grad, scale, alpha, out, device)
+
+
+def mish(
+    x: ArrayLike, threshold: float = 20.0, *, out: Array | None = None, device: str | None = None
+) -> Array:
+    """``x * tanh(softplus(x, 1, threshold))``, shaped like ``x``.
+
+    Raises ``TypeError`` unless ``x`` is of real numbers, and ``ValueError`` for a NaN attribute.
+
+    >>> mish([-1.0, 0.0, 2.0]).round(4).tolist()
+    [-0.3034, 0.0, 1.944]
+    """
+    return _lossops.mish(x, threshold, out, device)
+
+
+def mish_grad(
+    x: ArrayLike, out_grad: ArrayLike, threshold: float = 20.0, *, out: Array | None = None,
+    device: str | None = None,
+) -> Array:  # fmt: skip
+    """The gradient of `mish`: ``out_grad * (tanh(s) + x * s' / cosh(s)**2)``, with softplus ``s``.
+
+    ``x`` is the **input** of `mish`, and ``out_grad`` is broadcast to it. The errors are those of
+    `mish`, and ``ValueError`` for a shape that does not fit.
+
+    >>> mish_grad([-1.0, 0.0, 2.0], 1.0).round(4).tolist()
+    [0.0592, 0.6, 1.0693]
+    """
+    return _lossops.mish_grad(x, out_grad, threshold, out, device)
 
 
 def gelu(

@@ -7,8 +7,11 @@ rounded to its dtype; ``device=`` changes nothing.
 
 from ._activations import *
 from ._class_parallel import *
+from ._classification import *
+from ._counts import *
 from ._higher_orders import *
 from ._pooling import *
 from ._regression import *
 from ._sigmoid_loss import *
 from ._softmax_loss import *
+from ._swiglu import *

@@ -15,9 +15,10 @@ __all__ = [
     "atan_grad", "atanh", "atanh_grad", "brelu", "brelu_grad", "cos", "cos_grad", "cosh",
     "cosh_grad", "elu", "elu_grad", "gelu", "gelu_grad", "hard_shrink", "hard_shrink_grad",
     "hard_sigmoid", "hard_sigmoid_grad", "hardshrink", "hardshrink_grad", "hardsigmoid",
-    "hardsigmoid_grad", "hardtanh", "hardtanh_grad", "leaky_relu", "leaky_relu_grad", "log",
-    "log1p", "log1p_grad", "log2", "log2_grad", "log10", "log10_grad", "log_grad", "logsigmoid",
-    "logsigmoid_grad", "relu", "relu_grad", "sigmoid", "sigmoid_grad", "silu", "silu_grad", "sin",
+    "hardsigmoid_grad", "hardswish", "hardswish_grad", "hardtanh", "hardtanh_grad", "leaky_relu",
+    "leaky_relu_grad", "log", "log1p", "log1p_grad", "log2", "log2_grad", "log10", "log10_grad",
+    "log_grad", "logsigmoid", "logsigmoid_grad", "mish", "mish_grad", "relu", "relu6", "relu6_grad",
+    "relu_grad", "selu", "selu_grad", "sigmoid", "sigmoid_grad", "silu", "silu_grad", "sin",
     "sin_grad", "sinh", "sinh_grad", "soft_shrink", "soft_shrink_grad", "softplus", "softplus_grad",
     "softshrink", "softshrink_grad", "tan", "tan_grad", "tanh", "tanh_grad", "tanh_shrink",
     "tanh_shrink_grad", "thresholded_relu", "thresholded_relu_grad",
@@ -61,7 +62,7 @@ log10, log10_grad = _pair("log10", np.log10, lambda x, g: product(g, over=(x, ma
 log1p, log1p_grad = _pair("log1p", np.log1p, lambda x, g: g / (1 + x))
 
 
-# Smooth
+# Curved
 
 
 @elementwise
@@ -136,6 +137,51 @@ def elu_grad(x: Float64, y: Any, out_grad: Float64, alpha: float = 1.0) -> Any:
     return out_grad * np.where(x > 0, 1.0, alpha * np.exp(x))
 
 
+def _check_selu(scale: float, alpha: float) -> None:
+    require(scale > 0 and alpha > 0, f"scale and alpha are {scale} and {alpha}, expected above 0")
+
+
+@elementwise
+def selu(x: Float64, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772) -> Any:
+    _check_selu(scale, alpha)
+    return scale * elu(x, alpha)
+
+
+@elementwise
+def selu_grad(
+    y: Float64, out_grad: Float64, scale: float = 1.0507009873554805,
+    alpha: float = 1.6732632423543772,
+) -> Any:  # fmt: skip
+    _check_selu(scale, alpha)
+    # The sum cancels as y saturates, so it needs what rounding the product loses.
+    (a, b), (c, d), (e, f) = (float(v).as_integer_ratio() for v in (scale, alpha, scale * alpha))
+    lost = (a * c * f - e * b * d) / (b * d * f)
+    saturated = np.isin(-y, (scale * alpha, np.float32(scale * alpha)))
+    return out_grad * np.select([y > 0, saturated], [scale, 0.0], (y + scale * alpha) + lost)
+
+
+@elementwise
+def mish(x: Float64, threshold: float = 20.0) -> Any:
+    return weighted(np.tanh(softplus(x, 1.0, threshold)), x)
+
+
+@elementwise
+def mish_grad(x: Float64, out_grad: Float64, threshold: float = 20.0) -> Any:
+    s = softplus(x, 1.0, threshold)
+    gate_slope = softplus_grad(x, 1.0, 1.0, threshold) / np.cosh(s) ** 2
+    return out_grad * (np.tanh(s) + weighted(gate_slope, x))
+
+
+@elementwise
+def hardswish(x: Float64) -> Any:
+    return weighted(np.clip(x + 3, 0, 6) / 6, x)
+
+
+@elementwise
+def hardswish_grad(x: Float64, out_grad: Float64) -> Any:
+    return np.where(x <= -3, 0.0, out_grad * np.where(x >= 3, 1.0, (2 * x + 3) / 6))
+
+
 def _normal_cdf(x: Any) -> Any:
     return _erfc(-x * math.sqrt(0.5)) / 2
 
@@ -190,6 +236,16 @@ def relu(x: Float64) -> Any:
 @elementwise
 def relu_grad(y: Float64, out_grad: Float64) -> Any:
     return np.where(y > 0, out_grad, 0.0)
+
+
+@elementwise
+def relu6(x: Float64) -> Any:
+    return np.clip(x, 0, 6)
+
+
+@elementwise
+def relu6_grad(y: Float64, out_grad: Float64) -> Any:
+    return np.where((y > 0) & (y < 6), out_grad, 0.0)
 
 
 @elementwise

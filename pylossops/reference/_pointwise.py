@@ -32,8 +32,12 @@ class Terms(NamedTuple):
     loss: Any
     grad: Any
     hess: Any
-    valid: Any = True  # whether the target is in the loss's range
+    valid: Any = True  # whether the element is in the loss's range
     weight: Any = 1.0  # unlike sample_weight, it leaves a mean's denominator alone
+
+
+def is_binary(target: Float64) -> Any:
+    return (target >= -0.01) & (target <= 1.01)
 
 
 def not_ignored(target: Float64, ignore_index: float | None) -> Any:
@@ -46,7 +50,7 @@ def _results(terms: Terms, t: Float64, given: dict[str, Any]) -> Any:
     share = broadcast("sample_weight", given["sample_weight"], t.shape)
     share = np.where(not_ignored(t, given["ignore_index"]), share, 0.0)
     used, weight = (share != 0) & (terms.weight != 0), share * terms.weight
-    require(not given["validate"] or ~used | terms.valid, "a target is outside the loss's range")
+    require(not given["validate"] or ~used | terms.valid, "a value is outside the loss's range")
     loss = reduce(np.where(used, weight * terms.loss, 0.0), given["reduction"], share.sum())
     if not (given["return_grad"] or given["return_hess"]):
         return loss

@@ -18,7 +18,7 @@ from ._common import (
     with_shape,
     write_out,
 )
-from ._pointwise import Terms, not_ignored, pointwise_loss
+from ._pointwise import Terms, is_binary, not_ignored, pointwise_loss
 
 __all__ = [
     "binary_cross_entropy_with_logits", "sigmoid_cross_entropy_with_logits",
@@ -97,7 +97,7 @@ def binary_cross_entropy_with_logits(
     positive, negative = (p * (1 - label_smoothing) + label_smoothing / 2 for p in (z, 1 - z))
     positive = weighted(positive, broadcast("pos_weight", pos_weight, x.shape))
     hess = (positive + negative) * sigmoid(x) * sigmoid(-x)
-    valid = (z >= -0.01) & (z <= 1.01)
+    valid = is_binary(z)
     return Terms(
         *_standard(x, positive, negative), hess, valid, broadcast("weight", weight, x.shape)
     )

@@ -26,7 +26,7 @@ class Row:
     refused: tuple = ()  # attributes that raise ValueError, beside NaN
     higher: tuple = ()  # "double" and "triple", where they exist
     torch: str | Callable | None = None  # its name, if that differs, or f(torch, x, *attributes)
-    paddle: str | None = None
+    paddle: str | Callable | None = None
     extra_ulps: Callable | None = None  # f(x, **attributes), where the bound has an allowance
     terms: dict = dataclasses.field(default_factory=dict)  # order: the magnitudes that may cancel
 
@@ -44,6 +44,14 @@ def triple_terms(op, y, d, v, p, q):
     return [abs(with_p) + abs(with_q) for with_p, with_q in zip(*parts, strict=True)]
 
 
+def composed_mish(library, x, threshold):
+    functional = library.nn.functional
+    return (
+        functional.mish(x) if threshold == 20 else x * functional.softplus(x, 1, threshold).tanh()
+    )
+
+
+SELU_FLOOR = 1.0507009873554805 * 1.6732632423543772
 UNDEFINED = {-inf: (nan, nan), inf: (nan, nan)}
 RAMP = {-inf: (0, 0), inf: (inf, 1)}
 SHRINK = {-inf: (-inf, 1), -0.5: (0, 0), 0: (0, 0), 0.5: (0, 0), inf: (inf, 1)}
@@ -86,6 +94,14 @@ ACTIVATIONS = [
                   {"threshold": -2}),
         refused=({"beta": 0}, {"beta": -0.0}),
         extra_ulps=lambda x, beta, threshold: 2 * np.fmin(abs(beta * x), 750)),
+    Row("selu", {-inf: (-SELU_FLOOR, 0), 0: (0, SELU_FLOOR), inf: (inf, 1.0507009873554805)},
+        variants=({"scale": 2.5, "alpha": 0.3},), refused=({"scale": 0}, {"alpha": -1}),
+        torch=lambda torch, x, scale, alpha: scale * torch.nn.functional.elu(x, alpha)),
+    Row("mish", {**RAMP, 0: (0, 0.6)}, variants=({"threshold": 1}, {"threshold": -2}),
+        terms={1: gated_terms}, torch=composed_mish, paddle=composed_mish),
+    Row("hardswish", {**RAMP, -3: (0, 0), 0: (0, 0.5), 3: (3, 1)}),
+    Row("relu6", {-inf: (0, 0), 0: (0, 0), 1: (1, 1), 6: (6, 0), inf: (6, 0)},
+        piecewise_linear=True),
     Row("relu", {**RAMP, 0: (0, 0)}, piecewise_linear=True, higher=("double",)),
     Row("leaky_relu", {-inf: (-inf, 0.01), 0: (0, 0.01), inf: (inf, 1)}, piecewise_linear=True,
         variants=({"negative_slope": 2.5}, {"negative_slope": -0.3}, {"negative_slope": 0}),
@@ -215,7 +231,7 @@ def _any_domain(dtype):
 
 def whole_range(op, dtype):
     """Both signs of every magnitude, and each possible kink with its two neighbours."""
-    marks = [0, 0.5, 1, 2, 3, *op.attributes().values()]
+    marks = [0, 0.5, 1, 2, 3, 6, *op.attributes().values()]
     bits = abs(cast(marks, dtype)).view(f"u{dtype.itemsize}")
     around = np.concatenate([bits, bits[bits > 0] - 1, bits[np.isfinite(marks)] + 1]).view(dtype)
     sizes = np.concatenate([_any_domain(dtype), around])

@@ -9,14 +9,19 @@ from tests.activations.table import OPS, for_each, ordinary
 from tests.support import both_precisions, inf, nan, peer
 
 
-def forward(library, op):
-    """The library's own function. Paddle keeps attributes in float32, so both get those."""
+def short_attributes(op):
+    """Paddle keeps attributes, and for selu their product, in float32."""
+    return {name: type(v)(np.float16(v)) for name, v in op.attributes().items()}
+
+
+def forward(library, op, attributes):
+    """The library's own function."""
     own = getattr(op.row, library.__name__) or op.row.name
     if callable(own):
         function = functools.partial(own, library)
     else:
         function = getattr(library.nn.functional, own, None) or getattr(library, own)
-    return lambda x: function(x, *op.attributes("f4").values())
+    return lambda x: function(x, *attributes.values())
 
 
 def leaf(library, array):
@@ -42,7 +47,8 @@ def assert_agree(ours, theirs):
 def first_order(name, op, dtype):
     library = peer(name)
     x = ordinary(op, dtype, 200)
-    return value_and_grad(library, forward(library, op), x, op.operands(x)[1])
+    function = forward(library, op, short_attributes(op))
+    return value_and_grad(library, function, x, op.operands(x)[1])
 
 
 @both_precisions
@@ -51,7 +57,7 @@ def test_values_and_gradients(ops, dtype, name):
     peer(name)
 
     def check(op):
-        x, attributes = ordinary(op, dtype, 200), op.attributes("f4")
+        x, attributes = ordinary(op, dtype, 200), short_attributes(op)
         (y,) = op.at_order(0)(ops, x, **attributes)
         (grad,) = op(ops, y if op.arrays[0] == "y" else x, op.operands(x)[1], **attributes)
         for pair in zip((y, grad), first_order(name, op, dtype), strict=True):
@@ -77,7 +83,7 @@ def test_higher_orders_are_pytorchs_autograd(ops, dtype):
         if op.arrays[0] == "y" and op.results > 1:  # the node that PyTorch's own backward calls
             first = getattr(torch.ops.aten, f"{op.row.name}_backward")(d, saved)
         else:
-            first = backward(forward(torch, op)(saved), saved, d)
+            first = backward(forward(torch, op, op.attributes("f4"))(saved), saved, d)
         theirs = backward(first, [saved, d][-op.results :], v)
         if op.order == 3:
             theirs = backward(theirs, [saved, d, v], rest)
@@ -128,7 +134,8 @@ def test_the_documented_differences(ops):
         op = next(op for op in OPS if op.name == name)
         x, ones = np.full(64, point, "f4"), np.ones(64, "f4")  # long enough for vector code
         (ours,) = op(ops, op.main_operand(x), *[ones] * op.order)
-        theirs = [value_and_grad(each, forward(each, op), x, ones)[op.order] for each in libraries]
+        functions = {each: forward(each, op, op.attributes("f4")) for each in libraries}
+        theirs = [value_and_grad(each, f, x, ones)[op.order] for each, f in functions.items()]
         np.testing.assert_allclose([a[0] for a in (ours, *theirs)], wanted, 1e-3, atol=1e-35)
 
     for_each(DIFFERENCES, check)

@@ -34,7 +34,8 @@ def test_a_skipped_example_does_not_count():
     assert not has_running_example(bare)
 
 
-@pytest.mark.parametrize("name", ["", *(n for n in SUBMODULES if n != "reference"), "torch"])
+# The functions of the other two point to their namesakes.
+@pytest.mark.parametrize("name", ["", *sorted({*SUBMODULES} - {"c_ops", "reference"}), "torch"])
 def test_every_function_has_a_running_example(name):
     if name == "torch":
         peer("torch")

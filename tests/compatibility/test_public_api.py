@@ -45,11 +45,11 @@ c_softmax_with_multi_label_cross_entropy_grad(softmax, label, smooth_weight, los
     ignore_index=-100, sum_multi_label_loss=True, ring_id=0, rank=0, nranks=0) checked
 
 sin cos tan asin acos atan sinh cosh asinh acosh atanh log log2 log10 log1p silu tanh_shrink
-    logsigmoid tanh sigmoid relu(x)
+    logsigmoid tanh sigmoid relu relu6 hardswish(x)
 sin_grad cos_grad tan_grad asin_grad acos_grad atan_grad sinh_grad cosh_grad asinh_grad acosh_grad
     atanh_grad log_grad log2_grad log10_grad log1p_grad silu_grad tanh_shrink_grad
-    logsigmoid_grad(x, out_grad)
-tanh_grad sigmoid_grad relu_grad(y, out_grad)
+    logsigmoid_grad hardswish_grad(x, out_grad)
+tanh_grad sigmoid_grad relu_grad relu6_grad(y, out_grad)
 elu(x, alpha=1.0)
 elu_grad(x, y, out_grad, alpha=1.0)
 leaky_relu(x, negative_slope=0.01)
@@ -66,6 +66,12 @@ gelu(x, approximate=False)
 gelu_grad(x, out_grad, approximate=False)
 softplus(x, beta=1.0, threshold=20.0)
 softplus_grad(x, out_grad, beta=1.0, threshold=20.0)
+mish(x, threshold=20.0)
+mish_grad(x, out_grad, threshold=20.0)
+selu(x, scale=1.0507009873554805, alpha=1.6732632423543772)
+selu_grad(y, out_grad, scale=1.0507009873554805, alpha=1.6732632423543772)
+swiglu(x, y=None)
+swiglu_grad(x, y, out_grad)
 
 relu_double_grad(y, grad_x_grad)
 leaky_relu_double_grad(x, grad_x_grad, negative_slope=0.01)
@@ -110,7 +116,8 @@ CrossEntropyLoss(weight=None, size_average=None, ignore_index=-100, reduce=None,
     label_smoothing=0.0)
 BCEWithLogitsLoss(weight=None, size_average=None, reduce=None, reduction='mean', pos_weight=None)
 """
-MODULES = {"cuda", "distributed", "reference", "testing"}  # and torch, which is imported on request
+# And torch, which is imported on request. tests/c_ops/ pins the names of c_ops.
+MODULES = {"c_ops", "cuda", "distributed", "reference", "testing"}
 
 
 def listed(text, array_functions=False):

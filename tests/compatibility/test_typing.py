@@ -58,7 +58,7 @@ def test_result_types(tmp_path):
         for name, flag in FLAGS.items()
     ]
     # Strict mode also reports a name that its module does not export.
-    for module in (pylossops, pylossops.distributed, pylossops.reference):
+    for module in (pylossops, pylossops.c_ops, pylossops.distributed, pylossops.reference):
         calls += [f"{module.__name__}.{name}\n" for name in module.__all__]
     program = tmp_path / "program.py"
     program.write_text(HEAD + "".join(calls))

@@ -1,5 +1,7 @@
 """Each loss of the table against the libraries that have it, and the benchmark's formula."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -8,26 +10,52 @@ from tests.support import both_precisions, peer
 from tools.pointwise.table import LOSSES, VARIANTS
 
 
-def assert_agree(got, want):
+def assert_agree(got, want, ulps=8):
     """The peers cancel in the tails, so they are only good relative to their largest terms."""
     for ours, theirs in zip(got, want, strict=True):
-        tolerance = 16 * np.finfo(ours.dtype).eps * abs(theirs).max()
+        tolerance = 2 * ulps * np.finfo(ours.dtype).eps * abs(theirs).max()
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance)
+
+
+@functools.cache
+def by_pytorch(variant, dtype, reduction):
+    torch, loss = peer("torch"), variant.loss
+    x, t = loss.batch((50, 7), dtype)
+    leaf, options = torch.tensor(x, requires_grad=True), loss.formula_options(variant.options)
+    value = loss.torch(torch.nn.functional, leaf, torch.tensor(t), reduction, **options)
+    (grad,) = torch.autograd.grad(value.sum(), leaf, create_graph=True)
+    (hess,) = torch.autograd.grad((grad + 0 * leaf).sum(), leaf)  # grad may be a constant
+    return [each.detach().numpy() for each in (value, grad, hess)]
 
 
 @both_precisions
 @pytest.mark.parametrize("variant", [each for each in VARIANTS if each.loss.torch], ids=str)
 def test_pytorch(ops, variant, dtype):
-    torch, loss = peer("torch"), variant.loss
-    x, t = loss.batch((50, 7), dtype)
-    options = loss.formula_options(variant.options)
+    x, t = variant.loss.batch((50, 7), dtype)
     for reduction in REDUCTIONS:
-        leaf = torch.tensor(x, requires_grad=True)
-        value = loss.torch(torch.nn.functional, leaf, torch.tensor(t), reduction, **options)
-        (grad,) = torch.autograd.grad(value.sum(), leaf, create_graph=True)
-        (hess,) = torch.autograd.grad(grad.sum(), leaf)
-        got = all_three(ops, loss, x, t, reduction=reduction, **variant.options)
-        assert_agree(got, [each.detach().numpy() for each in (value, grad, hess)])
+        got = all_three(ops, variant.loss, x, t, reduction=reduction, **variant.options)
+        want = by_pytorch(variant, dtype, reduction)
+        if (variant.loss.name, dtype) == ("binary_cross_entropy", "f8"):
+            got, want = got[:2], want[:2]  # its Hessian adds 1e-12 to each denominator
+        ulps = variant.loss.ulps(x, t, **variant.loss.formula_options(variant.options))
+        assert_agree(got, want, np.min(ulps))
+
+
+@functools.cache
+def by_optax(variant):
+    jax, losses, loss = peer("jax"), peer("optax").losses, variant.loss
+    x, t = loss.batch((350,), "f8")
+    each = functools.partial(loss.optax, losses, **loss.formula_options(variant.options))
+    orders = each, jax.grad(each), jax.grad(jax.grad(each))
+    with jax.enable_x64():
+        return np.array(jax.jit(jax.vmap(lambda x, t: [f(x, t) for f in orders]))(x, t))
+
+
+@pytest.mark.parametrize("variant", [each for each in VARIANTS if each.loss.optax], ids=str)
+def test_optax(ops, variant):
+    x, t = variant.loss.batch((350,), "f8")
+    got = all_three(ops, variant.loss, x, t, reduction="none", **variant.options)
+    assert_agree(got, by_optax(variant))
 
 
 @pytest.mark.parametrize("loss", [each for each in LOSSES if each.sklearn], ids=str)

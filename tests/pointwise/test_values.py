@@ -65,7 +65,7 @@ def test_an_error_in_any_result_is_seen(loss, result):
 
             return function
 
-    truth = LossTruth(Variant(loss, {}), *loss.batch((50,), "f4"))
+    truth = LossTruth(Variant(loss, {}), *loss.batch((50,), "f8"))
     assert list(broken(truth, Wrong())) == [RESULTS[result]]
 
 

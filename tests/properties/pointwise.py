@@ -74,9 +74,11 @@ def _bounds(loss, a):
     def bound(exact, unrounded, upstream):
         largest = exact.size * np.fmax(factor, 1) * np.fmax(size_of(upstream), 1)
         free = overflows(largest, finite, a.compute) | is_infinite(upstream, kept)
-        # The reference does not round x - t to float32, which may carry it over a kink.
-        free |= finite & (abs(exact.value - unrounded.value) > 1e-3 * exact.size + 1e-35)
-        return Bound(ulps, np.where(kept, exact.size * factor * size_of(upstream) / count, 0), free)
+        # The reference does not round x - t to float32. That may carry it over a kink, and an
+        # exponential magnifies it.
+        shift = np.nan_to_num(abs(exact.value - unrounded.value), posinf=0)
+        size = exact.size + shift / (2 * np.finfo(a.compute).eps)
+        return Bound(ulps, np.where(kept, size * factor * size_of(upstream) / count, 0), free)
 
     both = (by_numpy(loss, x.astype(real), t, options) for real in (a.compute, "f8"))
     first, *derivatives = map(bound, *both, (None, a.out_grad, a.out_grad))

@@ -88,6 +88,11 @@ def activations(a, names):
         yield call(name, a.p, *[a.x for p in parameters if p.default is p.empty][1:])
 
 
+def swiglu(a):
+    yield call("swiglu", a.x.repeat(2, axis=1))
+    yield call("swiglu_grad", a.x, a.p, a.per_row)
+
+
 def sigmoid_losses(a):
     yield call("sigmoid_cross_entropy_with_logits", a.x, a.p, a.per_class, normalize=True)
     yield call("sigmoid_cross_entropy_with_logits_grad", a.x, a.mask, None, a.per_row)
@@ -137,5 +142,6 @@ def pooling(a):
 
 def every_call(rows, width, dtype="f4", activation_names=TYPICAL_ACTIVATIONS):
     a = Operands(rows, width, dtype)
-    families = sigmoid_losses, pointwise_losses, softmax_losses, class_parallel_losses, pooling
+    losses = sigmoid_losses, pointwise_losses, softmax_losses, class_parallel_losses
+    families = swiglu, *losses, pooling
     return [*activations(a, activation_names), *(c for family in families for c in family(a))]

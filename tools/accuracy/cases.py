@@ -94,6 +94,11 @@ def gelu_gate(x: Any, approximate: bool) -> tuple[Any, Any]:
     return sigmoid(t), sigmoid(t) * sigmoid(-t) * scale * (1 + 3 * cubic * x**2)
 
 
+def mish_gate(x: Any, threshold: float) -> tuple[Any, Any]:
+    s, slope = (x, 1) if x > threshold else (softplus(x), sigmoid(x))
+    return tanh(s), slope / mp.cosh(saturated(s)) ** 2
+
+
 # Each op, and its derivative as a function of what it saves.
 FORMULAS: dict[str, tuple[Formula, Formula]] = {
     "sin": (mp.sin, mp.cos),
@@ -128,6 +133,19 @@ FORMULAS: dict[str, tuple[Formula, Formula]] = {
         lambda x, beta, threshold: x if beta * x > threshold else softplus(beta * x) / beta,
         lambda x, beta, threshold: 1 if beta * x > threshold else sigmoid(beta * x),
     ),
+    "selu": (
+        lambda x, scale, alpha: scale * (x if x > 0 else alpha * mp.expm1(saturated(x))),
+        lambda y, scale, alpha: scale if y > 0 else y + mp.mpf(scale) * alpha,
+    ),
+    "mish": (
+        lambda x, threshold: x * mish_gate(x, threshold)[0],
+        lambda x, threshold: mp.fdot((1, x), mish_gate(x, threshold)),
+    ),
+    "hardswish": (
+        lambda x: x * max(0, min(x + 3, 6)) / 6,
+        lambda x: x > 0 if abs(x) >= 3 else (2 * x + 3) / 6,
+    ),
+    "relu6": (lambda x: max(0, min(x, 6)), lambda y: 0 < y < 6),
     "relu": (lambda x: max(x, 0), lambda y: y > 0),
     "leaky_relu": (lambda x, a: x if x > 0 else a * x, lambda x, a: 1 if x > 0 else a),
     "thresholded_relu": (lambda x, t, value: x if x > t else value, lambda x, t, value: x > t),
@@ -159,12 +177,14 @@ HIGHER_ORDERS: dict[str, Formula] = {
 VARIANTS: dict[str, list[dict[str, Any]]] = {
     "elu": [{"alpha": -1.7}],
     "gelu": [{"approximate": True}],
+    "mish": [{"threshold": -1.0}],
     "softplus": [{"beta": -0.625}, {"beta": 2.7, "threshold": np.inf}],
 }
 
 TERMS: dict[str, Formula] = {
     "silu_grad": reference.sigmoid,
     "gelu_grad": lambda x, approximate: reference.gelu(x, approximate) / x,
+    "mish_grad": lambda x, threshold: reference.mish(x, threshold) / x,
     "hardsigmoid": lambda x, slope, offset: offset,
     "tanh_triple_grad": lambda y: (-2 * D * V * P, 0, -2 * y * D * P),
     "sigmoid_triple_grad": lambda y: (-2 * D * V * P, 0, (1 - 2 * y) * D * P),
@@ -173,7 +193,7 @@ EXTRA_ULPS: dict[str, Formula] = {
     "gelu": lambda x, approximate: 8 * x * x,
     "softplus": lambda x, beta, threshold: 2 * abs(beta * x),
 }
-RANGES = {"tanh": (-1, 1), "sigmoid": (0, 1)}
+RANGES = {"tanh": (-1, 1), "sigmoid": (0, 1), "selu": (-1.7580992, 1)}
 
 
 def _case(activation: str, op: str, exact: Formula, given: dict[str, Any]) -> Case:

@@ -25,3 +25,15 @@ BINARY = Domain(
     limits=(0, 1),
     bad=(-1, 2, 1.5, 255, nan, inf),
 )
+SIGNS = Domain(
+    lambda rng, shape: rng.integers(-1, 2, shape), (0, 1, -1), None, bad=(2, -2, 0.5, nan, inf)
+)
+PROBABILITIES = Domain(
+    lambda rng, shape: rng.uniform(0.02, 0.98, shape), (0, 1, 0.5), (0, 1), bad=(-1, 2, 1.5, inf)
+)
+COUNTS = Domain(
+    lambda rng, shape: rng.poisson(2, shape), (0, 1, 2.5), (0, inf), bad=(-1, -0.5, nan, -inf)
+)
+AMOUNTS = Domain(
+    lambda rng, shape: 0.01 + rng.gamma(2, 1, shape), (1, 2, 0.5), (5e-324, inf), bad=(0, -1, nan)
+)

@@ -18,13 +18,16 @@ class Exact(NamedTuple):
     size: Any  # the summed magnitudes of its terms
 
 
-def _functions(library: Any, exp: Any, where: Any, rounded: Any) -> SimpleNamespace:
+def _functions(library: Any, exp: Any, where: Any, real: Any, rounded: Any) -> SimpleNamespace:
     """A formula's `m`. `rounded` is for a step that the contract does in the compute type."""
     return SimpleNamespace(
-        **{name: getattr(library, name) for name in ("log", "log1p", "sign", "sqrt")},
+        **{name: getattr(library, name) for name in ("log", "log1p", "sign", "sinh")},
         exp=exp,
         where=where,
         rounded=rounded,
+        tiny=float(np.finfo(real or np.float64).tiny),
+        clip=lambda x, low, high: where(x < low, low, where(x > high, high, x)),
+        weigh=lambda weight, term: where(weight == 0, 0, weight * term),
         sigmoid=lambda x: 1 / (1 + exp(-x)),
         softplus=lambda x: where(x > 0, x, 0) + library.log1p(exp(-abs(x))),
     )
@@ -36,6 +39,7 @@ def mpmath_functions(real: Any = None) -> SimpleNamespace:
         mp,
         exp=lambda x: mp.exp(max(-5000, min(x, 5000))),  # it would labour over that of 1e308
         where=lambda condition, yes, no: yes if condition else no,
+        real=real,
         rounded=lambda x: mp.mpf(float(real(float(x)))) if real else x,
     )
 
@@ -52,7 +56,7 @@ def terms(result: Any) -> list[Any]:
 def by_numpy(loss: Loss, x: Any, t: Any, options: Options) -> list[Exact]:
     """The loss, gradient and Hessian. The dtype of `x` sets the compute type."""
     real = _compute_type(x.dtype)
-    m = _functions(np, np.exp, np.where, lambda value: np.float64(real(value)))
+    m = _functions(np, np.exp, np.where, real, lambda value: np.float64(real(value)))
     own, zeros = loss.formula_options(options, real), np.zeros(x.shape)
     results = map(terms, loss.exact(m, x.astype("f8"), t.astype("f8"), **own))
     return [Exact(sum(each, zeros), 0, sum(map(abs, each), zeros)) for each in results]
@@ -69,7 +73,7 @@ def by_mpmath(loss: Loss, x: Any, t: Any, options: Options) -> list[Exact]:
     """As `by_numpy`, for finite vectors."""
     real = _compute_type(x.dtype)
     m, own = mpmath_functions(real), loss.formula_options(options, real)
-    own = {name: value and mp.mpf(value) for name, value in own.items()}
+    own = {name: value if value is None else mp.mpf(value) for name, value in own.items()}
     pairs = zip(x.astype("f8").tolist(), t.astype("f8").tolist(), strict=True)
     results = (loss.exact(m, *map(mp.mpf, pair), **own) for pair in pairs)
     parts = np.array([[_split(terms(each)) for each in three] for three in results])

@@ -41,6 +41,7 @@ class Loss:
     refused: Sequence[Options] = ()
     ulps: Callable[..., Any] = lambda x, t, **options: 8  # the bound, on NumPy arrays
     torch: Callable[..., Any] | None = None  # (torch.nn.functional, x, t, reduction, **options)
+    optax: Callable[..., Any] | None = None  # (optax.losses, x, t, **options), unreduced
     sklearn: Callable[[Any], Any] | None = None  # (sklearn._loss.loss), at the default options
     sklearn_factor: float = 1  # our loss over that one
     speedup: float = 2  # the benchmark's target

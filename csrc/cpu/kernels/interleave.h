@@ -13,25 +13,32 @@ enum {
 // was seen with AVX-512; on an AVX2 EPYC, prefetching instead slowed short formulas by half.
 enum { PREFETCHES = VECTOR_BYTES == 64, PREFETCH_BYTES = 2048 };
 
-INLINE void prefetch_step(const char *step, bool wanted) {
+INLINE void prefetch_vectors(const char *first, int count, bool wanted) {
+    if (!wanted)
+        return;
     UNROLL
-    for (int line = 0; wanted && line < STEP_BYTES; line += 64)
-        __builtin_prefetch(step + line + PREFETCH_BYTES);
+    for (int line = 0; line < count * VECTOR_BYTES; line += 64)
+        __builtin_prefetch(first + line + PREFETCH_BYTES);
 }
 
-#define FOR_EACH_VECTOR UNROLL for (int v = 0; v < INTERLEAVE; v++)
-
-INLINE void load_step(lane values[], const char *from) {
-    prefetch_step(from, PREFETCHES);
-    FOR_EACH_VECTOR values[v] = load(from + v * VECTOR_BYTES);
+INLINE void prefetch_step(const char *step, bool wanted) {
+    prefetch_vectors(step, INTERLEAVE, wanted);
 }
 
-INLINE void store_step(char *to, bool streams, const lane values[]) {
+#define FOR_VECTORS(count) UNROLL for (int v = 0; v < (count); v++)
+#define FOR_EACH_VECTOR FOR_VECTORS(INTERLEAVE)
+
+INLINE void load_vectors(lane values[], const char *from, int count) {
+    prefetch_vectors(from, count, PREFETCHES);
+    FOR_VECTORS(count) values[v] = load(from + v * VECTOR_BYTES);
+}
+
+INLINE void store_vectors(char *to, bool streams, const lane values[], int count) {
     if (streams) {
-        FOR_EACH_VECTOR store_streaming(to + v * VECTOR_BYTES, values[v]);
+        FOR_VECTORS(count) store_streaming(to + v * VECTOR_BYTES, values[v]);
     } else {
-        prefetch_step(to, PREFETCHES);
-        FOR_EACH_VECTOR store(to + v * VECTOR_BYTES, values[v]);
+        prefetch_vectors(to, count, PREFETCHES);
+        FOR_VECTORS(count) store(to + v * VECTOR_BYTES, values[v]);
     }
 }
 
@@ -59,7 +66,7 @@ INLINE void load_step_as(dtype type, lane values[], const char *array, int64_t a
 #endif
     (void)type;
     prefetch_step(array + at * (int64_t)sizeof(real), prefetches && !PREFETCHES);
-    load_step(values, array + at * (int64_t)sizeof(real));
+    load_vectors(values, array + at * (int64_t)sizeof(real), INTERLEAVE);
 }
 
 INLINE void store_step_as(dtype type, char *array, int64_t at, bool streams, const lane values[],
@@ -76,7 +83,7 @@ INLINE void store_step_as(dtype type, char *array, int64_t at, bool streams, con
 #endif
     (void)type;
     prefetch_step(array + at * (int64_t)sizeof(real), prefetches && !PREFETCHES && !streams);
-    store_step(array + at * (int64_t)sizeof(real), streams, values);
+    store_vectors(array + at * (int64_t)sizeof(real), streams, values, INTERLEAVE);
 }
 
 // Pairwise, so that the error grows with the logarithm of the count. The vectors are lost.

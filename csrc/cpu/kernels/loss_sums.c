@@ -1,5 +1,5 @@
 // The lean loop of a pointwise loss that is only wanted as a sum, with or without derivatives. It
-// checks targets by their extremes, and converts 16-bit floats as it goes.
+// checks targets without counting them, and converts 16-bit floats as it goes.
 #include "cpu/kernels.h"
 #include "cpu/kernels/interleave.h"
 #include "math/elementwise.h"
@@ -13,9 +13,13 @@ enum {
 
 typedef struct {
     loss_terms (*terms)(const lane in[], const lane fixed[]);
-    mask (*is_valid)(lane target);
+    mask (*is_valid)(lane x, lane target);
     int arrays, attributes;
     sum_form form;
+    // The binary losses have a kernel for each form, which can also mask. Any other has one kernel,
+    // to keep the build short. That one asks which derivatives are wanted, and hands ignored
+    // targets back.
+    bool is_binary;
     // The sigmoid loss takes three loops: its exponentials, the rest but for the logarithm, and
     // that. As one they would make a chain too long for a core to overlap.
     bool is_sigmoid;
@@ -27,7 +31,8 @@ typedef struct {
 } tile_losses;
 
 typedef struct {
-    lane least, largest; // of the targets, without `masks`; a NaN spoils the sum instead
+    lane least, largest; // of binary targets, without `masks`; a NaN spoils the sum instead
+    mask valid;          // of any other loss's targets
     lane ignored;        // their count, with `masks`; NaN after a bad target
 } target_summary;
 
@@ -72,7 +77,10 @@ INLINE lane take_step(summed_formula formula, const summed_stretch *work, const 
             terms = drop_terms(terms, ignored);
             if (formula.is_sigmoid)
                 e[v] = where(ignored, K(0), e[v]);
-            targets->ignored += where(ignored, K(1), where(formula.is_valid(t), K(0), K(NAN)));
+            targets->ignored +=
+                where(ignored, K(1), where(formula.is_valid(operands[0], t), K(0), K(NAN)));
+        } else if (!formula.is_binary) {
+            targets->valid = both(targets->valid, formula.is_valid(operands[0], t));
         } else {
             targets->least = at_most(targets->least, t);
             targets->largest = at_least(targets->largest, t);
@@ -84,7 +92,7 @@ INLINE lane take_step(summed_formula formula, const summed_stretch *work, const 
     UNROLL
     for (int i = 0; i < 2; i++)
         if (i ? formula.form == SUM_AND_DERIVATIVES && work->derivatives[1]
-              : formula.form != SUM_ALONE)
+              : formula.form != SUM_ALONE && (formula.is_binary || work->derivatives[0]))
             store_step_as(work->derivative_types[i], work->derivatives[i], at, work->streams[i],
                           derivatives[i], i || !formula.is_sigmoid);
     return sum;
@@ -92,7 +100,7 @@ INLINE lane take_step(summed_formula formula, const summed_stretch *work, const 
 
 INLINE target_summary sum_blocks(summed_formula formula, const summed_stretch *work,
                                  const lane fixed[], bool masks, tile_losses *losses) {
-    target_summary targets = {K(INFINITY), K(-INFINITY), K(0)};
+    target_summary targets = {K(INFINITY), K(-INFINITY), equal(K(0), K(0)), K(0)};
     for (int64_t start = 0; start < work->count; start += BLOCK_SIZE) {
         lane sum = K(0);
         int64_t end = smaller(start + BLOCK_SIZE, work->count);
@@ -140,9 +148,13 @@ INLINE tile_sum sum_loop(summed_formula formula, const summed_stretch *shared) {
     double count = (double)work.count;
     if (!work.masks) {
         target_summary targets = sum_blocks(formula, &work, fixed, false, &losses);
-        work.masks = any_lane(
-            negated(both(formula.is_valid(targets.least), formula.is_valid(targets.largest))));
+        if (formula.is_binary)
+            targets.valid = both(formula.is_valid(K(0), targets.least),
+                                 formula.is_valid(K(0), targets.largest));
+        work.masks = any_lane(negated(targets.valid));
     }
+    if (work.masks && !formula.is_binary)
+        return (tile_sum){NAN, NAN};
     if (work.masks)
         count -= sum_lanes(sum_blocks(formula, &work, fixed, true, &losses).ignored);
     if (formula.is_sigmoid)
@@ -151,19 +163,25 @@ INLINE tile_sum sum_loop(summed_formula formula, const summed_stretch *shared) {
 }
 
 // clang-format off
-#define EACH_FORM(F, ...) \
-    F(SUM_ALONE, __VA_ARGS__) F(SUM_AND_GRAD, __VA_ARGS__) F(SUM_AND_DERIVATIVES, __VA_ARGS__)
-#define DEFINE_SUM(form, name, rule, arrays, options) \
+#define DEFINE_SUM(form, name, rule, arrays, options, is_binary) \
     static tile_sum name##_##form(const summed_stretch *work) { \
-        return sum_loop((summed_formula){terms_##name, is_##rule##_target, 2 + (arrays), \
-                                         LOSS_OPTIONS + (options), form, \
+        return sum_loop((summed_formula){terms_##name, follows_##rule##_rule, 2 + (arrays), \
+                                         LOSS_OPTIONS + (options), form, is_binary, \
                                          LOSS_##name == LOSS_sigmoid_loss}, work); \
     }
-#define DEFINE_SUMS(name, rule, arrays, options, FORMS) \
-    EACH_FORM(DEFINE_SUM, name, rule, arrays, options)
-TRAINING_LOSSES(DEFINE_SUMS)
+#define DEFINE_EACH_FORM(name, rule, arrays, options, FORMS) \
+    DEFINE_SUM(SUM_ALONE, name, rule, arrays, options, true) \
+    DEFINE_SUM(SUM_AND_GRAD, name, rule, arrays, options, true) \
+    DEFINE_SUM(SUM_AND_DERIVATIVES, name, rule, arrays, options, true)
+#define DEFINE_ONE_FORM(name, rule, arrays, options, FORMS) \
+    DEFINE_SUM(SUM_AND_DERIVATIVES, name, rule, arrays, options, false)
+BINARY_LOSSES(DEFINE_EACH_FORM)
+TABLE_LOSSES(DEFINE_ONE_FORM)
 
-#define LIST_SUM(form, name) name##_##form,
-#define LIST_SUMS(name, ...) [LOSS_##name] = {EACH_FORM(LIST_SUM, name)},
-const loss_sum_kernels KERNEL_TABLE(loss_sums) = {{TRAINING_LOSSES(LIST_SUMS)}};
+#define LIST_EACH_FORM(name, ...) \
+    [LOSS_##name] = {name##_SUM_ALONE, name##_SUM_AND_GRAD, name##_SUM_AND_DERIVATIVES},
+#define LIST_ONE_FORM(name, ...) \
+    [LOSS_##name] = {name##_SUM_AND_DERIVATIVES, name##_SUM_AND_DERIVATIVES, name##_SUM_AND_DERIVATIVES},
+const loss_sum_kernels KERNEL_TABLE(loss_sums) = {
+    {BINARY_LOSSES(LIST_EACH_FORM) TABLE_LOSSES(LIST_ONE_FORM)}};
 // clang-format on

@@ -131,7 +131,8 @@ __global__ void __launch_bounds__(BLOCK, Op::ARRAYS > 3 || REAL_BITS == 64 ? 2 :
         // The main input is converted last, so that its load is in flight beside the next one's.
         pack<T, N> main = {};
         if (HAS_MAIN)
-            main = load_pack<T, N>(plan.inputs[0].body, only_counts ? 0 : number);
+            main = load_pack<T, N>(plan.inputs[0].body,
+                                   only_counts && !Op::COUNTS_BY_MAIN ? 0 : number);
         UNROLL
         for (int k = HAS_MAIN; k < Op::ARRAYS; k++) {
             if (plan.reloaded >> k == 0)
@@ -139,12 +140,12 @@ __global__ void __launch_bounds__(BLOCK, Op::ARRAYS > 3 || REAL_BITS == 64 ? 2 :
             if (plan.reloaded >> k & 1)
                 load_input<T, Op::IS_LOSS>(plan.inputs[k], number, plan.head + number * N, &in[k]);
         }
+        if (HAS_MAIN)
+            in[0] = widened(main);
         if (only_counts) {
             count += count_pack<Op>(fixed, in);
             continue;
         }
-        if (HAS_MAIN)
-            in[0] = widened(main);
         real counted = map_pack<Op, T>(plan, fixed, number, in, &own.sum);
         if (Op::GUESSES && counted != N) // it has also left out invalid targets, which may count
             counted = count_pack<Op>(fixed, in);

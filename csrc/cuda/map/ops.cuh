@@ -29,6 +29,12 @@ constexpr bool is_guess(elementwise_op op) {
     return TRAINING_LOSSES(MATCHES_GUESS) false;
 }
 
+constexpr bool counts_by_prediction(elementwise_op op) {
+#define MATCHES_RULE(form, name, rule) (op == OP_##name##_##form && CHECKS_PREDICTION_##rule) ||
+#define MATCHES_RULES(name, rule, arrays, options, FORMS) FORMS(MATCHES_RULE, name, rule)
+    return ALL_LOSSES(MATCHES_RULES) false;
+}
+
 constexpr bool is_summed_binary_op(elementwise_op op) {
 #define MATCHES_FORM(form, name) \
     (op == OP_##name##_##form && HAS(form, GIVES_LOSS) && HAS(form, GIVES_COUNT)) ||
@@ -47,11 +53,12 @@ template <elementwise_op OP> METHOD lane true_count(const lane *, const lane *) 
     }
 TARGET_RULES(CHECK_COUNT)
 
-#define FORM_COUNT(form, name, rule, arrays)                                                    \
-    template <>                                                                                 \
-    [[maybe_unused]] METHOD lane true_count<OP_##name##_##form>(const lane in[],                \
-                                                                const lane fixed[]) {           \
-        return count_in_form(form, in[1], is_##rule##_target(in[1]), in + 2 + (arrays), fixed); \
+#define FORM_COUNT(form, name, rule, arrays)                                                      \
+    template <>                                                                                   \
+    [[maybe_unused]] METHOD lane true_count<OP_##name##_##form>(const lane in[],                  \
+                                                                const lane fixed[]) {             \
+        return count_in_form(form, in[1], follows_##rule##_rule(in[0], in[1]), in + 2 + (arrays), \
+                             fixed);                                                              \
     }
 #define LOSS_COUNTS(name, rule, arrays, options, FORMS) FORMS(FORM_COUNT, name, rule, arrays)
 ALL_LOSSES(LOSS_COUNTS)
@@ -61,7 +68,7 @@ ALL_LOSSES(LOSS_COUNTS)
         static constexpr elementwise_op ID = OP_##name;                                           \
         static constexpr int ARRAYS = arrays, OUTPUTS = outputs, STORED = outputs - counts;       \
         static constexpr bool COUNTS = counts, IS_LOSS = is_loss_op(ID), IS_CHECK = is_check(ID); \
-        static constexpr bool GUESSES = is_guess(ID);                                             \
+        static constexpr bool GUESSES = is_guess(ID), COUNTS_BY_MAIN = counts_by_prediction(ID);  \
         DEVICE results apply(const lane in[], const lane fixed[]) {                               \
             return apply_##name(in, fixed);                                                       \
         }                                                                                         \

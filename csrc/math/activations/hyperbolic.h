@@ -7,17 +7,21 @@
 #include "math/product.h"
 #include "math/results.h"
 
+FORMULA lane sinh_reduced(lane r) { // for |r| <= log(2) / 2
+    const real c[] = {SINH_COEFFICIENTS};
+    return mul_add(r * (r * r), polynomial(r * r, c, COUNT_OF(c)), r);
+}
+
 // sinh |x| (sign -1) or cosh x (sign 1). With |x| = n log(2) + r, and s for the sign,
 //   e^|x| + s e^-|x| = (2^n + s 2^-n) cosh r + (2^n - s 2^-n) sinh r,
 // which neither divides nor cancels near 0. The powers are quartered, as 2^n overflows before the
 // result does. Error: sinh 2.0 ULP at 0.3835898, cosh 2.0 ULP at -8.025327.
 FORMULA lane sinh_or_cosh(lane x, lane sign) {
-    const real s[] = {SINH_COEFFICIENTS};
     const real c[] = {COSH_COEFFICIENTS};
     lane n;
     lane r = reduce_by_ln2(at_most(magnitude(x), K(BY_PRECISION(89.6, 710.7))), &n);
     lane square = r * r;
-    lane sinh_r = mul_add(r * square, polynomial(square, s, COUNT_OF(s)), r);
+    lane sinh_r = sinh_reduced(r);
     lane cosh_r_minus_one = square * polynomial(square, c, COUNT_OF(c));
     lane power = times_power_of_two(K(1), n - K(2));
     lane inverse_power = times_power_of_two(sign, at_least(K(-2) - n, K(-100)));

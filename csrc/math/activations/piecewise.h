@@ -1,4 +1,4 @@
-// The piecewise-linear activations. Each comparison is written so that NaN passes through a forward
+// The piecewise activations. Each comparison is written so that NaN passes through a forward
 // op, and so that a flat piece has gradient 0 whatever the upstream gradient g holds.
 #pragma once
 
@@ -53,6 +53,20 @@ FORMULA lane hardtanh_forward(lane x, lane t_min, lane t_max) {
 
 FORMULA lane hardtanh_grad(lane x, lane g, lane t_min, lane t_max) {
     return where(both(greater(x, t_min), less(x, t_max)), g, K(0));
+}
+
+FORMULA lane relu6_forward(lane x) { return hardtanh_forward(x, K(0), K(6)); }
+FORMULA lane relu6_grad(lane y, lane g) { return hardtanh_grad(y, g, K(0), K(6)); }
+
+// x (x + 3) / 6 between -3 and 3, where its slope is x / 3 + 1 / 2.
+FORMULA lane hardswish_forward(lane x) {
+    lane bounded = at_least(x, K(-3));
+    return bounded * (at_most(bounded + K(3), K(6)) * K(1.0 / 6));
+}
+
+FORMULA lane hardswish_grad(lane x, lane g) {
+    lane slope = where(greater_equal(x, K(3)), K(1), (x + K(1.5)) * K(1.0 / 3));
+    return where(less_equal(x, K(-3)), K(0), slope * g);
 }
 
 FORMULA lane hardsigmoid_forward(lane x, lane slope, lane offset) {

@@ -2,9 +2,11 @@
 // and p and q (third). Errors are the worst in float32, from docs/accuracy.md.
 #pragma once
 
+#include "math/activations/hyperbolic.h"
 #include "math/product.h"
 #include "math/results.h"
 #include "math/sigmoid.h"
+#include "math/weigh.h"
 
 FORMULA lane sigmoid_forward(lane x) { return times_sigmoid(K(1), x); }    // 2.2 ULP at -2.72194
 FORMULA lane sigmoid_grad(lane y, lane g) { return g * (y * (K(1) - y)); } // y' = y (1 - y)
@@ -73,6 +75,16 @@ FORMULA results elu_double_grad(lane x, lane d, lane v, lane alpha) {
         elu_grad(x, v, alpha));
 }
 
+FORMULA lane selu_forward(lane x, lane scale, lane alpha) { return scale * elu_forward(x, alpha); }
+
+// Below 0 the slope is scale alpha e^x = y + scale alpha. That cancels as y saturates, so it takes
+// the exact product, but is 0 where y has reached the rounded one.
+FORMULA lane selu_grad(lane y, lane g, lane scale, lane alpha) {
+    lane rounded = y + scale * alpha;
+    lane slope = add_where(differs(rounded, K(0)), rounded, product_error(scale, alpha));
+    return g * where(greater(y, K(0)), scale, slope);
+}
+
 // Beyond this |x|, the sigmoid gates of SiLU and GELU are exactly 0 or 1. Clamping x to it avoids
 // infinity times 0.
 #define SATURATION 1000
@@ -93,6 +105,62 @@ FORMULA lane gated_derivative(lane t, lane x_dt) {
 
 FORMULA lane silu_forward(lane x) { return gated(x, x); } // error: 3.1 ULP at -3.2152758
 FORMULA lane silu_grad(lane x, lane g) { return g * gated_derivative(x, saturate(x)); }
+
+FORMULA lane swiglu_forward(lane x, lane y) { return silu_forward(x) * y; }
+
+FORMULA results swiglu_grad(lane x, lane y, lane g) {
+    return two_results(product_of_three(silu_grad(x, K(1)), y, g), swiglu_forward(x, g));
+}
+
+// Mish is x times this gate.
+typedef struct {
+    lane value, slope;
+} mish_gate;
+
+// With u = e^x, tanh(softplus(x)) = n / (n + 2) for n = u (u + 2), and its slope is
+// 4 u (u + 1) / (n + 2)^2. For x > 0, both fractions are expanded by powers of e = e^-|x|.
+FORMULA mish_gate smooth_mish_gate(lane x) {
+    lane e = exp_neg_abs(x);
+    mask positive = greater(x, K(0));
+    lane n = where(positive, mul_add(e, K(2), K(1)), e * (e + K(2)));
+    lane denominator = mul_add(where(positive, e * e, K(1)), K(2), n);
+    mish_gate gate = {
+        finite_quotient(n, denominator),
+        finite_quotient(K(4) * where(positive, e * e, e) * (e + K(1)), denominator * denominator)};
+    return gate;
+}
+
+// Above its threshold softplus(x) is x, which changes nothing from 20 on. Paddle multiplies the
+// slope by 1 - e^-softplus(x) there too, which is softplus's slope only below the threshold.
+FORMULA mish_gate mish_gate_of(lane x, lane threshold, bool as_paddle) {
+    mish_gate gate = smooth_mish_gate(x);
+    mask linear = both(greater(x, threshold), less(x, K(20)));
+    if (UNLIKELY(any_lane(linear))) {
+        lane slope = K(4) * sigmoid_derivative(exp_neg_abs(x + x));
+        if (as_paddle)
+            slope = weigh(slope, -exp_minus_one(-x));
+        gate.value = where(linear, tanh_forward(x), gate.value);
+        gate.slope = where(linear, slope, gate.slope);
+    }
+    return gate;
+}
+
+FORMULA lane mish_forward(lane x, lane threshold) {
+    lane gate = mish_gate_of(x, threshold, false).value;
+    return where(greater(x, threshold), x, at_least(x, K(-SATURATION))) * gate;
+}
+
+FORMULA lane mish_slope(lane x, mish_gate gate) {
+    return mul_add(saturate(x), gate.slope, gate.value);
+}
+
+FORMULA lane mish_grad(lane x, lane g, lane threshold) {
+    return g * mish_slope(x, mish_gate_of(x, threshold, false));
+}
+
+FORMULA lane paddle_mish_grad(lane x, lane g, lane threshold) {
+    return g * mish_slope(x, mish_gate_of(x, threshold, true));
+}
 
 // GELU's tanh form: (1 + tanh(u)) / 2 = sigmoid(2u), with 2u = GELU_LINEAR x + GELU_CUBIC x^3.
 // Error: 156 ULP at -8.875429, from rounding 2u.

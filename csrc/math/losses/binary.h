@@ -16,9 +16,6 @@ FORMULA lane slopes_plus_softplus(lane x, lane left, lane right, lane multiple) 
                            multiple * softplus_neg_abs(x));
 }
 
-// s(x) s(-x), given e = e^-|x|. The two sigmoids are 1 / (1 + e) and e / (1 + e).
-FORMULA lane sigmoid_derivative(lane e) { return finite_quotient(e, mul_add(e, e + K(2), K(1))); }
-
 // positive sp(-x) + negative sp(x), where `both_sides` is positive + negative. As sp' = s, the
 // gradient is negative s(x) - positive s(-x), and the Hessian both_sides s(x) s(-x).
 FORMULA loss_terms two_sided_softplus(lane x, lane positive, lane negative, lane both_sides) {
@@ -31,12 +28,17 @@ FORMULA loss_terms two_sided_softplus(lane x, lane positive, lane negative, lane
 
 FORMULA lane unit_step(lane x) { return where(greater(x, K(0)), K(1), K(0)); }
 
+// unit_step(x) - z, the loss's slope far from 0. Times a huge x, even a subnormal z counts.
+FORMULA lane outer_slope(lane x, lane z) {
+    return FLUSHES_SUBNORMALS ? where(greater(x, K(0)), K(1) - z, -z) : unit_step(x) - z;
+}
+
 // sigmoid_loss given e = e^-|x|, but without the log1p(e) of its loss, since a sum of those needs
 // few logarithms. What is left may be NaN for an infinite x. The gradient s(x) - z is
 // (1 - z) - s(-|x|) for x > 0, and otherwise s(-|x|) - z: two_sided_softplus's for weights that sum
 // to 1, in fewer operations.
 FORMULA loss_terms sigmoid_loss_without_log(lane x, lane z, lane e) {
-    lane slope = unit_step(x) - z;
+    lane slope = outer_slope(x, z);
     lane sign = mul_add(unit_step(x), K(-2), K(1));
     return terms_of(slope * x, mul_add(sign, finite_quotient(e, K(1) + e), slope),
                     sigmoid_derivative(e));
@@ -45,7 +47,7 @@ FORMULA loss_terms sigmoid_loss_without_log(lane x, lane z, lane e) {
 // z sp(-x) + (1 - z) sp(x)
 FORMULA loss_terms sigmoid_loss(lane x, lane z) {
     loss_terms terms = sigmoid_loss_without_log(x, z, exp_neg_abs(x));
-    terms.loss = line_plus_curve(x, unit_step(x) - z, softplus_neg_abs(x));
+    terms.loss = line_plus_curve(x, outer_slope(x, z), softplus_neg_abs(x));
     return terms;
 }
 

@@ -23,9 +23,21 @@ FORMULA loss_terms drop_terms(loss_terms terms, mask dropped) {
                     where(dropped, K(0), terms.hess));
 }
 
-#define DEFINE_TARGET_RULE(name, least, largest, expected)                  \
-    FORMULA mask is_##name##_target(lane t) {                               \
-        return both(greater_equal(t, K(least)), less_equal(t, K(largest))); \
+// No rule takes a NaN target.
+FORMULA mask follows_rule(lane x, lane t, real least, real largest, int traits) {
+    mask valid = traits & EXCLUDES_LEAST ? greater(t, K(least)) : greater_equal(t, K(least));
+    if (largest < (real)INFINITY)
+        valid = both(valid, less_equal(t, K(largest)));
+    if (traits & ONLY_WHOLE)
+        valid = both(valid, equal((t + K(ROUNDING_SHIFT)) - K(ROUNDING_SHIFT), t));
+    if (traits & CHECKS_PREDICTION)
+        valid = both(valid, negated(either(less(x, K(0)), greater(x, K(1)))));
+    return valid;
+}
+
+#define DEFINE_TARGET_RULE(name, least, largest, traits, expected)         \
+    FORMULA mask follows_##name##_rule(lane x, lane t) {                   \
+        return follows_rule(x, t, (real)(least), (real)(largest), traits); \
     }
 TARGET_RULES(DEFINE_TARGET_RULE)
 

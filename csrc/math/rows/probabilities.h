@@ -39,10 +39,7 @@ FORMULA class_terms measure_log_loss(row_class c) {
     return class_terms_of(K(0), weigh(c.t, K(0) - logarithm(c.x)));
 }
 
-// A target of 0 removes the pole.
-FORMULA lane log_loss_slope(lane p, lane t) {
-    return where(both(equal(t, K(0)), equal(p, K(0))), K(0), K(0) - t / p);
-}
+FORMULA lane log_loss_slope(lane p, lane t) { return K(0) - weigh_inverse(t, p); }
 
 FORMULA void finish_log_loss(row_result *row, row_stats stats, row_target target) {
     row->loss = stats.weighted_gap - weigh(target.hard, logarithm(stats.picked));
@@ -57,6 +54,19 @@ FORMULA lane emit_log_loss_grad(row_result row, row_class c) {
 FORMULA lane emit_copy(row_result row, row_class c) {
     (void)row;
     return c.x;
+}
+
+// The loss -t x at the label, where x is log p. Its gradient is -t there, and 0 elsewhere.
+
+FORMULA void finish_nll(row_result *row, row_stats stats, row_target target) {
+    row->loss = K(0) - weigh(target.hard, stats.picked);
+    row->at_label = -target.hard * target.upstream;
+}
+
+FORMULA lane emit_zero(row_result row, row_class c) {
+    (void)row;
+    (void)c;
+    return K(0);
 }
 
 // A check of probabilities, as a loss that is NaN for a bad row.

@@ -1,0 +1,132 @@
+// The losses that only pylossops.c_ops has, with Paddle's arguments and results.
+#include "ops/pointwise.h"
+#include "ops/rows.h"
+
+// KL divergence
+
+static const char *const kl_reductions[] = {"none", "sum", "mean", "batchmean", NULL};
+
+// Nothing is ever ignored, so a mean is a sum of scaled terms.
+static bool run_kl_divergence(op_call *c) {
+    const view *x = &c->x->array;
+    int64_t count = c->reduction->integer == REDUCE_MEAN                        ? view_size(x)
+                    : c->reduction->integer == REDUCE_BATCH_MEAN && x->ndim > 0 ? x->shape[0]
+                                                                                : 1;
+    loss_job job;
+    start_loss(&job, c, c->log_target->integer ? LOSS_kl_divergence_of_logs : LOSS_kl_divergence);
+    job.mean = false;
+    job.options[0] = inverse_or_zero((double)count);
+    return run_loss_job(c, &job);
+}
+
+// Label smoothing
+
+// The gradient is the same op on the upstream gradient, with a prior of 0.
+static bool run_smoothing(op_call *c, map_input prior) {
+    map_job job = {OP_smoothed_label, compute_dtype(c->x->array.type), &c->x->array,
+                   .inputs = {input_from(c, c->x), prior}, .outputs = {&c->results[0].array}};
+    copy_options(c, job.attributes);
+    return c->ctx.backend->map(&c->ctx, &job);
+}
+
+static bool plan_label_smooth_grad(op_call *c) { return require_numbers(c) && declare_like_x(c); }
+static bool run_label_smooth_grad(op_call *c) { return run_smoothing(c, (map_input){NULL, 0}); }
+
+static bool plan_label_smooth(op_call *c) {
+    view *prior = &c->arguments[1].array;
+    if (c->weight->given && prior->ndim == 2 && prior->shape[0] == 1) // also beside a single row
+        view_drop_axis(prior, 0);
+    return find_class_axis(c, -1) && require_broadcast(c, c->weight, &c->x->array, name_of(c->x)) &&
+           plan_label_smooth_grad(c);
+}
+
+static bool run_label_smooth(op_call *c) {
+    map_input uniform = {NULL, 1 / (double)c->classes.count};
+    return run_smoothing(c, c->weight->given ? input_from(c, c->weight) : uniform);
+}
+
+// Negative log-likelihood
+
+static const view no_axes;
+
+static bool plan_nll(op_call *c) {
+    if (!plan_classes_on_axis_1(c))
+        return false;
+    if (!c->total_weight->given)
+        return declare_result(c, c->loss->array.type, &no_axes);
+    return require_broadcast(c, c->total_weight, &no_axes, "a scalar");
+}
+
+// Paddle's total_weight is a mean's denominator, also for a sum, but is 0 without a reduction.
+static bool run_nll(op_call *c) {
+    row_work work;
+    start_rows(&work, c, ROW_NLL);
+    const tally *counted = count_labels(c, &work.job, work.rows, true);
+    if (!counted || !require_good_labels(c, counted))
+        return false;
+    work.job.mean = c->reduction->integer == REDUCE_MEAN ? counted : NULL;
+    view count = {(char *)&counted->count, DT_FLOAT64, .device = c->ctx.device};
+    map_job convert = {OP_smoothed_label, work.job.compute, &no_axes, // by 0, which only converts
+                       .inputs = {{c->loss->reduced ? &count : NULL}},
+                       .outputs = {&c->results[1].array}};
+    return run_row_job(c, &work.job) && c->ctx.backend->map(&c->ctx, &convert);
+}
+
+// The gradient of a mean divides by the total_weight that it is given. That becomes a tally as the
+// summed sample_weight of one element.
+static bool run_nll_grad(op_call *c) {
+    row_work work;
+    start_rows(&work, c, ROW_NLL);
+    const tally *counted = count_labels(c, &work.job, work.rows, false);
+    if (!counted || !require_good_labels(c, counted))
+        return false;
+    if (c->reduction->integer != REDUCE_MEAN)
+        return run_row_job(c, &work.job);
+    loss_job total = {LOSS_mse_loss,
+                      work.job.compute,
+                      &no_axes,
+                      .ignored = INFINITY,
+                      .sample_weight = input_from(c, c->total_weight),
+                      .has_sample_weight = true,
+                      .checked = new_tally(c)};
+    work.job.mean = total.checked;
+    return total.checked && c->ctx.backend->loss(&c->ctx, &total) && run_row_job(c, &work.job);
+}
+
+// clang-format off
+#define PREDICTION(name, ...) {#name, ARRAY, AS(x), __VA_ARGS__}
+#define LABELS(name) {#name, ARRAY, AS(target)}
+#define KL_OPTIONS NAMED(reduction, CHOICE, .choices = kl_reductions), NAMED(log_target, FLAG)
+#define NLL_ARRAYS PREDICTION(input), LABELS(label), CLASS_WEIGHTS("weight")
+#define LOSS_OP_OF(name, formula, ...) \
+    {name, plan_paddle_loss, run_loss, LOSS_##formula, .parameters = {__VA_ARGS__}}
+
+const op paddle_loss_ops[] = {
+    LOSS_OP_OF("bce_loss", paddle_bce_loss,
+               PREDICTION(input, .overwritten = true), LABELS(label), VALIDATE),
+    LOSS_OP_OF("bce_loss_grad", paddle_bce_loss,
+               PREDICTION(input), LABELS(label), OUT_GRAD(.overwritten = true)),
+    LOSS_OP_OF("log_loss", paddle_log_loss,
+               PREDICTION(input), LABELS(label), NUMBER(epsilon, NOT_NEGATIVE)),
+    LOSS_OP_OF("log_loss_grad", paddle_log_loss,
+               PREDICTION(input), LABELS(label), OUT_GRAD(), NUMBER(epsilon, NOT_NEGATIVE)),
+    LOSS_OP_OF("huber_loss", huber_loss, PREDICTION(input), LABELS(label), NUMBER(delta, POSITIVE)),
+    LOSS_OP_OF("hinge_loss", paddle_hinge_loss, PREDICTION(logits), LABELS(labels)),
+    LOSS_OP_OF("hinge_loss_grad", paddle_hinge_loss,
+               PREDICTION(logits), LABELS(labels), {"loss_grad", UPSTREAM, AS(upstream)}),
+    {"kldiv_loss", plan_paddle_loss, run_kl_divergence,
+     .parameters = {PREDICTION(x), LABELS(label), KL_OPTIONS}},
+    {"kldiv_loss_grad", plan_paddle_loss, run_kl_divergence,
+     .parameters = {PREDICTION(x), LABELS(label), OUT_GRAD(), KL_OPTIONS}},
+    {"label_smooth", plan_label_smooth, run_label_smooth,
+     .parameters = {PREDICTION(label), {"prior_dist", WEIGHTS, AS(weight), .optional = true},
+                    NUMBER(epsilon, UNIT_INTERVAL)}},
+    {"label_smooth_grad", plan_label_smooth_grad, run_label_smooth_grad,
+     .parameters = {PREDICTION(out_grad), NUMBER(epsilon, UNIT_INTERVAL)}},
+    {"nll_loss", plan_nll, run_nll, .parameters = {NLL_ARRAYS, IGNORED_LABEL_PARAMETER, REDUCTION}},
+    {"nll_loss_grad", plan_nll, run_nll_grad,
+     .parameters = {NLL_ARRAYS, NAMED(total_weight, WEIGHTS), OUT_GRAD(), IGNORED_LABEL_PARAMETER,
+                    REDUCTION}},
+    {NULL},
+};
+// clang-format on
