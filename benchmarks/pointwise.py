@@ -35,7 +35,17 @@ def contest(loss: Loss, with_hess: bool) -> Contest:
     return Contest(ours, peers, partial(ours, out=(None, *out)), moves, 2e-3)
 
 
+def call_overhead(loss: Loss) -> Contest:
+    x, t = loss.batch((64,), np.float32)
+    function, add = getattr(pylossops, loss.name), np.add
+    yardstick: dict[str, Work] = {"`numpy.add`": lambda: add(x, t)}
+    return Contest(lambda: function(x, t, return_grad=True), yardstick.copy, tolerance=None)
+
+
 CASES = [
-    Case(f"{work}, 2^20", loss.speedup, partial(contest, loss, with_hess))
-    for work, (loss, with_hess) in ROWS.items()
+    *(
+        Case(f"{work}, 2^20", loss.speedup, partial(contest, loss, with_hess))
+        for work, (loss, with_hess) in ROWS.items()
+    ),
+    *(Case(f"`{loss}`, {WORK[False]}, 64", 0.33, partial(call_overhead, loss)) for loss in LOSSES),
 ]

@@ -53,6 +53,7 @@ typedef enum { SUM_ALONE, SUM_AND_GRAD, SUM_AND_DERIVATIVES, SUM_FORMS } sum_for
 
 typedef struct {
     loss_sum_kernel *by_loss[LOSS_COUNT][SUM_FORMS];
+    loss_sum_kernel *squared_focal; // the focal loss at its default gamma of 2
 } loss_sum_kernels;
 
 typedef struct {

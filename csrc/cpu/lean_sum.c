@@ -9,7 +9,9 @@ void plan_lean_sum(map_plan *plan, const loss_job *summed) {
     sum_form form = !summed->grad                          ? SUM_ALONE
                     : summed->hess || summed->has_upstream ? SUM_AND_DERIVATIVES
                                                            : SUM_AND_GRAD;
-    plan->lean_sum = plan->kernels->loss_sums->by_loss[summed->formula][form];
+    const loss_sum_kernels *sums = plan->kernels->loss_sums;
+    bool squares = summed->formula == LOSS_sigmoid_focal_loss && summed->options[1] == 2;
+    plan->lean_sum = squares ? sums->squared_focal : sums->by_loss[summed->formula][form];
     plan->ignores_valid_targets = isnan(summed->ignored) || ignores_a_valid_target(summed);
 }
 

@@ -157,6 +157,7 @@ def _gradient_call(forward, uniform):
     given |= {"softmax": results[0], "total_weight": results[-1]}
     if forward.name == "huber_loss":
         given["residual"] = given["label"] - given["input"]
+    given["approximate"] = bool(given.get("approximate"))  # Paddle's gelu_grad takes no "tanh"
     name = f"{forward.name}_grad"
     return Call(name, tuple(given[each] for each in PARAMETERS[name]))
 

@@ -8,6 +8,7 @@ import pytest
 
 from pylossops import reference
 from pylossops.testing import gradcheck
+from tests.activations.table import cast
 from tests.pointwise.checks import REDUCTIONS, all_three, every_loss, every_variant
 from tests.support import assert_printed, every_float, f32, nan
 from tools.accuracy.losses import RESULTS, LossTruth, pairs
@@ -22,7 +23,7 @@ def test_known_values(ops, loss):
         got = all_three(each, loss, f32(known.x), f32(known.t), **known.options)
         for result, want in zip(got, known.results, strict=True):
             if want is not None:
-                assert_printed(f32(result), want)
+                assert_printed(cast(result, "f4"), want)
 
 
 @functools.cache

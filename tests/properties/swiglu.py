@@ -32,7 +32,8 @@ def swiglu_grad(draw, _name):
     def bounds(a):
         gate, free = reference.sigmoid(a.x), _underflows(a.x, a.compute)
         terms = gate + abs(reference.silu_grad(a.x, 1.0) - gate)
-        return [Bound(8, terms * abs(a.y.astype("f8") * a.out_grad), free), Bound(free=free)]
+        factor = abs(a.y.astype("f8") * a.out_grad)  # infinite times a cancelled slope is anything
+        return [Bound(8, terms * factor, free | np.isinf(factor)), Bound(free=free)]
 
     return Call("x", arguments, bounds)
 

@@ -20,14 +20,14 @@ typedef struct {
     // to keep the build short. That one asks which derivatives are wanted, and hands ignored
     // targets back.
     bool is_binary;
-    // The sigmoid loss takes three loops: its exponentials, the rest but for the logarithm, and
-    // that. As one they would make a chain too long for a core to overlap.
-    bool is_sigmoid;
+    // As one loop, these two would make a chain too long for a core to overlap. So their
+    // exponentials get a loop of their own, and so does the sigmoid loss's logarithm.
+    bool is_sigmoid, is_squared_focal;
 } summed_formula;
 
 typedef struct {
     lane blocks[TILE_VECTORS / BLOCK_VECTORS];
-    lane e[TILE_VECTORS]; // of the sigmoid loss; 0 for an ignored element
+    lane e[TILE_VECTORS]; // e^-|x|; 0 for an ignored element
 } tile_losses;
 
 typedef struct {
@@ -54,6 +54,19 @@ NOINLINE void find_exponentials(const summed_stretch *shared, lane e[]) {
     }
 }
 
+INLINE bool has_exp_loop(summed_formula formula) {
+    return formula.is_sigmoid || formula.is_squared_focal;
+}
+
+INLINE loss_terms terms_given(summed_formula formula, const lane in[], const lane fixed[],
+                              const lane *e) {
+    if (formula.is_sigmoid)
+        return sigmoid_loss_without_log(in[0], in[1], *e);
+    if (formula.is_squared_focal)
+        return focal_loss_given(in[0], in[1], *e, fixed[LOSS_OPTIONS], K(2), true);
+    return formula.terms(in, fixed);
+}
+
 // Returns the sum of the step's losses.
 INLINE lane take_step(summed_formula formula, const summed_stretch *work, const lane fixed[],
                       int64_t at, bool masks, lane e[], target_summary *targets) {
@@ -62,13 +75,12 @@ INLINE lane take_step(summed_formula formula, const summed_stretch *work, const 
     lane sum = K(0);
     UNROLL
     for (int i = 0; i < formula.arrays; i++)
-        load_step_as(work->types[i], in[i], work->inputs[i], at, !formula.is_sigmoid);
+        load_step_as(work->types[i], in[i], work->inputs[i], at, !has_exp_loop(formula));
     FOR_EACH_VECTOR {
         lane operands[MAX_INPUTS];
         operands_of(operands, in, formula.arrays, v);
         lane t = operands[1];
-        loss_terms terms = formula.is_sigmoid ? sigmoid_loss_without_log(operands[0], t, e[v])
-                                              : formula.terms(operands, fixed);
+        loss_terms terms = terms_given(formula, operands, fixed, e + v);
         if (formula.form == SUM_AND_DERIVATIVES)
             terms = scale_derivatives(terms, K(work->upstream));
         terms = scale_derivatives(terms, fixed[LOSS_SCALE]);
@@ -94,7 +106,7 @@ INLINE lane take_step(summed_formula formula, const summed_stretch *work, const 
         if (i ? formula.form == SUM_AND_DERIVATIVES && work->derivatives[1]
               : formula.form != SUM_ALONE && (formula.is_binary || work->derivatives[0]))
             store_step_as(work->derivative_types[i], work->derivatives[i], at, work->streams[i],
-                          derivatives[i], i || !formula.is_sigmoid);
+                          derivatives[i], i || !has_exp_loop(formula));
     return sum;
 }
 
@@ -138,7 +150,7 @@ NOINLINE void add_logarithms(tile_losses *losses, int64_t count) {
 // Masking changes no bit of a tile that does not need it.
 INLINE tile_sum sum_loop(summed_formula formula, const summed_stretch *shared) {
     tile_losses losses;
-    if (formula.is_sigmoid)
+    if (has_exp_loop(formula))
         find_exponentials(shared, losses.e);
     summed_stretch work = *shared; // a copy, which no store can be thought to change
     lane fixed[MAX_ATTRIBUTES] = {0};
@@ -178,10 +190,15 @@ INLINE tile_sum sum_loop(summed_formula formula, const summed_stretch *shared) {
 BINARY_LOSSES(DEFINE_EACH_FORM)
 TABLE_LOSSES(DEFINE_ONE_FORM)
 
+static tile_sum squared_focal_sum(const summed_stretch *work) {
+    return sum_loop((summed_formula){NULL, follows_binary_rule, 2, LOSS_OPTIONS + 1, SUM_AND_DERIVATIVES,
+                                     .is_squared_focal = true}, work);
+}
+
 #define LIST_EACH_FORM(name, ...) \
     [LOSS_##name] = {name##_SUM_ALONE, name##_SUM_AND_GRAD, name##_SUM_AND_DERIVATIVES},
 #define LIST_ONE_FORM(name, ...) \
     [LOSS_##name] = {name##_SUM_AND_DERIVATIVES, name##_SUM_AND_DERIVATIVES, name##_SUM_AND_DERIVATIVES},
 const loss_sum_kernels KERNEL_TABLE(loss_sums) = {
-    {BINARY_LOSSES(LIST_EACH_FORM) TABLE_LOSSES(LIST_ONE_FORM)}};
+    {BINARY_LOSSES(LIST_EACH_FORM) TABLE_LOSSES(LIST_ONE_FORM)}, squared_focal_sum};
 // clang-format on

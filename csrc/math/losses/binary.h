@@ -45,11 +45,13 @@ FORMULA loss_terms sigmoid_loss_without_log(lane x, lane z, lane e) {
 }
 
 // z sp(-x) + (1 - z) sp(x)
-FORMULA loss_terms sigmoid_loss(lane x, lane z) {
-    loss_terms terms = sigmoid_loss_without_log(x, z, exp_neg_abs(x));
-    terms.loss = line_plus_curve(x, outer_slope(x, z), softplus_neg_abs(x));
+FORMULA loss_terms sigmoid_loss_given(lane x, lane z, lane e) {
+    loss_terms terms = sigmoid_loss_without_log(x, z, e);
+    terms.loss = line_plus_curve(x, outer_slope(x, z), log1p_small(e));
     return terms;
 }
+
+FORMULA loss_terms sigmoid_loss(lane x, lane z) { return sigmoid_loss_given(x, z, exp_neg_abs(x)); }
 
 // The same with z moved towards 1/2, and the first term weighted. Each side is smoothed apart, as
 // 1 minus a smoothed z would cancel.

@@ -45,33 +45,38 @@ FORMULA loss_terms binary_cross_entropy(lane p, lane t) {
 #define LARGEST_GAMMA BY_PRECISION(0x1p40, 0x1p80)
 
 // a m^gamma c, where c is the sigmoid loss and m = t s(-x) + (1 - t) s(x) the probability of a
-// miss. m' = (1 - 2t) s(x) s(-x), and m'' = m' (s(-x) - s(x)). So with r = m' / m, which is at most
-// 1 in size,
-//   gradient = a m^gamma (gamma r c + c')
-//   Hessian  = a m^gamma (gamma r (c ((gamma - 1) r + s(-x) - s(x)) + 2 c') + c'')
-// and no negative power of m appears. An alpha of NaN stands for None.
-FORMULA loss_terms sigmoid_focal_loss(lane x, lane t, lane alpha, lane gamma) {
+// miss. m' = (1 - 2t) s(x) s(-x), and m'' = m' (s(-x) - s(x)). With u = m^(gamma / 2) and v = u m'
+// / m,
+//   loss     = a u u c
+//   gradient = a u (gamma v c + u c')
+//   Hessian  = a (gamma v (c ((gamma - 1) v + u (s(-x) - s(x))) + 2 u c') + u u c'')
+// As |m'| <= m, nothing blows up at m = 0, and u^2 is never formed, which may underflow beside a
+// huge c. An alpha of NaN stands for None. `squares` says that gamma is 2, so that u = m and v =
+// m'.
+FORMULA loss_terms focal_loss_given(lane x, lane t, lane e, lane alpha, lane gamma, bool squares) {
     t = clip_to_unit(t);
-    gamma = at_most(gamma, K(LARGEST_GAMMA));
-    loss_terms c = sigmoid_loss(x, t);
-    lane e = exp_neg_abs(x);
+    loss_terms c = sigmoid_loss_given(x, t, e);
     lane lesser = finite_quotient(e, K(1) + e); // s(-|x|)
     lane wrong = magnitude(outer_slope(x, t));  // the target's share on the other side of 0
-    lane m = mul_add(mul_add(wrong, K(-2), K(1)), lesser, wrong);
-    lane r = finite_quotient(mul_add(t, K(-2), K(1)) * mul_add(-lesser, lesser, lesser),
-                             at_least(m, K(REAL_MIN)));
-
-    // m^gamma is applied in two halves, as alone it may underflow beside a huge c.
-    lane root = m;
-    if (any_lane(differs(gamma, K(2)))) // a flushed m gets a subnormal target's share back
-        root = power_of_fraction(at_least(m, at_least(at_most(wrong, K(0.5)), K(REAL_TRUE_MIN))),
-                                 K(0.5) * gamma);
+    lane u = mul_add(mul_add(wrong, K(-2), K(1)), lesser, wrong);
+    lane v = mul_add(t, K(-2), K(1)) * mul_add(-lesser, lesser, lesser);
+    if (!squares) {
+        gamma = at_most(gamma, K(LARGEST_GAMMA));
+        // If m was flushed, it is a subnormal target's share.
+        lane m = at_least(u, at_least(at_most(wrong, K(0.5)), K(REAL_TRUE_MIN)));
+        u = power_of_fraction(m, K(0.5) * gamma);
+        v = u * finite_quotient(v, at_least(m, K(REAL_MIN)));
+    }
     lane a = mul_add(where(is_nan(alpha), K(1), alpha), t,
                      where(is_nan(alpha), K(1), K(1) - alpha) * (K(1) - t));
-    lane finite_c = at_most(c.loss, K(REAL_MAX)); // r is 0 where c is infinite
-    lane bend = mul_add(gamma - K(1), r, flip_sign(mul_add(lesser, K(2), K(-1)), x));
-    lane grad = mul_add(gamma * r, finite_c, c.grad);
-    lane hess = mul_add(gamma * r, mul_add(finite_c, bend, K(2) * c.grad), c.hess);
-    return terms_of(weigh(a * root, root * c.loss), a * root * (root * grad),
-                    a * root * (root * hess));
+    a = where(equal(alpha, K(1)), t, a);          // which may be subnormal
+    lane finite_c = at_most(c.loss, K(REAL_MAX)); // v is 0 where c is infinite
+    lane bend = mul_add(gamma - K(1), v, u * flip_sign(mul_add(lesser, K(2), K(-1)), x));
+    lane hess = mul_add(gamma * v, mul_add(finite_c, bend, K(2) * (u * c.grad)), u * (u * c.hess));
+    return terms_of(weigh(a, u * (u * c.loss)), a * (u * mul_add(gamma * v, finite_c, u * c.grad)),
+                    a * hess);
+}
+
+FORMULA loss_terms sigmoid_focal_loss(lane x, lane t, lane alpha, lane gamma) {
+    return focal_loss_given(x, t, exp_neg_abs(x), alpha, gamma, !any_lane(differs(gamma, K(2))));
 }
