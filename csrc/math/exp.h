@@ -76,11 +76,22 @@ typedef struct {
     lane factor, exp;
 } exp_parts;
 
+// A lean kernel sets this, if the general one takes over after a NaN. A formula may then give NaN
+// for rare inputs, and save their branch.
+#ifndef MAY_GIVE_NAN
+#define MAY_GIVE_NAN 0
+#endif
+
 // Beyond this |x|, e^x times any number but 0 overflows or underflows.
 #define EXP_WIDEST BY_PRECISION(200, 1460)
 
 FORMULA exp_parts times_exponential(lane factor, lane x) {
     lane n;
+    if (MAY_GIVE_NAN) { // for an |x| from 64 on (float64: 512), where the first product overflows
+        lane r = mul_add(x * K(BY_PRECISION(0x1p122, 0x1p1015)), K(0), reduce_by_ln2(x, &n));
+        exp_parts near = {factor, times_shifted_power(exp_reduced(r), n, shifted_power(x))};
+        return near;
+    }
     lane e = exp_reduced(reduce_by_ln2(at_most(at_least(x, K(-EXP_WIDEST)), K(EXP_WIDEST)), &n));
     mask far = greater(magnitude(n), K(BIAS - FRACTION_BITS - 3));
     if (UNLIKELY(any_lane(far))) { // the factor takes two thirds of 2^n

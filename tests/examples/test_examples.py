@@ -55,8 +55,9 @@ def test_digits_convnet():
     assert held_out_accuracy("digits_convnet") >= 96
 
 
-def test_readme_example():
-    run_python(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])
+@pytest.mark.parametrize("page", ["README.md", "docs/c_ops.md"])
+def test_first_example(page):
+    run_python(re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)[1])
 
 
 def test_checking_page():

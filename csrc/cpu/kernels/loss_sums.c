@@ -1,5 +1,6 @@
 // The lean loop of a pointwise loss that is only wanted as a sum, with or without derivatives. It
 // checks targets without counting them, and converts 16-bit floats as it goes.
+#define MAY_GIVE_NAN 1
 #include "cpu/kernels.h"
 #include "cpu/kernels/interleave.h"
 #include "math/elementwise.h"

@@ -9,7 +9,7 @@
 FORMULA loss_terms poisson_loss(lane x, lane t) {
     lane shrink = K(1);
     lane grow = K(1);
-    if (UNLIKELY(any_lane(greater(magnitude(x), K(64))))) {
+    if (!MAY_GIVE_NAN && UNLIKELY(any_lane(greater(magnitude(x), K(64))))) {
         // Either term may overflow before their difference does, and x may be infinite.
         mask large = greater(x, K(64));
         shrink = where(large, K(0x1p-16), K(1));
