@@ -15,6 +15,7 @@ import numpy as np
 import pylossops
 from tools.pointwise.row import Loss
 
+from . import swiglu
 from .activation_data import Data, op_name
 from .activation_table import ACTIVATIONS, Activation, array_names
 from .harness import numpy_dtype
@@ -87,11 +88,23 @@ def activation_row(activation: Activation, is_gradient: bool, dtype: str) -> Row
     return Row(name, Kind.ELEMENTWISE, ELEMENTS, batch, partial(op, **unread), theirs)
 
 
+def swiglu_row(is_gradient: bool, dtype: str) -> Row:
+    op: Any = pylossops.swiglu_grad if is_gradient else pylossops.swiglu
+    names = ("x", "y", "out_grad")[: 2 + is_gradient]
+
+    def batch(size: int) -> Arrays:
+        return {name: normal(size, dtype, seed) for seed, name in enumerate(names)}
+
+    name = f"`{op.__name__}`, 2^26, {dtype}"
+    return Row(name, Kind.ELEMENTWISE, ELEMENTS, batch, partial(op), swiglu.formula)
+
+
 def activation_rows() -> Iterator[Row]:
     for dtype in (*DTYPES, "float64"):
         for activation in ACTIVATIONS:
             yield from (activation_row(activation, grad, dtype) for grad in (False, True))
     for dtype in DTYPES:
+        yield from (swiglu_row(grad, dtype) for grad in (False, True))
 
         def batch(size: int, dtype: str = dtype) -> Arrays:
             return {"x": logits(size, dtype)}

@@ -1,6 +1,6 @@
 """Every row of the CPU benchmark."""
 
-from . import activations, autograd, pointwise, pooling, sigmoid_loss, softmax_loss
+from . import activations, autograd, pointwise, pooling, sigmoid_loss, softmax_loss, swiglu
 
 # The rows of a batch are in memory together, and are timed together.
 BATCHES = [
@@ -8,6 +8,7 @@ BATCHES = [
     pointwise.CASES,
     softmax_loss.CASES,
     *activations.BATCHES,
+    swiglu.CASES,
     *pooling.BATCHES,
     autograd.CASES,
 ]

@@ -36,19 +36,20 @@
 
 enum {
     EXCLUDES_LEAST = 1,
-    ONLY_WHOLE = 2,
-    CHECKS_PREDICTION = 4, // it may not lie outside [0, 1]
+    EXCLUDES_LARGEST = 2,
+    ONLY_WHOLE = 4,
+    CHECKS_PREDICTION = 8, // it may not lie outside [0, 1]
 };
 
 // R(name, the least valid target, the largest, traits, what an error says was expected)
 #define TARGET_RULES(R) \
     R(any, -INFINITY, INFINITY, 0, "") \
-    R(not_negative, 0, INFINITY, 0, "0 or more, or ignore_index") \
-    R(positive, 0, INFINITY, EXCLUDES_LEAST, "a value above 0, or ignore_index") \
-    R(sign, -1, 1, ONLY_WHOLE, "1, 0 or -1, or ignore_index") \
+    R(not_negative, 0, INFINITY, EXCLUDES_LARGEST, "a finite value of 0 or more") \
+    R(positive, 0, INFINITY, EXCLUDES_LEAST | EXCLUDES_LARGEST, "a finite value above 0") \
+    R(sign, -1, 1, ONLY_WHOLE, "1, 0 or -1") \
     /* Resizing a mask overshoots a little. */ \
-    R(binary, -0.01, 1.01, 0, "a value in [0, 1], or ignore_index") \
-    R(probability, -0.01, 1.01, CHECKS_PREDICTION, "a value in [0, 1], or ignore_index")
+    R(binary, -0.01, 1.01, 0, "a value in [0, 1]") \
+    R(probability, -0.01, 1.01, CHECKS_PREDICTION, "a value in [0, 1]")
 // clang-format on
 
 #define RULE_CHECKS_PREDICTION(name, least, largest, traits, expected) \

@@ -33,15 +33,14 @@ typedef struct {
     char *derivatives[2]; // the gradient and the Hessian, apart from the inputs, or NULL
     dtype derivative_types[2];
     bool streams[2];
-    double upstream; // not NaN
+    double upstream; // finite
     bool masks;      // expect ignored targets; a valid one is only ever ignored with this
     const double *attributes;
     int64_t count;
 } summed_stretch;
 
-// Unless both are finite, the tile has a special value, or a target that is bad or that this
-// kernel cannot ignore, and needs the general
-// kernel.
+// Unless both are finite, the tile needs the general kernel: it has a special value, or a target
+// that is bad or that this kernel cannot ignore.
 typedef struct {
     double sum, count;
 } tile_sum;

@@ -12,8 +12,9 @@ static bool finish(const loss_job *job, const chunk_totals *totals, tally counte
 // The job, if the kernels of loss_sums.c can do it.
 static const loss_job *if_plain_sum(const loss_job *job) {
     bool weighted = job->has_weight || job->has_sample_weight;
-    return job->sum && !weighted && !job->upstream.array && !isnan(job->upstream.constant) ? job
-                                                                                           : NULL;
+    return job->sum && !weighted && !job->upstream.array && isfinite((float)job->upstream.constant)
+               ? job
+               : NULL;
 }
 
 static bool count_then_run(context *ctx, const loss_job *job) {

@@ -8,6 +8,7 @@
 const char *const reduction_names[] = {"none", "sum", "mean", NULL};
 
 const argument not_given;
+const view no_axes;
 
 int start_call(op_call *c, const op *chosen) {
     c->op = chosen;
@@ -68,7 +69,6 @@ const result *declare_like_x(op_call *c) {
 }
 
 bool declare_loss(op_call *c, dtype type, const view *unreduced) {
-    static const view no_axes;
     bool reduced = c->reduction->integer != REDUCE_NONE;
     c->loss = declare_result(c, type, reduced ? &no_axes : unreduced);
     c->results[c->result_count - 1].reduced = reduced;

@@ -41,6 +41,7 @@ typedef struct {
 } argument;
 
 extern const argument not_given;
+extern const view no_axes; // the shape of a scalar
 
 // The names by which ops read their arguments, whatever a framework calls them and wherever they
 // stand. One that an op lacks reads as not given, and as 0 or False. `x` is the main operand.

@@ -47,50 +47,47 @@ static bool run_label_smooth(op_call *c) {
 
 // Negative log-likelihood
 
-static const view no_axes;
-
 static bool plan_nll(op_call *c) {
     if (!plan_classes_on_axis_1(c))
         return false;
-    if (!c->total_weight->given)
-        return declare_result(c, c->loss->array.type, &no_axes);
+    if (!c->total_weight->given) // float16 could not hold it
+        return declare_result(c, compute_dtype(c->x->array.type), &no_axes);
     return require_broadcast(c, c->total_weight, &no_axes, "a scalar");
 }
 
-// Paddle's total_weight is a mean's denominator, also for a sum, but is 0 without a reduction.
+// Converts a tally's count, or 0 for NULL, where it is. Smoothing by 0 changes no value.
+static bool store_count(op_call *c, const view *to, const tally *counted) {
+    view count = {counted ? (char *)&counted->count : NULL, DT_FLOAT64, .device = c->ctx.device};
+    map_job job = {OP_smoothed_label, to->type, &no_axes, .inputs = {{counted ? &count : NULL}},
+                   .outputs = {to}};
+    return c->ctx.backend->map(&c->ctx, &job);
+}
+
+// The reverse. Any loss's counting pass does that for one element with this sample_weight.
+static const tally *tally_of_scalar(op_call *c, const argument *count) {
+    loss_job job = {
+        LOSS_mse_loss,          compute_dtype(c->x->array.type),       &no_axes,
+        .ignored = INFINITY,    .sample_weight = input_from(c, count), .has_sample_weight = true,
+        .checked = new_tally(c)};
+    return job.checked && c->ctx.backend->loss(&c->ctx, &job) ? job.checked : NULL;
+}
+
+// Paddle's total_weight is a mean's denominator, also for a sum, but is 0 without a reduction. The
+// gradient divides by the one that it is given.
 static bool run_nll(op_call *c) {
     row_work work;
     start_rows(&work, c, ROW_NLL);
-    const tally *counted = count_labels(c, &work.job, work.rows, true);
+    bool is_gradient = c->total_weight->given;
+    const tally *counted = count_labels(c, &work.job, work.rows, !is_gradient);
     if (!counted || !require_good_labels(c, counted))
         return false;
-    work.job.mean = c->reduction->integer == REDUCE_MEAN ? counted : NULL;
-    view count = {(char *)&counted->count, DT_FLOAT64, .device = c->ctx.device};
-    map_job convert = {OP_smoothed_label, work.job.compute, &no_axes, // by 0, which only converts
-                       .inputs = {{c->loss->reduced ? &count : NULL}},
-                       .outputs = {&c->results[1].array}};
-    return run_row_job(c, &work.job) && c->ctx.backend->map(&c->ctx, &convert);
-}
-
-// The gradient of a mean divides by the total_weight that it is given. That becomes a tally as the
-// summed sample_weight of one element.
-static bool run_nll_grad(op_call *c) {
-    row_work work;
-    start_rows(&work, c, ROW_NLL);
-    const tally *counted = count_labels(c, &work.job, work.rows, false);
-    if (!counted || !require_good_labels(c, counted))
-        return false;
-    if (c->reduction->integer != REDUCE_MEAN)
-        return run_row_job(c, &work.job);
-    loss_job total = {LOSS_mse_loss,
-                      work.job.compute,
-                      &no_axes,
-                      .ignored = INFINITY,
-                      .sample_weight = input_from(c, c->total_weight),
-                      .has_sample_weight = true,
-                      .checked = new_tally(c)};
-    work.job.mean = total.checked;
-    return total.checked && c->ctx.backend->loss(&c->ctx, &total) && run_row_job(c, &work.job);
+    if (c->reduction->integer == REDUCE_MEAN) {
+        work.job.mean = is_gradient ? tally_of_scalar(c, c->total_weight) : counted;
+        if (!work.job.mean)
+            return false;
+    }
+    return run_row_job(c, &work.job) &&
+           (is_gradient || store_count(c, &c->results[1].array, c->loss->reduced ? counted : NULL));
 }
 
 // clang-format off
@@ -124,7 +121,7 @@ const op paddle_loss_ops[] = {
     {"label_smooth_grad", plan_label_smooth_grad, run_label_smooth_grad,
      .parameters = {PREDICTION(out_grad), NUMBER(epsilon, UNIT_INTERVAL)}},
     {"nll_loss", plan_nll, run_nll, .parameters = {NLL_ARRAYS, IGNORED_LABEL_PARAMETER, REDUCTION}},
-    {"nll_loss_grad", plan_nll, run_nll_grad,
+    {"nll_loss_grad", plan_nll, run_nll,
      .parameters = {NLL_ARRAYS, NAMED(total_weight, WEIGHTS), OUT_GRAD(), IGNORED_LABEL_PARAMETER,
                     REDUCTION}},
     {NULL},

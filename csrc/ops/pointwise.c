@@ -17,7 +17,6 @@ static bool plan_training(op_call *c) {
 }
 
 bool plan_paddle_loss(op_call *c) {
-    static const view no_axes;
     const view *x = &c->x->array;
     if (!c->upstream->given)
         return require_operands(c) && declare_loss(c, result_dtype(x->type), x);
@@ -34,11 +33,14 @@ static bool refuse_values(op_call *c, pointwise_loss formula, int64_t position) 
     if (!read_element(c, c->x, position, element))
         return false;
     double x = element_value(element, c->x->array.type, c->x->array.swapped);
-    return checks_prediction(formula) && (x < 0 || x > 1)
-               ? refuse_element(
-                     c, c->x, position,
-                     "a probability in [0, 1]; for logits, see binary_cross_entropy_with_logits")
-               : refuse_element(c, c->target, position, expected_target(formula));
+    if (checks_prediction(formula) && (x < 0 || x > 1))
+        return refuse_element(
+            c, c->x, position,
+            "a probability in [0, 1]; for logits, see binary_cross_entropy_with_logits");
+    char expected[80];
+    (void)snprintf(expected, sizeof expected, "%s%s", expected_target(formula),
+                   c->ignore_index->spec ? ", or ignore_index" : "");
+    return refuse_element(c, c->target, position, expected);
 }
 
 // A second pass, in C order, finds the position of the first bad target.

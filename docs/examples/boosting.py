@@ -93,7 +93,7 @@ def main() -> None:
 
         # From a score of -4 every tumour is a confident mistake, as under a prior for rare classes.
         for name, objective in {
-            "our focal loss": objective_of(focal, floor=0.05),
+            "our focal loss": objective_of(focal, floor=0.1),
             "trap, reduction='mean'": objective_of(focal, "mean"),
             "trap, no floor under the Hessian": objective_of(focal, floor=-np.inf),
         }.items():

@@ -15,7 +15,7 @@ def poisson_loss(
     """``exp(prediction) - target * prediction``, where ``prediction`` is the **log** of the mean.
 
     It is the Poisson negative log-likelihood without ``log(target!)``. The shapes, keywords and
-    errors are those of `mse_loss`, and ``ValueError`` for a negative or NaN target.
+    errors are those of `mse_loss`, and ``ValueError`` for a negative, infinite or NaN target.
 
     >>> loss, grad = poisson_loss([0.0, 0.0], [0, 3], return_grad=True)
     >>> float(loss), grad.tolist()
@@ -36,7 +36,7 @@ def gamma_loss(
     """``prediction + target * exp(-prediction)``, where ``prediction`` is the **log** of the mean.
 
     It is half the Gamma deviance, but for terms of the target alone. The shapes, keywords and
-    errors are those of `mse_loss`, and ``ValueError`` for a target that is not above 0.
+    errors are those of `mse_loss`, and ``ValueError`` for a target that is not finite and above 0.
 
     >>> loss, grad = gamma_loss([0.0, 0.0], [1.0, 3.0], return_grad=True)
     >>> float(loss), grad.tolist()
@@ -59,7 +59,7 @@ def tweedie_loss(
 
     ``x`` is ``prediction``, the **log** of the mean. It suits amounts that are often exactly 0,
     such as insurance claims. The shapes, keywords and errors are those of `mse_loss`, and
-    ``ValueError`` for a negative or NaN target, or unless ``1 < power < 2``.
+    ``ValueError`` for a negative, infinite or NaN target, or unless ``1 < power < 2``.
 
     >>> loss, grad = tweedie_loss([0.0, 0.0], [0.0, 3.0], return_grad=True)
     >>> float(loss), grad.tolist()

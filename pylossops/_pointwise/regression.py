@@ -27,7 +27,7 @@ def mse_loss(
         return_hess: Gives ``(loss, grad, hess)``, with the diagonal of the Hessian.
         out_grad: The derivatives are those of ``sum(out_grad * loss)``. None means 1.
         out: ``(None, prediction)`` writes the gradient over the predictions.
-        validate: For a loss that limits its targets, False takes them as they are.
+        validate: For a loss that limits its targets, False skips that check.
 
     Raises:
         ValueError: A shape does not fit.

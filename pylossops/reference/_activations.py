@@ -153,11 +153,11 @@ def selu_grad(
     alpha: float = 1.6732632423543772,
 ) -> Any:  # fmt: skip
     _check_selu(scale, alpha)
-    # The sum cancels as y saturates, so it needs what rounding the product loses.
-    (a, b), (c, d), (e, f) = (float(v).as_integer_ratio() for v in (scale, alpha, scale * alpha))
-    lost = (a * c * f - e * b * d) / (b * d * f)
-    saturated = np.isin(-y, (scale * alpha, np.float32(scale * alpha)))
-    return out_grad * np.select([y > 0, saturated], [scale, 0.0], (y + scale * alpha) + lost)
+    floor, lost = scale * alpha, 0.0
+    if math.isfinite(floor):  # the sum cancels as y saturates, so it needs what rounding lost
+        (a, b), (c, d), (e, f) = (float(v).as_integer_ratio() for v in (scale, alpha, floor))
+        lost = (a * c * f - e * b * d) / (b * d * f)
+    return out_grad * np.select([y > 0, y == -floor], [scale, 0.0], (y + floor) + lost)
 
 
 @elementwise

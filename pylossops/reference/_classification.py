@@ -14,7 +14,7 @@ _FLOAT64 = np.finfo(np.float64)
 def hinge_loss(prediction: Float64, target: Float64) -> Terms:
     sign = np.maximum(2 * target - 1, -1)
     loss = np.maximum(1 - sign * prediction, 0)
-    return Terms(loss, -sign * np.sign(loss), 0.0, np.isin(target, (-1, 0, 1)))
+    return Terms(loss, -sign * np.sign(loss), 0.0, np.isin(target, (-1, 0, 1)), is_linear=True)
 
 
 @pointwise_loss

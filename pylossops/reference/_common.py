@@ -114,6 +114,13 @@ def sigmoid(x: Any) -> Any:
     return np.where(x > 0, 1.0, decay) / (1 + decay)
 
 
+def times_exp(factor: Any, x: Any, constant: float = 1.0) -> Any:
+    """``constant * factor * exp(x)``, where the exponential alone may overflow or underflow."""
+    inner = np.clip(x, -600, 600)
+    outer = np.exp((np.clip(x, -1500, 1500) - inner) / 2)
+    return factor * outer * outer * (constant * np.exp(inner))
+
+
 def write_out(result: Any, out: Any) -> Any:
     """Writes a result, or a tuple of them, to ``out`` where that is not None."""
     if out is None:

@@ -4,38 +4,38 @@ from typing import Any
 
 import numpy as np
 
-from ._common import Float64, require, weighted
+from ._common import Float64, require, times_exp, weighted
 from ._pointwise import Terms, pointwise_loss
 
 __all__ = ["gamma_loss", "poisson_loss", "tweedie_loss"]
 
 
-def _times_exp(factor: Any, x: Any, constant: float = 1.0) -> Any:
-    """``constant * factor * exp(x)``, where the exponential alone may overflow or underflow."""
-    inner = np.clip(x, -600, 600)
-    outer = np.exp((np.clip(x, -1500, 1500) - inner) / 2)
-    return factor * outer * outer * (constant * np.exp(inner))
+def _is_count(target: Float64) -> Any:
+    return (target >= 0) & np.isfinite(target)
 
 
 @pointwise_loss
 def poisson_loss(prediction: Float64, target: Float64) -> Terms:
     x = np.minimum(prediction, 1000)  # beyond overflow
     scale = np.where(x > 600, 2.0**16, 1.0)  # either term may overflow before their difference
-    mean, t = _times_exp(1 / scale, x), target / scale
-    return Terms(scale * (mean - weighted(t, x)), scale * (mean - t), scale * mean, target >= 0)
+    mean, t = times_exp(1 / scale, x), target / scale
+    return Terms(
+        scale * (mean - weighted(t, x)), scale * (mean - t), scale * mean, _is_count(target)
+    )
 
 
 @pointwise_loss
 def gamma_loss(prediction: Float64, target: Float64) -> Terms:
-    ratio = _times_exp(target, -prediction)
-    return Terms(np.maximum(prediction, -1500) + ratio, 1 - ratio, ratio, target > 0)
+    ratio = times_exp(target, -prediction)
+    valid = _is_count(target) & (target != 0)
+    return Terms(np.maximum(prediction, -1500) + ratio, 1 - ratio, ratio, valid)
 
 
 @pointwise_loss
 def tweedie_loss(prediction: Float64, target: Float64, *, power: float = 1.5) -> Terms:
     require(1 < power < 2, f"power is {power}, expected a value above 1 and below 2")
     x, up, down = prediction, 2 - power, power - 1
-    rising = (_times_exp(1.0, up * x, constant) for constant in (1 / up, 1, up))
-    falling = (_times_exp(target, -down * x, constant) for constant in (1 / down, -1, down))
+    rising = (times_exp(1.0, up * x, constant) for constant in (1 / up, 1, up))
+    falling = (times_exp(target, -down * x, constant) for constant in (1 / down, -1, down))
     loss, grad, hess = map(np.add, rising, falling)
-    return Terms(loss, grad, hess, target >= 0)
+    return Terms(loss, grad, hess, _is_count(target))

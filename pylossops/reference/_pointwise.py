@@ -34,6 +34,7 @@ class Terms(NamedTuple):
     hess: Any
     valid: Any = True  # whether the element is in the loss's range
     weight: Any = 1.0  # unlike sample_weight, it leaves a mean's denominator alone
+    is_linear: bool = False  # in each piece, so a derivative of 0 ignores out_grad
 
 
 def is_binary(target: Float64) -> Any:
@@ -54,10 +55,14 @@ def _results(terms: Terms, t: Float64, given: dict[str, Any]) -> Any:
     loss = reduce(np.where(used, weight * terms.loss, 0.0), given["reduction"], share.sum())
     if not (given["return_grad"] or given["return_hess"]):
         return loss
-    factor = weight * broadcast("out_grad", given["out_grad"], loss.shape)
+    upstream = broadcast("out_grad", given["out_grad"], loss.shape)
     count = share.sum() if given["reduction"] == "mean" else 1
-    hess = np.where(np.isnan(terms.loss), np.nan, terms.hess)
-    grad, hess = (np.where(used, safe_divide(factor * d, count), 0.0) for d in (terms.grad, hess))
+
+    def scaled(derivative: Any) -> Any:
+        factor = weight * np.where(terms.is_linear & (derivative == 0), 1.0, upstream)
+        return np.where(used, safe_divide(factor * derivative, count), 0.0)
+
+    grad, hess = scaled(terms.grad), scaled(np.where(np.isnan(terms.loss), np.nan, terms.hess))
     return (loss, grad, hess) if given["return_hess"] else (loss, grad)
 
 

@@ -17,7 +17,7 @@ def mse_loss(prediction: Float64, target: Float64) -> Terms:
 @pointwise_loss
 def l1_loss(prediction: Float64, target: Float64) -> Terms:
     d = prediction - target
-    return Terms(abs(d), np.sign(d), 0.0)
+    return Terms(abs(d), np.sign(d), 0.0, is_linear=True)
 
 
 @pointwise_loss
@@ -51,4 +51,4 @@ def pinball_loss(prediction: Float64, target: Float64, *, quantile: float = 0.5)
     require(0 <= quantile <= 1, f"quantile is {quantile}, expected 0 to 1")
     d = prediction - target
     slope = np.sign(d) * np.where(d > 0, 1 - quantile, quantile)
-    return Terms(weighted(slope, d), slope, 0.0)
+    return Terms(weighted(slope, d), slope, 0.0, is_linear=True)

@@ -4,8 +4,16 @@ import numpy as np
 
 from .._types import Array, ArrayLike, OutPair
 from ._activations import silu, silu_grad
-from ._common import Float64, as_float64, broadcast, reference_op, require, with_shape, write_out
-from ._elementwise import product
+from ._common import (
+    Float64,
+    as_float64,
+    broadcast,
+    reference_op,
+    require,
+    times_exp,
+    with_shape,
+    write_out,
+)
 
 __all__ = ["swiglu", "swiglu_grad"]
 
@@ -19,12 +27,17 @@ def _factors(x: ArrayLike, y: ArrayLike | None) -> list[Float64]:
     return np.split(x, 2, axis=-1)
 
 
+def _times(factor: Float64, x: Float64, offset: float, y: Float64) -> Float64:
+    """``factor * y``. Far below 0 the factor is ``(x + offset) * exp(x)``, which may underflow."""
+    return np.where(x < -700, times_exp(y, x) * (np.maximum(x, -1500) + offset), factor * y)
+
+
 @reference_op
 def swiglu(
     x: ArrayLike, y: ArrayLike | None = None, *, out: Array | None = None, device: str | None = None
 ) -> Array:
     gate, value = _factors(x, y)
-    return write_out(np.asarray(silu(gate) * value), out)
+    return write_out(_times(silu(gate), gate, 0, value), out)
 
 
 @reference_op
@@ -34,6 +47,6 @@ def swiglu_grad(
 ) -> Array:  # fmt: skip
     gate, value = _factors(x, y)
     upstream = broadcast("out_grad", out_grad, gate.shape)
-    both = product(silu_grad(gate, 1.0), value, upstream), silu(gate) * upstream
+    both = _times(silu_grad(gate, 1.0), gate, 1, value) * upstream, silu(gate) * upstream
     grads = (np.concatenate(both, axis=-1), None) if y is None else tuple(map(np.asarray, both))
     return write_out(grads, out)

@@ -44,6 +44,11 @@ def triple_terms(op, y, d, v, p, q):
     return [abs(with_p) + abs(with_q) for with_p, with_q in zip(*parts, strict=True)]
 
 
+def selu_terms(op, y, out_grad, scale, alpha):
+    """The slope is 0 at float32's limit, which the float64 reference has not quite reached."""
+    return [np.where(y == -np.float32(scale * alpha), abs(y * out_grad), 0)]
+
+
 def composed_mish(library, x, threshold):
     functional = library.nn.functional
     return (
@@ -96,6 +101,7 @@ ACTIVATIONS = [
         extra_ulps=lambda x, beta, threshold: 2 * np.fmin(abs(beta * x), 750)),
     Row("selu", {-inf: (-SELU_FLOOR, 0), 0: (0, SELU_FLOOR), inf: (inf, 1.0507009873554805)},
         variants=({"scale": 2.5, "alpha": 0.3},), refused=({"scale": 0}, {"alpha": -1}),
+        terms={1: selu_terms},
         torch=lambda torch, x, scale, alpha: scale * torch.nn.functional.elu(x, alpha)),
     Row("mish", {**RAMP, 0: (0, 0.6)}, variants=({"threshold": 1}, {"threshold": -2}),
         terms={1: gated_terms}, torch=composed_mish, paddle=composed_mish),

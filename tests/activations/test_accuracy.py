@@ -36,6 +36,7 @@ def test_within_the_bound(truths, ops):
 def test_every_activation_is_measured():
     public = filter(inspect.isfunction, vars(pylossops).values())
     activations = {f for f in public if "._activations." in f.__globals__["__name__"]}
+    activations |= {pylossops.swiglu, pylossops.swiglu_grad}
     assert activations == {getattr(pylossops, case.op) for case in CASES.values()}
 
 

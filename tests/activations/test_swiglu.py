@@ -39,13 +39,12 @@ def test_against_mpmath(ops, dtype):
 
 
 def test_special_values(ops):
-    x, y = f32([-inf, inf, nan, 1, -20]), f32([2, 2, 2, nan, 2.0**100])
+    x, y = f32([-inf, inf, nan, 1, -100]), f32([2, 2, 2, nan, 2.0**100])
     for each in (ops, reference):
-        assert_printed(f32(each.swiglu(x, y)), [0, inf, nan, nan, -5.22564530e22])
+        assert_printed(f32(each.swiglu(x, y)), [0, inf, nan, nan, -4.71575654e-12])
         x_grad, y_grad = each.swiglu_grad(x, y, 2.0**40)
-        assert_printed(f32(x_grad[:4]), [0, 2.0**41, nan, nan])
+        assert_printed(f32(x_grad), [0, 2.0**41, nan, nan, -0.99 * 4.71575654e-12 * 2**40])
         assert_printed(f32(y_grad[:3]), [0, inf, nan])
-        assert np.isfinite(f32(x_grad[4]))  # though y times out_grad is not
 
 
 @every_float

@@ -68,6 +68,9 @@ def test_edges(ops):
     assert_printed(run(ops, "log_loss", ends, labels, 0.0), [0, inf, 0, nan])
     assert_printed(run(ops, "log_loss_grad", ends, labels, 1.0, 0.0), [1, -inf, -1, nan])
     assert_printed(run(ops, "hinge_loss_grad", ends, labels, 1.0), [1, -1, 0, nan])
+    assert_printed(run(ops, "hinge_loss_grad", ends, labels, inf), [inf, -inf, 0, nan])
+    assert_printed(run(ops, "kldiv_loss_grad", x, t, inf, "none", False), [0, 0, nan, -inf])
+    assert_printed(run(ops, "log_loss", f32([2.0**-140]), [1], 0.0), [140 * np.log(2)])
 
 
 def test_nll_loss_reads_only_its_labels(ops):
@@ -77,3 +80,11 @@ def test_nll_loss_reads_only_its_labels(ops):
     for total_weight in (8.0, f32(8)):  # which is taken as it is given
         grad = run(ops, "nll_loss_grad", x, labels, weight, total_weight, 3.0, -1, "mean")
         assert_printed(grad, [[0, 0], [0, -0.75], [0, 0]])
+
+
+def test_total_weight_outgrows_float16(ops):
+    x, labels = np.full((70_000, 1), -1, "f2"), np.zeros(70_000, int)
+    loss, total_weight = run(ops, "nll_loss", x, labels, None, -100, "mean")
+    assert (loss, total_weight) == (1, 70_000)
+    grad = run(ops, "nll_loss_grad", x, labels, None, total_weight, 1024.0, -100, "mean")
+    assert_accurate(grad, np.full(x.shape, -1024 / 70_000))

@@ -33,5 +33,5 @@ def test_the_focal_loss_trains_and_each_trap_shows(example, capsys):
     for gap, unweighted_gap, auc, *trapped in np.array(figures, float).reshape(2, 5):
         assert gap < 1e-4
         assert unweighted_gap > 0.1
-        assert auc > 0.94
+        assert auc > 0.96
         assert max(trapped) < auc - 0.1

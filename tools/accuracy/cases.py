@@ -17,6 +17,7 @@ Formula = Callable[..., Any]
 # Upstream gradients, exact in every dtype. A first gradient gets 1, so that x alone repeats it.
 D, V, P, Q = 0.75, -1.25, 1.375, 0.875
 UPSTREAM = {
+    "y": V,  # swiglu's second factor
     "out_grad": 1,
     "grad_out": D,
     "grad_x_grad": V,
@@ -55,7 +56,8 @@ class Case:
     def arguments(self, x: Any) -> list[Any]:
         """For the op or its reference. `elu_grad` does not read its y."""
         names = [p.name for p in self._parameters()[1:] if p.default in (p.empty, None)]
-        upstream = [None if name == "y" else np.full_like(x, UPSTREAM[name]) for name in names]
+        unread = "y" if self.op == "elu_grad" else None
+        upstream = [None if name == unread else np.full_like(x, UPSTREAM[name]) for name in names]
         return [x, *upstream, *self.attributes(x.dtype)]
 
 
@@ -155,7 +157,9 @@ FORMULAS: dict[str, tuple[Formula, Formula]] = {
     "hardsigmoid": (lambda x, a, b: max(0, min(a * x + b, 1)), lambda y, a, b: a * (0 < y < 1)),
 }
 
-HIGHER_ORDERS: dict[str, Formula] = {
+WITH_MORE_ARRAYS: dict[str, Formula] = {
+    "swiglu": lambda x: FORMULAS["silu"][0](x) * V,
+    "swiglu_grad": lambda x: (FORMULAS["silu"][1](x) * V, FORMULAS["silu"][0](x)),
     "relu_double_grad": lambda y: V if y > 0 else 0,
     "leaky_relu_double_grad": lambda x, a: V if x > 0 else mp.mpf(a) * V,
     "tanh_double_grad": lambda y: (-2 * y * D * V, (1 - y * y) * V),
@@ -183,6 +187,7 @@ VARIANTS: dict[str, list[dict[str, Any]]] = {
 
 TERMS: dict[str, Formula] = {
     "silu_grad": reference.sigmoid,
+    "swiglu_grad": lambda x: (reference.sigmoid(x) * V, 0),
     "gelu_grad": lambda x, approximate: reference.gelu(x, approximate) / x,
     "mish_grad": lambda x, threshold: reference.mish(x, threshold) / x,
     "hardsigmoid": lambda x, slope, offset: offset,
@@ -207,5 +212,5 @@ PAIRS = [
     for name, (forward, derivative) in FORMULAS.items()
     for given in ({}, *VARIANTS.get(name, []))
 ]
-HIGHER = [_case(op.rsplit("_", 2)[0], op, exact, {}) for op, exact in HIGHER_ORDERS.items()]
+HIGHER = [_case(op.rsplit("_", 2)[0], op, exact, {}) for op, exact in WITH_MORE_ARRAYS.items()]
 CASES = {case.name: case for cases in (*PAIRS, HIGHER) for case in cases}

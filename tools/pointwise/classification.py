@@ -129,6 +129,7 @@ LOSSES = [
         known=[
             Known([1, -1, -1, 0.5, 0.5, inf, inf], [1, 0, -1, 1, 0, 1, 0],
                   [0, 0, 0, 0.5, 1.5, 0, inf], [0, 0, 0, -1, 1, 0, 1], [0] * 7),
+            Known([5, 0], [1, 1], grad=[0, -inf], hess=[0, 0], reduction="sum", out_grad=inf),
         ],
         targets=SIGNS,
         torch=_hinge_torch,
@@ -143,6 +144,7 @@ LOSSES = [
                   [0, 100, 48.5203026, 9.31322575e-10, 100], [1, -1e12, -1.18059162e21, 1, 1e12]),
             Known([0.25, 0.25], [1.005, -0.005], [1.38629436, 0.287682072], [-4, 4 / 3],
                   [16, 16 / 9]),
+            Known([2], [1], [nan], [nan], [nan], validate=False),
         ],
         targets=BINARY,
         predictions=PROBABILITIES,
@@ -158,6 +160,7 @@ LOSSES = [
             Known([2], [0.75], [0.0600929712], alpha=None),
             Known([-3], [1.005], [2.76628044], [-1.12674988], alpha=None),
             Known([-inf, inf, inf], [1, 1, 0], [inf, 0, inf], [-0.25, 0, 0.75], [0, 0, 0]),
+            Known([-inf], [2.0**-140], [inf]),
             Known([inf, 0], [0, 0], [0, 0], [0, 0], [0, 0], alpha=1),
         ],
         targets=BINARY,

@@ -32,8 +32,11 @@ PROBABILITIES = Domain(
     lambda rng, shape: rng.uniform(0.02, 0.98, shape), (0, 1, 0.5), (0, 1), bad=(-1, 2, 1.5, inf)
 )
 COUNTS = Domain(
-    lambda rng, shape: rng.poisson(2, shape), (0, 1, 2.5), (0, inf), bad=(-1, -0.5, nan, -inf)
+    lambda rng, shape: rng.poisson(2, shape), (0, 1, 2.5), (0, inf), bad=(-1, -0.5, nan, inf)
 )
 AMOUNTS = Domain(
-    lambda rng, shape: 0.01 + rng.gamma(2, 1, shape), (1, 2, 0.5), (5e-324, inf), bad=(0, -1, nan)
+    lambda rng, shape: 0.01 + rng.gamma(2, 1, shape),
+    (1, 2, 0.5),
+    (5e-324, inf),
+    bad=(0, -1, nan, inf),
 )

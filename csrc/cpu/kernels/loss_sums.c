@@ -148,8 +148,23 @@ NOINLINE void add_logarithms(tile_losses *losses, int64_t count) {
         losses->blocks[b] += log1p_finite(losses->e[b]);
 }
 
+NOINLINE bool has_ignored_target(const summed_stretch *work) {
+    lane ignored = K(work->attributes[LOSS_IGNORED]);
+    for (int64_t at = 0; at < work->count; at += STEP_LANES) {
+        lane t[INTERLEAVE];
+        load_step_as(work->types[1], t, work->inputs[1], at, true);
+        mask found = is_ignored(t[0], ignored);
+        FOR_EACH_VECTOR found = either(found, is_ignored(t[v], ignored));
+        if (any_lane(found))
+            return true;
+    }
+    return false;
+}
+
 // Masking changes no bit of a tile that does not need it.
 INLINE tile_sum sum_loop(summed_formula formula, const summed_stretch *shared) {
+    if (!formula.is_binary && shared->masks && has_ignored_target(shared))
+        return (tile_sum){NAN, NAN};
     tile_losses losses;
     if (has_exp_loop(formula))
         find_exponentials(shared, losses.e);
@@ -159,7 +174,7 @@ INLINE tile_sum sum_loop(summed_formula formula, const summed_stretch *shared) {
     for (int i = 0; i < formula.attributes; i++)
         fixed[i] = K(work.attributes[i]);
     double count = (double)work.count;
-    if (!work.masks) {
+    if (!work.masks || !formula.is_binary) {
         target_summary targets = sum_blocks(formula, &work, fixed, false, &losses);
         if (formula.is_binary)
             targets.valid = both(formula.is_valid(K(0), targets.least),

@@ -106,10 +106,22 @@ FORMULA lane gated_derivative(lane t, lane x_dt) {
 FORMULA lane silu_forward(lane x) { return gated(x, x); } // error: 3.1 ULP at -3.2152758
 FORMULA lane silu_grad(lane x, lane g) { return g * gated_derivative(x, saturate(x)); }
 
-FORMULA lane swiglu_forward(lane x, lane y) { return silu_forward(x) * y; }
+// `usual`, but (x + offset) e^x y where silu or its slope nears underflow, since y may make up for
+// that.
+FORMULA lane unless_in_tail(lane usual, lane x, lane offset, lane y) {
+    mask in_tail = less(x, K(BY_PRECISION(-80, -700)));
+    if (!UNLIKELY(any_lane(in_tail)))
+        return usual;
+    exp_parts parts = times_exponential(y, x);
+    return where(in_tail, parts.factor * parts.exp * (at_least(x, K(-EXP_WIDEST)) + offset), usual);
+}
+
+FORMULA lane swiglu_forward(lane x, lane y) {
+    return unless_in_tail(silu_forward(x) * y, x, K(0), y);
+}
 
 FORMULA results swiglu_grad(lane x, lane y, lane g) {
-    return two_results(product_of_three(silu_grad(x, K(1)), y, g), swiglu_forward(x, g));
+    return two_results(g * unless_in_tail(silu_grad(x, y), x, K(1), y), silu_forward(x) * g);
 }
 
 // Mish is x times this gate.

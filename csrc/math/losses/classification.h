@@ -9,7 +9,7 @@ FORMULA lane clip_to_unit(lane t) { return at_most(at_least(t, K(0)), K(1)); }
 // max(0, 1 - sign x). The flat side's slope is the loss itself, which is 0 or NaN.
 FORMULA loss_terms signed_hinge(lane x, lane sign) {
     lane loss = at_least(mul_add(-sign, x, K(1)), K(0));
-    return terms_of(loss, where(greater(loss, K(0)), -sign, loss), K(0));
+    return linear_terms(loss, where(greater(loss, K(0)), -sign, loss));
 }
 
 FORMULA loss_terms hinge_loss(lane x, lane t) {
@@ -28,7 +28,10 @@ FORMULA loss_terms probability_loss(lane p, lane t) {
     lane loss = mul_add(-w, at_least(logarithm(lesser), K(-100)), K(0) - v * log1p_small(-lesser));
 
     lane greater_one = K(1) - lesser;
+    mask is_outside = less(lesser, K(0)); // which only an unvalidated call lets through
     lesser = where(less(lesser, K(REAL_MIN)), K(1e-12), lesser);
+    if (!MAY_GIVE_NAN) // as the loss already is
+        lesser = where(is_outside, K(NAN), lesser);
     lane inverse = finite_quotient(K(1), lesser * greater_one);
     lane over_lesser = inverse * greater_one;
     lane over_greater = inverse * lesser;
@@ -44,15 +47,13 @@ FORMULA loss_terms binary_cross_entropy(lane p, lane t) {
 // Beyond this a rounding of m changes m^gamma past recognition, and gamma^2 may overflow.
 #define LARGEST_GAMMA BY_PRECISION(0x1p40, 0x1p80)
 
-// a m^gamma c, where c is the sigmoid loss and m = t s(-x) + (1 - t) s(x) the probability of a
-// miss. m' = (1 - 2t) s(x) s(-x), and m'' = m' (s(-x) - s(x)). With u = m^(gamma / 2) and v = u m'
-// / m,
+// a m^gamma c, where c is the sigmoid loss and m = t s(-x) + (1 - t) s(x) the chance of a miss.
+// m' = (1 - 2t) s(x) s(-x), and m'' = m' (s(-x) - s(x)). With u = m^(gamma / 2) and v = u m' / m,
 //   loss     = a u u c
 //   gradient = a u (gamma v c + u c')
 //   Hessian  = a (gamma v (c ((gamma - 1) v + u (s(-x) - s(x))) + 2 u c') + u u c'')
-// As |m'| <= m, nothing blows up at m = 0, and u^2 is never formed, which may underflow beside a
-// huge c. An alpha of NaN stands for None. `squares` says that gamma is 2, so that u = m and v =
-// m'.
+// As |m'| <= m, nothing blows up at m = 0. u^2 is never formed: it may underflow beside a huge c.
+// `squares` says that gamma is 2, so that u = m and v = m'. An alpha of NaN stands for None.
 FORMULA loss_terms focal_loss_given(lane x, lane t, lane e, lane alpha, lane gamma, bool squares) {
     t = clip_to_unit(t);
     loss_terms c = sigmoid_loss_given(x, t, e);
@@ -66,6 +67,8 @@ FORMULA loss_terms focal_loss_given(lane x, lane t, lane e, lane alpha, lane gam
         lane m = at_least(u, at_least(at_most(wrong, K(0.5)), K(REAL_TRUE_MIN)));
         u = power_of_fraction(m, K(0.5) * gamma);
         v = u * finite_quotient(v, at_least(m, K(REAL_MIN)));
+    } else if (!MAY_GIVE_NAN) {
+        u = at_least(u, K(REAL_MIN)); // for an infinite c
     }
     lane a = mul_add(where(is_nan(alpha), K(1), alpha), t,
                      where(is_nan(alpha), K(1), K(1) - alpha) * (K(1) - t));

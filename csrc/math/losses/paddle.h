@@ -12,7 +12,7 @@ FORMULA loss_terms paddle_bce_loss(lane p, lane z) {
 
 // -z log(p + epsilon) - (1 - z) log(1 - p + epsilon)
 FORMULA loss_terms paddle_log_loss(lane p, lane z, lane epsilon) {
-    lane yes = p + epsilon;
+    lane yes = where(equal(epsilon, K(0)), p, p + epsilon); // adding 0 would flush a subnormal
     lane no = (K(1) - p) + epsilon;
     lane log_yes = log_of_rounded(yes, (at_least(p, epsilon) - K(1)) + at_most(p, epsilon));
     return terms_of(K(0) - weigh(z, log_yes) - weigh(K(1) - z, log_of_rounded(no, epsilon - p)),
@@ -31,15 +31,16 @@ FORMULA results paddle_huber_loss_grad(lane residual, lane g, lane delta) {
 
 // t (log t - x), for a log-probability x and a probability t. `scale` is that of a mean.
 FORMULA loss_terms kl_divergence(lane x, lane t, lane scale) {
-    loss_terms terms = terms_of(t * ((logarithm(t) - x) * scale), -t * scale, K(0));
-    return drop_terms(terms, less_equal(t, K(0)));
+    mask absent = less_equal(t, K(0));
+    return linear_terms(where(absent, K(0), t * ((logarithm(t) - x) * scale)),
+                        where(absent, K(0), -t * scale));
 }
 
 FORMULA loss_terms kl_divergence_of_logs(lane x, lane log_t, lane scale) {
     exp_parts loss = times_exponential((log_t - x) * scale, log_t);
-    exp_parts grad = times_exponential(-scale, log_t);
-    return drop_terms(terms_of(loss.factor * loss.exp, grad.factor * grad.exp, K(0)),
-                      equal(log_t, K(-INFINITY)));
+    exp_parts slope = times_exponential(-scale, log_t);
+    return linear_terms(where(equal(log_t, K(-INFINITY)), K(0), loss.factor * loss.exp),
+                        slope.factor * slope.exp);
 }
 
 FORMULA lane smoothed_label(lane label, lane prior, lane epsilon) {

@@ -12,20 +12,20 @@ FORMULA loss_terms mse_loss(lane x, lane t) {
     return terms_of(d * d, K(2) * d, K(2));
 }
 
-// One slope for each side of t. At t, and for NaN, it is d itself. A subnormal d would lose its
-// side.
+// One slope for each side of t, and d itself at t and for NaN. It compares x with t because a
+// subnormal d may be flushed to 0.
 FORMULA lane slope_by_side(lane x, lane t, lane left, lane right) {
     return where(greater(x, t), right, where(less(x, t), left, x - t));
 }
 
 FORMULA loss_terms l1_loss(lane x, lane t) {
-    return terms_of(magnitude(x - t), slope_by_side(x, t, K(-1), K(1)), K(0));
+    return linear_terms(magnitude(x - t), slope_by_side(x, t, K(-1), K(1)));
 }
 
 // max(-quantile d, (1 - quantile) d)
 FORMULA loss_terms pinball_loss(lane x, lane t, lane quantile) {
     lane slope = slope_by_side(x, t, -quantile, K(1) - quantile);
-    return terms_of(weigh(slope, x - t), slope, K(0));
+    return linear_terms(weigh(slope, x - t), slope);
 }
 
 // The parabola d^2 / 2 up to |d| = delta, and its tangent beyond.
@@ -48,8 +48,8 @@ FORMULA loss_terms smooth_l1_loss(lane x, lane t, lane beta) {
 }
 
 // With e = e^(-2|d|), log cosh d = |d| - log 2 + log1p(e). Below log 2 that cancels, so there it is
-// log1p(2 sinh^2(d / 2)). The gradient is tanh d = (1 - e) / (1 + e), and the Hessian 4 e / (1 +
-// e)^2.
+// log1p(2 sinh^2(d / 2)). The gradient is tanh d = (1 - e) / (1 + e), and the Hessian is
+// 4 e / (1 + e)^2.
 FORMULA loss_terms log_cosh_loss(lane x, lane t) {
     lane d = x - t;
     lane size = magnitude(d);

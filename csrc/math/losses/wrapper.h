@@ -7,15 +7,27 @@
 // compile away, and the others share what they have in common, such as an exponential.
 typedef struct {
     lane loss, grad, hess;
+    bool is_linear; // in each of its pieces, so a derivative of 0 ignores the upstream gradient
 } loss_terms;
 
 FORMULA loss_terms terms_of(lane loss, lane grad, lane hess) {
-    loss_terms terms = {loss, grad, hess};
+    loss_terms terms = {loss, grad, hess, false};
+    return terms;
+}
+
+FORMULA loss_terms linear_terms(lane loss, lane slope) {
+    loss_terms terms = {loss, slope, K(0), true};
     return terms;
 }
 
 FORMULA loss_terms scale_derivatives(loss_terms terms, lane factor) {
     return terms_of(terms.loss, terms.grad * factor, terms.hess * factor);
+}
+
+// As scale_derivatives, but a 0 stays, even beside an infinite or NaN factor.
+FORMULA loss_terms scale_nonzero_derivatives(loss_terms terms, lane factor) {
+    return terms_of(terms.loss, where(equal(terms.grad, K(0)), terms.grad, terms.grad * factor),
+                    where(equal(terms.hess, K(0)), terms.hess, terms.hess * factor));
 }
 
 FORMULA loss_terms drop_terms(loss_terms terms, mask dropped) {
@@ -26,7 +38,9 @@ FORMULA loss_terms drop_terms(loss_terms terms, mask dropped) {
 // No rule takes a NaN target.
 FORMULA mask follows_rule(lane x, lane t, real least, real largest, int traits) {
     mask valid = traits & EXCLUDES_LEAST ? greater(t, K(least)) : greater_equal(t, K(least));
-    if (largest < (real)INFINITY)
+    if (traits & EXCLUDES_LARGEST)
+        valid = both(valid, less(t, K(largest)));
+    else if (largest < (real)INFINITY)
         valid = both(valid, less_equal(t, K(largest)));
     if (traits & ONLY_WHOLE)
         valid = both(valid, equal((t + K(ROUNDING_SHIFT)) - K(ROUNDING_SHIFT), t));
@@ -75,6 +89,7 @@ FORMULA lane count_in_form(loss_form form, lane t, mask valid, const lane factor
 
 FORMULA results apply_form(loss_form form, loss_terms terms, lane t, mask valid,
                            const lane factors[], const lane fixed[]) {
+    bool is_linear = terms.is_linear;
     // A constant Hessian would hide a NaN.
     terms.hess = where(is_nan(terms.loss), terms.loss, terms.hess);
     mask dropped = HAS(form, GIVES_COUNT) ? is_ignored(t, fixed[LOSS_IGNORED])
@@ -85,7 +100,8 @@ FORMULA results apply_form(loss_form form, loss_terms terms, lane t, mask valid,
         dropped = either(dropped, has_zero_weight(factors, WEIGHTS_OF(form)));
     }
     if (HAS(form, TAKES_UPSTREAM))
-        terms = scale_derivatives(terms, factors[WEIGHTS_OF(form)]);
+        terms = is_linear ? scale_nonzero_derivatives(terms, factors[WEIGHTS_OF(form)])
+                          : scale_derivatives(terms, factors[WEIGHTS_OF(form)]);
     terms = scale_derivatives(terms, fixed[LOSS_SCALE]);
     if (form == LOSS_ALONE)
         terms.loss *= fixed[LOSS_SCALE];
