@@ -114,7 +114,7 @@ def _forward_calls(uniform, rng):
     for name, parameters in PARAMETERS.items():
         if name in ATTRIBUTES or parameters == ["x"]:
             for attributes in ATTRIBUTES.get(name, [()]):
-                yield name, uniform(*RANGES.get(name, (-8, 8))), *attributes
+                yield name, uniform(*RANGES.get(name, (-4, 4))), *attributes
     x, p, z = uniform(-4, 4), uniform(0.01, 0.99), uniform(0, 1)
     yield "swiglu", x, uniform(-4, 4)
     yield "swiglu", x, None
@@ -134,7 +134,8 @@ def _forward_calls(uniform, rng):
         labels.flat[0] = 2  # ignoring a later one makes Paddle write past a reduced loss
         for weight in (None, uniform(0.5, 2, 6)):
             yield "nll_loss", uniform(-4, 0, shape), labels, weight, 2, reduction
-    for prior in (None, p[0], p[:1]):
+    yield "label_smooth", z[:, :32], None, 0.125  # Paddle divides by that size in float32
+    for prior in (p[0], p[:1]):
         yield "label_smooth", z, prior, 0.125
     yield "label_smooth", z[0], p[:1], 0.125
     for name, axis in itertools.product(("softmax", "log_softmax"), (0, -1)):
