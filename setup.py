@@ -214,7 +214,7 @@ def gpu_units(compiler: list[str]) -> list[Unit]:
     units = [
         Unit(source, f"cuda_{bits}", [*compiler, f"-DREAL_BITS={bits}"])
         for source in sorted(SOURCES.glob("cuda/kernels/*.cu"))
-        for bits in ((32,) if source.name == "sums_16_bit.cu" else (32, 64))
+        for bits in ((32,) if source.name == "bfloat16_sums.cu" else (32, 64))
     ]
     units += [Unit(source, "cuda", compiler) for source in sorted(SOURCES.glob("cuda/*.cu"))]
     return units + [unit for unit in cpu_units() if unit.source.parent.name == "core"]

@@ -76,7 +76,7 @@ def activation_row(activation: Activation, is_gradient: bool, dtype: str) -> Row
 
     def theirs(torch: Any, **arrays: Any) -> Any:
         # On a GPU, PyTorch's logsigmoid saves nothing.
-        given = arrays | {"g": arrays.get("out_grad"), "decay": arrays.get("x")}
+        given: Arrays = arrays | {"g": arrays.get("out_grad"), "decay": arrays.get("x")}
         if "decay" in array_names(formula) and not given["x"].is_cuda:
             given["decay"] = (-given["x"].abs()).exp()
         main = next(iter(arrays.values()))  # its hardsigmoid_backward reads x, where ours reads y
@@ -220,7 +220,7 @@ def pointwise_row(work: str, loss: Loss, with_hess: bool, dtype: str) -> Row:
 # Softmax and its loss
 
 SOFTMAX_WORK = ("Softmax alone", "Softmax mean loss", "Softmax mean loss and gradient")
-SOFTMAX_SHAPES = {
+SOFTMAX_SHAPES: dict[Kind, list[tuple[int, ...]]] = {
     Kind.LONG_ROWS: [
         (2**18, 256), (2**18, 257), (2**16, 1000), (32768, 8192), (2048, 50257), (8192, 131072),
         (2048, 262144),
@@ -261,7 +261,8 @@ def softmax_row(work: int, kind: Kind, shape: tuple[int, ...], dtype: str) -> Ro
 
 
 def pooling_rows(kernel: int, pad: int) -> Iterator[Row]:
-    planes, side, geometry = 2048, 112, {"kernel_size": kernel, "strides": 2, "pads": pad}
+    planes, side = 2048, 112
+    geometry: dict[str, Any] = {"kernel_size": kernel, "strides": 2, "pads": pad}
     forward = partial(pylossops.max_pool_with_argmax_v2, **geometry)
 
     def batch(size: int) -> Arrays:

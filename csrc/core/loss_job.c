@@ -7,11 +7,12 @@ enum { TARGET_RULES(RULE_ENUMERATOR) };
 
 static const struct {
     elementwise_op check;
-    double least, largest;
     int traits;
+    double least, largest;
     const char *expected;
 } rules[] = {
-#define DESCRIBE_RULE(name, ...) {OP_check_##name, __VA_ARGS__},
+#define DESCRIBE_RULE(name, least, largest, traits, expected) \
+    {OP_check_##name, traits, least, largest, expected},
     TARGET_RULES(DESCRIBE_RULE)};
 
 static const struct {

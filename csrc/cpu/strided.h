@@ -23,7 +23,7 @@ static inline char *dense_stretch(const view *array, int64_t start, int64_t coun
     if (array->swapped || array->strides[last] != dtype_size(array->type))
         return NULL;
     if (last == 0)
-        return array->data + start * array->strides[0];
+        return array->data + start * array->strides[0]; // NOLINT(*NullPointerArithm): it has data
     bool in_one_row = start % array->shape[last] + count <= array->shape[last];
     return in_one_row ? view_element(array, start) : NULL;
 }

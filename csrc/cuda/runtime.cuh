@@ -89,7 +89,7 @@ DEVICE int64_t grid_threads() { return (int64_t)gridDim.x * blockDim.x; }
 void *cuda_scratch(context *, int64_t bytes);
 bool cuda_copy(context *, const view *to, const view *from);
 bool cuda_multi_label(context *, const multi_label_job *);
-bool cuda_sum_16_bit(context *, const loss_job *);
+bool cuda_bfloat16_sum(context *, const loss_job *);
 #define DECLARE_FOR_EACH_PRECISION(name, job)      \
     bool cuda_##name##_32(context *, const job *); \
     bool cuda_##name##_64(context *, const job *)

@@ -143,7 +143,13 @@ def test_strided_unaligned_and_overlapping_views(cupy):
 FAULTS = {
     "none": ("reduce.cuh", "Every thread of the block", "Each thread of the block", 0),
     "missing barrier": ("reduce.cuh", "WARP] = value;\n    __syncthreads();", "WARP] = value;", 1),
-    "overrun": ("map/dense.cuh", "single < plan.size", "single <= plan.size", -signal.SIGABRT),
+    "overrun": ("map/dense.cuh", "single < plan.size", "single <= plan.size", -signal.SIGSEGV),
+    "write into the margin": (
+        "map/dense.cuh",
+        "store_pack(output.body, number, narrowed",
+        "store_pack(output.body - 16, number, narrowed",
+        -signal.SIGABRT,
+    ),
     "misaligned load": (
         "packs.cuh",
         "bool is_aligned = has_aligned_packs<T, N>(array);",

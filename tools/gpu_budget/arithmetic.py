@@ -238,7 +238,7 @@ def _rounded(exact: Array, bits: int, m: Modifiers) -> Array:
     for mode, towards in (("RM", -np.inf), ("RP", np.inf), ("RZ", 0)):
         if mode in m:
             overshot = np.where(towards < exact, value > exact, value < exact)
-            value = np.where(overshot, np.nextafter(value, FLOATS[bits](towards)), value)
+            value = np.where(overshot, np.nextafter(value, np.array(towards, value.dtype)), value)
     value = np.fmin(np.fmax(value, 0), 1) if "SAT" in m else value
     return _flushed(value) if "FTZ" in m else value
 

@@ -174,7 +174,7 @@ class Grid:
         first = int(addresses.min())
         span = ctypes.c_char * (int(addresses.max()) - first + kind.itemsize * parts)
         indices = (addresses - first) // kind.itemsize + np.arange(parts)[:, None]
-        return np.frombuffer(span.from_address(first), kind), indices
+        return np.frombuffer(memoryview(span.from_address(first)), kind), indices
 
     def _access(self, step: Instruction, active: Array) -> None:
         r, operands = self.registers, step.operands

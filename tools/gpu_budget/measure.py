@@ -125,8 +125,12 @@ def _sample_size(row: Row) -> int:
     return row.size if row.size <= fitting else max(min(row.size // SHRINKING, enough), 2)
 
 
-@cuda_emulator.in_place_of_the_gpu()
 def estimate(row: Row, kernels: Kernels) -> Estimate:
+    with cuda_emulator.in_place_of_the_gpu():
+        return _estimate(row, kernels)
+
+
+def _estimate(row: Row, kernels: Kernels) -> Estimate:
     size = _sample_size(row)
     batch = row.batch(size)
     planned, waits = _plan(row, batch)

@@ -1,5 +1,5 @@
 // The activations and pointwise losses.
-#define SUMS_16_BIT 0
+#define BFLOAT16_SUMS 0
 #include "cuda/map/passes.cuh"
 
 static constexpr bool is_binary_loss(pointwise_loss formula) {
@@ -13,7 +13,7 @@ bool JOIN(cuda_map_, REAL_BITS)(context *ctx, const map_job *job) {
 
 bool JOIN(cuda_loss_, REAL_BITS)(context *ctx, const loss_job *job) {
     int weights = job->has_weight + job->has_sample_weight + (job->formula != LOSS_sigmoid_loss);
-    bool takes_ex2 = REAL_BITS == 32 && job->sum && dtype_size(job->shape->type) == 2 &&
+    bool takes_ex2 = REAL_BITS == 32 && job->sum && job->shape->type == DT_BFLOAT16 &&
                      is_binary_loss(job->formula) && weights <= 1;
-    return takes_ex2 ? cuda_sum_16_bit(ctx, job) : run_loss(ctx, job);
+    return takes_ex2 ? cuda_bfloat16_sum(ctx, job) : run_loss(ctx, job);
 }

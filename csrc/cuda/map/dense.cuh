@@ -45,7 +45,7 @@ DEVICE real map_pack(const dense_plan &plan, const lane fixed[], uint32_t number
     UNROLL
     for (int k = 0; k < Op::STORED; k++) {
         const dense_output &output = plan.outputs[k];
-        if ((SUMS_16_BIT && k == 0) || (Op::STORED + Op::COUNTS > 1 && !output.data))
+        if ((BFLOAT16_SUMS && k == 0) || (Op::STORED + Op::COUNTS > 1 && !output.data))
             continue;
         // The loss of 16-bit predictions may be float32.
         if (Op::IS_LOSS && k == 0 && sizeof(T) < sizeof(real) && output.type == REAL_DTYPE)
@@ -113,7 +113,7 @@ __global__ void __launch_bounds__(BLOCK, Op::ARRAYS > 3 || REAL_BITS == 64 ? 2 :
         return;
     lane fixed[MAX_ATTRIBUTES];
     load_attributes<Op::IS_LOSS>(plan, fixed);
-    if (SUMS_16_BIT && Op::STORED == 1) // a sum without derivatives is divided afterwards
+    if (BFLOAT16_SUMS && Op::STORED == 1) // a sum without derivatives is divided afterwards
         fixed[LOSS_SCALE] = 1;
     uint32_t thread = blockIdx.x * BLOCK + threadIdx.x;
     pack<real, N> in[Op::ARRAYS] = {};

@@ -1,9 +1,9 @@
 // Each elementwise op as a type, and what both of its kernels are told.
-// The includer sets SUMS_16_BIT, to build only the kernels that sums_16_bit.cu describes.
+// The includer sets BFLOAT16_SUMS, to build only the kernels that bfloat16_sums.cu describes.
 #pragma once
 
-#if SUMS_16_BIT
-#define DENSE_TYPES(X) X(DT_BFLOAT16, bfloat16) X(DT_FLOAT16, float16)
+#if BFLOAT16_SUMS
+#define DENSE_TYPES(X) X(DT_BFLOAT16, bfloat16)
 #else
 #define DENSE_TYPES STORAGE_TYPES
 // The error of ex2 would leave too little of the 8 ULP for weights and a mean. This has to come
@@ -42,7 +42,7 @@ constexpr bool is_summed_binary_op(elementwise_op op) {
     return BINARY_LOSSES(MATCHES_FORMS) op == OP_check_binary;
 }
 
-template <elementwise_op OP> constexpr bool is_built = !SUMS_16_BIT || is_summed_binary_op(OP);
+template <elementwise_op OP> constexpr bool is_built = !BFLOAT16_SUMS || is_summed_binary_op(OP);
 
 // What an element adds to the count. An op that guesses gives this only for a valid target.
 template <elementwise_op OP> METHOD lane true_count(const lane *, const lane *) { return 0; }

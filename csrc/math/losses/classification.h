@@ -28,10 +28,10 @@ FORMULA loss_terms probability_loss(lane p, lane t) {
     lane loss = mul_add(-w, at_least(logarithm(lesser), K(-100)), K(0) - v * log1p_small(-lesser));
 
     lane greater_one = K(1) - lesser;
-    mask is_outside = less(lesser, K(0)); // which only an unvalidated call lets through
-    lesser = where(less(lesser, K(REAL_MIN)), K(1e-12), lesser);
-    if (!MAY_GIVE_NAN) // as the loss already is
-        lesser = where(is_outside, K(NAN), lesser);
+    // An unvalidated p outside [0, 1] gets NaN, as its loss does. A lean kernel needs only the
+    // loss's.
+    lane stand_in = MAY_GIVE_NAN ? K(1e-12) : where(less(lesser, K(0)), K(NAN), K(1e-12));
+    lesser = where(less(lesser, K(REAL_MIN)), stand_in, lesser);
     lane inverse = finite_quotient(K(1), lesser * greater_one);
     lane over_lesser = inverse * greater_one;
     lane over_greater = inverse * lesser;

@@ -155,7 +155,7 @@ static void run_few_class_rows(few_class_rows work, int classes) {
     for (int64_t end = work.end; work.first < end; work.first = work.end) {
         work.end = smaller(work.first + at_once, end);
         int64_t size = round_up(work.end - work.first, LANES) * classes;
-        loops[classes].before(&work);
+        loops[classes].before(&work); // NOLINT(*CallAndMessage): there are two classes or more
         exponentiate(work.tile, size / LANES, work.x + size, work.out ? work.out : work.x);
         loops[classes].after(&work);
         work.x += size;
