@@ -17,7 +17,7 @@ STORE = "*(Bits *)address_of(plan.y, at) = best;"
 # Right, but with a loop that the compiler cannot remove.
 SLOW_STORE = f"""
     for (int i = 0; i < 60 * rows.stride; i++)
-        asm volatile("brev.b32 %0, %0;" : "+r"(planted));
+        asm volatile("shf.l.wrap.b32 %0, %0, %0, 8;" : "+r"(planted));
     best ^= (Bits)(planted - threadIdx.x);
     {STORE}"""
 WITHIN = Estimate(3, 0, "", 128, 32, 9, 1, 1, 1, 128)

@@ -12,21 +12,27 @@ FROM_Y = {
     "tanh_grad": torch.ops.aten.tanh_backward,
     "sigmoid_grad": torch.ops.aten.sigmoid_backward,
     "relu_grad": lambda out_grad, y: torch.ops.aten.threshold_backward(out_grad, y, 0),
+    "relu6_grad": lambda out_grad, y: torch.ops.aten.hardtanh_backward(out_grad, y, 0, 6),
+    "selu_grad": lambda out_grad, y, scale, alpha: torch.ops.aten.elu_backward(
+        out_grad, alpha, scale, 1, True, y
+    ),
 }
 
 torch.set_num_threads(1)
 
 
 def offers(case: Case) -> bool:
-    """It has no kernels for the higher orders, and its `hardsigmoid` gradient needs x."""
+    """It lacks the higher orders and mish's threshold, and its `hardsigmoid` gradient needs x."""
+    if case.op.startswith("mish") and case.given:
+        return False
     return case.op.removesuffix("_grad") in FORMULAS and case.op != "hardsigmoid_grad"
 
 
 def _forward(name: str, x: Any, attributes: list[Any]) -> Any:
     if name == "gelu":
         return functional.gelu(x, approximate="tanh" if attributes[0] else "none")
-    if name == "hardsigmoid":
-        return functional.hardsigmoid(x)
+    if name in ("hardsigmoid", "mish", "selu"):  # whose attributes it fixes at our defaults
+        return getattr(functional, name)(x)
     name = OTHER_NAMES.get(name, name)
     return getattr(functional if hasattr(functional, name) else torch, name)(x, *attributes)
 
@@ -34,7 +40,7 @@ def _forward(name: str, x: Any, attributes: list[Any]) -> Any:
 def compute(case: Case, values: Any) -> Any:
     x = torch.from_numpy(values)
     if case.op in FROM_Y:
-        return FROM_Y[case.op](torch.ones_like(x), x).numpy()
+        return FROM_Y[case.op](torch.ones_like(x), x, *case.attributes(values.dtype)).numpy()
     name = case.op.removesuffix("_grad")
     result = _forward(name, x.requires_grad_(name != case.op), case.attributes(values.dtype))
     if name != case.op:
