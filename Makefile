@@ -8,7 +8,8 @@ RUN := $(VENV)/bin/python
 .PHONY: stress sanitize lint format clean gpu-rehearsal cuda12-check oldest-check oldest-torch-check
 
 # Kernels that cannot run here would take most of a build's time.
-demo test test-peers stress sanitize accuracy bench: export PYLOSSOPS_NATIVE ?= 1
+demo: export PYLOSSOPS_NATIVE ?= best
+test test-peers stress sanitize accuracy bench: export PYLOSSOPS_NATIVE ?= 1
 oldest-check oldest-torch-check fault-check gpu-budget gpu-check gpu-rehearsal: export PYLOSSOPS_NATIVE ?= 1
 ifeq ($(shell nvidia-smi -L 2>/dev/null | grep '^GPU '),)
 demo test test-peers stress sanitize accuracy bench lint format: export PYLOSSOPS_CUDA ?= 0

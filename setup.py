@@ -116,11 +116,14 @@ def predefined_macros(compiler: list[str]) -> set[str]:
 
 
 def instruction_sets(compiler: list[str], macros: set[str]) -> dict[str, list[str]]:
-    """The flags of each one to build: all of the target's, or only those that this CPU has."""
+    """The flags of each one to build: all of the target's, those that this CPU has, or its best."""
     isas = dict(X86_FLAGS) if "__x86_64__" in macros else {}
-    if isas and os.environ.get("PYLOSSOPS_NATIVE") == "1":
+    choice = os.environ.get("PYLOSSOPS_NATIVE")
+    if isas and choice in ("1", "best"):
         native = predefined_macros([*compiler, "-march=native"])
         isas = {isa: flags for isa, flags in isas.items() if X86_MACROS[isa] in native}
+    if choice == "best":
+        isas = dict(list(isas.items())[-1:])
     return {**isas, "generic": []}
 
 

@@ -90,6 +90,8 @@ def test_host_compiler(programs, monkeypatch, settings, wanted):
         ("1", "__AVX2__ __AVX512VL__", "avx2 avx512 generic"),
         ("1", "__AVX2__", "avx2 generic"),
         ("1", "", "generic"),
+        ("best", "__AVX2__ __AVX512VL__", "avx512 generic"),
+        ("best", "", "generic"),
     ],
 )
 def test_a_native_build_has_only_what_this_cpu_runs(programs, monkeypatch, native, cpu, wanted):
