@@ -14,9 +14,10 @@ def compile_with(compiler: str, includes: Sequence[str] = (), flags: str = "") -
 
 
 def main() -> None:
-    # Unlike GCC's, clang's warnings do not depend on optimisation, which takes most of the time.
-    for compiler, flags in (("clang", "-O0"), ("aarch64-linux-gnu-gcc", "")):
-        print(f"{compiler}: {len(compile_with(compiler, flags=flags))} objects")
+    # Optimising takes most of the time. clang's warnings do not depend on it, and GCC's that do are
+    # met in the usual build. GCC needs -O1 to drop the branches that inlining makes dead.
+    for compiler, level in (("clang", "-O0"), ("aarch64-linux-gnu-gcc", "-O1")):
+        print(f"{compiler}: {len(compile_with(compiler, flags=level))} objects")
 
 
 if __name__ == "__main__":

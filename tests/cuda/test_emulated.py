@@ -163,13 +163,13 @@ FAULTS = {
 def test_the_emulator_catches(tmp_path, file, right, wrong, outcome):
     library = cuda_emulator.faulty_library(tmp_path, file, right, wrong)
     check = f"""
-        import numpy as np, pylossops
+        import ml_dtypes, numpy as np, pylossops
         pylossops.cuda._library = {library!r}
-        x, z = np.linspace(-3, 3, 1002), np.ones(1002)
+        x, z = np.array([np.linspace(-3, 3, 1008), np.ones(1008)], ml_dtypes.bfloat16)
         want = pylossops.reference.binary_cross_entropy_with_logits(x, z)
         got, _ = pylossops.binary_cross_entropy_with_logits(x, z, return_grad=True, device="cuda",
                                                             validate=False)
-        assert abs(got - want) < 1e-14, "wrong sum"
+        assert abs(got - want) < 8 * np.spacing(got), "wrong sum"
     """
     done = run_python(check, check=False)
     assert done.returncode in (

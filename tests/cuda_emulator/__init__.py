@@ -59,7 +59,7 @@ def faulty_library(directory, file, right, wrong):
         source.write_text(source.read_text().replace(right, wrong))
         objects = []
         for unit in units():
-            if (unit.source.name, unit.variant) == ("map.cu", "cuda_64"):  # the quickest to build
+            if unit.source.name == "bfloat16_sums.cu":  # it has the fewest kernels to build
                 command = [*CXX, f"-I{directory}", *unit.command[len(CXX) :], "-O0", "-w"]
                 copy = directory / unit.source.relative_to("csrc")
                 objects.append(setup.Unit(copy, unit.variant, command).build(directory))

@@ -26,8 +26,19 @@ namespace {
 enum { WARP = 32, MAX_THREADS = 1024, STACK_BYTES = 64 * 1024, COPY_BYTES = 16 };
 enum pause_reason { RUNNABLE, AT_SHUFFLE, AT_BARRIER, FINISHED };
 
+// Switching fibers is much of the tests' time, and the built-in pair saves fewer registers.
+#ifdef __x86_64__
+typedef void *resume_point[5];
+#define SAVE __builtin_setjmp
+#define JUMP __builtin_longjmp
+#else
+typedef jmp_buf resume_point;
+#define SAVE _setjmp
+#define JUMP _longjmp
+#endif
+
 struct fiber {
-    jmp_buf resume;
+    resume_point resume;
     pause_reason state;
     uint32_t offered, received;
     int lane_mask;
@@ -36,15 +47,35 @@ struct fiber {
 };
 
 fiber fibers[MAX_THREADS];
-jmp_buf scheduler;
+resume_point scheduler;
 const std::function<void()> *running_kernel;
 std::map<const void *, std::unique_ptr<emulator::guarded>> shared_blocks;
 const char dynamic_declaration = 0;
 
+// A round takes each lane of one warp to its next pause.
+struct {
+    unsigned first_thread;
+    const unsigned *next_lane, *end;
+} round_state;
+
+void start_fiber();
+
+// To the round's next thread, and after its last to the scheduler.
+__attribute__((noinline)) void jump_to_next() {
+    while (round_state.next_lane < round_state.end) {
+        threadIdx.x = round_state.first_thread + *round_state.next_lane++;
+        if (!fibers[threadIdx.x].started)
+            start_fiber();
+        if (fibers[threadIdx.x].state != FINISHED)
+            JUMP(fibers[threadIdx.x].resume, 1);
+    }
+    JUMP(scheduler, 1);
+}
+
 void pause_at(pause_reason reason) {
     fibers[threadIdx.x].state = reason;
-    if (!_setjmp(fibers[threadIdx.x].resume))
-        _longjmp(scheduler, 1);
+    if (!SAVE(fibers[threadIdx.x].resume))
+        jump_to_next();
 }
 
 void run_kernels_forever() {
@@ -68,21 +99,16 @@ void start_fiber() {
     setcontext(&context);
 }
 
-void resume(unsigned thread) {
-    threadIdx.x = thread;
-    if (_setjmp(scheduler))
-        return;
-    if (fibers[threadIdx.x].started)
-        _longjmp(fibers[threadIdx.x].resume, 1);
-    start_fiber();
+void run_round(unsigned warp, const std::vector<unsigned> &lane_order) {
+    round_state = {warp * WARP, lane_order.data(), lane_order.data() + WARP};
+    if (!SAVE(scheduler))
+        jump_to_next();
 }
 
 void run_to_barrier(unsigned warp, const std::vector<unsigned> &lane_order) {
     fiber *lanes = fibers + warp * WARP;
     for (;;) {
-        for (unsigned lane : lane_order)
-            if (lanes[lane].state != FINISHED)
-                resume(warp * WARP + lane);
+        run_round(warp, lane_order);
         auto shuffling =
             std::count_if(lanes, lanes + WARP, [](fiber &f) { return f.state == AT_SHUFFLE; });
         if (shuffling == 0)

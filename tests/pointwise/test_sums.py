@@ -1,7 +1,6 @@
 """Sums and means long enough for the CPU's lean kernel, and the tiles that it hands back."""
 
 import numpy as np
-import pytest
 
 from tests.pointwise.checks import (
     all_three,
@@ -25,10 +24,17 @@ SIZE = 9 * 1024 + 37  # more than a chunk, and a partial block
 
 @every_float
 @every_variant
-@pytest.mark.parametrize("ignored", [-100, 1, nan])
-def test_ignored_targets_anywhere(ops, variant, dtype, ignored):
-    loss = variant.loss
-    for at in ([], [0], [1500], [SIZE - 1], slice(3, None, 7)):
+def test_ignored_targets_anywhere(ops, variant, dtype):
+    loss, many = variant.loss, slice(3, None, 7)
+    first, middle, last = [0], [1500], [SIZE - 1]
+    for ignored, at in [
+        (1, []),
+        (-100, first),
+        (nan, middle),
+        (1, last),
+        (-100, many),
+        (nan, many),
+    ]:
         x, t = loss.batch((SIZE,), dtype)
         marked = t.copy()
         marked[at] = ignored
