@@ -85,6 +85,15 @@ FITS = [
         (5, 11),
     ),
     Fit(
+        "EXP_STEP",
+        "e^r = 1 + r + r^2 P(r), |r| <= log(2) / 32",
+        lambda r: (mp.expm1(r) - r) / r**2,
+        lambda r: r**2 / mp.exp(r),
+        -0.0217,
+        0.02171,
+        (2, 5),
+    ),
+    Fit(
         "LOG1P",
         "2 atanh(s) = 2s + s^3 P(s^2), |s| <= 1/3",
         atanh_tail,
@@ -222,6 +231,8 @@ def print_definitions(column: int, dtype: type[np.floating]) -> None:
         coefficients, error = fit_coefficients(fit, fit.terms[column], dtype)
         print(f"// {fit.identity}. The fit is within {error:.2f} ULP.")
         print_list(f"{fit.name}_COEFFICIENTS", coefficients, dtype)
+    print("// 2^(i / 16)")
+    print_list("EXP_TABLE", [mp.mpf(2) ** (mp.mpf(i) / 16) for i in range(16)], dtype)
     high, terms = TANH_SHRINK[dtype]
     p, q, error = fit_ratio(tanh_tail, high**2, terms, dtype)
     print(f"// a - tanh(a) = a^3 P(a^2) / Q(a^2). The fit is within {error:.2f} ULP.")

@@ -13,10 +13,14 @@
 FORMULA lane shifted_power(lane x) { return mul_add(x, K(LOG2_E), K(EXPONENT_SHIFT)); }
 FORMULA lane nearest_power(lane x) { return shifted_power(x) - K(EXPONENT_SHIFT); }
 
+FORMULA lane minus_ln2_times(lane x, lane n) {
+    return mul_add(n, K(-LN2_LOW), mul_add(n, K(-LN2_HIGH), x));
+}
+
 // Splits x into n log(2) + r, with n whole and |r| <= log(2) / 2. Returns r.
 FORMULA lane reduce_by_ln2(lane x, lane *n) {
     *n = nearest_power(x);
-    return mul_add(*n, K(-LN2_LOW), mul_add(*n, K(-LN2_HIGH), x));
+    return minus_ln2_times(x, *n);
 }
 
 // Beyond these e^x is subnormal or overflows, and n still fits an exponent field.
@@ -26,6 +30,34 @@ FORMULA lane reduce_by_ln2(lane x, lane *n) {
 FORMULA lane exp_reduced(lane r) { // e^r, for |r| <= log(2) / 2
     const real c[] = {1, 1, EXP_COEFFICIENTS};
     return polynomial(r, c, COUNT_OF(c));
+}
+
+// The m for which e^x = m 2^floor(n). If x is itself rounded, that error outweighs the error of a
+// one-part log(2). With a table of 2^(n - floor(n)), n is a multiple of 1/16, and half as many terms
+// are enough for what is left of x.
+FORMULA lane exp_mantissa(lane x, bool is_rounded, lane *n) {
+#ifdef HAS_LOOK_UP
+    lane shifted = mul_add(x, K(LOG2_E), K(ROUNDING_SHIFT / 16));
+    *n = shifted - K(ROUNDING_SHIFT / 16);
+#else
+    *n = nearest_power(x);
+#endif
+    lane r = is_rounded && MUL_ADD_IS_FUSED ? mul_add(*n, K(-LN2), x) : minus_ln2_times(x, *n);
+#ifdef HAS_LOOK_UP
+    static const real table[16] = {EXP_TABLE};
+    const real c[] = {1, EXP_STEP_COEFFICIENTS};
+    lane power = look_up(table, as_bits(shifted));
+    return mul_add(power * r, polynomial(r, c, COUNT_OF(c)), power);
+#else
+    return exp_reduced(r);
+#endif
+}
+
+// For an x whose n fits an exponent field.
+FORMULA lane exp_in_range(lane x, bool is_rounded) {
+    lane n;
+    lane m = exp_mantissa(x, is_rounded, &n);
+    return times_shifted_power(m, n, shifted_power(x));
 }
 
 #if defined(HAS_APPROXIMATIONS) && !defined(EXP_BY_POLYNOMIAL)
@@ -43,31 +75,20 @@ FORMULA lane exp_nonpositive(lane x) {
 
 #else
 
-// e^x = 2^n e^r, for x <= 0. Exactly 1 at 0, and 0 where the result would be subnormal.
+// e^x for x <= 0. Exactly 1 at 0, and 0 where the result would be subnormal.
 // Error: 1.2 ULP at -16.93644.
-FORMULA lane exp_nonpositive(lane x) {
-    lane n;
-    x = at_least(x, K(EXP_LOWEST));
-    lane e = exp_reduced(reduce_by_ln2(x, &n));
-    return times_shifted_power(e, n, shifted_power(x));
-}
+FORMULA lane exp_nonpositive(lane x) { return exp_in_range(at_least(x, K(EXP_LOWEST)), false); }
 
-// e^x for an x <= 0 that is itself rounded. That error outweighs the error of a one-part log(2).
-FORMULA lane exp_of_rounded(lane x) {
-    if (!MUL_ADD_IS_FUSED)
-        return exp_nonpositive(x);
-    x = at_least(x, K(EXP_LOWEST));
-    lane n = nearest_power(x);
-    return times_shifted_power(exp_reduced(mul_add(n, K(-LN2), x)), n, shifted_power(x));
-}
+// The same, for an x that is itself rounded.
+FORMULA lane exp_of_rounded(lane x) { return exp_in_range(at_least(x, K(EXP_LOWEST)), true); }
 
 #endif
 
-// e^x for any x. At n = BIAS + 1, where 2^n alone would overflow, it is 2^(n - 1) (2 e^r).
+// e^x for any x. At n = BIAS + 1, where 2^n alone would overflow, it is 2^(n - 1) (2 m).
 FORMULA lane exponential(lane x) { // error: 1.2 ULP at -16.93644
     lane n;
-    lane e = exp_reduced(reduce_by_ln2(at_most(at_least(x, K(EXP_LOWEST)), K(EXP_HIGHEST)), &n));
-    return times_power_of_two(add_where(greater(n, K(BIAS)), e, e), at_most(n, K(BIAS)));
+    lane m = exp_mantissa(clip(x, K(EXP_LOWEST), K(EXP_HIGHEST)), false, &n);
+    return times_power_of_two(add_where(greater_equal(n, K(BIAS + 1)), m, m), at_most(n, K(BIAS)));
 }
 
 // factor e^x as a product of two parts. Neither overflows or underflows on its own, even after a
@@ -76,31 +97,25 @@ typedef struct {
     lane factor, exp;
 } exp_parts;
 
-// A lean kernel sets this, if the general one takes over after a NaN. A formula may then give NaN
-// for rare inputs, and save their branch.
-#ifndef MAY_GIVE_NAN
-#define MAY_GIVE_NAN 0
-#endif
-
 // Beyond this |x|, e^x times any number but 0 overflows or underflows.
 #define EXP_WIDEST BY_PRECISION(200, 1460)
 
 FORMULA exp_parts times_exponential(lane factor, lane x) {
-    lane n;
     if (MAY_GIVE_NAN) { // for an |x| from 64 on (float64: 512), where the first product overflows
-        lane r = mul_add(x * K(BY_PRECISION(0x1p122, 0x1p1015)), K(0), reduce_by_ln2(x, &n));
-        exp_parts near = {factor, times_shifted_power(exp_reduced(r), n, shifted_power(x))};
+        exp_parts near = {mul_add(x * K(BY_PRECISION(0x1p122, 0x1p1015)), K(0), factor),
+                          exp_in_range(x, false)};
         return near;
     }
-    lane e = exp_reduced(reduce_by_ln2(at_most(at_least(x, K(-EXP_WIDEST)), K(EXP_WIDEST)), &n));
+    lane n;
+    lane m = exp_mantissa(clip(x, K(-EXP_WIDEST), K(EXP_WIDEST)), false, &n);
     mask far = greater(magnitude(n), K(BIAS - FRACTION_BITS - 3));
     if (UNLIKELY(any_lane(far))) { // the factor takes two thirds of 2^n
-        lane third = mul_add(n, K(1.0 / 3), K(ROUNDING_SHIFT)) - K(ROUNDING_SHIFT);
+        lane third = nearest_whole(n * K(1.0 / 3));
         lane power = times_power_of_two(K(1), third);
         factor = where(far, factor * power * power, factor);
         n = where(far, mul_add(third, K(-2), n), n);
     }
-    exp_parts parts = {factor, times_power_of_two(e, n)};
+    exp_parts parts = {factor, times_power_of_two(m, n)};
     return parts;
 }
 

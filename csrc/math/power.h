@@ -10,7 +10,7 @@
 FORMULA lane power_of_fraction(lane x, lane p) {
     lane k;
     lane rest = p * log1p_small(split_exponent(x, &k) - K(1));
-    lane n = (mul_add(rest, K(LOG2_E), p * k) + K(ROUNDING_SHIFT)) - K(ROUNDING_SHIFT);
+    lane n = nearest_whole(mul_add(rest, K(LOG2_E), p * k));
     lane r = mul_add((p * k - n) + product_error(p, k), K(LN2), rest);
     return where(less(n, K(1 - BIAS)), K(REAL_MIN), times_power_of_two(exp_reduced(r), n));
 }

@@ -21,6 +21,11 @@ FORMULA lane times_shifted_power(lane x, lane n, lane shifted) {
     (void)shifted;
     return times_power_of_two(x, n);
 }
+#define HAS_LOOK_UP 1
+FORMULA lane look_up(const real table[16], lane_bits index) {
+    return BY_PRECISION(_mm512_permutexvar_ps((__m512i)index, load(table)),
+                        _mm512_permutex2var_pd(load(table), (__m512i)index, load(table + 8)));
+}
 FORMULA void store_streaming(void *to, lane x) { AVX512(stream)(to, x); }
 FORMULA real sum_lanes(lane x) { return AVX512(reduce_add)(x); }
 
@@ -70,6 +75,18 @@ FORMULA void store_partial(real *to, int count, lane x) {
 FORMULA lane load_float16(const void *from) { return _mm512_cvtph_ps(_mm256_loadu_si256(from)); }
 FORMULA void store_float16(void *to, lane x) {
     _mm256_storeu_si256(to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+// Each pattern numbers the 16-bit halves that a shuffle takes.
+#define LANE_NUMBERS ((lane_bits){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15})
+FORMULA lane load_bfloat16(const void *from) {
+    return (lane)_mm512_maskz_permutexvar_epi16(0xaaaaaaaa, (__m512i)(LANE_NUMBERS << 16),
+                                                _mm512_castsi256_si512(_mm256_loadu_si256(from)));
+}
+FORMULA void store_bfloat16(void *to, lane x) {
+    __m512i upper_halves = (__m512i)(LANE_NUMBERS * 0x40004 + 0x30001);
+    _mm256_storeu_si256(to, _mm512_castsi512_si256(_mm512_permutexvar_epi16(
+                                upper_halves, (__m512i)round_to_bfloat16(x))));
 }
 #endif
 

@@ -26,6 +26,8 @@
 //                                         that permutation, and its own inverse
 //   load_groups(from, step), store_group(to, x, which), zip_groups(a, b, high)
 //                                         on groups of 16 bytes; zipping interleaves their halves
+// With HAS_LOOK_UP, look_up(table, bits) indexes 16 reals by the lowest four bits, and the two
+// scalings by 2^n round any n down.
 #pragma once
 
 #include "core/dtype.h"
@@ -67,6 +69,12 @@ typedef uint64_t real_bits;
 #define FLUSHES_SUBNORMALS 0
 #endif
 
+// A lean kernel sets this, if the general one takes over after a NaN. A formula may then give NaN
+// for rare inputs, and save their branch.
+#ifndef MAY_GIVE_NAN
+#define MAY_GIVE_NAN 0
+#endif
+
 // A constant as a lane. A bare 0.5 would turn GPU arithmetic into float64.
 #define K(constant) splat((real)(constant))
 
@@ -103,6 +111,11 @@ FORMULA lane rough_quotient(lane a, lane b) { return quotient(a, b); }
 FORMULA mask greater(lane a, lane b) { return less(b, a); }
 FORMULA mask greater_equal(lane a, lane b) { return less_equal(b, a); }
 FORMULA mask is_nan(lane x) { return unordered(x, x); }
+
+FORMULA lane clip(lane x, lane low, lane high) { return at_most(at_least(x, low), high); }
+
+// For an |x| below a third of ROUNDING_SHIFT.
+FORMULA lane nearest_whole(lane x) { return (x + K(ROUNDING_SHIFT)) - K(ROUNDING_SHIFT); }
 
 #ifdef ISA_scalar
 FORMULA lane magnitude(lane x) { return BY_PRECISION(fabsf, fabs)(x); }

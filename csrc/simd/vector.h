@@ -43,7 +43,7 @@ FORMULA lane butterfly(lane x, int distance) {
 // To nearest even, in the upper half of each lane.
 FORMULA lane_bits round_to_bfloat16(lane x) { return as_bits(x) + 0x7fff + (as_bits(x) >> 16 & 1); }
 
-#ifndef ISA_avx2
+#ifdef ISA_generic
 typedef uint16_t lane_halves __attribute__((vector_size(VECTOR_BYTES / 2), aligned(1), may_alias));
 
 FORMULA lane load_bfloat16(const void *from) {

@@ -67,6 +67,8 @@ STAND_IN floats NAMED(getmant)(floats a, int range, int sign) RETURNS_LANES(mant
 STAND_IN floats NAMED(mask_blend)(unsigned m, floats a, floats b) RETURNS_LANES(CHOSEN ? b[i] : a[i])
 STAND_IN floats NAMED(mask_add)(floats a, unsigned m, floats b, floats c) RETURNS_LANES(CHOSEN ? b[i] + c[i] : a[i])
 STAND_IN floats NAMED(maskz_loadu)(unsigned m, const real *from) RETURNS_LANES(CHOSEN ? from[i] : 0)
+STAND_IN floats NAMED(permutexvar)(__m512i index, floats a) RETURNS_LANES(a[index[i] & (WIDTH - 1)])
+STAND_IN floats NAMED(permutex2var)(floats a, __m512i index, floats b) RETURNS_LANES((index[i] & WIDTH ? b : a)[index[i] & (WIDTH - 1)])
 STAND_IN floats _mm512_cvtph_ps(halves a) RETURNS_LANES(from_float16(a[i]))
 
 STAND_IN unsigned BY_PRECISION(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(floats a, floats b, int how) RETURNS_MASK((relation(a[i], b[i]) & how) != 0)
@@ -116,6 +118,21 @@ STAND_IN halves _mm256_loadu_si256(const void *from) {
 }
 
 STAND_IN void _mm256_storeu_si256(void *to, halves a) { memcpy(to, &a, sizeof a); }
+
+typedef uint16_t all_halves __attribute__((vector_size(64)));
+
+STAND_IN __m512i _mm512_maskz_permutexvar_epi16(uint32_t m, __m512i index, __m512i a) {
+    all_halves result;
+    for (int i = 0; i < 32; i++)
+        result[i] = CHOSEN ? ((all_halves)a)[((all_halves)index)[i] % 32] : 0;
+    return (__m512i)result;
+}
+
+// clang-format off
+STAND_IN __m512i _mm512_permutexvar_epi16(__m512i index, __m512i a) { return _mm512_maskz_permutexvar_epi16(UINT32_MAX, index, a); }
+STAND_IN halves _mm512_castsi512_si256(__m512i a) { return _mm256_loadu_si256(&a); }
+STAND_IN __m512i _mm512_castsi256_si512(halves a) { __m512i wide = {0}; _mm256_storeu_si256(&wide, a); return wide; }
+// clang-format on
 
 // Groups of 16 bytes, which these take as float32 whatever the precision.
 typedef float __m128 __attribute__((vector_size(16)));

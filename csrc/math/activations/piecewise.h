@@ -48,7 +48,7 @@ FORMULA lane softshrink_grad(lane x, lane g, lane threshold) {
 }
 
 FORMULA lane hardtanh_forward(lane x, lane t_min, lane t_max) {
-    return at_most(at_least(x, t_min), t_max);
+    return clip(x, t_min, t_max);
 }
 
 FORMULA lane hardtanh_grad(lane x, lane g, lane t_min, lane t_max) {

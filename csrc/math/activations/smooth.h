@@ -89,7 +89,7 @@ FORMULA lane selu_grad(lane y, lane g, lane scale, lane alpha) {
 // infinity times 0.
 #define SATURATION 1000
 
-FORMULA lane saturate(lane x) { return at_most(at_least(x, K(-SATURATION)), K(SATURATION)); }
+FORMULA lane saturate(lane x) { return clip(x, K(-SATURATION), K(SATURATION)); }
 
 // x sigmoid(t)
 FORMULA lane gated(lane x, lane t) { return times_sigmoid(at_least(x, K(-SATURATION)), t); }

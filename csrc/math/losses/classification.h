@@ -4,7 +4,7 @@
 #include "math/losses/binary.h"
 #include "math/power.h"
 
-FORMULA lane clip_to_unit(lane t) { return at_most(at_least(t, K(0)), K(1)); }
+FORMULA lane clip_to_unit(lane t) { return clip(t, K(0), K(1)); }
 
 // max(0, 1 - sign x). The flat side's slope is the loss itself, which is 0 or NaN.
 FORMULA loss_terms signed_hinge(lane x, lane sign) {

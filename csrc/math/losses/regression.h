@@ -34,7 +34,7 @@ FORMULA loss_terms huber_loss(lane x, lane t, lane delta) {
     lane size = magnitude(d);
     mask inside = less_equal(size, delta);
     return terms_of(at_most(size, delta) * where(inside, K(0.5) * size, size - K(0.5) * delta),
-                    at_most(at_least(d, -delta), delta), where(inside, K(1), K(0)));
+                    clip(d, -delta, delta), where(inside, K(1), K(0)));
 }
 
 // Huber's loss over beta. That loss itself may overflow or underflow, and beta may be 0.

@@ -43,7 +43,7 @@ FORMULA mask follows_rule(lane x, lane t, real least, real largest, int traits) 
     else if (largest < (real)INFINITY)
         valid = both(valid, less_equal(t, K(largest)));
     if (traits & ONLY_WHOLE)
-        valid = both(valid, equal((t + K(ROUNDING_SHIFT)) - K(ROUNDING_SHIFT), t));
+        valid = both(valid, equal(nearest_whole(t), t));
     if (traits & CHECKS_PREDICTION)
         valid = both(valid, negated(either(less(x, K(0)), greater(x, K(1)))));
     return valid;

@@ -9,6 +9,9 @@
 enum { SKIPPED_ROW = 256 };
 // Rows that go through a tile are prefetched a panel ahead, and at least this far.
 enum { LEAST_PREFETCH_BYTES = 16384 };
+// Other rows are prefetched this far ahead of the search for their maximum. It has to cover the
+// memory's latency, in which wider vectors get further.
+enum { NEXT_ROW_PREFETCH_BYTES = VECTOR_BYTES == 64 ? 8192 : PREFETCH_DISTANCE };
 
 INLINE saving saving_of(const row_plan *plan) {
     return saves_exponentials(plan)               ? SAVES_EXPONENTIALS
@@ -153,7 +156,7 @@ static void normalize_rows(const segment *piece, row_block x, panel_stats *stats
     all.after = after;
     all.ahead_step = piece->classes * dtype_size(plan->x.whole.type);
     all.ahead = !source ? (const char *)x.first
-                : after ? source + all.ahead_step + PREFETCH_DISTANCE
+                : after ? source + all.ahead_step + NEXT_ROW_PREFETCH_BYTES
                         : source + larger(count * all.ahead_step, LEAST_PREFETCH_BYTES);
     all.max = maxima;
     all.terms = terms;
