@@ -82,9 +82,11 @@ INLINE void pool_across_planes(block *work, bool floats) {
                         box_size(&work->input) / planes);
         work->keys = work->tiles[INPUT_TILE];
     }
-    // A transpose reads several planes in turn, a pattern that hardware prefetchers miss.
+    // Both ways read several runs in turn, a pattern that hardware prefetchers miss. The next block
+    // follows this one, unless channels-last planes are cut up.
     const view *x = work->plan->job->x;
-    int64_t bytes = transposes ? box_size(&work->input) * dtype_size(x->type) : 0;
+    bool is_followed = transposes || planes == x->shape[PLANE];
+    int64_t bytes = is_followed ? box_size(&work->input) * dtype_size(x->type) : 0;
     scan_planes(work, pitch, corner_of(x, &work->input) + bytes,
                 bytes * LANES / box_size(&work->windows), floats);
     for (int which = VALUE_TILE; transposes && which <= INDEX_TILE; which++) {
