@@ -30,6 +30,8 @@ bool checks_prediction(pointwise_loss formula) {
     return rules[losses[formula].rule].traits & CHECKS_PREDICTION;
 }
 
+bool has_extra_array(pointwise_loss formula) { return losses[formula].arrays; }
+
 static map_job start_pass(const loss_job *job, elementwise_op op) {
     return (map_job){.op = op,
                      .compute = job->compute,
@@ -95,7 +97,7 @@ map_job loss_pass(const loss_job *job, bool is_guess) {
     map_input *input = pass.inputs;
     *input++ = job->x;
     *input++ = job->target;
-    if (losses[job->formula].arrays)
+    if (has_extra_array(job->formula))
         *input++ = job->extra;
     if (HAS(form, TAKES_SECOND_WEIGHT) || job->has_weight)
         *input++ = job->weight;

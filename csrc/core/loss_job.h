@@ -6,6 +6,7 @@
 
 #define LOSS_ENUMERATOR(name, ...) LOSS_##name,
 typedef enum { ALL_LOSSES(LOSS_ENUMERATOR) LOSS_COUNT } pointwise_loss;
+#define FIRST_TABLE_LOSS LOSS_mse_loss // the binary losses come before it
 
 typedef struct {
     pointwise_loss formula;
@@ -53,3 +54,4 @@ map_job loss_pass(const loss_job *, bool is_guess);
 // What an error says that a bad target should have been. Empty if the loss takes any target.
 const char *expected_target(pointwise_loss);
 bool checks_prediction(pointwise_loss);
+bool has_extra_array(pointwise_loss);

@@ -34,6 +34,8 @@
     F(kl_divergence, any, 0, 1, PADDLE_FORMS) \
     F(kl_divergence_of_logs, any, 0, 1, PADDLE_FORMS)
 
+enum { FOCAL_ALPHA, FOCAL_GAMMA }; // its options
+
 enum {
     EXCLUDES_LEAST = 1,
     EXCLUDES_LARGEST = 2,
@@ -52,9 +54,9 @@ enum {
     R(probability, -0.01, 1.01, CHECKS_PREDICTION, "a value in [0, 1]")
 // clang-format on
 
-#define RULE_CHECKS_PREDICTION(name, least, largest, traits, expected) \
-    CHECKS_PREDICTION_##name = ((traits) & CHECKS_PREDICTION) != 0,
-enum { TARGET_RULES(RULE_CHECKS_PREDICTION) };
+#define RULE_TRAITS(name, least, largest, traits, expected) \
+    TRAITS_OF_##name = (traits), CHECKS_PREDICTION_##name = ((traits) & CHECKS_PREDICTION) != 0,
+enum { TARGET_RULES(RULE_TRAITS) };
 
 // A form is one kernel of a loss: what it gives, and which options it pays for.
 enum {

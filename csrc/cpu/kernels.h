@@ -25,8 +25,15 @@ typedef struct {
     map_kernel *ops[ELEMENTWISE_OP_COUNT];
 } map_kernels;
 
-// Up to a tile of a loss that is only summed, in whole blocks. An array holds reals or, beside
-// float32, 16-bit floats.
+// What the lean kernels have added up in one chunk. It starts as zeros.
+typedef struct {
+    _Alignas(64) char reals[2 * BLOCK_BYTES]; // whose sum is that of the losses
+    int64_t count;                            // of the elements that are not ignored
+    bool met_exception; // an ignored target or a special value, so later tiles likely do too
+} lean_totals;
+
+// Whole blocks of a loss that is only summed. An array holds reals or, beside float32, 16-bit
+// floats.
 typedef struct {
     const char *inputs[MAX_INPUTS];
     dtype types[MAX_INPUTS];
@@ -34,25 +41,22 @@ typedef struct {
     dtype derivative_types[2];
     bool streams[2];
     double upstream; // finite
-    bool masks;      // expect ignored targets; a valid one is only ever ignored with this
+    bool ignores_valid_targets;
     const double *attributes;
     int64_t count;
 } summed_stretch;
 
-// Unless both are finite, the tile needs the general kernel: it has a special value, or a target
-// that is bad or that this kernel cannot ignore.
-typedef struct {
-    double sum, count;
-} tile_sum;
+// Goes a tile at a time, and returns how many elements it has added. It stops at a tile that needs
+// the general kernel: for a special value, or a target that is bad or that it cannot ignore.
+typedef int64_t loss_sum_kernel(const summed_stretch *, lean_totals *);
 
-typedef tile_sum loss_sum_kernel(const summed_stretch *);
-
-// The last also takes the upstream gradient, and may give the Hessian.
+// The last takes any stretch, also with an upstream gradient or a Hessian. A table loss's
+// SUM_AND_GRAD takes only arrays of reals.
 typedef enum { SUM_ALONE, SUM_AND_GRAD, SUM_AND_DERIVATIVES, SUM_FORMS } sum_form;
 
 typedef struct {
     loss_sum_kernel *by_loss[LOSS_COUNT][SUM_FORMS];
-    loss_sum_kernel *squared_focal; // the focal loss at its default gamma of 2
+    loss_sum_kernel *squared_focal[SUM_FORMS]; // the focal loss at its default gamma of 2
 } loss_sum_kernels;
 
 typedef struct {

@@ -40,9 +40,6 @@ static int64_t first_nan(const map_plan *plan, const char *tile) {
 static void run_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
                      int64_t count) {
     const map_job *job = plan->job;
-    if (plan->lean_sum && count * plan->real_size % BLOCK_BYTES == 0 &&
-        sum_tile(plan, tiles, totals, start, count))
-        return;
     map_stretch work = {.attributes = job->attributes, .bytes = padded_bytes(plan, count)};
     for (int i = 0; i < plan->arity.arrays; i++)
         work.inputs[i] = stage_input(plan, &plan->inputs[i], tiles->inputs[i], start, count);
@@ -67,6 +64,19 @@ static void run_tile(const map_plan *plan, tile_set *tiles, chunk_totals *totals
     }
 }
 
+// Runs a tile, or perhaps more of the elements up to `end`. Returns how many.
+static int64_t advance(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
+                       int64_t count, int64_t end) {
+    int64_t block = reals_in(plan, BLOCK_BYTES);
+    int64_t done = 0;
+    if (plan->lean_sum && (count & -block) == count)
+        done = sum_stretch(plan, tiles, start,
+                           plan->sums_without_tiles ? (end - start) & -block : count);
+    if (!done)
+        run_tile(plan, tiles, totals, start, count);
+    return done ? done : count;
+}
+
 static void run_span(const map_plan *plan, tile_set *tiles, chunk_totals *totals, int64_t start,
                      int64_t end) {
     int64_t block = reals_in(plan, BLOCK_BYTES);
@@ -76,8 +86,7 @@ static void run_span(const map_plan *plan, tile_set *tiles, chunk_totals *totals
             count = smaller(count, plan->row_width - start % plan->row_width);
         if (count > block && (plan->row_width || !plan->needs_tiles || plan->lean_sum))
             count &= -block;
-        run_tile(plan, tiles, totals, start, count);
-        start += count;
+        start += advance(plan, tiles, totals, start, count, end);
     }
 }
 
@@ -87,7 +96,8 @@ static void run_bands(const map_plan *plan, tile_set *tiles, chunk_totals *total
     for (int64_t band = start; band < end; band += BAND_ROWS * width)
         for (int64_t column = 0; column < width; column += BAND_COLUMNS)
             for (int64_t row = band; row < smaller(band + BAND_ROWS * width, end); row += width)
-                run_tile(plan, tiles, totals, row + column, smaller(BAND_COLUMNS, width - column));
+                advance(plan, tiles, totals, row + column, smaller(BAND_COLUMNS, width - column),
+                        end);
 }
 
 static void run_chunk(void *shared_plan, int64_t chunk, int thread, chunk_totals *totals) {
@@ -99,11 +109,14 @@ static void run_chunk(void *shared_plan, int64_t chunk, int thread, chunk_totals
     int64_t start = chunk ? after_head : 0;
     int64_t end = smaller(after_head + plan->chunk_size, plan->size);
     tile_set tiles;
-    tiles.has_ignored = false;
+    if (plan->lean_sum)
+        tiles.lean = (lean_totals){0};
     unroll_repeating_inputs(plan, &tiles, end - start);
     if (start < after_head)
         run_tile(plan, &tiles, totals, 0, plan->head);
     (plan->band_width ? run_bands : run_span)(plan, &tiles, totals, after_head, end);
+    if (plan->lean_sum)
+        add_lean_totals(plan, totals, &tiles.lean);
     if (plan->streams)
         finish_streaming();
     if (plan->wanted & GIVES_UP && total_over(&totals->count, 1) != (double)(end - start))

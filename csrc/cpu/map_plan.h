@@ -26,6 +26,7 @@ typedef struct {
     const loss_job *summed;    // see cpu_map_totals
     loss_sum_kernel *lean_sum; // its kernel, which is tried on each tile before the general one
     bool ignores_valid_targets;
+    bool sums_without_tiles; // it can use every operand where it lies
     bool streams;
     bool needs_tiles; // for more than a last, partial block
     int64_t size, tile_size, chunk_size;
@@ -39,7 +40,7 @@ typedef struct {
 typedef struct {
     _Alignas(64) char inputs[MAX_INPUTS][TILE_BYTES + MAX_PERIOD_BYTES];
     char outputs[MAX_OUTPUTS][TILE_BYTES];
-    bool has_ignored; // an earlier tile of the chunk had, so the next ones likely do
+    lean_totals lean;
 } tile_set;
 
 // A division by `real_size` would be a real one, which a small call feels.
@@ -72,7 +73,9 @@ static inline const char *stage_input(const map_plan *plan, const operand *input
     return tile;
 }
 
-// A loss that is only summed tries its lean kernel on each tile. sum_tile returns false if the tile
-// needs the general kernel after all. `summed` may be NULL.
+// A loss that is only summed tries its lean kernel first. `summed` may be NULL. sum_stretch takes
+// whole blocks, more than a tile only if `sums_without_tiles`, and returns how many elements it
+// did.
 void plan_lean_sum(map_plan *, const loss_job *summed);
-bool sum_tile(const map_plan *, tile_set *, chunk_totals *, int64_t start, int64_t count);
+int64_t sum_stretch(const map_plan *, tile_set *, int64_t start, int64_t count);
+void add_lean_totals(const map_plan *, chunk_totals *, lean_totals *);

@@ -4,6 +4,8 @@
 
 // weight * term, except that a weight of 0 removes an infinite term. A NaN term stays NaN.
 FORMULA lane weigh(lane weight, lane term) {
+    if (MAY_GIVE_NAN)
+        return weight * term;
     return where(both(equal(weight, K(0)), equal(magnitude(term), K(INFINITY))), K(0),
                  weight * term);
 }

@@ -33,7 +33,7 @@ static bool plan_label_smooth_grad(op_call *c) { return require_numbers(c) && de
 static bool run_label_smooth_grad(op_call *c) { return run_smoothing(c, (map_input){NULL, 0}); }
 
 static bool plan_label_smooth(op_call *c) {
-    view *prior = &c->arguments[1].array;
+    view *prior = &c->arguments[c->weight - c->arguments].array;
     if (c->weight->given && prior->ndim == 2 && prior->shape[0] == 1) // also beside a single row
         view_drop_axis(prior, 0);
     return find_class_axis(c, -1) && require_broadcast(c, c->weight, &c->x->array, name_of(c->x)) &&

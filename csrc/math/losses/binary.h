@@ -8,7 +8,8 @@
 // Since sp(x) = max(x, 0) + sp(-|x|), each loss here is |x| times a slope for its side of 0, plus
 // a multiple of sp(-|x|). No term cancels, and a slope of 0 removes an infinite x.
 FORMULA lane line_plus_curve(lane x, lane slope, lane curve) {
-    return where(equal(slope, K(0)), curve, mul_add(slope, x, curve));
+    lane sum = mul_add(slope, x, curve);
+    return MAY_GIVE_NAN ? sum : where(equal(slope, K(0)), curve, sum);
 }
 
 FORMULA lane slopes_plus_softplus(lane x, lane left, lane right, lane multiple) {

@@ -72,8 +72,8 @@ FORMULA loss_terms focal_loss_given(lane x, lane t, lane e, lane alpha, lane gam
     }
     lane a = mul_add(where(is_nan(alpha), K(1), alpha), t,
                      where(is_nan(alpha), K(1), K(1) - alpha) * (K(1) - t));
-    a = where(equal(alpha, K(1)), t, a);          // which may be subnormal
-    lane finite_c = at_most(c.loss, K(REAL_MAX)); // v is 0 where c is infinite
+    a = where(equal(alpha, K(1)), t, a);                                  // which may be subnormal
+    lane finite_c = MAY_GIVE_NAN ? c.loss : at_most(c.loss, K(REAL_MAX)); // v is 0 beside infinity
     lane bend = mul_add(gamma - K(1), v, u * flip_sign(mul_add(lesser, K(2), K(-1)), x));
     lane hess = mul_add(gamma * v, mul_add(finite_c, bend, K(2) * (u * c.grad)), u * (u * c.hess));
     return terms_of(weigh(a, u * (u * c.loss)), a * (u * mul_add(gamma * v, finite_c, u * c.grad)),

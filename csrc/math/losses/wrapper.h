@@ -35,6 +35,8 @@ FORMULA loss_terms drop_terms(loss_terms terms, mask dropped) {
                     where(dropped, K(0), terms.hess));
 }
 
+FORMULA mask is_whole(lane t) { return equal(nearest_whole(t), t); }
+
 // No rule takes a NaN target.
 FORMULA mask follows_rule(lane x, lane t, real least, real largest, int traits) {
     mask valid = traits & EXCLUDES_LEAST ? greater(t, K(least)) : greater_equal(t, K(least));
@@ -43,7 +45,7 @@ FORMULA mask follows_rule(lane x, lane t, real least, real largest, int traits) 
     else if (largest < (real)INFINITY)
         valid = both(valid, less_equal(t, K(largest)));
     if (traits & ONLY_WHOLE)
-        valid = both(valid, equal(nearest_whole(t), t));
+        valid = both(valid, is_whole(t));
     if (traits & CHECKS_PREDICTION)
         valid = both(valid, negated(either(less(x, K(0)), greater(x, K(1)))));
     return valid;
