@@ -32,6 +32,7 @@ from ._pointwise.sigmoid_loss import *
 from ._pooling import *
 from ._public_names import publish as _publish
 from ._rows.softmax_loss import *
+from ._rows.training import *
 from ._runtime import *
 from ._swiglu import *
 from ._version import VERSION as _VERSION

@@ -42,8 +42,11 @@ class CommonOptions(TypedDict, total=False):
 class TrainingOptions(CommonOptions, total=False):
     weight: ArrayLike | None
     label_smoothing: float
+    sample_weight: ArrayLike | None
     out_grad: ArrayLike | None
 
 
 class ClassOptions(TrainingOptions, total=False):
     ignore_index: int | None
+    softcap: float | None
+    z_loss: float

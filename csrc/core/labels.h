@@ -15,8 +15,9 @@ typedef struct {
 // Finds the first bad label in C order, and the summed weights of the labels that are not ignored.
 // A bad one weighs 1, so that if it goes unvalidated it spoils no row of a mean but its own.
 typedef struct {
-    const view *labels; // NULL for rows that have none, and all count
-    int64_t size;
+    const view *shape;          // which the next two are broadcast to
+    const view *labels;         // NULL for rows that have none, and all count
+    const view *sample_weights; // or NULL. They multiply, and 0 leaves a label unchecked
     label_rules rules;
     const view *weights; // of the classes, or NULL
     dtype compute;

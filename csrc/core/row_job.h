@@ -9,17 +9,29 @@
 enum {
     NORMALIZES = 1,     // the statistics include the maximum and the sum of e^(x - max)
     EMITS_FROM_EXP = 2, // emitting gets e^(x - max) for x, so a schedule may save it from measuring
-    EMITS_GRADIENT =
-        4, // emitting gets the target; an ignored row is 0; the label has its own value
-    ALWAYS_MEASURES = 8, // the other ops need `measure` only for a dense target
+    // Emitting gets the target, an ignored row is 0, and the label has its own value.
+    EMITS_GRADIENT = 4,
+    HAS_LEAN_PATH = 8, // for a label alone or no target: the schedules know its formulas
+    // It measures x without a target, and its loss is 1, 0 for a row to ignore, or NaN for a bad
+    // one.
+    CHECKS = 16,
+    READS_ONLY_LABEL = 32, // and no other class of x
+    NEEDS_TARGET = 64,     // with a value for each class, which it takes as it is
+    HAS_TEACHER = 128,     // that target is logits too: see math/rows/divergence.h
+    MAY_CAP = 256,         // with a softcap, x is capped first, and what is emitted takes the slope
 };
 
 // R(op, measure, finish, emit, traits). An op named FROM_ gives a gradient from a saved result.
 // clang-format off
 #define ROW_OPS(R) \
-    R(SOFTMAX, measure_logit, finish_softmax, emit_softmax, NORMALIZES | EMITS_FROM_EXP) \
-    R(LOG_SOFTMAX, measure_logit, finish_log_softmax, emit_log_softmax, NORMALIZES) \
+    R(SOFTMAX, measure_logit, finish_softmax, emit_softmax, \
+      NORMALIZES | EMITS_FROM_EXP | HAS_LEAN_PATH) \
+    R(LOG_SOFTMAX, measure_logit, finish_log_softmax, emit_log_softmax, NORMALIZES | HAS_LEAN_PATH) \
     R(CROSS_ENTROPY, measure_logit, finish_cross_entropy, emit_gradient, \
+      NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT | HAS_LEAN_PATH) \
+    R(REGULARIZED, measure_logit, finish_regularized, emit_gradient, \
+      NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT | MAY_CAP) \
+    R(HESSIAN, measure_logit, finish_hessian, emit_hessian, \
       NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT) \
     R(FROM_SOFTMAX, measure_target, finish_from_softmax, emit_gradient, EMITS_GRADIENT) \
     R(FROM_LOG_SOFTMAX, measure_target, finish_from_log_softmax, emit_from_log_softmax, \
@@ -27,8 +39,18 @@ enum {
     R(SOFTMAX_GRAD, measure_softmax_grad, finish_softmax_grad, emit_softmax_grad, EMITS_GRADIENT) \
     R(LOG_LOSS, measure_log_loss, finish_log_loss, emit_copy, 0) \
     R(LOG_LOSS_GRAD, measure_target, finish_log_loss, emit_log_loss_grad, EMITS_GRADIENT) \
-    R(NLL, measure_target, finish_nll, emit_zero, EMITS_GRADIENT) \
-    R(CHECK_PROBABILITIES, measure_probability, finish_check, emit_copy, ALWAYS_MEASURES)
+    R(NLL, measure_target, finish_nll, emit_nll, EMITS_GRADIENT | READS_ONLY_LABEL) \
+    R(DIVERGENCE, measure_divergence, finish_divergence, emit_divergence, \
+      EMITS_GRADIENT | NEEDS_TARGET | HAS_TEACHER) \
+    R(DICE, measure_dice, finish_dice, emit_dice, EMITS_GRADIENT | NEEDS_TARGET) \
+    R(CHECK_MASK, measure_mask, finish_mask_check, emit_copy, CHECKS) \
+    R(CHECK_PROBABILITIES, measure_probability, finish_probability_check, emit_copy, CHECKS)
+
+// O(name) for the numbers that formulas read. A softcap of 0 is none. 2 / temperature comes in two
+// positive parts, which together have more digits than a real.
+#define ROW_OPTIONS(O) \
+    O(softcap) O(two_over_softcap) O(z_loss) \
+    O(temperature) O(two_over_temperature) O(two_over_temperature_low) O(smooth) O(ignored)
 // clang-format on
 
 #define ROW_OP_ENUMERATOR(op, ...) ROW_##op,
@@ -63,12 +85,13 @@ INLINE char *field_of(row_parts parts, int64_t part, int64_t field, int64_t rows
     return parts.data + part * parts.stride + field * rows * dtype_size(type);
 }
 
-// Arrays are broadcast to `x`. Those with one value a row have size 1 on the class axis.
+// Arrays are broadcast to `x`. Those with one value a row have size 1 on the class axes.
 typedef struct {
     row_op op;
     dtype compute;
     const view *x;
     int axis;
+    uint64_t more_axes;  // a bit for each further axis of classes
     int64_t first_class; // x may hold only some of the classes that labels and weights span
     label_rules rules;
     bool in_c_order; // and not in memory order, for positions or parts that others can read
@@ -80,11 +103,15 @@ typedef struct {
     const view *labels, *target;
     const view *weights; // one axis, of classes
     double smoothing;
-    map_input upstream; // one value a row
+#define DECLARE_OPTION(name) double name;
+    ROW_OPTIONS(DECLARE_OPTION)
+    // One value a row. A sample weight multiplies the row's results, and 0 ignores the row.
+    map_input upstream;
+    const view *sample_weights;
 
     const view *emitted, *losses, *sum;
     const tally *mean; // the sum and the gradient are divided by its count
-    tally *checked;    // receives the first row whose loss is NaN
+    tally *checked;    // of an op that CHECKS: receives the rows' count, and the first bad one
 } row_job;
 
 // Whether any class but the label's has a part in the target.
@@ -93,21 +120,37 @@ static inline bool has_dense_target(const row_job *job) {
 }
 
 static inline bool sums_over_classes(const row_job *job) {
-    return has_dense_target(job) || row_op_has(job->op, ALWAYS_MEASURES);
+    return has_dense_target(job) || row_op_has(job->op, CHECKS);
 }
 
-// The axes of `x` in the order of a pass, with the class axis moved to the end. Returns the number
-// of rows.
-static inline int64_t row_order(const view *x, int axis, bool in_c_order, int order[]) {
-    visiting_order(x, in_c_order, order);
+static inline bool is_class_axis(const row_job *job, int axis) {
+    return axis == job->axis || job->more_axes >> axis & 1;
+}
+
+// The axes of `x` in the order of a pass, with the class axes moved to the end.
+typedef struct {
+    int order[MAX_DIMS];
+    int row_axes, class_axes;
+    int64_t rows, width; // the products of their sizes
+} row_layout;
+
+static inline int64_t count_rows(const view *x, int axis) { // for one axis of classes
     int64_t rows = 1;
-    int count = 0;
-    for (int i = 0; i < x->ndim; i++) {
-        if (order[i] == axis)
-            continue;
-        rows *= x->shape[order[i]];
-        order[count++] = order[i];
-    }
-    order[count] = axis;
+    for (int i = 0; i < x->ndim; i++)
+        rows *= i == axis ? 1 : x->shape[i];
     return rows;
+}
+
+static inline void lay_out_rows(row_layout *found, const row_job *job) {
+    const view *x = job->x;
+    int visited[MAX_DIMS];
+    visiting_order(x, job->in_c_order, visited);
+    found->class_axes = job->more_axes ? 1 + __builtin_popcountll(job->more_axes) : 1;
+    found->row_axes = x->ndim - found->class_axes;
+    found->rows = found->width = 1;
+    for (int i = 0, row_axis = 0, class_axis = found->row_axes; i < x->ndim; i++) {
+        bool of_classes = is_class_axis(job, visited[i]);
+        *(of_classes ? &found->width : &found->rows) *= x->shape[visited[i]];
+        found->order[of_classes ? class_axis++ : row_axis++] = visited[i];
+    }
 }

@@ -50,7 +50,8 @@ bool cpu_multi_label(context *ctx, const multi_label_job *job) {
     int order[MAX_DIMS];
     multi_label_plan plan;
     plan.job = job;
-    plan.rows = row_order(x, x->ndim - 1, true, order);
+    plan.rows = job->task.rows;
+    visiting_order(x, true, order);
     for (int k = 0; k < MULTI_OPERANDS && plan.rows > 0; k++)
         if (job->arrays[k])
             view_flatten(&plan.flat[k], job->arrays[k], x, order, x->ndim - 1);

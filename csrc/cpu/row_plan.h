@@ -13,7 +13,8 @@ enum { MAX_SHARED_TASKS = 128 };
 // An operand with a value for each row and class.
 typedef struct {
     bool present;
-    bool transposes; // its classes lie together, so lanes that run across rows must transpose it
+    bool transposes;   // its classes lie together, so lanes that run across rows must transpose it
+    bool is_scattered; // its classes lie on several axes, which no one stride describes
     int64_t class_stride;
     view whole; // row after row
     view rows;  // the first class of each row
@@ -39,14 +40,15 @@ typedef struct row_plan {
     bool streams;        // results are written with non-temporal stores
 
     class_operand x, target, emitted;
-    view labels, upstream, losses;
+    view labels, upstream, sample_weights, losses;
     const void *weights; // as reals, or NULL
 
-    char *tiles; // TILES_PER_THREAD of `tile_bytes` for each thread
+    char *tiles; // `tile_count` of `tile_bytes` for each thread
+    int tile_count;
     int64_t tile_bytes;
 } row_plan;
 
-enum { X_TILE, TARGET_TILE, STAGING_TILE, TILES_PER_THREAD };
+enum { X_TILE, TARGET_TILE, STAGING_TILE, SLOPE_TILE }; // the last only with a softcap
 
 // Whether measuring leaves e^(x - max) behind, so that emitting is only a multiplication.
 static inline bool saves_exponentials(const row_plan *plan) {
@@ -55,5 +57,5 @@ static inline bool saves_exponentials(const row_plan *plan) {
 }
 
 static inline void *tile_of(const row_plan *plan, int thread, int which) {
-    return plan->tiles + (thread * TILES_PER_THREAD + which) * plan->tile_bytes;
+    return plan->tiles + (thread * plan->tile_count + which) * plan->tile_bytes;
 }

@@ -15,37 +15,46 @@ enum {
     MOST_ROWS_AT_ONCE = 32,        // the most rows that a kernel takes at once
     L1_PANEL_BYTES = 16 * 1024,    // a panel that stays in L1 beside its output
     L2_SEGMENT_BYTES = 256 * 1024, // likewise for L2
+    CAPPED_SEGMENT_BYTES = 240 * 1024, // so that one more tile keeps a thread under 1 MB
     SHARED_SEGMENT_BYTES = 64 * 1024,
     FEW_PANELS = 32,
     MIN_CHUNK_BYTES = 64 * 1024,
     STREAMED_FROM_BYTES = 12 << 20,
 };
 
-static void flatten_rows(view *flat, const view *array, const row_job *job, const int order[]) {
+static void flatten_rows(view *flat, const view *array, const row_job *job,
+                         const row_layout *axes) {
     if (array)
-        view_flatten(flat, array, job->x, order, job->x->ndim - 1);
+        view_flatten(flat, array, job->x, axes->order, axes->row_axes);
 }
 
 static void plan_operand(class_operand *operand, const view *array, const row_job *job,
-                         const int order[]) {
+                         const row_layout *axes) {
     operand->present = array != NULL;
-    operand->transposes = false;
+    operand->transposes = operand->is_scattered = false;
     if (!array)
         return;
-    view_flatten(&operand->whole, array, job->x, order, job->x->ndim);
-    flatten_rows(&operand->rows, array, job, order);
+    view_flatten(&operand->whole, array, job->x, axes->order, job->x->ndim);
+    flatten_rows(&operand->rows, array, job, axes);
     operand->class_stride = broadcast_stride(array, job->x, job->axis);
+    if (job->more_axes) {
+        view classes;
+        view_flatten(&classes, array, job->x, axes->order + axes->row_axes, axes->class_axes);
+        operand->is_scattered = classes.ndim > 1;
+        operand->class_stride = operand->is_scattered ? 0 : classes.strides[0];
+    }
     int last = operand->rows.ndim - 1;
-    operand->transposes = operand->rows.shape[last] < NARROW_RUN ||
+    operand->transposes = operand->is_scattered || operand->rows.shape[last] < NARROW_RUN ||
                           llabs(operand->class_stride) < llabs(operand->rows.strides[last]);
 }
 
 static void cut_into_panels(row_plan *plan, int real_size) {
     int64_t classes = plan->classes;
     const row_job *job = plan->job;
-    plan->plain = row_op_has(job->op, NORMALIZES) && !has_dense_target(job) && !job->given.data &&
-                  !job->measured.data;
-    plan->along = plan->x.transposes && classes > (plan->plain ? SHORT_PLAIN_ROW : SHORT_ROW);
+    plan->plain = row_op_has(job->op, HAS_LEAN_PATH) && !has_dense_target(job) &&
+                  !job->given.data && !job->measured.data;
+    bool reads_rows = plan->x.transposes || plan->target.is_scattered || plan->emitted.is_scattered;
+    plan->along = reads_rows && classes > (plan->plain ? SHORT_PLAIN_ROW : SHORT_ROW);
     int64_t fitting = L1_PANEL_BYTES / real_size / classes;
     int64_t rows = plan->along ? smaller(larger(fitting, 1), ALONG_PANEL_ROWS)
                                : larger(fitting / MOST_ROWS_AT_ONCE * MOST_ROWS_AT_ONCE,
@@ -57,7 +66,9 @@ static void cut_into_panels(row_plan *plan, int real_size) {
     if (!plan->along)
         class_bytes = round_up(plan->panel_rows, PANEL_ROWS_MULTIPLE) * real_size;
     bool shares = plan->panels < FEW_PANELS && classes >= 2 * SHARED_SEGMENT_BYTES / class_bytes;
-    int64_t most = (shares ? SHARED_SEGMENT_BYTES : L2_SEGMENT_BYTES) / class_bytes;
+    plan->tile_count = SLOPE_TILE + (job->softcap != 0);
+    int64_t segment_bytes = job->softcap != 0 ? CAPPED_SEGMENT_BYTES : L2_SEGMENT_BYTES;
+    int64_t most = (shares ? SHARED_SEGMENT_BYTES : segment_bytes) / class_bytes;
     plan->segments = divide_up(classes, most);
     plan->segment_classes = plan->segments == 1
                                 ? classes
@@ -84,7 +95,8 @@ static void cut_into_chunks(row_plan *plan, int real_size) {
                        (uintptr_t)emitted->data % (uintptr_t)real_size == 0;
     plan->saves_segments = plan->along && plan->panel_rows == 1 && plan->parts > 1 &&
                            plan->parts == plan->segments && !plan->target.present &&
-                           plan->emitted.present && emitted->type == plan->job->compute;
+                           row_op_has(plan->job->op, HAS_LEAN_PATH) && plan->emitted.present &&
+                           emitted->type == plan->job->compute;
     plan->is_large =
         plan->emitted.present && plan->rows * plan->classes >= STREAMED_FROM_BYTES / real_size;
     plan->streams = holds_reals && plan->segments == 1 && plan->is_large &&
@@ -100,32 +112,34 @@ static void cut_into_chunks(row_plan *plan, int real_size) {
     plan->threads = threads_for(plan->chunks * plan->parts);
 }
 
-static bool run_rows(context *ctx, row_plan *plan, const int order[], chunk_totals *all) {
+static bool run_rows(context *ctx, row_plan *plan, const row_layout *axes, chunk_totals *all) {
     const row_job *job = plan->job;
     plan->kernels = kernels_for(job->compute);
-    plan->classes = job->x->shape[job->axis];
-    plan_operand(&plan->x, job->x, job, order);
-    plan_operand(&plan->target, job->target, job, order);
-    plan_operand(&plan->emitted, job->emitted, job, order);
-    flatten_rows(&plan->labels, job->labels, job, order);
-    flatten_rows(&plan->upstream, job->upstream.array, job, order);
-    flatten_rows(&plan->losses, job->losses, job, order);
+    plan->classes = axes->width;
+    plan_operand(&plan->x, job->x, job, axes);
+    plan_operand(&plan->target, job->target, job, axes);
+    plan_operand(&plan->emitted, job->emitted, job, axes);
+    flatten_rows(&plan->labels, job->labels, job, axes);
+    flatten_rows(&plan->upstream, job->upstream.array, job, axes);
+    flatten_rows(&plan->sample_weights, job->sample_weights, job, axes);
+    flatten_rows(&plan->losses, job->losses, job, axes);
     cut_into_panels(plan, dtype_size(job->compute));
     cut_into_chunks(plan, dtype_size(job->compute));
     plan->weights = job->weights ? as_reals(ctx, plan->kernels, job->weights) : NULL;
     if (job->weights && !plan->weights)
         return false;
-    plan->tiles = cpu_scratch(ctx, plan->threads * TILES_PER_THREAD * plan->tile_bytes);
+    plan->tiles = cpu_scratch(ctx, plan->threads * plan->tile_count * plan->tile_bytes);
     return plan->tiles && plan->kernels->rows->run(ctx, plan, all);
 }
 
 bool cpu_rows(context *ctx, const row_job *job) {
     row_plan plan;
-    int order[MAX_DIMS];
+    row_layout axes;
+    lay_out_rows(&axes, job);
     plan.job = job;
-    plan.rows = row_order(job->x, job->axis, job->in_c_order, order);
+    plan.rows = axes.rows;
     chunk_totals all = NO_TOTALS;
-    if (plan.rows > 0 && !run_rows(ctx, &plan, order, &all))
+    if (plan.rows > 0 && !run_rows(ctx, &plan, &axes, &all))
         return false;
     if (job->checked)
         *job->checked = tally_of_totals(&all);

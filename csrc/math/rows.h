@@ -2,7 +2,10 @@
 // compiles to that op's formula alone.
 #pragma once
 
+#include "math/rows/dice.h"
+#include "math/rows/divergence.h"
 #include "math/rows/probabilities.h"
+#include "math/rows/softcap.h"
 #include "math/rows/softmax.h"
 
 FORMULA class_terms measure_class(row_op op, row_class c) {
@@ -12,6 +15,21 @@ FORMULA class_terms measure_class(row_op op, row_class c) {
         ROW_OPS(MEASURE_CASE) // NOLINT(bugprone-branch-clone)
     }
     __builtin_unreachable();
+}
+
+FORMULA int count_sums(row_op op) { return row_op_has(op, HAS_TEACHER) ? MOST_SUMS : USUAL_SUMS; }
+
+// Puts the sums of the classes' terms into their statistics.
+FORMULA void take_sums(row_op op, row_stats *stats, class_terms all) {
+    stats->target_sum = all.sum[TARGET_SUM];
+    stats->weighted_gap = all.sum[WEIGHTED_GAP];
+    if (row_op_has(op, HAS_TEACHER))
+        take_teachers_sums(stats, all);
+}
+
+FORMULA row_stats merge_parts_of_row(row_op op, row_stats a, row_stats b,
+                                     const row_options *options) {
+    return row_op_has(op, HAS_TEACHER) ? merge_divergence(a, b, options) : merge_stats(a, b);
 }
 
 FORMULA row_result finish_row(row_op op, row_stats stats, row_target target) {

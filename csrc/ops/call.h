@@ -17,6 +17,7 @@ typedef enum {
     FLAG,
     CHOICE,
     PAIR,  // two integers, or one for both
+    AXES,  // an integer, or a tuple of them
     SHAPE, // a tuple of sizes, or an array that is not read
 } parameter_kind;
 
@@ -37,7 +38,7 @@ typedef struct {
     bool given;
     double real;
     int64_t integer; // also a flag, and the number of a choice
-    view array;      // a pair or a shape has only its `shape`
+    view array;      // a pair, axes or a shape have only its `shape`
 } argument;
 
 extern const argument not_given;
@@ -50,6 +51,7 @@ extern const view no_axes; // the shape of a scalar
     R(x) R(target) R(weight) R(pos_weight) R(sample_weight) R(upstream) R(ignore_index) \
     R(label_smoothing) R(reduction) R(return_grad) R(return_hess) R(validate) \
     R(normalize) R(pos_weight_mode) R(log_target) R(total_weight) \
+    R(softcap) R(z_loss) R(temperature) R(smooth) \
     R(axis) R(soft_label) R(use_softmax) R(return_log_prob) R(sum_multi_label_loss) \
     R(rank) R(nranks) R(step) R(first_class) R(all_classes) R(gathered) \
     R(input) R(argmax) R(kernel_size) R(strides) R(pads) R(dilation) R(ceil_mode) R(argmax_type)
@@ -61,12 +63,14 @@ extern const view no_axes; // the shape of a scalar
 typedef struct {
     view array;
     int64_t bytes;
-    bool reduced; // a reduced loss, which NumPy users get as a scalar
+    bool reduced;  // a reduced loss, which NumPy users get as a scalar
+    bool is_early; // it is written before the inputs are last read, so it cannot lie over one
 } result;
 
 // What the `plan` of an op over rows leaves for its `run`.
 typedef struct {
     int axis;
+    uint64_t more_axes;   // as in row_job
     int64_t first, count; // x may hold only some of all the classes
     bool in_loss;         // the loss keeps the axis, with size 1
     bool probabilities;   // the target has a value for each class, and not a label
@@ -106,7 +110,7 @@ struct op {
 
 // Each family's ops, ending with one that has no name.
 extern const op activation_ops[], class_parallel_ops[], copy_ops[], paddle_gradient_ops[],
-    paddle_loss_ops[], pointwise_ops[], pooling_ops[], softmax_ops[], swiglu_ops[];
+    paddle_loss_ops[], pointwise_ops[], pooling_ops[], row_loss_ops[], softmax_ops[], swiglu_ops[];
 
 // Points each role at its argument, before those are read. Returns the number of parameters.
 int start_call(op_call *, const op *);
@@ -132,6 +136,11 @@ static inline map_input input_from(const op_call *c, const argument *given) {
         return (map_input){NULL, 1};
     bool is_single = given->array.device == HOST && view_size(&given->array) == 1;
     return is_single ? single_input(c, &given->array) : (map_input){&given->array, 0};
+}
+
+// A number as the kernels will have it.
+static inline double as_computed(const op_call *c, double value) {
+    return compute_dtype(c->x->array.type) == DT_FLOAT32 ? (float)value : value;
 }
 
 static inline void copy_options(const op_call *c, double options[]) {

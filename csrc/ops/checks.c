@@ -22,9 +22,9 @@ bool require_broadcast(op_call *c, const argument *given, const view *target,
 
 static bool require_number(op_call *c, const argument *given) {
     double value = given->real;
-    int rule = given->spec->rule;
+    int rule = given->spec->rule & ~BOUNDED;
     bool is_float32 = compute_dtype(c->x->array.type) == DT_FLOAT32;
-    double converted = is_float32 ? (float)value : value;
+    double converted = as_computed(c, value);
     const char *expected = NULL;
     if (rule == UNIT_INTERVAL && !(value >= 0 && value <= 1))
         expected = "a value in [0, 1]";
@@ -40,6 +40,9 @@ static bool require_number(op_call *c, const argument *given) {
         expected = "a value that is neither 0 nor subnormal";
     else if (rule == NOT_NEGATIVE && value < 0)
         expected = "0 or more";
+    else if (given->spec->rule & BOUNDED && value > (is_float32 ? 1e30 : 1e300))
+        expected =
+            is_float32 ? "a finite value of at most 1e30" : "a finite value of at most 1e300";
     else if (rule == NOT_BELOW_PREVIOUS && value < given[-1].real)
         return fail(&c->failed, VALUE_ERROR, "%s is %s, expected at most %s, which is %s",
                     name_of(given - 1), number_text(given[-1].real, DT_FLOAT64).text,

@@ -17,6 +17,7 @@ enum {
     NOT_BELOW_PREVIOUS,
     UNIT_INTERVAL,
     BETWEEN_1_AND_2,
+    BOUNDED = 16, // beside one of those: so far from overflow that its inverse is normal too
 };
 // An option of a formula.
 #define NUMBER(name, its_rule) {#name, REAL, .rule = (its_rule)}

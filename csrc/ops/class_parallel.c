@@ -41,7 +41,7 @@ static bool start_terms(op_call *c, row_work *work, multi_label_job *terms) {
     *terms = (multi_label_job){
         .task = {.compute = job->compute,
                  .rules = job->rules,
-                 .rows = work->rows,
+                 .rows = count_rows(job->x, job->axis),
                  .first_class = job->first_class,
                  .width = job->x->shape[job->axis],
                  .labels = labels_per_row(c),

@@ -78,16 +78,15 @@ static bool run_nll(op_call *c) {
     row_work work;
     start_rows(&work, c, ROW_NLL);
     bool is_gradient = c->total_weight->given;
-    const tally *counted = count_labels(c, &work.job, work.rows, !is_gradient);
-    if (!counted || !require_good_labels(c, counted))
-        return false;
-    if (c->reduction->integer == REDUCE_MEAN) {
-        work.job.mean = is_gradient ? tally_of_scalar(c, c->total_weight) : counted;
+    work.counts = !is_gradient;
+    if (is_gradient && c->reduction->integer == REDUCE_MEAN) {
+        work.job.mean = tally_of_scalar(c, c->total_weight);
         if (!work.job.mean)
             return false;
     }
-    return run_row_job(c, &work.job) &&
-           (is_gradient || store_count(c, &c->results[1].array, c->loss->reduced ? counted : NULL));
+    return run_row_work(c, &work) &&
+           (is_gradient ||
+            store_count(c, &c->results[1].array, c->loss->reduced ? work.counted : NULL));
 }
 
 // clang-format off
@@ -120,10 +119,11 @@ const op paddle_loss_ops[] = {
                     NUMBER(epsilon, UNIT_INTERVAL)}},
     {"label_smooth_grad", plan_label_smooth_grad, run_label_smooth_grad,
      .parameters = {PREDICTION(out_grad), NUMBER(epsilon, UNIT_INTERVAL)}},
-    {"nll_loss", plan_nll, run_nll, .parameters = {NLL_ARRAYS, IGNORED_LABEL_PARAMETER, REDUCTION}},
+    {"nll_loss", plan_nll, run_nll,
+     .parameters = {NLL_ARRAYS, IGNORED_LABEL_PARAMETER, REDUCTION, VALIDATE}},
     {"nll_loss_grad", plan_nll, run_nll,
      .parameters = {NLL_ARRAYS, NAMED(total_weight, WEIGHTS), OUT_GRAD(), IGNORED_LABEL_PARAMETER,
-                    REDUCTION}},
+                    REDUCTION, VALIDATE}},
     {NULL},
 };
 // clang-format on

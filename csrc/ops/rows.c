@@ -1,5 +1,9 @@
 #include "ops/rows.h"
 
+static bool is_among_class_axes(const op_call *c, int axis) {
+    return axis == c->classes.axis || c->classes.more_axes >> axis & 1;
+}
+
 bool find_class_axis(op_call *c, int64_t requested) {
     const view *x = &c->x->array;
     const char *name = name_of(c->x);
@@ -8,18 +12,32 @@ bool find_class_axis(op_call *c, int64_t requested) {
     if (requested < -x->ndim || requested >= x->ndim)
         return fail(&c->failed, VALUE_ERROR, "axis is %lld, expected %d to %d, as %s has shape %s",
                     (long long)requested, -x->ndim, x->ndim - 1, name, shape_text(x).text);
-    c->classes.axis = (int)(requested < 0 ? requested + x->ndim : requested);
-    c->classes.count = x->shape[c->classes.axis];
-    return c->classes.count > 0 ||
-           fail(&c->failed, VALUE_ERROR, "%s has shape %s, expected at least one class on axis %d",
-                name, shape_text(x).text, c->classes.axis);
+    int axis = (int)(requested < 0 ? requested + x->ndim : requested);
+    if (x->shape[axis] == 0)
+        return fail(&c->failed, VALUE_ERROR,
+                    "%s has shape %s, expected at least one class on axis %d", name,
+                    shape_text(x).text, axis);
+    if (c->classes.count == 0) {
+        c->classes.axis = axis;
+        c->classes.count = x->shape[axis];
+        return true;
+    }
+    if (is_among_class_axes(c, axis))
+        return fail(&c->failed, VALUE_ERROR, "axis names axis %d twice, expected each once", axis);
+    c->classes.more_axes |= (uint64_t)1 << axis;
+    c->classes.count = (int64_t)((uint64_t)c->classes.count * (uint64_t)x->shape[axis]);
+    return true;
 }
 
 void shape_of_rows(view *rows, const op_call *c, bool with_axis) {
     view_assign(rows, &c->x->array);
-    rows->shape[c->classes.axis] = 1;
-    if (!with_axis)
-        view_drop_axis(rows, c->classes.axis);
+    for (int axis = rows->ndim - 1; axis >= 0; axis--) {
+        if (!is_among_class_axes(c, axis))
+            continue;
+        rows->shape[axis] = 1;
+        if (!with_axis)
+            view_drop_axis(rows, axis);
+    }
 }
 
 static bool require_labels(op_call *c) {
@@ -47,6 +65,14 @@ bool require_targets(op_call *c, bool probabilities) {
                  name_of(c->weight), shape_text(weights).text, (long long)c->classes.count));
 }
 
+bool plan_training_results(op_call *c) {
+    view rows;
+    shape_of_rows(&rows, c, false);
+    return require_numbers(c) &&
+           require_broadcast(c, c->sample_weight, &rows, "the unreduced loss") &&
+           declare_loss(c, compute_dtype(c->x->array.type), &rows) && declare_derivatives(c);
+}
+
 bool plan_cross_entropy(op_call *c, bool takes_one_hot) {
     const view *logits = &c->x->array;
     bool probabilities =
@@ -57,10 +83,14 @@ bool plan_cross_entropy(op_call *c, bool takes_one_hot) {
                     "target has shape %s and holds probabilities, expected two classes or more on "
                     "axis %d; for one logit, see binary_cross_entropy_with_logits",
                     shape_text(logits).text, c->classes.axis);
-    view rows;
-    shape_of_rows(&rows, c, false);
-    return require_targets(c, probabilities) && require_numbers(c) &&
-           declare_loss(c, compute_dtype(logits->type), &rows) && declare_derivatives(c);
+    if (!require_targets(c, probabilities) || !plan_training_results(c))
+        return false;
+    if (!c->hess)
+        return true;
+    c->results[c->hess - c->results].is_early = true;
+    return formula_of(c) != ROW_REGULARIZED ||
+           fail(&c->failed, VALUE_ERROR,
+                "return_hess is True, expected False with softcap or z_loss");
 }
 
 bool plan_paddle_pair(op_call *c) {
@@ -91,66 +121,100 @@ bool plan_classes_on_axis_1(op_call *c) {
     return c->output || !has_output;
 }
 
-// Gives an array of rows a class axis of size 1, unless it has one or would broadcast past it.
-static const view *with_class_axis(view *to, const view *array, const row_job *job, bool has_axis) {
-    int axes_after = job->x->ndim - 1 - job->axis;
-    if (!array || has_axis || array->ndim <= axes_after)
+// Gives an array of rows the class axes, with size 1, unless it has them.
+static const view *with_class_axes(view *to, const view *array, const row_job *job, bool has_axes) {
+    if (!array || has_axes || array->ndim == 0)
         return array;
     view_assign(to, array);
-    int axis = to->ndim++ - axes_after;
-    for (int i = to->ndim - 1; i > axis; i--) {
-        to->shape[i] = to->shape[i - 1];
-        to->strides[i] = to->strides[i - 1];
+    to->ndim = job->x->ndim;
+    for (int axis = to->ndim - 1, own = array->ndim - 1; axis >= 0; axis--) {
+        bool is_own = own >= 0 && !is_class_axis(job, axis);
+        to->shape[axis] = is_own ? array->shape[own] : 1;
+        to->strides[axis] = is_own ? array->strides[own--] : 0;
     }
-    to->shape[axis] = 1;
-    to->strides[axis] = 0;
     return to;
+}
+
+static const view *array_if_given(const argument *given) {
+    return given->given ? &given->array : NULL;
 }
 
 void start_rows(row_work *work, const op_call *c, row_op formula) {
     const view *x = &c->x->array;
-    const view *target = c->target->given ? &c->target->array : NULL;
-    bool ignores = c->ignore_index->given;
+    const view *target = array_if_given(c->target);
+    bool ignores = c->ignore_index->given && !c->classes.probabilities;
     row_job *job = &work->job;
     *job = (row_job){.op = formula,
                      .compute = compute_dtype(x->type),
                      .x = x,
                      .axis = c->classes.axis,
+                     .more_axes = c->classes.more_axes,
                      .first_class = c->classes.first,
                      .rules = {c->classes.count, ignores ? c->ignore_index->integer : 0, ignores},
-                     .weights = c->weight->given ? &c->weight->array : NULL,
+                     .weights = array_if_given(c->weight),
                      .smoothing = c->label_smoothing->real,
+                     .z_loss = c->z_loss->real,
                      .upstream = input_from(c, c->upstream),
                      .emitted = array_of(c->output)};
+    if (c->softcap->given) {
+        job->softcap = as_computed(c, c->softcap->real);
+        job->two_over_softcap = 2 / job->softcap;
+    }
     if (c->classes.probabilities)
         job->target = target;
     else if (target)
-        job->labels = with_class_axis(&work->labels, target, job, target->ndim == x->ndim);
+        job->labels = with_class_axes(&work->labels, target, job, target->ndim == x->ndim);
     job->upstream.array =
-        with_class_axis(&work->upstream, job->upstream.array, job, c->classes.in_loss);
+        with_class_axes(&work->upstream, job->upstream.array, job, c->classes.in_loss);
+    job->sample_weights =
+        with_class_axes(&work->sample_weights, array_if_given(c->sample_weight), job, false);
     if (c->loss && c->loss->reduced)
         job->sum = &c->loss->array;
     else
-        job->losses = with_class_axis(&work->losses, array_of(c->loss), job, c->classes.in_loss);
-    int order[MAX_DIMS];
-    work->rows = row_order(x, job->axis, true, order);
+        job->losses = with_class_axes(&work->losses, array_of(c->loss), job, c->classes.in_loss);
+    work->counts = false;
+    work->counted = NULL;
+}
+
+// A pass of its own, before the gradient may overwrite the logits.
+static bool run_hessian(op_call *c, row_job job) {
+    job.op = ROW_HESSIAN;
+    job.emitted = &c->hess->array;
+    job.losses = job.sum = NULL;
+    return run_row_job(c, &job);
+}
+
+// An in-place call checks first. Any other queues the job first, so a GPU works while we wait.
+bool run_and_check(op_call *c, row_work *work, target_check *require) {
+    bool checks = require && c->validate->integer;
+    if (c->reduction->integer == REDUCE_MEAN && !work->job.mean)
+        work->job.mean = work->counted;
+    return (!checks || !c->in_place || require(c, work)) &&
+           (!c->hess || run_hessian(c, work->job)) && run_row_job(c, &work->job) &&
+           (!checks || c->in_place || require(c, work));
+}
+
+static bool require_counted_labels(op_call *c, const row_work *work) {
+    return require_good_labels(c, work->counted);
+}
+
+bool run_row_work(op_call *c, row_work *work) {
+    const row_job *job = &work->job;
+    // Paddle's soft labels may hold anything.
+    if (c->validate->integer && job->target && !c->soft_label->integer &&
+        !row_op_has(job->op, NEEDS_TARGET) && !require_probabilities(c, job))
+        return false;
+    bool weighs = work->counts || (c->reduction->integer == REDUCE_MEAN && !job->mean);
+    if (weighs || (c->validate->integer && job->labels)) {
+        work->counted = count_labels(c, job, weighs);
+        if (!work->counted)
+            return false;
+    }
+    return run_and_check(c, work, job->labels ? require_counted_labels : NULL);
 }
 
 bool run_rows(op_call *c, row_op formula) {
     row_work work;
     start_rows(&work, c, formula);
-    bool checks_labels = c->validate->integer && work.job.labels;
-    // Paddle's soft labels may hold anything.
-    if (c->validate->integer && work.job.target && !c->soft_label->integer &&
-        !require_probabilities(c, &work.job))
-        return false;
-    bool mean = c->reduction->integer == REDUCE_MEAN;
-    if (!checks_labels && !mean)
-        return run_row_job(c, &work.job);
-    const tally *counted = count_labels(c, &work.job, work.rows, mean);
-    work.job.mean = mean ? counted : NULL;
-    // An in-place call checks first. Any other queues the job first, so a GPU works while we wait.
-    return counted && (!checks_labels || !c->in_place || require_good_labels(c, counted)) &&
-           run_row_job(c, &work.job) &&
-           (!checks_labels || c->in_place || require_good_labels(c, counted));
+    return run_row_work(c, &work);
 }

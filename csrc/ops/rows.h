@@ -6,22 +6,29 @@
 // clang-format off
 #define IGNORED_LABEL_PARAMETER NAMED(ignore_index, INTEGER, .optional = true)
 #define CLASS_WEIGHTS(name) {name, ARRAY, AS(weight), .optional = true, .shared = true}
+#define ROW_TRAINING_PARAMETERS \
+    NAMED(sample_weight, WEIGHTS, .optional = true, .as_array = true, .shared = true), REDUCTION, \
+    NAMED(return_grad, FLAG), OUT_GRAD(.optional = true), VALIDATE
 #define CROSS_ENTROPY_PARAMETERS \
     {"logits", ARRAY, AS(x)}, NAMED(target, ARRAY), CLASS_WEIGHTS("weight"), \
-    IGNORED_LABEL_PARAMETER, LABEL_SMOOTHING, REDUCTION, \
-    NAMED(return_grad, FLAG), OUT_GRAD(.optional = true), VALIDATE
+    IGNORED_LABEL_PARAMETER, LABEL_SMOOTHING, \
+    NAMED(softcap, REAL, .optional = true, .rule = POSITIVE | BOUNDED), \
+    NAMED(z_loss, REAL, .rule = NOT_NEGATIVE | BOUNDED), ROW_TRAINING_PARAMETERS
 // clang-format on
 
-// Sets the call's `classes`, which everything below uses. Fails if the axis is missing or empty.
+// Adds an axis to the call's `classes`, which everything below uses. Fails if it is missing or
+// empty.
 bool find_class_axis(op_call *, int64_t requested);
 
-// The shape of x with one value a row, and the class axis dropped or left with size 1.
+// The shape of x with one value a row, and the class axes dropped or left with size 1.
 void shape_of_rows(view *rows, const op_call *, bool with_axis);
 
 // Checks the shapes of the class weights and the target, which holds probabilities or labels.
 bool require_targets(op_call *, bool probabilities);
 
-// Plans the training loss. `takes_one_hot` lets integers count as probabilities.
+// Ends the plan of a training loss: checks its options and sample_weight, and declares its results.
+bool plan_training_results(op_call *);
+// Plans cross_entropy. `takes_one_hot` lets integers count as probabilities.
 bool plan_cross_entropy(op_call *, bool takes_one_hot);
 // Plans Paddle's pair: (softmax, loss) or, given an upstream gradient, the gradient.
 bool plan_paddle_pair(op_call *);
@@ -32,14 +39,25 @@ bool plan_classes_on_axis_1(op_call *);
 // A job, with the views that it points to.
 typedef struct {
     row_job job;
-    view labels, upstream, losses;
-    int64_t rows;
+    view labels, upstream, sample_weights, losses;
+    bool counts;          // its targets are to be counted, even without a mean
+    const tally *counted; // the count or check of its targets, once that has started
 } row_work;
+
+// The op's own, unless a softcap or z_loss calls for the regularized cross-entropy.
+static inline row_op formula_of(const op_call *c) {
+    return c->softcap->given || c->z_loss->real != 0 ? ROW_REGULARIZED : (row_op)c->op->formula;
+}
 
 // Describes the call: all of its arguments and results.
 void start_rows(row_work *, const op_call *, row_op);
 
-// Checks and counts the targets as far as that is needed, and runs the op.
+// Runs the job, and has `require` look at what `counted` has found, if the call validates.
+typedef bool target_check(op_call *, const row_work *);
+bool run_and_check(op_call *, row_work *, target_check *require);
+
+// Checks and counts labels or probabilities as far as that is needed, and runs the job or op.
+bool run_row_work(op_call *, row_work *);
 bool run_rows(op_call *, row_op);
 
 static inline bool run_row_job(op_call *c, const row_job *job) {

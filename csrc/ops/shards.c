@@ -22,7 +22,7 @@ bool locate_shard(op_call *c) {
         return find_class_axis(c, -1) &&
                (!c->rank->given || locate_equal_shard(c, c->rank->integer, c->nranks->integer));
     int64_t first = c->first_class->integer;
-    c->classes = (class_axis){c->x->array.ndim - 1, first, count};
+    c->classes = (class_axis){.axis = c->x->array.ndim - 1, .first = first, .count = count};
     return (first >= 0 && first <= count && shard_width(c) <= count - first) ||
            fail(&c->failed, VALUE_ERROR, "the shard lies outside the %lld classes",
                 (long long)count);
@@ -30,11 +30,9 @@ bool locate_shard(op_call *c) {
 
 bool plan_step(op_call *c, int64_t labels) {
     dtype compute = compute_dtype(c->x->array.type);
-    int order[MAX_DIMS];
     view part = {.ndim = 1};
     if (__builtin_mul_overflow(STAT_picked + larger(labels, 1),
-                               row_order(&c->x->array, c->classes.axis, true, order),
-                               &part.shape[0]) ||
+                               count_rows(&c->x->array, c->classes.axis), &part.shape[0]) ||
         part.shape[0] > INT64_MAX / 64)
         return fail(&c->failed, MEMORY_ERROR, "there are too many rows and labels");
     if (c->step->integer == MEASURE) {
@@ -61,7 +59,7 @@ row_parts parts_in(const view *array) {
 bool check_shard_labels(op_call *c, const row_job *job) {
     if (!c->validate->integer || c->classes.probabilities || c->step->integer == FINISH)
         return true;
-    const tally *counted = count_labels(c, job, view_size(&c->target->array), false);
+    const tally *counted = count_labels(c, job, false);
     return counted && require_good_labels(c, counted);
 }
 
@@ -99,7 +97,7 @@ bool emit_shard(op_call *c, row_job job, row_parts given) {
 
 static bool finish_shard(op_call *c, row_work *work, row_parts given) {
     if (c->reduction->integer == REDUCE_MEAN) {
-        work->job.mean = count_labels(c, &work->job, work->rows, true);
+        work->job.mean = count_labels(c, &work->job, true);
         if (!work->job.mean)
             return false;
     }
@@ -112,9 +110,9 @@ static bool finish_shard(op_call *c, row_work *work, row_parts given) {
 
 bool run_step(op_call *c) {
     if (c->step->integer == WHOLE)
-        return run_rows(c, c->op->formula);
+        return run_rows(c, formula_of(c));
     row_work work;
-    start_rows(&work, c, c->op->formula);
+    start_rows(&work, c, formula_of(c));
     if (c->step->integer == FINISH)
         return finish_shard(c, &work, parts_in(&c->gathered->array));
     return check_shard_labels(c, &work.job) &&

@@ -1,7 +1,7 @@
 // Softmax and its losses, as the training loss, Paddle and ONNX each present the row ops.
 #include "ops/rows.h"
 
-static bool run(op_call *c) { return run_rows(c, c->op->formula); }
+static bool run(op_call *c) { return run_rows(c, formula_of(c)); }
 
 // In a gradient, out_grad has a value for each class, as a target does.
 static bool plan_softmax(op_call *c) {
@@ -49,7 +49,7 @@ const op softmax_ops[] = {
     {"softmax_grad", plan_softmax, run, ROW_SOFTMAX_GRAD, .parameters = {SOFTMAX_GRAD_PARAMETERS}},
     {"log_softmax_grad", plan_softmax, run_log_softmax_grad, .parameters = {SOFTMAX_GRAD_PARAMETERS}},
     {"cross_entropy", plan_training, run, ROW_CROSS_ENTROPY,
-     .parameters = {CROSS_ENTROPY_PARAMETERS, AXIS}},
+     .parameters = {CROSS_ENTROPY_PARAMETERS, NAMED(return_hess, FLAG), AXIS}},
     {"cross_entropy_with_softmax", plan_paddle, run_paddle, ROW_SOFTMAX,
      .parameters = {{"logits", ARRAY, AS(x), .overwritten = true}, {"label", ARRAY, AS(target)},
                     PADDLE_OPTIONS}},

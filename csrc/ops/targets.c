@@ -1,10 +1,14 @@
-#include "ops/targets.h"
+#include "ops/rows.h"
 
 #include <math.h>
 
-tally *count_labels(op_call *c, const row_job *job, int64_t rows, bool weighs) {
-    label_job count = {job->labels ? &c->target->array : NULL,      rows,         job->rules,
-                       weighs && job->labels ? job->weights : NULL, job->compute, new_tally(c)};
+tally *count_labels(op_call *c, const row_job *job, bool weighs) {
+    view rows;
+    if (!job->labels)
+        shape_of_rows(&rows, c, true);
+    label_job count = {
+        job->labels ? job->labels : &rows,           job->labels,  job->sample_weights, job->rules,
+        weighs && job->labels ? job->weights : NULL, job->compute, new_tally(c)};
     return count.counted && c->ctx.backend->labels(&c->ctx, &count) ? count.counted : NULL;
 }
 
@@ -32,10 +36,8 @@ bool require_good_labels(op_call *c, const tally *counted) {
 }
 
 static row_parts probability_sums_in(row_parts parts, const row_job *job) {
-    int order[MAX_DIMS];
     if (parts.data && parts.count > 0)
-        parts.data = field_of(parts, 0, STAT_picked, row_order(job->x, job->axis, true, order),
-                              job->compute);
+        parts.data = field_of(parts, 0, STAT_picked, count_rows(job->x, job->axis), job->compute);
     parts.fields = STAT_target_sum + 1;
     return parts;
 }
@@ -47,6 +49,7 @@ row_job probability_check(const row_job *job) {
                      .axis = job->axis,
                      .rules = job->rules,
                      .in_c_order = job->in_c_order,
+                     .sample_weights = job->sample_weights,
                      .given = probability_sums_in(job->given, job),
                      .measured = probability_sums_in(job->measured, job)};
 }

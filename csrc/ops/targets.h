@@ -5,7 +5,7 @@
 
 // Starts the pass over a row job's labels, which counts them or sums their weights. It does not
 // wait.
-tally *count_labels(op_call *, const row_job *, int64_t rows, bool weighs);
+tally *count_labels(op_call *, const row_job *, bool weighs);
 
 // These wait, and raise for the first bad target.
 bool require_good_labels(op_call *, const tally *counted);

@@ -112,6 +112,14 @@ static bool read_pair(PyObject *value, subject about, view *read) {
     return true;
 }
 
+static bool read_axes(PyObject *value, subject about, view *read) {
+    if (PyTuple_Check(value) || PyList_Check(value))
+        return read_sizes(value, about, read);
+    read->ndim = 1;
+    return PyIndex_Check(value) ? read_integer(value, about, &read->shape[0])
+                                : refuse_type(value, about, "an integer or a tuple of them");
+}
+
 static bool read_shape(PyObject *value, subject about, view *read, array_handle *handle) {
     if (value == Py_None)
         return refuse_type(value, about, "an array or its shape");
@@ -132,6 +140,7 @@ static bool read_argument(PyObject *value, const parameter *spec, subject about,
     case FLAG: return read_flag(value, about, &read->integer);
     case CHOICE: return read_choice(value, spec->choices, about, &read->integer);
     case PAIR: return read_pair(value, about, &read->array);
+    case AXES: return read_axes(value, about, &read->array);
     case SHAPE: return read_shape(value, about, &read->array, handle);
     default: return read_array(value, spec, about, read, handle);
     }

@@ -76,7 +76,7 @@ static bool resolve_overlap(invocation *call, int index, subject about) {
     for (int i = 0; i < call->parameter_count; i++) {
         if (!holds_array(call, i) && !call->inputs[i].owner) // an unread array is an input too
             continue;
-        if (!call->c.op->parameters[i].shared &&
+        if (!call->c.op->parameters[i].shared && !call->c.results[index].is_early &&
             same_elements(&output->array, &call->c.arguments[i].array)) {
             call->c.in_place = true;
             continue;

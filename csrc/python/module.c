@@ -16,6 +16,7 @@ static const struct {
     {copy_ops, ""},
     {pointwise_ops, ""},
     {pooling_ops, ""},
+    {row_loss_ops, ""},
     {softmax_ops, ""},
     {swiglu_ops, ""},
     {paddle_gradient_ops, "paddle_"},

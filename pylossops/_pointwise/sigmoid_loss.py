@@ -115,7 +115,6 @@ def sigmoid_cross_entropy_with_logits_grad(
 class _BinaryOptions(TrainingOptions, total=False):
     pos_weight: ArrayLike | None
     ignore_index: float | None
-    sample_weight: ArrayLike | None
 
 
 # fmt: off

@@ -1,4 +1,4 @@
-"""Softmax and its cross-entropy losses."""
+"""Softmax, and its losses with the signatures of Paddle and ONNX."""
 
 from typing import Literal, Unpack, overload
 
@@ -6,7 +6,6 @@ from .. import _lossops
 from .._types import (
     Array,
     ArrayLike,
-    ClassOptions,
     CommonOptions,
     NumPyArray,
     NumPyScalar,
@@ -16,7 +15,7 @@ from .._types import (
 )
 
 __all__ = [
-    "cross_entropy", "cross_entropy_with_softmax", "cross_entropy_with_softmax_grad", "log_softmax",
+    "cross_entropy_with_softmax", "cross_entropy_with_softmax_grad", "log_softmax",
     "log_softmax_grad", "softmax", "softmax_cross_entropy_loss", "softmax_cross_entropy_loss_grad",
     "softmax_grad",
 ]  # fmt: skip
@@ -259,85 +258,3 @@ def softmax_cross_entropy_loss_grad(
     return _lossops.softmax_cross_entropy_loss_grad(
         log_prob, labels, weights, out_grad, reduction, ignore_index, validate, out, device
     )
-
-
-class _SoftmaxOptions(ClassOptions, total=False):
-    axis: int
-
-
-# fmt: off
-@overload
-def cross_entropy(
-    logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
-    return_grad: Literal[False] = ..., **options: Unpack[_SoftmaxOptions],
-) -> NumPyScalar: ...
-@overload
-def cross_entropy(
-    logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
-    return_grad: Literal[True], **options: Unpack[_SoftmaxOptions],
-) -> tuple[NumPyScalar, NumPyArray]: ...
-@overload
-def cross_entropy(
-    logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
-    return_grad: Literal[False] = ..., **options: Unpack[_SoftmaxOptions],
-) -> NumPyArray: ...
-@overload
-def cross_entropy(
-    logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
-    return_grad: Literal[True], **options: Unpack[_SoftmaxOptions],
-) -> tuple[NumPyArray, NumPyArray]: ...
-@overload
-def cross_entropy(
-    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: Literal[True],
-    **options: Unpack[_SoftmaxOptions],
-) -> tuple[Array, Array]: ...
-@overload
-def cross_entropy(
-    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: bool = ...,
-    **options: Unpack[_SoftmaxOptions],
-) -> Array: ...
-# fmt: on
-def cross_entropy(
-    logits: ArrayLike, target: ArrayLike, *, weight: ArrayLike | None = None,
-    ignore_index: int | None = -100, label_smoothing: float = 0.0, reduction: Reduction = "mean",
-    axis: int = -1, return_grad: bool = False, out_grad: ArrayLike | None = None,
-    out: Array | None = None, device: str | None = None, validate: bool = True,
-) -> Array:  # fmt: skip
-    """The multi-class training loss and, with ``return_grad=True``, ``(loss, grad)`` in one call.
-
-    A row's loss is ``-sum(weight * q * log_softmax(logits))``, where for ``C`` classes
-    ``q = (1 - label_smoothing) * target + label_smoothing / C`` and a class label counts as its
-    one-hot row. Unreduced, the loss has the shape of ``logits`` without the class axis. The
-    gradient is shaped like ``logits``. The loss of 16-bit logits is float32. Special values are as
-    in `softmax`.
-
-    Args:
-        logits: One axis or more, with the classes on ``axis``. PyTorch's class axis is 1.
-        target: Class numbers, in the shape of ``logits`` without the class axis or with size 1
-            there. An array with the shape of ``logits`` holds probabilities or one-hot rows
-            instead: two classes or more, none negative, and each row summing to at most 1.05.
-        weight: Shape ``(C,)``.
-        ignore_index: Rows with this label have loss and gradient 0. None ignores nothing. It is
-            not used for probabilities, where one of 0 or more gives a UserWarning.
-        reduction: ``"mean"`` divides the sum by the summed weights of the labels that are not
-            ignored, or by the number of rows for probabilities, and gives 0 where that is 0.
-        out_grad: Broadcast to the loss. The gradient is that of ``sum(out_grad * loss)``. None
-            means 1.
-        out: ``(None, logits)`` writes the gradient over the logits.
-        validate: False makes the row of a bad label NaN, takes probabilities as they are and, on
-            a GPU, does not wait for a check.
-
-    Raises:
-        ValueError: A shape or the axis does not fit, there are no classes, a label is neither a
-            class nor ``ignore_index``, a row of probabilities is not as above, or
-            ``label_smoothing`` is outside [0, 1].
-        TypeError: An array is not of real numbers.
-
-    >>> loss, grad = cross_entropy([[0.0, 0.0], [3.0, 1.0]], [0, -100], return_grad=True)
-    >>> round(float(loss), 4), grad.tolist()
-    (0.6931, [[-0.5, 0.5], [0.0, 0.0]])
-    """
-    return _lossops.cross_entropy(
-        logits, target, weight, ignore_index, label_smoothing, reduction, return_grad, out_grad,
-        validate, axis, out, device,
-    )  # fmt: skip

@@ -94,7 +94,7 @@ def nll_loss(
     it. It is 0 for ``"none"``.
     """
     results: tuple[Array, Array] = _lossops.paddle_nll_loss(
-        input, label, weight, ignore_index, reduction, None, None
+        input, label, weight, ignore_index, reduction, True, None, None
     )
     return results
 
@@ -105,7 +105,7 @@ def nll_loss_grad(
 ) -> Array:  # fmt: skip
     """The gradient of `nll_loss` for ``input``."""
     return _lossops.paddle_nll_loss_grad(
-        input, label, weight, total_weight, out_grad, ignore_index, reduction, None, None
+        input, label, weight, total_weight, out_grad, ignore_index, reduction, True, None, None
     )
 
 

@@ -13,13 +13,21 @@ from .._types import ArrayLike
 from ._headers import Header
 
 SEPARATOR = "\n"
-LONGEST_SHAPE = 48  # characters; with this, any call's fields fit a header
+LONGEST_SHAPE = 36  # characters; with this, any call's fields fit a header
+CHECKSUM = "#"  # starts such a field, as the word would not fit
 FLOATS = ("float16", "bfloat16", "float32", "float64")
+
+
+def _number(value: Any) -> float | None:
+    return None if value is None else float(value) + 0.0  # so that -0.0 agrees with 0.0
+
 
 # Each gives the value that the kernels read, so that 1 and True agree.
 _OPTIONS: dict[str, Callable[[Any], object]] = {
     "ignore_index": lambda value: None if value is None else operator.index(value),
-    "label_smoothing": lambda value: float(value) + 0.0,  # and -0.0 agrees with 0.0
+    "label_smoothing": _number,
+    "softcap": _number,
+    "z_loss": _number,
     "reduction": str.__repr__,
     "return_grad": bool,
     "sum_multi_label_loss": bool,
@@ -59,7 +67,7 @@ def _checksum(function: str, name: str, array: ArrayLike, as_type: str) -> str:
         with np.errstate(all="ignore"):
             values[...] = array
             values += 0.0  # -0.0 becomes 0.0
-    return f"checksum {zlib.crc32(values.data):08x}"
+    return f"{CHECKSUM}{zlib.crc32(values.data):08x}"
 
 
 def describe(
@@ -94,7 +102,8 @@ def describe(
         _, its_dtype, its_shape = _lossops.describe_array(arguments["target"], function, "target")
         sharded = its_dtype in FLOATS and its_shape == shape
         fields["the kind of target"] = "probabilities" if sharded else "class labels"
-        shared = {"weight": compute_type} | ({} if sharded else {"target": "float64"})
+        shared = dict.fromkeys(["weight", "sample_weight"], compute_type)
+        shared |= {} if sharded else {"target": "float64"}
     for name, as_type in shared.items():
         array = arguments[name]
         if array is not None and fields["validate"]:
@@ -103,6 +112,10 @@ def describe(
             fields[name] = None if array is None else "an array"
 
     return Shard(shape[-1], compute_type, statistics, on_gpu, fields)
+
+
+def _quoted(field: str) -> str:
+    return f"checksum {field[1:]}" if field.startswith(CHECKSUM) else field
 
 
 def require_consistent(function: str, shard: Shard, headers: list[Header]) -> None:
@@ -114,6 +127,6 @@ def require_consistent(function: str, shard: Shard, headers: list[Header]) -> No
         for rank, value in enumerate(values):
             if value != values[0]:
                 raise ValueError(
-                    f"{function}(): the ranks disagree on {name}: rank 0 has {values[0]} and rank"
-                    f" {rank} has {value}, expected the same on every rank"
+                    f"{function}(): the ranks disagree on {name}: rank 0 has {_quoted(values[0])}"
+                    f" and rank {rank} has {_quoted(value)}, expected the same on every rank"
                 )

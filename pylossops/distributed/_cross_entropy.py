@@ -50,7 +50,8 @@ def cross_entropy(
 # fmt: on
 def cross_entropy(
     logits: ArrayLike, target: ArrayLike, group: Group, *, weight: ArrayLike | None = None,
-    ignore_index: int | None = -100, label_smoothing: float = 0.0, reduction: Reduction = "mean",
+    ignore_index: int | None = -100, label_smoothing: float = 0.0, softcap: float | None = None,
+    z_loss: float = 0.0, sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
     return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
     device: str | None = None, validate: bool = True,
 ) -> Array:  # fmt: skip
@@ -67,6 +68,7 @@ def cross_entropy(
             array with the shape of ``logits`` holds this rank's shard of the probabilities instead.
         group: An ``mpi4py`` communicator, or a ``torch.distributed`` process group or None.
         weight: Shape ``(C,)``, the same on every rank.
+        sample_weight: Broadcast to the rows, the same on every rank.
         out: ``(None, logits)`` writes the gradient over the logits.
         validate: False also skips comparing the ranks' labels and weights.
 
@@ -88,6 +90,9 @@ def cross_entropy(
         "weight": weight,
         "ignore_index": ignore_index,
         "label_smoothing": label_smoothing,
+        "softcap": softcap,
+        "z_loss": z_loss,
+        "sample_weight": sample_weight,
         "reduction": reduction,
         "return_grad": return_grad,
         "out_grad": out_grad,

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from .._interop import ArraySpec
 from .._pointwise.sigmoid_loss import binary_cross_entropy_with_logits
-from .._rows.softmax_loss import cross_entropy
+from .._rows.training import cross_entropy
 
 # What both operators take, in this order. `dtype` is that of the loss.
 _OPERANDS = "Tensor input, Tensor target, Tensor? weight, Tensor? pos_weight"

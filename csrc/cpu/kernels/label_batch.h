@@ -53,8 +53,8 @@ static void look_up_weights(label_batch *batch, const real *weights, int64_t cla
 }
 
 // `labels` is flattened, and it and `weights` may be NULL. The last vector is filled with NO_LABEL.
-static void read_labels(label_batch *batch, const view *labels, int64_t start, int64_t count,
-                        label_rules rules, const real *weights) {
+NOINLINE void read_labels(label_batch *batch, const view *labels, int64_t start, int64_t count,
+                          label_rules rules, const real *weights) {
     int64_t padded = round_up(count, LANES);
     for (int64_t i = labels ? count : 0; i < padded; i++)
         batch->class[i] = NO_LABEL;

@@ -10,20 +10,27 @@
 // NOLINTNEXTLINE(misc-no-recursion)
 static void collect(const row_plan *plan, panel *rows, int thread, const row_parts *given,
                     int64_t first, int64_t end, panel_stats *stats) {
+    const row_job *job = plan->job;
     if (end - first > 1) {
         panel_stats later;
         int64_t middle = first + (end - first) / 2;
         collect(plan, rows, thread, given, first, middle, stats);
         collect(plan, rows, thread, given, middle, end, &later);
+        const row_options options = OPTIONS_OF_JOB;
         for (int64_t row = 0; row < rows->count; row += LANES)
-            store_stats(stats, row, merge_stats(load_stats(stats, row), load_stats(&later, row)));
+            store_stats(stats, row,
+                        merge_parts_of_row(job->op, load_stats(stats, row), load_stats(&later, row),
+                                           &options));
     } else if (given->data) {
         clear_stats(stats, rows);
         if (first < end)
             copy_part(plan, rows, stats, *given, first, false);
     } else {
         segment piece = segment_of(plan, rows, thread, first);
-        (plan->along ? measure_along : measure_across)(&piece, stats);
+        if (row_op_has(job->op, READS_ONLY_LABEL))
+            pick_labels(&piece, stats);
+        else
+            (plan->along ? measure_along : measure_across)(&piece, stats);
     }
 }
 

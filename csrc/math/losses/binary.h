@@ -56,9 +56,9 @@ FORMULA loss_terms sigmoid_loss(lane x, lane z) { return sigmoid_loss_given(x, z
 
 // The same with z moved towards 1/2, and the first term weighted. Each side is smoothed apart, as
 // 1 minus a smoothed z would cancel.
-FORMULA loss_terms weighted_sigmoid_loss(lane x, lane z, lane pos_weight, lane smoothing) {
-    lane positive = weigh(mul_add(z, K(1) - smoothing, K(0.5) * smoothing), pos_weight);
-    lane negative = mul_add(K(1) - z, K(1) - smoothing, K(0.5) * smoothing);
+FORMULA loss_terms weighted_sigmoid_loss(lane x, lane z, lane pos_weight, lane epsilon) {
+    lane positive = weigh(mul_add(z, K(1) - epsilon, K(0.5) * epsilon), pos_weight);
+    lane negative = mul_add(K(1) - z, K(1) - epsilon, K(0.5) * epsilon);
     return two_sided_softplus(x, positive, negative, positive + negative);
 }
 

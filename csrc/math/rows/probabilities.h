@@ -60,22 +60,22 @@ FORMULA lane emit_copy(row_result row, row_class c) {
 
 FORMULA void finish_nll(row_result *row, row_stats stats, row_target target) {
     row->loss = K(0) - weigh(target.hard, stats.picked);
-    row->at_label = -target.hard * target.upstream;
+    row->scale = where(is_nan(row->loss), K(NAN), K(0));
+    row->at_label = row->scale - target.hard * target.upstream;
 }
 
-FORMULA lane emit_zero(row_result row, row_class c) {
-    (void)row;
+FORMULA lane emit_nll(row_result row, row_class c) {
     (void)c;
-    return K(0);
+    return row.scale;
 }
 
-// A check of probabilities, as a loss that is NaN for a bad row.
+// The check of a target of probabilities.
 
 FORMULA class_terms measure_probability(row_class c) {
     return class_terms_of(where(less(c.x, K(0)), K(NAN), c.x), K(0));
 }
 
-FORMULA void finish_check(row_result *row, row_stats stats, row_target target) {
+FORMULA void finish_probability_check(row_result *row, row_stats stats, row_target target) {
     (void)target;
-    row->loss = where(less_equal(stats.target_sum, K(LARGEST_TARGET_SUM)), K(0), K(NAN));
+    row->loss = where(less_equal(stats.target_sum, K(LARGEST_TARGET_SUM)), K(1), K(NAN));
 }

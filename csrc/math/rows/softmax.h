@@ -41,12 +41,16 @@ FORMULA lane emit_softmax(row_result row, row_class c) { return row.scale * c.x;
 // so the other classes' digits survive.
 FORMULA lane label_shortfall(lane e, lane exp_sum) { return (e - K(1)) - exp_sum; }
 
+FORMULA lane exp_at_label(row_stats stats) {
+    return exp_nonpositive(at_most(below_max(stats.picked, stats.max), K(0)));
+}
+
 FORMULA void finish_cross_entropy(row_result *row, row_stats stats, row_target target) {
     finish_softmax(row, stats, target);
     if (!target.emits)
         return;
     lane inverse = row->scale;
-    lane e = exp_nonpositive(at_most(below_max(stats.picked, stats.max), K(0)));
+    lane e = exp_at_label(stats);
     lane smoothed = mul_add(stats.target_sum, e * inverse, -target.smoothed);
     row->scale = target.upstream * ((stats.target_sum + target.hard) * inverse);
     row->at_label = target.upstream *
@@ -72,4 +76,29 @@ FORMULA row_result finish_one_label(row_stats stats, lane e, row_target target) 
 // x is p, or a multiple of it that `scale` makes up for.
 FORMULA lane emit_gradient(row_result row, row_class c) {
     return c.dense ? mul_add(row.scale, c.x, -row.upstream * c.t) : row.scale * c.x;
+}
+
+// The z-loss adds z logsumexp^2, whose gradient is 2 z logsumexp p. So to the gradient, it is more
+// of sum(t).
+FORMULA void finish_regularized(row_result *row, row_stats stats, row_target target) {
+    row_result plain = *row;
+    finish_log_softmax(&plain, stats, target);
+    lane logsumexp = stats.max + plain.scale;
+    lane weighted = weigh(splat(target.options->z_loss), logsumexp);
+    stats.target_sum = mul_add(weighted, K(2), stats.target_sum);
+    finish_cross_entropy(row, stats, target);
+    row->loss = plain.loss + weigh(weighted, logsumexp);
+}
+
+// The diagonal of the Hessian is sum(t) p (1 - p).
+FORMULA lane emit_hessian(row_result row, row_class c) {
+    return (row.scale * c.x) * (K(0) - label_shortfall(c.x, row.exp_sum));
+}
+
+FORMULA void finish_hessian(row_result *row, row_stats stats, row_target target) {
+    row->exp_sum = exp_sum_or_nan(stats);
+    lane inverse = top_probability(row->exp_sum);
+    row->scale = target.upstream * ((stats.target_sum + target.hard) * inverse) * inverse;
+    row_class label = {exp_at_label(stats)};
+    row->at_label = emit_hessian(*row, label);
 }

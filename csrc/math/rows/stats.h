@@ -25,21 +25,27 @@ FORMULA row_stats no_stats(void) {
 // x - max, and 0 also where both are infinite.
 FORMULA lane below_max(lane x, lane max) { return where(differs(x, max), x - max, K(0)); }
 
-// t (max - x), in halves because the difference alone may overflow.
-FORMULA lane times_gap(lane t, lane x, lane max) {
-    return K(2) * weigh(t, where(differs(x, max), mul_add(x, K(-0.5), K(0.5) * max), K(0)));
+// (max - x) / 2, as the difference itself may overflow.
+FORMULA lane half_gap(lane x, lane max) {
+    return where(differs(x, max), mul_add(x, K(-0.5), K(0.5) * max), K(0));
 }
 
-// The set with the lesser maximum gets its 1 back, and is scaled by e^(its max - max). Each of its
-// gaps grows by that difference. Ties go by value, so that the order of a and b does not matter.
+FORMULA lane times_gap(lane t, lane x, lane max) { return K(2) * weigh(t, half_gap(x, max)); }
+
+// The set with the lesser maximum gets its 1 back, and is scaled by `factor`, which is the
+// exponential of that maximum. Ties go by value, so that the order of a and b does not matter.
+FORMULA lane merge_exp_sums(row_stats a, row_stats b, lane factor) {
+    mask a_leads =
+        either(greater(a.max, b.max), both(equal(a.max, b.max), greater(a.exp_sum, b.exp_sum)));
+    return mul_add(K(1) + where(a_leads, b.exp_sum, a.exp_sum), factor,
+                   where(a_leads, a.exp_sum, b.exp_sum));
+}
+
+// Each gap of the set with the lesser maximum grows by the difference of the two.
 FORMULA row_stats merge_stats(row_stats a, row_stats b) {
     row_stats all;
     all.max = at_least(a.max, b.max);
-    mask a_leads =
-        either(greater(a.max, b.max), both(equal(a.max, b.max), greater(a.exp_sum, b.exp_sum)));
-    all.exp_sum = mul_add(K(1) + where(a_leads, b.exp_sum, a.exp_sum),
-                          exp_nonpositive(below_max(at_most(a.max, b.max), all.max)),
-                          where(a_leads, a.exp_sum, b.exp_sum));
+    all.exp_sum = merge_exp_sums(a, b, exp_nonpositive(below_max(at_most(a.max, b.max), all.max)));
     all.target_sum = a.target_sum + b.target_sum;
     all.weighted_gap = (a.weighted_gap + times_gap(a.target_sum, a.max, all.max)) +
                        (b.weighted_gap + times_gap(b.target_sum, b.max, all.max));

@@ -7,19 +7,39 @@
 #include "math/rows/stats.h"
 
 typedef struct {
+#define DECLARE_REAL_OPTION(name) real name;
+    ROW_OPTIONS(DECLARE_REAL_OPTION)
+} row_options;
+
+// Their initialiser, where `job` is a pointer to a row_job.
+#define JOBS_OPTION(name) (real) job->name,
+#define OPTIONS_OF_JOB {ROW_OPTIONS(JOBS_OPTION)}
+
+typedef struct {
     lane x;
-    lane t;     // its part in the target, but for the label's own
-    bool dense; // otherwise t is 0, and is better left out than multiplied
-    lane max;   // of the row, while measuring
+    lane t;                // its part in the target, but for the label's own
+    bool dense;            // otherwise t is 0, and is better left out than multiplied
+    lane max, teacher_max; // of the row, while measuring
+    const row_options *options;
 } row_class;
 
-// What one class adds to the two sums of that name in row_stats.
+// What one class adds to the sums of that name in row_stats. Only a teacher's op has the others.
+enum {
+    TARGET_SUM,
+    WEIGHTED_GAP,
+    USUAL_SUMS,
+    EXP_SUM = USUAL_SUMS,
+    MAXIMA,
+    TEACHER_MAXIMA,
+    MOST_SUMS
+};
+
 typedef struct {
-    lane target_sum, weighted_gap;
+    lane sum[MOST_SUMS];
 } class_terms;
 
 FORMULA class_terms class_terms_of(lane target_sum, lane weighted_gap) {
-    class_terms terms = {target_sum, weighted_gap};
+    class_terms terms = {{target_sum, weighted_gap}};
     return terms;
 }
 
@@ -38,6 +58,7 @@ typedef struct {
     lane upstream; // already divided for a mean
     mask counts;   // the row is not ignored
     bool emits;    // otherwise only the loss is wanted
+    const row_options *options;
 } row_target;
 
 // `code` is a label as class_of gives it. A bad one makes its row NaN.
@@ -45,11 +66,20 @@ FORMULA lane label_weight(lane code, lane class_weight) {
     return where(less(code, K(0)), where(equal(code, K(BAD_LABEL)), K(NAN), K(0)), class_weight);
 }
 
+// What a row adds to a sum of losses, or to their count.
+FORMULA lane times_sample_weight(lane value, lane weight, mask counts) {
+    return where(counts, value * weight, K(0));
+}
+
 // `weight` is from label_weight.
 FORMULA row_target target_of_row(lane weight, smoothing smooth, lane upstream, mask counts,
-                                 bool emits) {
-    row_target target = {weigh(smooth.retained, weight), weigh(smooth.spread, weight), upstream,
-                         counts, emits};
+                                 bool emits, const row_options *options) {
+    row_target target = {weigh(smooth.retained, weight),
+                         weigh(smooth.spread, weight),
+                         upstream,
+                         counts,
+                         emits,
+                         options};
     return target;
 }
 
@@ -57,8 +87,9 @@ FORMULA row_target target_of_row(lane weight, smoothing smooth, lane upstream, m
 typedef struct {
     lane loss;
     lane max;
-    lane scale; // of the class's probability, or what to subtract from its x or t
-    lane upstream;
+    lane scale;    // of the class's probability, or what to subtract from its x or t
+    lane upstream; // what the gradient takes t times
     lane at_label; // the gradient at the label, where the formula for other classes would cancel
     mask counts;
+    lane exp_sum, teacher_max;
 } row_result;

@@ -60,8 +60,16 @@ static void move_columns(const segment *piece, const class_operand *operand, int
     }
 }
 
+INLINE real *line_of(const segment *piece, int which, int64_t c) {
+    return (real *)tile_of(piece->plan, piece->thread, which) + c * piece->plan->pitch;
+}
+
 static void load_columns(const segment *piece) {
+    const row_job *job = piece->plan->job;
     move_columns(piece, &piece->plan->x, X_TILE, true);
+    for (int64_t c = 0; job->softcap != 0 && c < piece->classes; c++)
+        cap_logits(job, line_of(piece, X_TILE, c), line_of(piece, SLOPE_TILE, c),
+                   line_of(piece, X_TILE, c), piece->rows->count);
     if (piece->plan->target.present)
         move_columns(piece, &piece->plan->target, TARGET_TILE, true);
 }
@@ -250,13 +258,13 @@ static void measure_across(const segment *shared, panel_stats *stats) {
 // Without a dense target, for `count` vectors of rows.
 INLINE void emit_plain(const segment *piece, real *tile, int64_t row, int count, row_op op) {
     int64_t pitch = piece->plan->pitch;
-    row_result results[ROW_VECTORS];
-    FOR_EACH_OF(count) results[v] = result_at(piece->rows, row + v * LANES, false);
+    row_result finished[ROW_VECTORS];
+    FOR_EACH_OF(count) finished[v] = result_at(piece->rows, row + v * LANES, false);
     for (int64_t c = 0; c < piece->classes; c++) {
         real *saved = tile + c * pitch + row;
         FOR_EACH_OF(count)
         store(saved + v * LANES,
-              emit_class(op, results[v], (row_class){load(saved + v * LANES)}, true));
+              emit_class(op, finished[v], (row_class){load(saved + v * LANES)}, true));
     }
 }
 
@@ -273,7 +281,7 @@ static void emit_across(const segment *shared) {
     const row_job *job = piece.plan->job;
     int64_t count = piece.rows->count;
     int64_t pitch = piece.plan->pitch;
-    if (!piece.whole)
+    if (!piece.whole && !row_op_has(job->op, READS_ONLY_LABEL))
         load_columns(&piece);
     real *tile = tile_of(piece.plan, piece.thread, X_TILE);
     const panel *rows = piece.rows;
@@ -286,6 +294,8 @@ static void emit_across(const segment *shared) {
         for (int64_t row = 0; patches && row < count; row++)
             if (label_within(&piece, row) >= 0)
                 tile[label_within(&piece, row) * pitch + row] = rows->at_label[row];
+        for (int64_t c = 0; job->softcap != 0 && c < piece.classes; c++)
+            apply_slopes(line_of(&piece, X_TILE, c), line_of(&piece, SLOPE_TILE, c), count);
     } else if (job->op == ROW_CROSS_ENTROPY) {
         emit_all_plain(&piece, tile, ROW_CROSS_ENTROPY);
 #pragma GCC unroll 8

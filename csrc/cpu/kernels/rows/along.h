@@ -52,7 +52,25 @@ INLINE bool needs_no_work(const segment *piece, int64_t row) {
     return piece->rows->counts[row] == 0 && skips_ignored_rows(piece->plan->job);
 }
 
-// The label's logit, and the two sums over a dense target.
+INLINE real *slopes_of(const segment *piece, int64_t row) {
+    return (real *)tile_of(piece->plan, piece->thread, SLOPE_TILE) + row * piece->classes;
+}
+
+// The rows of x as the op's steps see them.
+static row_block fetch_logits(const segment *piece, bool loaded) {
+    const row_plan *plan = piece->plan;
+    row_block x = fetch_rows(piece, &plan->x, X_TILE, loaded);
+    if (plan->job->softcap == 0)
+        return x;
+    row_block capped = {tile_of(plan, piece->thread, X_TILE), piece->classes};
+    for (int64_t row = 0; !loaded && row < piece->rows->count; row++)
+        if (piece->classes < SKIPPED_ROW || !needs_no_work(piece, row))
+            cap_logits(plan->job, row_of(capped, row), slopes_of(piece, row), row_of(x, row),
+                       piece->classes);
+    return capped;
+}
+
+// The label's logit, and the sums over a dense target.
 static void measure_target_along(const segment *piece, row_block x, panel_stats *stats,
                                  bool finds_max) {
     const row_job *job = piece->plan->job;
@@ -77,6 +95,10 @@ static void measure_target_along(const segment *piece, row_block x, panel_stats 
         sum_strip(s, true, piece->plan->job->op, &found);
         stats->field[STAT_target_sum][row] = found.target_sum[0];
         stats->field[STAT_weighted_gap][row] = found.weighted_gap[0];
+        if (row_op_has(job->op, HAS_TEACHER)) {
+#define STORE_FIRST_LANE(name) stats->field[STAT_##name][row] = found.name[0];
+            ROW_STATS(STORE_FIRST_LANE)
+        }
     }
 }
 
@@ -140,8 +162,9 @@ static void normalize_rows(const segment *piece, row_block x, panel_stats *stats
     const panel *earlier = rows->earlier;
     int64_t count = rows->count;
     saving saves = saving_of(plan);
-    const real *after =
-        rows->has_later ? rows_in_place(piece, &plan->x, rows->first + count, 1).first : NULL;
+    const real *after = rows->has_later && plan->job->softcap == 0
+                            ? rows_in_place(piece, &plan->x, rows->first + count, 1).first
+                            : NULL;
     const char *source = dense_stretch(&plan->x.whole, row_start(piece, 0), 1);
     real maxima[ALONG_PANEL_ROWS + LANES];
     lane_terms terms[ALONG_PANEL_ROWS];
@@ -198,7 +221,7 @@ static void measure_along(const segment *shared, panel_stats *stats) {
     const segment piece = *shared; // a copy, which no store can be thought to change
     const row_plan *plan = piece.plan;
     const row_job *job = plan->job;
-    row_block x = fetch_rows(&piece, &plan->x, X_TILE, false);
+    row_block x = fetch_logits(&piece, false);
     clear_stats(stats, piece.rows);
     // Exponentials that are saved over x leave no logits for afterwards.
     bool overwrites = plan->saves_segments && saved_rows(&piece).first == x.first;
@@ -218,9 +241,10 @@ static void measure_along(const segment *shared, panel_stats *stats) {
 static void emit_strips(const segment *piece, row_block out) {
     const row_plan *plan = piece->plan;
     bool saved = saves_exponentials(plan);
-    row_block x = saved && piece->whole
-                      ? saved_rows(piece)
-                      : fetch_rows(piece, saved ? &plan->emitted : &plan->x, X_TILE, piece->whole);
+    row_block x =
+        !saved ? fetch_logits(piece, piece->whole || row_op_has(plan->job->op, READS_ONLY_LABEL))
+        : piece->whole ? saved_rows(piece)
+                       : fetch_rows(piece, &plan->emitted, X_TILE, false);
     row_block target = fetch_rows(piece, &plan->target, TARGET_TILE, piece->whole);
     strip s = start_strip(piece);
     for (int64_t row = 0; row < piece->rows->count; row++) {
@@ -237,6 +261,8 @@ static void emit_strips(const segment *piece, row_block out) {
         emit_strip(s, true, plan->job, saved, result);
         if (row_op_has(plan->job->op, EMITS_GRADIENT) && label_within(piece, row) >= 0)
             s.out[label_within(piece, row)] = piece->rows->at_label[row];
+        if (plan->job->softcap != 0)
+            apply_slopes(s.out, slopes_of(piece, row), piece->classes);
     }
 }
 

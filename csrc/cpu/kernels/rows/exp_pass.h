@@ -39,24 +39,6 @@ typedef struct {
     lane_terms *terms;
 } exp_pass;
 
-// NaN is passed over here; it reaches the row through the sum.
-INLINE lane max_of_step(const real *x, lane max) {
-    UNROLL
-    for (int v = 0; v < STEP_VECTORS; v++)
-        max = at_least(max, load(x + v * LANES));
-    return max;
-}
-
-static real row_max(const real *x, int64_t classes) {
-    lane max = at_least(K(-INFINITY), load(x + classes - LANES));
-    int64_t c = 0;
-    for (; c + STEP_REALS <= classes; c += STEP_REALS)
-        max = at_least(max, max_of_step(x + c, K(-INFINITY)));
-    for (; c + LANES < classes; c += LANES)
-        max = at_least(max, load(x + c));
-    return max_lanes(max);
-}
-
 // One pending row, of which the steps before `end` are left.
 typedef struct {
     real *to;

@@ -4,10 +4,10 @@
 #include "cpu/kernels/rows/panel.h"
 
 INLINE row_target target_at_row(const panel *rows, int64_t row, smoothing smooth, lane scale,
-                                bool emits) {
+                                bool emits, const row_options *options) {
     return target_of_row(load(rows->labels.weight + row), smooth,
                          load(rows->upstream + row) * scale,
-                         greater(load(rows->counts + row), K(0)), emits);
+                         greater(load(rows->counts + row), K(0)), emits, options);
 }
 
 INLINE lane mean_scale(const row_job *job) { return K(job->mean ? job->mean->inverse : 1); }
@@ -15,13 +15,18 @@ INLINE lane mean_scale(const row_job *job) { return K(job->mean ? job->mean->inv
 INLINE void finish_rows(const row_job *job, panel *rows, const panel_stats *stats, row_op op,
                         bool emits, bool has_loss) {
     smoothing smooth = smoothing_of(job);
+    const row_options options = OPTIONS_OF_JOB;
     lane scale = mean_scale(job);
     int64_t count = rows->count;
     for (int64_t row = 0; row < count; row += LANES) {
-        row_result result =
-            finish_row(op, load_stats(stats, row), target_at_row(rows, row, smooth, scale, emits));
-        if (has_loss)
+        row_result result = finish_row(op, load_stats(stats, row),
+                                       target_at_row(rows, row, smooth, scale, emits, &options));
+        if (has_loss) {
             store(rows->loss + row, result.loss);
+            store(rows->counts + row, where(result.counts, K(1), K(0)));
+            store(rows->exp_sum + row, result.exp_sum);
+            store(rows->teacher_max + row, result.teacher_max);
+        }
         store(rows->max + row, result.max);
         store(rows->scale + row, result.scale);
         store(rows->upstream + row, result.upstream);
@@ -32,7 +37,7 @@ INLINE void finish_rows(const row_job *job, panel *rows, const panel_stats *stat
 // Replaces the lean losses that are not finite by the general formula's.
 static void recompute_nonfinite_losses(const row_job *job, panel *rows, const panel_stats *stats) {
     for (int64_t row = 0; row < rows->count; row += LANES) {
-        row_target target = target_at_row(rows, row, smoothing_of(job), K(1), false);
+        row_target target = target_at_row(rows, row, smoothing_of(job), K(1), false, NULL);
         lane lean = load(rows->loss + row);
         store(rows->loss + row,
               where(less(magnitude(lean), K(INFINITY)), lean,
@@ -84,7 +89,7 @@ static void finish_panel(const row_plan *plan, panel *rows, panel_stats *stats, 
         return;
     }
     bool plain_gradient = emits && plan->plain && job->op == ROW_CROSS_ENTROPY;
-    bool only_loss = !emits && row_op_has(job->op, NORMALIZES);
+    bool only_loss = !emits && row_op_has(job->op, HAS_LEAN_PATH);
     if (job->labels && !has_dense_target(job) && (only_loss || plain_gradient)) {
         if (UNLIKELY(!find_labelled_losses(rows, stats)))
             recompute_nonfinite_losses(job, rows, stats);
@@ -95,11 +100,19 @@ static void finish_panel(const row_plan *plan, panel *rows, panel_stats *stats, 
     } else {
         finish_rows(job, rows, stats, job->op, emits, true);
     }
-    for (int64_t row = 0; job->checked && row < rows->count; row++)
-        if (isnan(rows->loss[row]))
+    for (int64_t row = 0; job->checked && row < rows->count; row++) {
+        if (isnan(rows->loss[row])) {
             totals->first_bad = smaller(totals->first_bad, rows->first + row);
+            rows->loss[row] = 1; // so that if it goes unvalidated, it spoils no other row of a mean
+        }
+    }
+    for (int64_t row = 0; job->sample_weights && row < rows->count; row += LANES)
+        store(rows->loss + row,
+              times_sample_weight(load(rows->loss + row), load(rows->sample_weight + row),
+                                  greater(load(rows->counts + row), K(0))));
     if (job->losses)
         write_reals(plan->kernels, &plan->losses, rows->first, rows->count, (char *)rows->loss);
-    if (job->sum)
-        plan->kernels->tiles->accumulate(&totals->sum, rows->loss, rows->count);
+    if (job->sum || job->checked)
+        plan->kernels->tiles->accumulate(job->sum ? &totals->sum : &totals->count, rows->loss,
+                                         rows->count);
 }

@@ -19,8 +19,8 @@ typedef struct {
 } row_block;
 
 typedef struct panel {
-    per_row upstream, counts;           // for row_target
-    per_row loss, max, scale, at_label; // as in row_result
+    per_row upstream, counts, sample_weight;                  // for row_target
+    per_row loss, max, scale, at_label, exp_sum, teacher_max; // as in row_result
     label_batch labels;
     int32_t label_at[BATCH_LABELS]; // in a tile of columns
     int64_t first, count;
@@ -69,6 +69,17 @@ INLINE smoothing smoothing_of(const row_job *job) {
     return (smoothing){K(1 - amount), amount == 0 ? K(0) : K(amount / (double)job->rules.classes)};
 }
 
+static void take_sample_weights(const row_plan *plan, panel *rows) {
+    store(rows->sample_weight + (rows->count - 1) / LANES * LANES, K(0));
+    read_reals(plan->kernels, (char *)rows->sample_weight, &plan->sample_weights, rows->first,
+               rows->count);
+    for (int64_t row = 0; row < rows->count; row += LANES) {
+        lane weight = load(rows->sample_weight + row);
+        store(rows->counts + row, where(equal(weight, K(0)), K(0), load(rows->counts + row)));
+        store(rows->upstream + row, load(rows->upstream + row) * weight);
+    }
+}
+
 static void open_panel(const row_plan *plan, panel *rows, int64_t number) {
     const row_job *job = plan->job;
     rows->first = number * plan->panel_rows;
@@ -89,6 +100,8 @@ static void open_panel(const row_plan *plan, panel *rows, int64_t number) {
     if (job->upstream.array)
         read_reals(plan->kernels, (char *)rows->upstream, &plan->upstream, rows->first,
                    rows->count);
+    if (job->sample_weights)
+        take_sample_weights(plan, rows);
 }
 
 // For a strip: one row in every lane if `along`, else a vector of rows.
@@ -97,6 +110,8 @@ INLINE row_result result_at(const panel *rows, int64_t row, bool along) {
     return (row_result){.max = AT(max),
                         .scale = AT(scale),
                         .upstream = AT(upstream),
-                        .counts = greater(AT(counts), K(0))};
+                        .counts = greater(AT(counts), K(0)),
+                        .exp_sum = AT(exp_sum),
+                        .teacher_max = AT(teacher_max)};
 #undef AT
 }

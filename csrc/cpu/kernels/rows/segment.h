@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/rows/finish.h"
-#include "cpu/kernels/rows/strips.h"
+#include "cpu/kernels/rows/softcap.h"
 
 typedef struct {
     const row_plan *plan;
@@ -38,13 +38,14 @@ INLINE int64_t label_or_first(const panel *rows, int64_t row) {
 }
 
 INLINE strip start_strip(const segment *piece) {
+    const row_job *job = piece->plan->job;
     const real *weights = piece->plan->weights;
-    return (strip){.weights =
-                       weights ? weights + piece->plan->job->first_class + piece->first : NULL,
+    return (strip){.weights = weights ? weights + job->first_class + piece->first : NULL,
                    .classes = piece->classes,
                    .pitch = piece->plan->pitch,
-                   .smooth = smoothing_of(piece->plan->job),
-                   .plain_target = !weights && piece->plan->job->smoothing == 0};
+                   .smooth = smoothing_of(job),
+                   .options = OPTIONS_OF_JOB,
+                   .plain_target = !weights && job->smoothing == 0};
 }
 
 INLINE int64_t row_start(const segment *piece, int64_t row) {
@@ -74,4 +75,23 @@ INLINE row_block rows_in_place(const segment *piece, const class_operand *operan
 // An ignored row has no loss or gradient, but may still have a softmax.
 INLINE bool skips_ignored_rows(const row_job *job) {
     return row_op_has(job->op, EMITS_GRADIENT) || !(job->emitted || job->measured.data);
+}
+
+// Measures for an op that READS_ONLY_LABEL, under either schedule.
+static void pick_labels(const segment *piece, panel_stats *stats) {
+    const class_operand *x = &piece->plan->x;
+    bool is_real = x->rows.type == REAL_DTYPE && !x->rows.swapped;
+    clear_stats(stats, piece->rows);
+    for (int64_t row = 0; row < piece->rows->count; row++) {
+        int64_t label = label_within(piece, row);
+        if (label < 0)
+            continue;
+        const char *element = view_element(&x->rows, piece->rows->first + row) +
+                              (piece->first + label) * x->class_stride;
+        real *picked = &stats->field[STAT_picked][row];
+        if (is_real)
+            memcpy(picked, element, sizeof(real));
+        else
+            *picked = (real)element_value(element, x->rows.type, x->rows.swapped);
+    }
 }

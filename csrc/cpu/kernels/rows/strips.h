@@ -18,6 +18,24 @@ INLINE void prefetch_lines(const void *from, int64_t distance) {
 
 INLINE bool any_infinite(lane x) { return any_lane(equal(magnitude(x), K(INFINITY))); }
 
+// NaN is passed over here; it reaches the row through the sum.
+INLINE lane max_of_step(const real *x, lane max) {
+    UNROLL
+    for (int v = 0; v < STEP_VECTORS; v++)
+        max = at_least(max, load(x + v * LANES));
+    return max;
+}
+
+static real row_max(const real *x, int64_t classes) {
+    lane max = at_least(K(-INFINITY), load(x + classes - LANES));
+    int64_t c = 0;
+    for (; c + STEP_REALS <= classes; c += STEP_REALS)
+        max = at_least(max, max_of_step(x + c, K(-INFINITY)));
+    for (; c + LANES < classes; c += LANES)
+        max = at_least(max, load(x + c));
+    return max_lanes(max);
+}
+
 typedef struct {
     const real *x, *target, *weights; // the last two may be NULL
     real *out;
@@ -25,6 +43,7 @@ typedef struct {
     int64_t pitch;     // reals from one class to the next, unless `along`
     bool plain_target; // neither weighted nor smoothed; even multiplying by 1 would flush it
     smoothing smooth;
+    row_options options;
 } strip;
 
 // Terms are added plainly in blocks of this many vectors, and the blocks with compensation.
@@ -57,7 +76,9 @@ INLINE lane logits_at(const strip *s, bool along, int64_t vector, int count) {
     return load_lanes(s->x + offset_of(s, along, vector), count, K(-INFINITY));
 }
 
-INLINE lane target_at(const strip *s, bool along, int64_t vector, int count) {
+INLINE lane target_at(const strip *s, bool along, row_op op, int64_t vector, int count) {
+    if (row_op_has(op, NEEDS_TARGET))
+        return load_lanes(s->target + offset_of(s, along, vector), count, K(0));
     lane target =
         s->target ? load_lanes(s->target + offset_of(s, along, vector), count, K(0)) : K(0);
     if (s->plain_target)
@@ -70,35 +91,55 @@ INLINE lane target_at(const strip *s, bool along, int64_t vector, int count) {
 
 INLINE lane row_total(lane sums, bool along) { return along ? splat(sum_lanes(sums)) : sums; }
 
-INLINE void add_class_terms(const strip *s, bool along, row_op op, int64_t v, int count, lane max,
-                            class_terms *sums) {
-    row_class c = {logits_at(s, along, v, count), target_at(s, along, v, count), true, max};
-    class_terms terms = measure_class(op, c);
-    if (count != LANES)
-        terms = class_terms_of(where(first_lanes(count), terms.target_sum, K(0)),
-                               where(first_lanes(count), terms.weighted_gap, K(0)));
-    *sums = class_terms_of(sums->target_sum + terms.target_sum,
-                           sums->weighted_gap + terms.weighted_gap);
+static lane column_max(const real *x, int64_t classes, int64_t pitch) {
+    lane max = K(-INFINITY);
+    for (int64_t c = 0; c < classes; c++)
+        max = at_least(max, load(x + c * pitch));
+    return max;
 }
 
-INLINE void sum_over_classes(const strip *s, bool along, row_op op, row_stats *stats) {
-    lane_sum target_sum = no_sum();
-    lane_sum weighted_gap = no_sum();
+INLINE lane strip_max(const strip *s, bool along, const real *array) {
+    return along ? splat(row_max(array, s->classes)) : column_max(array, s->classes, s->pitch);
+}
+
+#define FOR_EACH_SUM(op) UNROLL for (int i = 0; i < count_sums(op); i++)
+
+INLINE void add_class_terms(const strip *s, bool along, row_op op, int64_t v, int count,
+                            const row_stats *stats, class_terms *sums) {
+    row_class c = {logits_at(s, along, v, count),
+                   target_at(s, along, op, v, count),
+                   true,
+                   stats->max,
+                   stats->picked,
+                   &s->options};
+    class_terms terms = measure_class(op, c);
+    FOR_EACH_SUM(op)
+    sums->sum[i] += count == LANES ? terms.sum[i] : where(first_lanes(count), terms.sum[i], K(0));
+}
+
+INLINE void sum_over_classes(const strip *s, bool along, row_op op, row_stats *shared) {
+    row_stats stats = *shared;
+    if (row_op_has(op, HAS_TEACHER)) {
+        stats.max = strip_max(s, along, s->x);
+        stats.picked = strip_max(s, along, s->target);
+    }
+    lane_sum running[MOST_SUMS] = {0};
     int64_t vectors = whole_vectors(s, along);
     for (int64_t start = 0; start <= vectors; start += SUM_BLOCK) {
-        class_terms block = class_terms_of(K(0), K(0));
+        class_terms block = {0};
         for (int64_t v = start; v < smaller(start + SUM_BLOCK, vectors); v++)
-            add_class_terms(s, along, op, v, LANES, stats->max, &block);
+            add_class_terms(s, along, op, v, LANES, &stats, &block);
         if (start + SUM_BLOCK > vectors && tail_lanes(s, along))
-            add_class_terms(s, along, op, vectors, tail_lanes(s, along), stats->max, &block);
-        add_any(&target_sum, block.target_sum);
-        add_any(&weighted_gap, block.weighted_gap);
+            add_class_terms(s, along, op, vectors, tail_lanes(s, along), &stats, &block);
+        FOR_EACH_SUM(op) add_any(&running[i], block.sum[i]);
     }
-    stats->target_sum = row_total(target_sum.sum, along);
-    stats->weighted_gap = row_total(weighted_gap.sum, along);
+    class_terms all = {0};
+    FOR_EACH_SUM(op) all.sum[i] = row_total(running[i].sum, along);
+    take_sums(op, &stats, all);
+    *shared = stats;
 }
 
-// Fills in the two sums over a dense target.
+// Fills in the statistics that an op's `measure` gives.
 INLINE void sum_strip(strip s, bool along, row_op op, row_stats *stats) {
     switch (op) {
 #define SUM_CASE(name, ...) \
@@ -121,8 +162,8 @@ INLINE void emit_step(real *out, const real *x, row_op op, bool saved, row_resul
 
 INLINE void emit_vector(const strip *s, bool along, row_op op, bool saved, bool dense,
                         row_result row, int64_t v, int count) {
-    row_class c = {logits_at(s, along, v, count), dense ? target_at(s, along, v, count) : K(0),
-                   dense};
+    row_class c = {logits_at(s, along, v, count), dense ? target_at(s, along, op, v, count) : K(0),
+                   dense, .options = &s->options};
     store_lanes(s->out + offset_of(s, along, v), count, emit_class(op, row, c, saved));
 }
 
@@ -141,7 +182,9 @@ INLINE void emit_loop(const strip *s, bool along, row_op op, bool saved, bool de
 // Each case that an op can meet gets a loop without branches.
 INLINE void emit_cases(const strip *s, bool along, row_op op, bool saved, bool dense,
                        row_result row) {
-    if (dense && row_op_has(op, EMITS_GRADIENT))
+    if (row_op_has(op, CHECKS))
+        return;
+    if (row_op_has(op, NEEDS_TARGET) || (dense && row_op_has(op, EMITS_GRADIENT)))
         emit_loop(s, along, op, saved, true, row);
     else if (saved && row_op_has(op, EMITS_FROM_EXP))
         emit_loop(s, along, op, true, false, row);

@@ -1,0 +1,92 @@
+// The KL divergence of a student's logits x from a teacher's logits t, at a temperature T. With
+// -log p = (max - x) / T + log1p(exp_sum), and likewise for the teacher's q,
+//   T^2 sum(q (log q - log p)) = T sum(q (x's gap - t's gap)) + T^2 (x's log1p - t's log1p).
+// Its gradient is T (p - q). Both sides take the same steps, so equal rows give exactly 0.
+//
+// There is no label, so `picked` holds the teacher's maximum and `target_sum` its exp_sum.
+// `weighted_gap` sums the teacher's exponentials times the differences of the half gaps.
+#pragma once
+
+#include "math/rows/softmax.h"
+
+FORMULA row_stats teacher_stats(row_stats stats) {
+    row_stats teacher = {K(0), K(0), stats.picked, stats.target_sum, K(0)};
+    return teacher;
+}
+
+// (x - max) / T from the half gap, with one more rounding.
+FORMULA lane tempered(lane half, const row_options *options) {
+    if (!MUL_ADD_IS_FUSED)
+        return half / (K(-0.5) * splat(options->temperature));
+    return mul_add(half, splat(-options->two_over_temperature),
+                   half * splat(-options->two_over_temperature_low));
+}
+
+FORMULA lane tempered_exp(lane x, lane max, const row_options *options) {
+    return exp_nonpositive(tempered(half_gap(x, max), options));
+}
+
+// Where the teacher has no probability, the student's gap does not matter.
+FORMULA lane times_teacher(lane e, lane gap) { return where(equal(e, K(0)), K(0), e * gap); }
+
+// The maxima are counted apart from the other exponentials, which their 1 would swallow.
+FORMULA class_terms measure_divergence(row_class c) {
+    lane gap = half_gap(c.x, c.max);
+    lane teacher_gap = half_gap(c.t, c.teacher_max);
+    lane teacher_e = exp_of_rounded(tempered(teacher_gap, c.options));
+    class_terms terms;
+    terms.sum[MAXIMA] = where(differs(c.x, c.max), K(0), K(1));
+    terms.sum[TEACHER_MAXIMA] = where(differs(c.t, c.teacher_max), K(0), K(1));
+    terms.sum[EXP_SUM] = exp_of_rounded(tempered(gap, c.options)) - terms.sum[MAXIMA];
+    terms.sum[TARGET_SUM] = teacher_e - terms.sum[TEACHER_MAXIMA];
+    terms.sum[WEIGHTED_GAP] = times_teacher(teacher_e, gap - teacher_gap);
+    return terms;
+}
+
+// One maximum of each side stays out of its sum.
+FORMULA void take_teachers_sums(row_stats *stats, class_terms all) {
+    stats->exp_sum = all.sum[EXP_SUM] + (all.sum[MAXIMA] - K(1));
+    stats->target_sum = all.sum[TARGET_SUM] + (all.sum[TEACHER_MAXIMA] - K(1));
+}
+
+FORMULA row_stats merge_tempered(row_stats a, row_stats b, const row_options *options) {
+    row_stats all = no_stats();
+    all.max = at_least(a.max, b.max);
+    all.exp_sum = merge_exp_sums(a, b, tempered_exp(at_most(a.max, b.max), all.max, options));
+    return all;
+}
+
+// A set's weighted_gap against the maxima of a larger one.
+FORMULA lane regrown_gap(row_stats part, lane max, lane teacher_max, const row_options *options) {
+    lane growth = half_gap(part.max, max) - half_gap(part.picked, teacher_max);
+    return times_teacher(tempered_exp(part.picked, teacher_max, options),
+                         mul_add(K(1) + part.target_sum, growth, part.weighted_gap));
+}
+
+FORMULA row_stats merge_divergence(row_stats a, row_stats b, const row_options *options) {
+    row_stats all = merge_tempered(a, b, options);
+    row_stats teacher = merge_tempered(teacher_stats(a), teacher_stats(b), options);
+    all.picked = teacher.max;
+    all.target_sum = teacher.exp_sum;
+    all.weighted_gap = regrown_gap(a, all.max, teacher.max, options) +
+                       regrown_gap(b, all.max, teacher.max, options);
+    return all;
+}
+
+FORMULA void finish_divergence(row_result *row, row_stats stats, row_target target) {
+    lane temperature = splat(target.options->temperature);
+    lane exp_sum = exp_sum_or_nan(stats);
+    lane teacher_exp_sum = exp_sum_or_nan(teacher_stats(stats));
+    lane gaps = K(2) * (stats.weighted_gap * top_probability(teacher_exp_sum));
+    lane logs = log_one_plus(exp_sum) - log_one_plus(teacher_exp_sum);
+    row->loss = at_least(temperature * mul_add(temperature, logs, gaps), K(0));
+    row->teacher_max = stats.picked;
+    row->scale = target.upstream * (temperature * top_probability(exp_sum));
+    row->upstream = target.upstream * (temperature * top_probability(teacher_exp_sum));
+}
+
+// Not fused, so that equal products cancel.
+FORMULA lane emit_divergence(row_result row, row_class c) {
+    return row.scale * tempered_exp(c.x, row.max, c.options) -
+           row.upstream * tempered_exp(c.t, row.teacher_max, c.options);
+}

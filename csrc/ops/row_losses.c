@@ -1,0 +1,98 @@
+// The training losses over rows beside cross_entropy: of log-probabilities, a teacher and a mask.
+#include "ops/pointwise.h"
+#include "ops/rows.h"
+
+static bool plan_nll(op_call *c) {
+    return find_class_axis(c, c->axis->integer) && require_targets(c, false) &&
+           plan_training_results(c);
+}
+
+static bool run_nll(op_call *c) { return run_rows(c, ROW_NLL); }
+
+static bool plan_dense_target(op_call *c) {
+    c->classes.probabilities = true;
+    return require_same_shape(c, c->target, c->x) && plan_training_results(c);
+}
+
+// KL divergence
+
+static bool plan_divergence(op_call *c) {
+    return find_class_axis(c, c->axis->integer) && plan_dense_target(c);
+}
+
+// The first part of 2 / T is a little low, so that the second is positive. Then an infinite gap
+// times each has one sign.
+static bool run_divergence(op_call *c) {
+    row_work work;
+    row_job *job = &work.job;
+    start_rows(&work, c, ROW_DIVERGENCE);
+    job->temperature = as_computed(c, c->temperature->real);
+    job->two_over_temperature = as_computed(c, 2 / job->temperature * (1 - 0x1p-12));
+    job->two_over_temperature_low =
+        fma(-job->two_over_temperature, job->temperature, 2) / job->temperature;
+    return run_row_work(c, &work);
+}
+
+// Dice
+
+static bool plan_dice(op_call *c) {
+    const view *axes = &c->axis->array;
+    int ndim = c->x->array.ndim;
+    if (c->axis->given && axes->ndim == 0)
+        return fail(&c->failed, VALUE_ERROR, "axis is (), expected one axis or more");
+    int count = c->axis->given ? axes->ndim : ndim > 1 ? ndim - 1 : 1;
+    for (int i = 0; i < count; i++)
+        if (!find_class_axis(c, c->axis->given ? axes->shape[i] : -1 - i))
+            return false;
+    return plan_dense_target(c);
+}
+
+// The binary loss's own check then names the element.
+static bool require_good_mask(op_call *c, const row_work *work) {
+    int64_t position = NO_POSITION;
+    if (!read_first_bad(c, work->counted, &position))
+        return false;
+    if (position == NO_POSITION)
+        return true;
+    loss_job check;
+    start_loss(&check, c, LOSS_sigmoid_loss);
+    check.sample_weight = (map_input){work->job.sample_weights, 1};
+    check.losses = check.sum = check.grad = NULL;
+    return run_loss_job(c, &check);
+}
+
+static bool run_dice(op_call *c) {
+    row_work work;
+    row_job *job = &work.job;
+    start_rows(&work, c, ROW_DICE);
+    job->smooth = c->smooth->real;
+    job->ignored = c->ignore_index->given ? c->ignore_index->real : INFINITY;
+    if (c->validate->integer || c->reduction->integer == REDUCE_MEAN) {
+        row_job check = *job;
+        check.op = ROW_CHECK_MASK;
+        check.x = job->target;
+        check.target = check.emitted = check.losses = check.sum = check.upstream.array = NULL;
+        work.counted = check.checked = new_tally(c);
+        if (!check.checked || !run_row_job(c, &check))
+            return false;
+    }
+    return run_and_check(c, &work, require_good_mask);
+}
+
+// clang-format off
+const op row_loss_ops[] = {
+    {"nll_loss", plan_nll, run_nll,
+     .parameters = {{"log_probs", ARRAY, AS(x)}, NAMED(target, ARRAY), CLASS_WEIGHTS("weight"),
+                    IGNORED_LABEL_PARAMETER, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
+    {"kl_div_with_logits", plan_divergence, run_divergence,
+     .parameters = {{"logits", ARRAY, AS(x)}, {"teacher_logits", ARRAY, AS(target)},
+                    NAMED(temperature, REAL, .rule = POSITIVE | BOUNDED), NAMED(axis, INTEGER),
+                    ROW_TRAINING_PARAMETERS}},
+    {"dice_loss", plan_dice, run_dice,
+     .parameters = {{"logits", ARRAY, AS(x)}, NAMED(target, ARRAY),
+                    NAMED(smooth, REAL, .rule = NOT_NEGATIVE | BOUNDED),
+                    NAMED(ignore_index, REAL, .optional = true), NAMED(axis, AXES, .optional = true),
+                    ROW_TRAINING_PARAMETERS}},
+    {NULL},
+};
+// clang-format on

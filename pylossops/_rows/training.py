@@ -1,0 +1,206 @@
+"""The training losses over rows."""
+
+from typing import Literal, Unpack, overload
+
+from .. import _lossops
+from .._types import Array, ArrayLike, ClassOptions, NumPyArray, NumPyScalar, Reduction, SumOrMean
+
+__all__ = ["cross_entropy", "dice_loss", "kl_div_with_logits", "nll_loss"]
+
+
+class _SoftmaxOptions(ClassOptions, total=False):
+    axis: int
+
+
+# fmt: off
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
+    return_grad: Literal[False] = ..., return_hess: Literal[False] = ...,
+    **options: Unpack[_SoftmaxOptions],
+) -> NumPyScalar: ...
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
+    return_grad: Literal[True], return_hess: Literal[False] = ...,
+    **options: Unpack[_SoftmaxOptions],
+) -> tuple[NumPyScalar, NumPyArray]: ...
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
+    return_grad: Literal[False] = ..., return_hess: Literal[False] = ...,
+    **options: Unpack[_SoftmaxOptions],
+) -> NumPyArray: ...
+@overload
+def cross_entropy(
+    logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
+    return_grad: Literal[True], return_hess: Literal[False] = ...,
+    **options: Unpack[_SoftmaxOptions],
+) -> tuple[NumPyArray, NumPyArray]: ...
+@overload
+def cross_entropy(
+    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: Literal[True],
+    return_hess: Literal[False] = ..., **options: Unpack[_SoftmaxOptions],
+) -> tuple[Array, Array]: ...
+@overload
+def cross_entropy(
+    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: bool = ...,
+    return_hess: Literal[True], **options: Unpack[_SoftmaxOptions],
+) -> tuple[Array, Array, Array]: ...
+@overload
+def cross_entropy(
+    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: bool = ...,
+    return_hess: bool = ..., **options: Unpack[_SoftmaxOptions],
+) -> Array: ...
+# fmt: on
+def cross_entropy(
+    logits: ArrayLike, target: ArrayLike, *, weight: ArrayLike | None = None,
+    ignore_index: int | None = -100, label_smoothing: float = 0.0, softcap: float | None = None,
+    z_loss: float = 0.0, axis: int = -1, sample_weight: ArrayLike | None = None,
+    reduction: Reduction = "mean", return_grad: bool = False, return_hess: bool = False,
+    out_grad: ArrayLike | None = None, out: Array | None = None, device: str | None = None,
+    validate: bool = True,
+) -> Array:  # fmt: skip
+    """The multi-class training loss and, with ``return_grad=True``, ``(loss, grad)`` in one call.
+
+    A row's loss is ``-sum(weight * q * log_softmax(logits))``, where for ``C`` classes
+    ``q = (1 - label_smoothing) * target + label_smoothing / C`` and a class label counts as its
+    one-hot row. Unreduced, the loss has the shape of ``logits`` without the class axis. The
+    gradient is shaped like ``logits``. The loss of 16-bit logits is float32. Special values are as
+    in `softmax`.
+
+    Args:
+        logits: One axis or more, with the classes on ``axis``. PyTorch's class axis is 1.
+        target: Class numbers, in the shape of ``logits`` without the class axis or with size 1
+            there. An array with the shape of ``logits`` holds probabilities or one-hot rows
+            instead: two classes or more, none negative, and each row summing to at most 1.05.
+        weight: Shape ``(C,)``.
+        ignore_index: Rows with this label have loss and gradient 0. None ignores nothing. It is
+            not used for probabilities, where one of 0 or more gives a UserWarning.
+        softcap: Above 0. Each logit ``x`` first becomes ``softcap * tanh(x / softcap)``, but
+            ``-inf`` still masks its class.
+        z_loss: 0 or more. Adds ``z_loss * logsumexp(logits)**2`` to each row that is not ignored.
+        sample_weight: Broadcast to the unreduced loss. It multiplies the rows, and 0 ignores one
+            without checking its target.
+        reduction: ``"mean"`` divides the sum by that of ``sample_weight * weight[label]`` over the
+            rows that are not ignored, without ``weight`` for probabilities. It is 0 where that is.
+        return_hess: Gives ``(loss, grad, hess)``, with the diagonal of the Hessian. Not with
+            ``softcap`` or ``z_loss``.
+        out_grad: Broadcast to the loss. The gradient is that of ``sum(out_grad * loss)``. None
+            means 1.
+        out: ``(None, logits)`` writes the gradient over the logits.
+        validate: False makes the row of a bad label NaN, takes probabilities as they are and, on
+            a GPU, does not wait for a check.
+
+    Raises:
+        ValueError: A shape or the axis does not fit, there are no classes, a label is neither a
+            class nor ``ignore_index``, a row of probabilities is not as above, or an option is
+            out of range.
+        TypeError: An array is not of real numbers.
+
+    >>> loss, grad = cross_entropy([[0.0, 0.0], [3.0, 1.0]], [0, -100], return_grad=True)
+    >>> round(float(loss), 4), grad.tolist()
+    (0.6931, [[-0.5, 0.5], [0.0, 0.0]])
+    """
+    return _lossops.cross_entropy(
+        logits, target, weight, ignore_index, label_smoothing, softcap, z_loss, sample_weight,
+        reduction, return_grad, out_grad, validate, return_hess, axis, out, device,
+    )  # fmt: skip
+
+
+def nll_loss(
+    log_probs: ArrayLike, target: ArrayLike, *, weight: ArrayLike | None = None,
+    ignore_index: int | None = -100, axis: int = -1, sample_weight: ArrayLike | None = None,
+    reduction: Reduction = "mean", return_grad: bool = False, out_grad: ArrayLike | None = None,
+    out: Array | None = None, device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
+    """``-weight[label] * log_probs[label]`` for each row, and its gradient on request.
+
+    Only those entries of ``log_probs`` are read. ``target`` holds class labels, never
+    probabilities. The shapes, the mean and the other keywords are those of `cross_entropy`, which
+    is this loss of `log_softmax`, and both faster and more accurate than the two in turn.
+
+    Raises:
+        ValueError: A shape or the axis does not fit, there are no classes, or a label is neither a
+            class nor ``ignore_index``.
+        TypeError: An array is not of real numbers.
+
+    >>> loss, grad = nll_loss([[-0.5, -1.0], [-3.0, -0.25]], [0, 1], return_grad=True)
+    >>> float(loss), grad.tolist()
+    (0.375, [[-0.5, 0.0], [0.0, -0.5]])
+    """
+    return _lossops.nll_loss(
+        log_probs, target, weight, ignore_index, axis, sample_weight, reduction, return_grad,
+        out_grad, validate, out, device,
+    )  # fmt: skip
+
+
+def kl_div_with_logits(
+    logits: ArrayLike, teacher_logits: ArrayLike, *, temperature: float = 1.0, axis: int = -1,
+    sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
+    return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
+    """The distillation loss ``T**2 * sum(q * (log(q) - log(p)))``, and its gradient on request.
+
+    ``p`` and ``q`` are the softmaxes of ``logits / T`` and ``teacher_logits / T``, where ``T`` is
+    the temperature. The loss is never negative, and equal rows give a loss and gradient of exactly
+    0. The gradient is for ``logits``. The other keywords are those of `cross_entropy`.
+
+    Args:
+        logits: The student's, with the classes on ``axis``. Log-probabilities are logits too.
+        teacher_logits: Has exactly the shape of ``logits``. A class that it masks with ``-inf``
+            adds nothing, and one that only the student masks makes the loss infinite.
+        temperature: Above 0.
+        reduction: ``"mean"`` is over rows, as PyTorch's ``"batchmean"`` is for two axes.
+        validate: Changes nothing: any logits are valid.
+
+    Raises:
+        ValueError: A shape or the axis does not fit, there are no classes, or ``temperature`` is
+            out of range.
+        TypeError: An array is not of real numbers.
+
+    >>> loss, grad = kl_div_with_logits([0.0, 1.0], [1.0, 0.0], return_grad=True)
+    >>> round(float(loss), 4), grad.round(4).tolist()
+    (0.4621, [-0.4621, 0.4621])
+    """
+    return _lossops.kl_div_with_logits(
+        logits, teacher_logits, temperature, axis, sample_weight, reduction, return_grad, out_grad,
+        validate, out, device,
+    )  # fmt: skip
+
+
+def dice_loss(
+    logits: ArrayLike, target: ArrayLike, *, smooth: float = 1.0,
+    ignore_index: float | None = -100, axis: int | tuple[int, ...] | None = None,
+    sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
+    return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
+    """``1 - (2 * sum(p * t) + smooth) / (sum(p) + sum(t) + smooth)``, with ``p = sigmoid(logits)``.
+
+    The sums run along ``axis``, which the unreduced loss lacks. A denominator of 0 gives 0. The
+    other keywords are those of `cross_entropy`.
+
+    Args:
+        target: The mask ``t``, with exactly the shape of ``logits`` and values in [0, 1]. One
+            within 0.01 of that range is clipped to it.
+        smooth: 0 or more.
+        ignore_index: Targets within 1e-5 of it stay out of the sums, and NaN skips missing ones. An
+            item with no other is ignored.
+        axis: None means every axis but the first, or the only one. For ``(N, C, H, W)``, ``(2, 3)``
+            gives a loss for each image and channel, and ``(0, 2, 3)`` one for each channel.
+        validate: False clips the targets unchecked and, on a GPU, does not wait for a check.
+
+    Raises:
+        ValueError: A shape does not fit, an axis is missing, empty or repeated, ``smooth`` is
+            negative, or a target is neither in [0, 1] nor ``ignore_index``.
+        TypeError: An array is not of real numbers.
+
+    >>> dice_loss([[0.0, 0.0], [9.0, -9.0]], [[1, 0], [1, 0]], reduction="none").round(4).tolist()
+    [0.3333, 0.0001]
+    """
+    return _lossops.dice_loss(
+        logits, target, smooth, ignore_index, axis, sample_weight, reduction, return_grad, out_grad,
+        validate, out, device,
+    )  # fmt: skip
