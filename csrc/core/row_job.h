@@ -56,6 +56,9 @@ enum {
 #define ROW_OP_ENUMERATOR(op, ...) ROW_##op,
 typedef enum { ROW_OPS(ROW_OP_ENUMERATOR) } row_op;
 
+#define ROW_TRAITS_ENUMERATOR(name, measure, finish, emit, traits) TRAITS_OF_ROW_##name = (traits),
+enum { ROW_OPS(ROW_TRAITS_ENUMERATOR) };
+
 INLINE bool row_op_has(row_op op, int trait) {
 #define ROW_OP_TRAITS(name, measure, finish, emit, traits) op == ROW_##name ? (traits):
     return (ROW_OPS(ROW_OP_TRAITS) 0) & trait;

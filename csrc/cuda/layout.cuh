@@ -72,14 +72,12 @@ DEVICE int64_t wide_product(int64_t a, int64_t b) { return a * b; }
 
 inline bool fits_int32(int64_t value) { return value == (int32_t)value; }
 
+// Adds those of an index into the axes from `first` up to `end`. Without any axis, the index is 0.
 template <int OPERANDS>
-DEVICE void find_offsets(const layout<OPERANDS> &joint, int64_t index,
-                         int64_t (&offsets)[OPERANDS]) {
-    UNROLL
-    for (int k = 0; k < OPERANDS; k++)
-        offsets[k] = 0;
+DEVICE void add_offsets(const layout<OPERANDS> &joint, int first, int end, int64_t index,
+                        int64_t (&offsets)[OPERANDS]) {
     NO_UNROLL
-    for (int axis = joint.ndim - 1; axis > 0; axis--) {
+    for (int axis = end - 1; axis > first; axis--) {
         int64_t outer = divide_index(index, joint.shape[axis]);
         int64_t position = index - outer * joint.shape[axis];
         UNROLL
@@ -88,6 +86,15 @@ DEVICE void find_offsets(const layout<OPERANDS> &joint, int64_t index,
         index = outer;
     }
     UNROLL
-    for (int k = 0; k < OPERANDS; k++) // without any axis, the index is 0
-        offsets[k] += index * joint.strides[0][k];
+    for (int k = 0; k < OPERANDS; k++)
+        offsets[k] += index * joint.strides[first][k];
+}
+
+template <int OPERANDS>
+DEVICE void find_offsets(const layout<OPERANDS> &joint, int64_t index,
+                         int64_t (&offsets)[OPERANDS]) {
+    UNROLL
+    for (int k = 0; k < OPERANDS; k++)
+        offsets[k] = 0;
+    add_offsets(joint, 0, joint.ndim, index, offsets);
 }

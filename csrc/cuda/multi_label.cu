@@ -49,7 +49,7 @@ bool cuda_multi_label(context *ctx, const multi_label_job *job) {
     rows.shape[rows.ndim - 1] = 1;
     int order[MAX_DIMS];
     multi_label_plan plan = {job->task};
-    row_order(&rows, rows.ndim - 1, true, order);
+    visiting_order(&rows, true, order);
     for (int k = 0; k < MULTI_OPERANDS; k++)
         plan.first[k] = first_row(job, k);
     int64_t blocks = grid_for(ctx, plan.task.rows, 8);

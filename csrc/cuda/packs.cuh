@@ -107,6 +107,18 @@ template <class T, int N> DEVICE pack<real, N> widened(const pack<T, N> &stored)
     return values;
 }
 
+template <int N>
+OUT_OF_LINE pack<real, N> load_converted_pack(const char *body, dtype type, uint32_t number) {
+#define CONVERT_CASE(id, T, ...) \
+    if (type == id)              \
+        return widened(load_pack<T, N>(body, number));
+    CONVERT_CASE(DT_BOOL, boolean) // first, as it leaves the fewest bytes for each instruction
+    CONVERT_CASE(DT_FLOAT16, float16)
+    CONVERT_CASE(DT_BFLOAT16, bfloat16)
+    NATIVE_DTYPES(CONVERT_CASE)
+    __builtin_unreachable();
+}
+
 template <class T, int N> DEVICE pack<T, N> narrowed(const pack<real, N> &values) {
     pack<T, N> stored;
     UNROLL

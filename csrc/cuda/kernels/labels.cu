@@ -8,30 +8,36 @@ enum { ONE_BLOCKS_LABELS = 8192 };
 
 struct label_plan {
     int64_t size;
-    const char *labels, *weights; // either may be null
-    dtype label_type, weight_type;
+    const char *labels, *weights, *sample_weights; // any may be null
+    dtype label_type, weight_type, sample_weight_type;
     int64_t weight_stride;
     label_rules rules;
     totals_plan totals;
-    layout<1> joint;
+    layout<2> joint; // of the labels and the sample weights
 };
 
-DEVICE void count_label(const label_plan &plan, int64_t label, int64_t number, totals *own) {
+DEVICE void count_label(const label_plan &plan, int64_t label, real sample_weight, int64_t number,
+                        totals *own) {
+    if (label == IGNORED_LABEL || sample_weight == 0)
+        return;
     real weight = plan.weights && label >= 0
                       ? load_element(plan.weights + label * plan.weight_stride, plan.weight_type)
-                      : (real)(label != IGNORED_LABEL);
-    count_item(own, weight, label == BAD_LABEL, number);
+                      : 1;
+    count_item(own, weight * sample_weight, label == BAD_LABEL, number);
 }
 
 __global__ void __launch_bounds__(MAX_BLOCK) count_labels(label_plan plan) {
     totals own = no_totals();
     for (int64_t number = grid_thread(); number < plan.size; number += grid_threads()) {
-        int64_t offset[1];
+        int64_t offset[2];
         find_offsets(plan.joint, number, offset);
         int64_t label = plan.labels
                             ? read_class(plan.labels + offset[0], plan.label_type, plan.rules)
                             : (int64_t)NO_LABEL;
-        count_label(plan, label, number, &own);
+        real sample_weight = plan.sample_weights ? load_element(plan.sample_weights + offset[1],
+                                                                plan.sample_weight_type)
+                                                 : 1;
+        count_label(plan, label, sample_weight, number, &own);
     }
     leave_part(plan.totals, own);
 }
@@ -51,7 +57,7 @@ __global__ void __launch_bounds__(MAX_BLOCK) count_dense_labels(label_plan plan)
         if (is_counted_class(label, plan.rules))
             ordinary++;
         else if (class_of_integer(label, plan.rules) == BAD_LABEL)
-            count_label(plan, BAD_LABEL, number, &own);
+            count_label(plan, BAD_LABEL, 1, number, &own);
     }
     add_count(&own.count, ordinary);
     leave_part(plan.totals, own);
@@ -60,7 +66,7 @@ __global__ void __launch_bounds__(MAX_BLOCK) count_dense_labels(label_plan plan)
 } // namespace
 
 bool JOIN(cuda_labels_, REAL_BITS)(context *ctx, const label_job *job) {
-    label_plan plan = {job->size};
+    label_plan plan = {view_size(job->shape)};
     plan.rules = job->rules;
     plan.totals = totals_into(job->counted, nullptr, nullptr);
     if (const view *weights = job->weights) {
@@ -71,13 +77,18 @@ bool JOIN(cuda_labels_, REAL_BITS)(context *ctx, const label_job *job) {
     if (const view *labels = job->labels) {
         plan.labels = labels->data;
         plan.label_type = labels->type;
-        int order[MAX_DIMS];
-        visiting_order(labels, true, order);
-        if (!plan_layout(ctx, &plan.joint, &labels, labels, order, labels->ndim))
-            return false;
     }
+    if (const view *weights = job->sample_weights) {
+        plan.sample_weights = weights->data;
+        plan.sample_weight_type = weights->type;
+    }
+    const view *const arrays[] = {job->labels, job->sample_weights};
+    int order[MAX_DIMS];
+    visiting_order(job->shape, true, order);
+    if (!plan_layout(ctx, &plan.joint, arrays, job->shape, order, job->shape->ndim))
+        return false;
     bool is_dense = plan.label_type == DT_INT64 && plan.labels && !plan.weights &&
-                    plan.size >> 30 == 0 && plan.joint.ndim == 1 &&
+                    !plan.sample_weights && plan.size >> 30 == 0 && plan.joint.ndim == 1 &&
                     plan.joint.strides[0][0] == sizeof(int64_t);
     // One block needs no launch to merge its count.
     int64_t blocks = plan.size <= ONE_BLOCKS_LABELS ? 1 : grid_for(ctx, plan.size / 16, 2);

@@ -2,6 +2,8 @@
 #include "cuda/rows/across.cuh"
 #include "cuda/rows/along.cuh"
 
+#include <initializer_list>
+
 namespace {
 
 // Threads that a multiprocessor holds at once. A grid has more, to even out its end.
@@ -10,14 +12,19 @@ enum { RESIDENT_THREADS = 1024, GRID_THREADS = 2 * RESIDENT_THREADS };
 // X(op) for those that have kernels of their own.
 #define COMMON_ROW_OPS(X) \
     X(ROW_SOFTMAX)        \
-    X(ROW_LOG_SOFTMAX) X(ROW_CROSS_ENTROPY) X(ROW_FROM_SOFTMAX) X(ROW_FROM_LOG_SOFTMAX)
+    X(ROW_LOG_SOFTMAX)    \
+    X(ROW_CROSS_ENTROPY) X(ROW_FROM_SOFTMAX) X(ROW_FROM_LOG_SOFTMAX) X(ROW_HESSIAN)
+// Those that have only one, along a row whose classes lie together.
+#define PACKED_ROW_OPS(X) \
+    X(ROW_REGULARIZED) X(ROW_NLL) X(ROW_DIVERGENCE) X(ROW_DICE) X(ROW_CHECK_MASK)
 
 // Calls choose(T()) with the type of x, or gives null if only the general kernel will do.
 template <class Kernel, class Choose> Kernel *by_type(const row_plan &plan, Choose choose) {
     const row_operand &x = plan.arrays[X];
     const row_operand &emitted = plan.arrays[EMITTED];
-    if (plan.arrays[TARGET].data || (plan.dense && plan.weights.data) || plan.width >> 30 ||
-        (emitted.data && emitted.type != x.type))
+    bool has_probabilities = plan.arrays[TARGET].data && !row_op_has(plan.op, NEEDS_TARGET);
+    if (has_probabilities || plan.scattered_axes || (plan.dense && plan.weights.data) ||
+        plan.width >> 30 || (emitted.data && emitted.type != x.type))
         return nullptr;
 #define CHOOSE_TYPE(id, T) \
     if (x.type == id)      \
@@ -27,15 +34,16 @@ template <class Kernel, class Choose> Kernel *by_type(const row_plan &plan, Choo
 }
 
 bool classes_lie_together(const row_plan &plan) {
-    const row_operand &x = plan.arrays[X];
-    const row_operand &emitted = plan.arrays[EMITTED];
-    return x.class_stride == dtype_size(x.type) &&
-           (!emitted.data || emitted.class_stride == x.class_stride);
+    for (int k : {X, TARGET, EMITTED})
+        if (plan.arrays[k].data && plan.arrays[k].class_stride != dtype_size(plan.arrays[k].type))
+            return false;
+    return plan.width >> 30 == 0;
 }
 
 bool rows_lie_closer_than_classes(const row_plan &plan) {
     int last = plan.joint.ndim - 1;
-    return last >= 0 && llabs(plan.joint.strides[last][X]) < llabs(plan.arrays[X].class_stride);
+    return last >= 0 && !plan.scattered_axes &&
+           llabs(plan.joint.strides[last][X]) < llabs(plan.arrays[X].class_stride);
 }
 
 // Along rows
@@ -48,11 +56,17 @@ enum { SPLIT_TEAM = 256, LEAST_PART_CLASSES = 8192, LEAST_BUSY_BLOCKS = 16 };
 along_kernel *choose_packed(const row_plan &plan) {
     if (!classes_lie_together(plan) || plan.width < LEAST_PACKED_CLASSES)
         return nullptr;
+    dtype type = plan.arrays[X].type;
+    if (plan.op == ROW_CHECK_MASK && (type == DT_BOOL || type == DT_UINT8)) // as masks usually are
+        return type == DT_BOOL ? run_along_rows<packed_share<boolean, false>, ROW_CHECK_MASK>
+                               : run_along_rows<packed_share<uint8_t, false>, ROW_CHECK_MASK>;
     return by_type<along_kernel>(plan, [&](auto element) -> along_kernel * {
-#define PACKED_CASE(name) \
-    if (plan.op == name)  \
-        return run_along_rows<packed_share<decltype(element)>, name>;
+#define PACKED_CASE(name)      \
+    if (plan.op == name)       \
+        return run_along_rows< \
+            packed_share<decltype(element), HAS(TRAITS_OF_##name, NEEDS_TARGET)>, name>;
         COMMON_ROW_OPS(PACKED_CASE)
+        PACKED_ROW_OPS(PACKED_CASE)
         return nullptr;
     });
 }
@@ -64,7 +78,7 @@ int team_size(const row_plan &plan, bool is_packed) {
     int team = 1;
     while (team < smaller(plan.given.count, WARP))
         team *= 2;
-    if (plan.given.data && !plan.arrays[EMITTED].data)
+    if ((plan.given.data || row_op_has(plan.op, READS_ONLY_LABEL)) && !plan.arrays[EMITTED].data)
         return team;
     if (is_packed) {
         int64_t packs = plan.width * plan.arrays[X].class_stride / PACK_BYTES;
@@ -84,7 +98,8 @@ int team_size(const row_plan &plan, bool is_packed) {
 // read more than once. Returns false after a failure.
 bool plan_staging(context *ctx, along_kernel *kernel, const along_plan &plan, int threads,
                   int64_t *bytes) {
-    int measuring = plan.given.data ? 0 : row_op_has(plan.op, NORMALIZES) + plan.sums_classes;
+    int measuring =
+        plan.given.data ? 0 : row_op_has(plan.op, NORMALIZES | HAS_TEACHER) + plan.sums_classes;
     if (measuring + (plan.arrays[EMITTED].data && !plan.measured.data) < 2)
         return true;
     int64_t packs = plan.width * plan.arrays[X].class_stride / PACK_BYTES;
@@ -250,29 +265,48 @@ row_operand operand_of(const view *array, int64_t class_stride) {
     return array ? row_operand{array->data, array->type, class_stride} : row_operand{};
 }
 
+bool plan_operands(context *ctx, row_plan *plan, const view *const arrays[], const view *x,
+                   const row_layout &axes) {
+    layout<OPERANDS> classes;
+    layout<OPERANDS> &joint = plan->joint;
+    if (!plan_layout(ctx, &joint, arrays, x, axes.order, axes.row_axes) ||
+        !plan_layout(ctx, &classes, arrays, x, axes.order + axes.row_axes, axes.class_axes))
+        return false;
+    plan->scattered_axes = classes.ndim > 1 ? classes.ndim : 0;
+    if (joint.ndim + plan->scattered_axes > MAX_LAYOUT_DIMS)
+        return fail(ctx->failed, VALUE_ERROR, "an array is too large for a GPU");
+    for (int axis = 0; axis < plan->scattered_axes; axis++) {
+        joint.shape[joint.ndim + axis] = classes.shape[axis];
+        memcpy(joint.strides[joint.ndim + axis], classes.strides[axis], sizeof classes.strides[0]);
+    }
+    for (int k = 0; k < OPERANDS; k++)
+        plan->arrays[k] = operand_of(arrays[k], plan->scattered_axes ? 0 : classes.strides[0][k]);
+    return true;
+}
+
 } // namespace
 
 bool JOIN(cuda_rows_, REAL_BITS)(context *ctx, const row_job *job) {
     const view *const arrays[OPERANDS] = {job->x,      job->target,         job->emitted,
-                                          job->labels, job->upstream.array, job->losses};
-    int order[MAX_DIMS];
+                                          job->labels, job->upstream.array, job->sample_weights,
+                                          job->losses};
+    row_layout axes;
+    lay_out_rows(&axes, job);
     row_plan plan = {job->op, has_dense_target(job), sums_over_classes(job)};
-    plan.rows = row_order(job->x, job->axis, job->in_c_order, order);
-    plan.width = job->x->shape[job->axis];
+    plan.rows = axes.rows;
+    plan.width = axes.width;
     plan.first_class = job->first_class;
     plan.rules = job->rules;
-    for (int k = 0; k < OPERANDS; k++)
-        plan.arrays[k] =
-            operand_of(arrays[k], arrays[k] ? broadcast_stride(arrays[k], job->x, job->axis) : 0);
     plan.weights = operand_of(job->weights, job->weights ? job->weights->strides[0] : 0);
     plan.given = job->given;
     plan.measured = job->measured;
     plan.smooth = {(real)(1 - job->smoothing), (real)(job->smoothing / (double)plan.rules.classes)};
+    plan.options = OPTIONS_OF_JOB;
     plan.upstream = (real)job->upstream.constant;
     plan.mean = job->mean;
     plan.totals = totals_into(job->checked, job->sum, job->mean);
     int multiprocessors = count_multiprocessors(ctx);
-    if (!multiprocessors || !plan_layout(ctx, &plan.joint, arrays, job->x, order, job->x->ndim - 1))
+    if (!multiprocessors || !plan_operands(ctx, &plan, arrays, job->x, axes))
         return false;
 
     across_plan across = {plan};

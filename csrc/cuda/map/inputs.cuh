@@ -72,18 +72,6 @@ DEVICE pack<real, N> load_once(const dense_input &input, int64_t first) {
     return filled_with<N>(input.data ? load_element(input.data, input.type) : input.constant);
 }
 
-template <int N>
-OUT_OF_LINE pack<real, N> load_converted_pack(const char *body, dtype type, uint32_t number) {
-#define CONVERT_CASE(id, T, ...) \
-    if (type == id)              \
-        return widened(load_pack<T, N>(body, number));
-    CONVERT_CASE(DT_BOOL, boolean) // first, as it leaves the fewest bytes for each instruction
-    CONVERT_CASE(DT_FLOAT16, float16)
-    CONVERT_CASE(DT_BFLOAT16, bfloat16)
-    NATIVE_DTYPES(CONVERT_CASE)
-    __builtin_unreachable();
-}
-
 template <int N> OUT_OF_LINE pack<real, N> load_by_element(indexing input, uint32_t first) {
     if (input.type != REAL_DTYPE && first / input.repeat == (first + N - 1) / input.repeat)
         return filled_with<N>(load_element(element_for(input, first / input.repeat), input.type));

@@ -70,11 +70,12 @@ template <class T, int RUN, bool IS_SHORT, bool TILED> struct thread_share : row
 
     template <class Visit> METHOD void read(Visit visit) const {
         pack<real, RUN> values = run_at(first);
-        visit(values, first, width - first, true);
+        pack<real, RUN> no_target = {};
+        visit(values, no_target, first, width - first, true);
         NO_UNROLL
         for (int c = first + step(); !IS_SHORT && c < width; c += step()) {
             values = run_at(c);
-            visit(values, c, width - c, false);
+            visit(values, no_target, c, width - c, false);
         }
     }
 
@@ -85,7 +86,7 @@ template <class T, int RUN, bool IS_SHORT, bool TILED> struct thread_share : row
             pack<real, RUN> values = run_at(c);
             UNROLL
             for (int i = 0; i < RUN; i++)
-                values.element[i] = emit(values.element[i], c + i);
+                values.element[i] = emit(values.element[i], 0, c + i);
             T *run = IS_SHORT ? emitted : class_after(emitted, EMITTED, c);
             for_run(c, [&](int i) {
                 narrow_into(i ? class_after(run, EMITTED, i) : run, values.element[i]);

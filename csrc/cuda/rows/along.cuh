@@ -40,27 +40,44 @@ struct strided_share : team_share {
     METHOD explicit strided_share(const team_share &team) : team_share(team) {}
     METHOD real logit(int64_t c) const { return element_of(plan.arrays[X], offsets[X], c); }
 
-    template <class Visit> METHOD void read(Visit visit) const {
+    // Calls visit(x, t, class, where it is emitted).
+    template <class Visit> METHOD void visit_classes(Visit visit) const {
         NO_UNROLL
         for (int64_t c = first; works && c < plan.width; c += step) {
-            pack<real, 1> x = {logit(c)};
-            visit(x, c, 1, false);
+            int64_t at[OPERANDS];
+            UNROLL
+            for (int k = 0; k < OPERANDS; k++)
+                at[k] = offsets[k] + c * plan.arrays[k].class_stride;
+            if (plan.scattered_axes)
+                add_offsets(plan.joint, plan.joint.ndim, plan.joint.ndim + plan.scattered_axes, c,
+                            at);
+            pack<real, 1> x = {}, t = {};
+            if (!row_op_has(plan.op, READS_ONLY_LABEL))
+                x = {element_of(plan.arrays[X], at[X], 0)};
+            if (plan.arrays[TARGET].data)
+                t = {element_of(plan.arrays[TARGET], at[TARGET], 0)};
+            visit(x, t, c, plan.arrays[EMITTED].data + at[EMITTED]);
         }
     }
 
+    template <class Visit> METHOD void read(Visit visit) const {
+        visit_classes([&](auto &x, auto &t, int64_t c, char *) { visit(x, t, c, 1, false); });
+    }
+
     template <class Emit> METHOD void write(Emit emit, int64_t label, real at_label) const {
-        const row_operand &emitted = plan.arrays[EMITTED];
-        read([&](pack<real, 1> x, int64_t c, int, bool) {
-            store_element(emitted.data + offsets[EMITTED] + c * emitted.class_stride, emitted.type,
-                          c == label ? at_label : emit(x.element[0], c));
+        visit_classes([&](auto &x, auto &t, int64_t c, char *to) {
+            store_element(to, plan.arrays[EMITTED].type,
+                          c == label ? at_label : emit(x.element[0], t.element[0], c));
         });
     }
 };
 
-// The classes lie side by side. Those before and after the packs are taken singly.
-template <class T> struct packed_share : team_share {
-    static constexpr int N = pack_size<T>, IN_FLIGHT = 4, STORED_BYTES = sizeof(T);
+// The classes lie side by side. Those before and after the packs are taken singly. A target may
+// be of any dtype.
+template <class T, bool HAS_TARGET> struct packed_share : team_share {
+    static constexpr int N = pack_size<T>, IN_FLIGHT = HAS_TARGET ? 2 : 4, STORED_BYTES = sizeof(T);
     typedef pack<T, N> stored;
+    typedef pack<real, N> reals;
 
     const T *x;
     T *emitted;
@@ -90,7 +107,16 @@ template <class T> struct packed_share : team_share {
     METHOD const char *body() const { return (const char *)(x + head); }
     METHOD real logit(int64_t c) const { return widened(x[c]); }
 
-    // Calls visit(values, number) for each pack. A load past the last pack repeats an earlier one.
+    METHOD reals target_pack(int number) const {
+        const row_operand &target = plan.arrays[TARGET];
+        const char *packed = target.data + offsets[TARGET] + head * target.class_stride;
+        return target.type == plan.arrays[X].type
+                   ? widened(load_pack<T, N>(packed, number))
+                   : load_converted_pack<N>(packed, target.type, number);
+    }
+
+    // Calls visit(values, targets, number) for each pack. A load past the last pack repeats an
+    // earlier one.
     template <bool BACKWARDS, class Visit> METHOD void visit_packs(Visit visit) const {
         int turns = (packs - first + step - 1) >> (plan.team_bits + plan.split_bits);
         NO_UNROLL
@@ -110,38 +136,49 @@ template <class T> struct packed_share : team_share {
                 load_all([&](int t) { return load_aligned<T, N>(body(), first + t * step); });
             else
                 load_all([&](int t) { return load_misaligned<T, N>(body(), first + t * step); });
+            reals targets[IN_FLIGHT] = {};
+            if constexpr (HAS_TARGET) {
+                UNROLL
+                for (int i = 0; i < IN_FLIGHT; i++)
+                    targets[i] = target_pack(first + (turn + i < turns ? turn + i : turn) * step);
+            }
             UNROLL
             for (int i = 0; i < IN_FLIGHT; i++)
                 if (turn + i < turns)
-                    visit(widened(with_bits_of<stored>(loaded[i])), first + (turn + i) * step);
+                    visit(widened(with_bits_of<stored>(loaded[i])), targets[i],
+                          first + (turn + i) * step);
         }
     }
 
-    // Calls visit(value, class) for each class outside the packs.
+    // Calls visit(value, target, class) for each class outside the packs.
     template <class Visit> METHOD void visit_singles(Visit visit) const {
         NO_UNROLL
         for (int single = first; single < singles; single += step) {
             int c = single < head ? single : single + packs * N;
-            visit(pack<real, 1>{logit(c)}, c);
+            real target = HAS_TARGET ? element_of(plan.arrays[TARGET], offsets[TARGET], c) : 0;
+            visit(pack<real, 1>{logit(c)}, pack<real, 1>{target}, c);
         }
     }
 
     template <class Visit> METHOD void read(Visit visit) const {
-        visit_packs<false>(
-            [&](pack<real, N> values, int number) { visit(values, head + number * N, N, false); });
-        visit_singles([&](pack<real, 1> value, int c) { visit(value, c, 1, false); });
+        visit_packs<false>([&](reals values, reals targets, int number) {
+            visit(values, targets, head + number * N, N, false);
+        });
+        visit_singles([&](auto value, auto target, int c) { visit(value, target, c, 1, false); });
     }
 
     // Last to first, as the end of a row that is read again is the likeliest to be still in L2.
     template <class Emit> METHOD void write(Emit emit, int64_t label, real at_label) const {
         int labelled_pack = label < head ? -1 : (int)((unsigned)(label - head) / N);
-        visit_singles([&](pack<real, 1> value, int c) {
-            narrow_into(emitted + c, c == (int)label ? at_label : emit(value.element[0], c));
+        visit_singles([&](auto value, auto target, int c) {
+            narrow_into(emitted + c,
+                        c == (int)label ? at_label : emit(value.element[0], target.element[0], c));
         });
-        visit_packs<true>([&](pack<real, N> values, int number) {
+        visit_packs<true>([&](reals values, reals targets, int number) {
             UNROLL
             for (int i = 0; i < N; i++)
-                values.element[i] = emit(values.element[i], head + number * N + i);
+                values.element[i] =
+                    emit(values.element[i], targets.element[i], head + number * N + i);
             store_pack((char *)(emitted + head), number, narrowed<T>(values));
             if (number == labelled_pack)
                 narrow_into(emitted + label, at_label);
@@ -154,10 +191,12 @@ DEVICE real &stat_of(const row_plan &plan, const row_parts &parts, int64_t part,
     return ((real *)field_of(parts, part, field, plan.rows, REAL_DTYPE))[number];
 }
 
-DEVICE row_stats merge_given(const team_share &row, int64_t number) {
+template <class Kind> DEVICE row_stats merge_given(const team_share &row, int64_t number) {
     const along_plan &plan = row.plan;
     int team = 1 << plan.team_bits;
+    bool has_teacher = Kind::has(plan, HAS_TEACHER);
     row_stats stats = no_stats();
+    stats.picked = has_teacher ? -INFINITY : 0;
     NO_UNROLL
     for (int64_t part = row.first & (team - 1); row.works && part < plan.given.count;
          part += team) {
@@ -166,9 +205,9 @@ DEVICE row_stats merge_given(const team_share &row, int64_t number) {
     if (STAT_##name < plan.given.fields) \
         next.name = stat_of(plan, plan.given, part, STAT_##name, number);
         ROW_STATS(READ_STAT)
-        stats = merged(stats, next);
+        stats = merge_parts_of_row(Kind::op(plan), stats, next, &plan.options);
     }
-    return row.reduce(stats);
+    return has_teacher ? row.reduce(tempered_stats{stats, plan.options}).stats : row.reduce(stats);
 }
 
 DEVICE void write_part(const row_plan &plan, int64_t number, int part, row_stats stats) {
@@ -201,7 +240,7 @@ __global__ void __launch_bounds__(MAX_TEAM, 1) run_along_rows(along_plan plan) {
         Share row(team);
         // Only the first block of a split row picks the label's logit, as merging adds these up.
         row_stats stats =
-            plan.given.data ? merge_given(row, number)
+            plan.given.data ? merge_given<kind>(row, number)
                             : measure_row<kind>(plan, row, part ? (int64_t)NO_LABEL : target.label);
         row.synchronize(); // the label and its logit are read before anybody overwrites them
         if (plan.measured.data) {

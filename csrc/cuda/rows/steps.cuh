@@ -1,8 +1,9 @@
 // Takes one row through the steps of a row op, under any schedule. A schedule is a type for one
 // thread's share of a row. Beside what `row_share` has, it has:
-//   read(visit)                  calls visit(x, first, count, is_first) for each of the thread's
-//                                runs of classes; x is a pack of reals that is padded with -inf
-//   write(emit, label, value)    stores emit(x, class) for each of them, but `value` at the label
+//   read(visit)                  calls visit(x, t, first, count, is_first) for each of the thread's
+//                                runs of classes; x is a pack of reals that is padded with -inf,
+//                                and t one of the target's, or of zeros
+//   write(emit, label, value)    stores emit(x, t, class) for each, but `value` at the label
 //   STORED_BYTES                 the size of an emitted element, or more
 //   logit(class)                 reads any class of the row
 //   reduce(value)                merges a value over the threads that share the row
@@ -25,18 +26,42 @@ struct shared_terms {
     real sum, maxima;
 };
 
+struct both_largest {
+    real student, teacher;
+};
+
+// The first N sums of class_terms.
+template <int N> struct class_sums {
+    real sum[N];
+};
+
+// Statistics with what merging them takes, which is the same in all threads.
+struct tempered_stats {
+    row_stats stats;
+    row_options options;
+};
+
 DEVICE largest merged(largest a, largest b) { return {at_least(a.value, b.value)}; }
+DEVICE both_largest merged(both_largest a, both_largest b) {
+    return {at_least(a.student, b.student), at_least(a.teacher, b.teacher)};
+}
 DEVICE shared_terms merged(shared_terms a, shared_terms b) {
     return {a.sum + b.sum, a.maxima + b.maxima};
 }
 DEVICE row_stats merged(row_stats a, row_stats b) { return merge_stats(a, b); }
-DEVICE class_terms merged(class_terms a, class_terms b) {
-    return class_terms_of(a.target_sum + b.target_sum, a.weighted_gap + b.weighted_gap);
+DEVICE tempered_stats merged(tempered_stats a, tempered_stats b) {
+    return {merge_divergence(a.stats, b.stats, &a.options), a.options};
+}
+template <int N> DEVICE class_sums<N> merged(class_sums<N> a, class_sums<N> b) {
+    UNROLL
+    for (int i = 0; i < N; i++)
+        a.sum[i] += b.sum[i];
+    return a;
 }
 
 namespace {
 
-enum { X, TARGET, EMITTED, LABELS, UPSTREAM, LOSSES, OPERANDS };
+enum { X, TARGET, EMITTED, LABELS, UPSTREAM, SAMPLE_WEIGHTS, LOSSES, OPERANDS };
 enum { ANY_OP = -1 };
 
 struct row_operand {
@@ -53,19 +78,27 @@ struct row_plan {
     row_operand arrays[OPERANDS], weights;
     row_parts given, measured;
     smoothing smooth;
+    row_options options;
     real upstream;
     const tally *mean;
     totals_plan totals;
-    layout<OPERANDS> joint; // of the rows
+    // Of the rows. If no one stride describes the classes, that many axes of them come after those.
+    layout<OPERANDS> joint;
+    int scattered_axes;
 };
 
 // What a kernel is compiled for. A plain row has no target but a label, and is whole.
 template <int OP, bool PLAIN> struct row_kind {
-    static constexpr bool IS_PLAIN = PLAIN, IS_GENERAL = OP == ANY_OP;
+    static constexpr bool IS_PLAIN = PLAIN, IS_GENERAL = OP == ANY_OP,
+                          MAY_EMIT = OP != ROW_CHECK_MASK;
     // For rows that are one run of classes. Each costs build time.
     static constexpr bool HAS_SHORT_KERNELS =
         PLAIN && (OP == ROW_SOFTMAX || OP == ROW_LOG_SOFTMAX || OP == ROW_CROSS_ENTROPY);
     DEVICE row_op op(const row_plan &plan) { return IS_GENERAL ? plan.op : (row_op)OP; }
+    DEVICE bool has(const row_plan &plan, int trait) { return row_op_has(op(plan), trait); }
+    DEVICE bool caps(const row_plan &plan) {
+        return has(plan, MAY_CAP) && plan.options.softcap != 0;
+    }
 };
 
 struct row_share {
@@ -94,20 +127,28 @@ DEVICE real weight_of(const row_plan &plan, int64_t c) {
 }
 
 // Only the general kernel takes probabilities, or smoothing with weights.
-template <class Kind>
-DEVICE row_class class_at(const row_plan &plan, const row_share &row, real x, int64_t c) {
-    row_class found = {x, plan.smooth.spread, !Kind::IS_PLAIN && plan.dense};
-    if (Kind::IS_GENERAL && plan.dense) {
-        const row_operand &array = plan.arrays[TARGET];
-        real target = array.data ? element_of(array, row.offsets[TARGET], c) : K(0);
-        found.t = smoothed_target(target, weight_of(plan, plan.first_class + c), plan.smooth);
-    }
+template <class Kind> DEVICE row_class class_at(const row_plan &plan, real x, real t, int64_t c) {
+    row_class found = {x, plan.smooth.spread, !Kind::IS_PLAIN && plan.dense, 0, 0, &plan.options};
+    if (Kind::has(plan, NEEDS_TARGET))
+        found.t = t;
+    else if (Kind::IS_GENERAL && plan.dense)
+        found.t = smoothed_target(t, weight_of(plan, plan.first_class + c), plan.smooth);
     return found;
 }
 
-template <class Row> DEVICE row_stats measure_exp_sum(const Row &row) {
+template <class Kind, int N> DEVICE void cap_if_wanted(const row_plan &plan, pack<real, N> *x) {
+    if (!Kind::caps(plan))
+        return;
+    UNROLL
+    for (real &each : x->element)
+        each = cap_logit(each, &plan.options).x;
+}
+
+template <class Kind, class Row>
+DEVICE row_stats measure_exp_sum(const row_plan &plan, const Row &row) {
     online_stats running = no_online_stats();
-    row.read([&](auto &x, int64_t, int, bool is_first) {
+    row.read([&](auto &x, auto &, int64_t, int, bool is_first) {
+        cap_if_wanted<Kind>(plan, &x);
         if (is_first)
             running = start_online(x.element, COUNT_OF(x.element));
         else
@@ -126,36 +167,67 @@ template <class Row> DEVICE row_stats measure_exp_sum(const Row &row) {
     return stats;
 }
 
-template <class Kind, class Row>
-DEVICE class_terms sum_over_classes(const row_plan &plan, const Row &row, real max) {
-    lane_sum target_sum = no_sum();
-    lane_sum weighted_gap = no_sum();
-    row.read([&](auto &x, int64_t first, int count, bool) {
-        class_terms terms = {0, 0};
+template <class Row> DEVICE row_stats find_both_maxima(const Row &row) {
+    both_largest found = {-INFINITY, -INFINITY};
+    row.read([&](auto &x, auto &t, int64_t, int, bool) {
+        UNROLL
+        for (int i = 0; i < COUNT_OF(x.element); i++)
+            found = merged(found, both_largest{x.element[i], t.element[i]});
+    });
+    found = row.reduce(found);
+    row_stats stats = no_stats();
+    stats.max = found.student;
+    stats.picked = found.teacher;
+    return stats;
+}
+
+template <class Kind, int SUMS, class Row>
+DEVICE void sum_over_classes(const row_plan &plan, const Row &row, row_op op, row_stats *stats) {
+    lane_sum running[SUMS] = {};
+    row.read([&](auto &x, auto &t, int64_t first, int count, bool) {
+        cap_if_wanted<Kind>(plan, &x);
+        class_sums<SUMS> run = {};
         UNROLL
         for (int i = 0; i < COUNT_OF(x.element); i++) {
-            row_class c = class_at<Kind>(plan, row, x.element[i], first + i);
+            row_class c = class_at<Kind>(plan, x.element[i], t.element[i], first + i);
+            class_terms terms =
+                measure_class(op, {c.x, c.t, true, stats->max, stats->picked, c.options});
             if (i < count)
-                terms = merged(terms, measure_class(Kind::op(plan), {c.x, c.t, true, max}));
+                run = merged(run, with_bits_of<class_sums<SUMS>>(terms));
         }
-        add_any(&target_sum, terms.target_sum);
-        add_any(&weighted_gap, terms.weighted_gap);
+        UNROLL
+        for (int i = 0; i < SUMS; i++)
+            add_any(&running[i], run.sum[i]);
     });
-    return row.reduce(class_terms_of(target_sum.sum, weighted_gap.sum));
+    class_sums<SUMS> own;
+    UNROLL
+    for (int i = 0; i < SUMS; i++)
+        own.sum[i] = running[i].sum;
+    own = row.reduce(own);
+    class_terms all = {};
+    memcpy(&all, &own, sizeof own);
+    take_sums(op, stats, all);
 }
 
 // `label` is its index in the row, or negative.
 template <class Kind, class Row>
 DEVICE row_stats measure_row(const row_plan &plan, const Row &row, int64_t label) {
-    real picked = label >= 0 ? row.logit(label) : 0;
-    row_stats stats = row_op_has(Kind::op(plan), NORMALIZES) ? measure_exp_sum(row) : no_stats();
-    if (!Kind::IS_PLAIN && plan.sums_classes) {
-        class_terms sums = sum_over_classes<Kind>(plan, row, stats.max);
-        stats.target_sum = sums.target_sum;
-        stats.weighted_gap = sums.weighted_gap;
+    if (Kind::has(plan, HAS_TEACHER)) {
+        row_stats stats = find_both_maxima(row);
+        sum_over_classes<Kind, MOST_SUMS>(plan, row, ROW_DIVERGENCE, &stats);
+        return stats;
     }
-    stats.picked = picked;
+    pack<real, 1> picked = {label >= 0 ? row.logit(label) : 0};
+    cap_if_wanted<Kind>(plan, &picked);
+    row_stats stats = Kind::has(plan, NORMALIZES) ? measure_exp_sum<Kind>(plan, row) : no_stats();
+    if (!Kind::IS_PLAIN && !Kind::has(plan, READS_ONLY_LABEL) && plan.sums_classes)
+        sum_over_classes<Kind, USUAL_SUMS>(plan, row, Kind::op(plan), &stats);
+    stats.picked = picked.element[0];
     return stats;
+}
+
+DEVICE real sample_weight_of(const row_plan &plan, const row_share &row) {
+    return element_of(plan.arrays[SAMPLE_WEIGHTS], row.offsets[SAMPLE_WEIGHTS], 0);
 }
 
 struct labelled_target : row_target {
@@ -177,8 +249,13 @@ DEVICE labelled_target read_target(const row_plan &plan, const row_share &row, m
     }
     real upstream =
         upstreams.data ? element_of(upstreams, row.offsets[UPSTREAM], 0) : plan.upstream;
+    if (plan.arrays[SAMPLE_WEIGHTS].data) {
+        real sample_weight = sample_weight_of(plan, row);
+        upstream *= sample_weight;
+        counts &= sample_weight != 0;
+    }
     row_target target = target_of_row(weight, plan.smooth, upstream * mean.inverse, counts,
-                                      plan.arrays[EMITTED].data != nullptr);
+                                      plan.arrays[EMITTED].data != nullptr, &plan.options);
     if (!Kind::IS_PLAIN)
         return {target, index_among(label, plan.first_class, plan.width)};
     target.hard = weight;
@@ -203,34 +280,55 @@ DEVICE row_result finish(const row_plan &plan, row_stats stats, row_target targe
     if (target.emits)
         result = finish_one_label(stats, emitted_exp<Row>(stats.picked - stats.max), target);
     result.loss = target.counts ? loss : 0;
+    result.counts = target.counts;
     return result;
+}
+
+template <class Kind, class Row>
+DEVICE void emit_row(const row_plan &plan, const Row &row, row_result result, int64_t label) {
+    auto emit = [&](real x, real t, int64_t c) {
+        if (Kind::has(plan, EMITS_FROM_EXP))
+            x = emitted_exp<Row>(below_max(x, result.max));
+        return emit_class(Kind::op(plan), result, class_at<Kind>(plan, x, t, c), true);
+    };
+    if (!Kind::caps(plan)) {
+        row.write(emit, Kind::has(plan, EMITS_GRADIENT) ? label : (int64_t)NO_LABEL,
+                  result.at_label);
+        return;
+    }
+    row.write(
+        [&](real x, real t, int64_t c) {
+            capped_logit capped = cap_logit(x, &plan.options);
+            return through_cap(c == label ? result.at_label : emit(capped.x, t, c), capped.slope);
+        },
+        NO_LABEL, 0);
 }
 
 // Emits the row, and then writes its loss, as that of a single class may lie over the class.
 template <class Kind, class Row>
 DEVICE void finish_and_emit(const row_plan &plan, const Row &row, row_stats stats,
                             labelled_target target, totals *own) {
-    row_op op = Kind::op(plan);
     row_result result = finish<Kind, Row>(plan, stats, target);
-    if (target.emits)
-        row.write(
-            [&](real x, int64_t c) {
-                if (row_op_has(op, EMITS_FROM_EXP))
-                    x = emitted_exp<Row>(below_max(x, result.max));
-                return emit_class(op, result, class_at<Kind>(plan, row, x, c), true);
-            },
-            row_op_has(op, EMITS_GRADIENT) ? target.label : (int64_t)NO_LABEL, result.at_label);
+    if constexpr (Kind::MAY_EMIT)
+        if (target.emits)
+            emit_row<Kind>(plan, row, result, target.label);
     const row_operand &losses = plan.arrays[LOSSES];
     if (!row.leads || !(plan.totals.parts || losses.data))
         return;
     // Finishing again lets the compiler leave the loss out above, for a softmax that has none.
-    if (!Kind::IS_GENERAL && op == ROW_SOFTMAX)
+    if (!Kind::IS_GENERAL && Kind::op(plan) == ROW_SOFTMAX)
         result = finish_row(ROW_LOG_SOFTMAX, stats, target);
+    bool is_bad = Kind::has(plan, CHECKS) && is_nan(result.loss);
+    real loss =
+        is_bad ? 1 : result.loss; // so that if unvalidated, it spoils no other row of a mean
+    if (plan.arrays[SAMPLE_WEIGHTS].data)
+        loss = times_sample_weight(loss, sample_weight_of(plan, row), result.counts);
     if (losses.data)
-        store_element(losses.data + row.offsets[LOSSES], losses.type, result.loss);
-    add_term(&own->sum, result.loss);
-    if (Kind::IS_GENERAL && is_nan(result.loss))
-        own->first_bad = smaller(own->first_bad, row.number);
+        store_element(losses.data + row.offsets[LOSSES], losses.type, loss);
+    if (Kind::has(plan, CHECKS))
+        count_item(own, loss, is_bad, row.number);
+    else
+        add_term(&own->sum, loss);
 }
 
 } // namespace
