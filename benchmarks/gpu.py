@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from .gpu_rows import ROWS, Arrays, Row
+from .gpu_rows import ROWS
+from .gpu_work import Arrays, Row
 from .harness import Work, agrees, sample, seconds_per_call
 from .report import duration, header, line
 

@@ -4,9 +4,7 @@ instructions. Both make a row's arrays from a sample along the first axis.
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from enum import Enum, auto
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -18,43 +16,11 @@ from tools.pointwise.row import Loss
 from . import swiglu
 from .activation_data import Data, op_name
 from .activation_table import ACTIVATIONS, Activation, array_names
+from .gpu_row_losses import row_loss_rows
+from .gpu_work import DTYPES, ELEMENTS, Arrays, Kind, Row, logits, normal
 from .harness import numpy_dtype
 from .pointwise import ROWS as POINTWISE_ROWS
 from .pointwise_formula import mean_results, torch_loss
-
-Arrays = dict[str, Any]  # by the name of our parameter, with the main operand first
-ELEMENTS, DTYPES = 2**26, ("float32", "bfloat16")
-
-
-class Kind(Enum):
-    ELEMENTWISE = auto()
-    LONG_ROWS = auto()
-    FEW_LONG_ROWS = auto()
-    SHORT_ROWS = auto()  # or a class axis that is not last
-    POOLING = auto()
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    kind: Kind
-    size: int  # of the first axis
-    batch: Callable[[int], Arrays]  # the arrays that have that axis, for any size of it
-    ours: "partial[Any]"
-    theirs: Callable[..., Any]  # takes the torch module, and then the arrays by their names
-    shared: Arrays = field(default_factory=dict)  # the arrays that do not have that axis
-    offset: int = 0  # the batch's arrays start this many elements after an aligned address
-    by_autograd: bool = False  # `theirs` gives a loss, and autograd its gradient
-    is_headline: bool = False
-
-
-def normal(shape: Any, dtype: str = "float32", seed: int = 0) -> Any:
-    return np.random.default_rng(seed).standard_normal(shape, np.float32).astype(numpy_dtype(dtype))
-
-
-def logits(shape: Any, dtype: str) -> Any:
-    return (3 * normal(shape)).astype(numpy_dtype(dtype))
-
 
 # Activations
 
@@ -301,6 +267,7 @@ ROWS = [
         for work in range(len(SOFTMAX_WORK))
         for dtype in DTYPES
     ),
+    *(row for dtype in DTYPES for row in row_loss_rows(dtype)),
     *pooling_rows(2, 0),
     *pooling_rows(3, 1),
     *activation_rows(),

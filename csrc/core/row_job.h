@@ -29,7 +29,7 @@ enum {
     R(LOG_SOFTMAX, measure_logit, finish_log_softmax, emit_log_softmax, NORMALIZES | HAS_LEAN_PATH) \
     R(CROSS_ENTROPY, measure_logit, finish_cross_entropy, emit_gradient, \
       NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT | HAS_LEAN_PATH) \
-    R(REGULARIZED, measure_logit, finish_regularized, emit_gradient, \
+    R(REGULARIZED, measure_logit, finish_regularized, emit_regularized, \
       NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT | MAY_CAP) \
     R(HESSIAN, measure_logit, finish_hessian, emit_hessian, \
       NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT) \
@@ -55,9 +55,6 @@ enum {
 
 #define ROW_OP_ENUMERATOR(op, ...) ROW_##op,
 typedef enum { ROW_OPS(ROW_OP_ENUMERATOR) } row_op;
-
-#define ROW_TRAITS_ENUMERATOR(name, measure, finish, emit, traits) TRAITS_OF_ROW_##name = (traits),
-enum { ROW_OPS(ROW_TRAITS_ENUMERATOR) };
 
 INLINE bool row_op_has(row_op op, int trait) {
 #define ROW_OP_TRAITS(name, measure, finish, emit, traits) op == ROW_##name ? (traits):

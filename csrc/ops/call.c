@@ -55,7 +55,7 @@ const result *declare_result(op_call *c, dtype type, const view *model) {
     view_assign(&declared->array, model);
     declared->array.type = type;
     declared->array.swapped = false;
-    declared->reduced = declared->is_early = false;
+    declared->reduced = declared->has_own_pass = declared->lies_over_input = false;
     declared->bytes = lay_out_densely(&declared->array, order);
     if (declared->bytes >= 0)
         return declared;

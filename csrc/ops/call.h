@@ -63,8 +63,10 @@ extern const view no_axes; // the shape of a scalar
 typedef struct {
     view array;
     int64_t bytes;
-    bool reduced;  // a reduced loss, which NumPy users get as a scalar
-    bool is_early; // it is written before the inputs are last read, so it cannot lie over one
+    bool reduced; // a reduced loss, which NumPy users get as a scalar
+    // It comes from a pass of its own, so it may lie over an input only if no other result does.
+    bool has_own_pass;
+    bool lies_over_input;
 } result;
 
 // What the `plan` of an op over rows leaves for its `run`.

@@ -87,7 +87,7 @@ bool plan_cross_entropy(op_call *c, bool takes_one_hot) {
         return false;
     if (!c->hess)
         return true;
-    c->results[c->hess - c->results].is_early = true;
+    c->results[c->hess - c->results].has_own_pass = true;
     return formula_of(c) != ROW_REGULARIZED ||
            fail(&c->failed, VALUE_ERROR,
                 "return_hess is True, expected False with softcap or z_loss");
@@ -176,12 +176,16 @@ void start_rows(row_work *work, const op_call *c, row_op formula) {
     work->counted = NULL;
 }
 
-// A pass of its own, before the gradient may overwrite the logits.
-static bool run_hessian(op_call *c, row_job job) {
-    job.op = ROW_HESSIAN;
-    job.emitted = &c->hess->array;
-    job.losses = job.sum = NULL;
-    return run_row_job(c, &job);
+// The Hessian's pass comes first, as the gradient may overwrite an input, unless it does so itself.
+static bool run_passes(op_call *c, const row_job *job) {
+    if (!c->hess)
+        return run_row_job(c, job);
+    row_job hessian = *job;
+    hessian.op = ROW_HESSIAN;
+    hessian.emitted = &c->hess->array;
+    hessian.losses = hessian.sum = NULL;
+    return c->hess->lies_over_input ? run_row_job(c, job) && run_row_job(c, &hessian)
+                                    : run_row_job(c, &hessian) && run_row_job(c, job);
 }
 
 // An in-place call checks first. Any other queues the job first, so a GPU works while we wait.
@@ -189,8 +193,7 @@ bool run_and_check(op_call *c, row_work *work, target_check *require) {
     bool checks = require && c->validate->integer;
     if (c->reduction->integer == REDUCE_MEAN && !work->job.mean)
         work->job.mean = work->counted;
-    return (!checks || !c->in_place || require(c, work)) &&
-           (!c->hess || run_hessian(c, work->job)) && run_row_job(c, &work->job) &&
+    return (!checks || !c->in_place || require(c, work)) && run_passes(c, &work->job) &&
            (!checks || c->in_place || require(c, work));
 }
 

@@ -73,12 +73,14 @@ static bool resolve_overlap(invocation *call, int index, subject about) {
             return found > 0 &&
                    refuse(PyExc_ValueError, about, "overlaps out[%d], expected separate arrays", i);
     }
+    result *declared = &call->c.results[index];
+    bool may_overwrite = !(declared->has_own_pass && call->c.in_place);
     for (int i = 0; i < call->parameter_count; i++) {
         if (!holds_array(call, i) && !call->inputs[i].owner) // an unread array is an input too
             continue;
-        if (!call->c.op->parameters[i].shared && !call->c.results[index].is_early &&
+        if (!call->c.op->parameters[i].shared && may_overwrite &&
             same_elements(&output->array, &call->c.arguments[i].array)) {
-            call->c.in_place = true;
+            call->c.in_place = declared->lies_over_input = true;
             continue;
         }
         int found = overlaps(&output->array, &call->c.arguments[i].array);

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks.gpu_rows import Kind, Row
+from benchmarks.gpu_work import Kind, Row
 
 from .measure import Estimate
 
@@ -53,10 +53,11 @@ def _passes_allowed(row: Row) -> float:
 def excesses(row: Row, found: Estimate) -> Iterator[str]:
     if found.per_byte > per_byte_budget(row):
         yield f"{found.per_byte:.2f} instructions a byte, over {per_byte_budget(row)}"
-    if found.passes > _passes_allowed(row) + EXTRA_PASSES:
-        yield f"{found.passes:.2f} passes over memory, over {_passes_allowed(row)}"
-    if found.launches > MOST_LAUNCHES or found.waits:
-        yield f"{found.launches} launches and {found.waits} waits, over {MOST_LAUNCHES} and 0"
+    passes, launches = _passes_allowed(row) + row.own_passes, MOST_LAUNCHES + row.own_passes
+    if found.passes > passes + EXTRA_PASSES:
+        yield f"{found.passes:.2f} passes over memory, over {passes}"
+    if found.launches > launches or found.waits:
+        yield f"{found.launches} launches and {found.waits} waits, over {launches} and 0"
     if row.kind in (Kind.ELEMENTWISE, Kind.LONG_ROWS) and found.widest < LEAST_WIDEST:
         yield f"only {found.widest:.0%} of the bytes move 16 at a time"
     if row.kind not in (Kind.ELEMENTWISE, Kind.POOLING) and found.coalescing < LEAST_COALESCING:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import setup
-from benchmarks.gpu_rows import Row
+from benchmarks.gpu_work import Row
 from benchmarks.harness import agrees, sample
 from tests import cuda_emulator
 from tests.cuda_emulator.host_array import HostArray

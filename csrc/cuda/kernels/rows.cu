@@ -9,22 +9,21 @@ namespace {
 // Threads that a multiprocessor holds at once. A grid has more, to even out its end.
 enum { RESIDENT_THREADS = 1024, GRID_THREADS = 2 * RESIDENT_THREADS };
 
-// X(op) for those that have kernels of their own.
+// X(op) for those that have kernels of their own, under every schedule or only along rows.
+// clang-format off
 #define COMMON_ROW_OPS(X) \
-    X(ROW_SOFTMAX)        \
-    X(ROW_LOG_SOFTMAX)    \
-    X(ROW_CROSS_ENTROPY) X(ROW_FROM_SOFTMAX) X(ROW_FROM_LOG_SOFTMAX) X(ROW_HESSIAN)
-// Those that have only one, along a row whose classes lie together.
-#define PACKED_ROW_OPS(X) \
-    X(ROW_REGULARIZED) X(ROW_NLL) X(ROW_DIVERGENCE) X(ROW_DICE) X(ROW_CHECK_MASK)
+    X(ROW_SOFTMAX) X(ROW_LOG_SOFTMAX) X(ROW_CROSS_ENTROPY) X(ROW_FROM_SOFTMAX) \
+    X(ROW_FROM_LOG_SOFTMAX) X(ROW_HESSIAN) X(ROW_NLL) X(ROW_REGULARIZED)
+#define PACKED_ROW_OPS(X) COMMON_ROW_OPS(X) X(ROW_DIVERGENCE) X(ROW_DICE) X(ROW_CHECK_MASK)
+// clang-format on
 
 // Calls choose(T()) with the type of x, or gives null if only the general kernel will do.
 template <class Kernel, class Choose> Kernel *by_type(const row_plan &plan, Choose choose) {
     const row_operand &x = plan.arrays[X];
     const row_operand &emitted = plan.arrays[EMITTED];
     bool has_probabilities = plan.arrays[TARGET].data && !row_op_has(plan.op, NEEDS_TARGET);
-    if (has_probabilities || plan.scattered_axes || (plan.dense && plan.weights.data) ||
-        plan.width >> 30 || (emitted.data && emitted.type != x.type))
+    if (has_probabilities || (plan.dense && plan.weights.data) || plan.width >> 30 ||
+        (emitted.data && emitted.type != x.type))
         return nullptr;
 #define CHOOSE_TYPE(id, T) \
     if (x.type == id)      \
@@ -42,8 +41,7 @@ bool classes_lie_together(const row_plan &plan) {
 
 bool rows_lie_closer_than_classes(const row_plan &plan) {
     int last = plan.joint.ndim - 1;
-    return last >= 0 && !plan.scattered_axes &&
-           llabs(plan.joint.strides[last][X]) < llabs(plan.arrays[X].class_stride);
+    return last >= 0 && llabs(plan.joint.strides[last][X]) < llabs(plan.arrays[X].class_stride);
 }
 
 // Along rows
@@ -54,18 +52,17 @@ enum { LEAST_PACKED_CLASSES = 32, LEAST_TEAM = 4, PACKS_PER_THREAD = 16 };
 enum { SPLIT_TEAM = 256, LEAST_PART_CLASSES = 8192, LEAST_BUSY_BLOCKS = 16 };
 
 along_kernel *choose_packed(const row_plan &plan) {
-    if (!classes_lie_together(plan) || plan.width < LEAST_PACKED_CLASSES)
+    if (!classes_lie_together(plan) || plan.run_width < LEAST_PACKED_CLASSES)
         return nullptr;
     dtype type = plan.arrays[X].type;
     if (plan.op == ROW_CHECK_MASK && (type == DT_BOOL || type == DT_UINT8)) // as masks usually are
-        return type == DT_BOOL ? run_along_rows<packed_share<boolean, false>, ROW_CHECK_MASK>
-                               : run_along_rows<packed_share<uint8_t, false>, ROW_CHECK_MASK>;
+        return type == DT_BOOL
+                   ? run_along_rows<packed_share<boolean, ROW_CHECK_MASK>, ROW_CHECK_MASK>
+                   : run_along_rows<packed_share<uint8_t, ROW_CHECK_MASK>, ROW_CHECK_MASK>;
     return by_type<along_kernel>(plan, [&](auto element) -> along_kernel * {
-#define PACKED_CASE(name)      \
-    if (plan.op == name)       \
-        return run_along_rows< \
-            packed_share<decltype(element), HAS(TRAITS_OF_##name, NEEDS_TARGET)>, name>;
-        COMMON_ROW_OPS(PACKED_CASE)
+#define PACKED_CASE(name) \
+    if (plan.op == name)  \
+        return run_along_rows<packed_share<decltype(element), name>, name>;
         PACKED_ROW_OPS(PACKED_CASE)
         return nullptr;
     });
@@ -81,8 +78,9 @@ int team_size(const row_plan &plan, bool is_packed) {
     if ((plan.given.data || row_op_has(plan.op, READS_ONLY_LABEL)) && !plan.arrays[EMITTED].data)
         return team;
     if (is_packed) {
-        int64_t packs = plan.width * plan.arrays[X].class_stride / PACK_BYTES;
-        while (team < LEAST_TEAM || (team < MAX_TEAM && team * PACKS_PER_THREAD < packs))
+        int64_t packs = plan.run_width * plan.arrays[X].class_stride / PACK_BYTES;
+        while (team < LEAST_TEAM ||
+               (team < smaller(MAX_TEAM, packs) && team * PACKS_PER_THREAD < packs * plan.runs))
             team *= 2;
         return team;
     }
@@ -100,7 +98,7 @@ bool plan_staging(context *ctx, along_kernel *kernel, const along_plan &plan, in
                   int64_t *bytes) {
     int measuring =
         plan.given.data ? 0 : row_op_has(plan.op, NORMALIZES | HAS_TEACHER) + plan.sums_classes;
-    if (measuring + (plan.arrays[EMITTED].data && !plan.measured.data) < 2)
+    if (plan.run_axes || measuring + (plan.arrays[EMITTED].data && !plan.measured.data) < 2)
         return true;
     int64_t packs = plan.width * plan.arrays[X].class_stride / PACK_BYTES;
     int64_t wanted =
@@ -132,6 +130,7 @@ bool launch_along(context *ctx, along_plan plan, int multiprocessors) {
 bool launch_split_rows(context *ctx, along_plan whole, int split_bits, int multiprocessors) {
     along_plan split = whole;
     split.split_bits = split_bits;
+    split.splits_runs = whole.runs >> split_bits > 0;
     split.arrays[LOSSES] = {};
     split.totals = totals_into(nullptr, nullptr, nullptr);
     if (!whole.given.data) {
@@ -195,6 +194,8 @@ template <class T, class Kind> across_kernel *across_kernel_of(int64_t width, bo
 across_kernel *choose_across(const row_plan &plan, bool tiled) {
     return by_type<across_kernel>(plan, [&](auto element) -> across_kernel * {
         typedef decltype(element) T;
+        if (plan.op == ROW_DIVERGENCE && plan.arrays[TARGET].type == plan.arrays[X].type)
+            return run_across_rows<T, row_kind<ROW_DIVERGENCE, false>, 8, false>;
         if (plan.dense)
             return plan.op == ROW_CROSS_ENTROPY
                        ? across_kernel_of<T, row_kind<ROW_CROSS_ENTROPY, false>>(plan.width, tiled)
@@ -210,8 +211,9 @@ across_kernel *choose_across(const row_plan &plan, bool tiled) {
 // Whether the rows are whole, and can be indexed in 32 bits along two axes.
 bool plan_axes(across_plan *plan) {
     const layout<OPERANDS> &joint = plan->joint;
-    bool fits = !plan->given.data && !plan->measured.data && plan->width == plan->rules.classes &&
-                plan->width > 1 && joint.ndim > 0 && joint.ndim <= 2 && plan->rows >> 30 == 0;
+    bool fits = !plan->run_axes && !plan->given.data && !plan->measured.data &&
+                plan->width == plan->rules.classes && plan->width > 1 && joint.ndim > 0 &&
+                joint.ndim <= 2 && plan->rows >> 30 == 0;
     for (int k = 0; fits && k < OPERANDS; k++) {
         int64_t outer = joint.strides[0][k], inner = joint.strides[joint.ndim - 1][k];
         fits = fits_int32(outer) && fits_int32(inner) && fits_int32(plan->arrays[k].class_stride);
@@ -272,15 +274,17 @@ bool plan_operands(context *ctx, row_plan *plan, const view *const arrays[], con
     if (!plan_layout(ctx, &joint, arrays, x, axes.order, axes.row_axes) ||
         !plan_layout(ctx, &classes, arrays, x, axes.order + axes.row_axes, axes.class_axes))
         return false;
-    plan->scattered_axes = classes.ndim > 1 ? classes.ndim : 0;
-    if (joint.ndim + plan->scattered_axes > MAX_LAYOUT_DIMS)
+    int last = plan->run_axes = classes.ndim > 1 ? classes.ndim - 1 : 0;
+    if (joint.ndim + plan->run_axes >= MAX_LAYOUT_DIMS)
         return fail(ctx->failed, VALUE_ERROR, "an array is too large for a GPU");
-    for (int axis = 0; axis < plan->scattered_axes; axis++) {
+    plan->run_width = plan->run_axes ? classes.shape[last] : plan->width;
+    plan->runs = plan->run_axes ? plan->width / plan->run_width : 1;
+    for (int axis = 0; axis < plan->run_axes; axis++) {
         joint.shape[joint.ndim + axis] = classes.shape[axis];
         memcpy(joint.strides[joint.ndim + axis], classes.strides[axis], sizeof classes.strides[0]);
     }
     for (int k = 0; k < OPERANDS; k++)
-        plan->arrays[k] = operand_of(arrays[k], plan->scattered_axes ? 0 : classes.strides[0][k]);
+        plan->arrays[k] = operand_of(arrays[k], classes.strides[last][k]);
     return true;
 }
 
@@ -310,9 +314,13 @@ bool JOIN(cuda_rows_, REAL_BITS)(context *ctx, const row_job *job) {
         return false;
 
     across_plan across = {plan};
-    bool tiled = fits_tiles(plan);
-    across_kernel *kernel =
-        (tiled || suits_threads(plan)) && plan_axes(&across) ? choose_across(plan, tiled) : nullptr;
+    bool is_short = fits_tiles(plan) && (!job->target || plan.width < LEAST_PACKED_CLASSES);
+    // A tile holds all of x, and nothing else.
+    bool tiled =
+        is_short && !job->target && (job->emitted || !row_op_has(plan.op, READS_ONLY_LABEL));
+    across_kernel *kernel = (is_short || suits_threads(plan)) && plan_axes(&across)
+                                ? choose_across(plan, tiled)
+                                : nullptr;
     return !kernel ? run_along(ctx, plan, multiprocessors)
            : tiled ? launch_tiled(ctx, kernel, across, multiprocessors)
                    : launch_across(ctx, kernel, across, multiprocessors);

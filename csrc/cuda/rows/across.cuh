@@ -20,7 +20,8 @@ struct across_plan : row_plan {
 };
 
 // A thread takes RUN classes at a time. If the row IS_SHORT, that is all of them.
-template <class T, int RUN, bool IS_SHORT, bool TILED> struct thread_share : row_share {
+template <class T, int RUN, bool IS_SHORT, bool TILED, bool HAS_TARGET = false>
+struct thread_share : row_share {
     static constexpr int STORED_BYTES = sizeof(T);
     const across_plan &plan;
     const T *x;
@@ -33,6 +34,7 @@ template <class T, int RUN, bool IS_SHORT, bool TILED> struct thread_share : row
     }
 
     METHOD real logit(int64_t c) const { return widened(*class_after(x, X, (int)c)); }
+    METHOD int64_t sample_weight_offset() const { return offsets[SAMPLE_WEIGHTS]; }
     METHOD bool is_shared() const { return !TILED && !IS_SHORT && plan.slice_bits > 0; }
 
     // Calls visit(i) for each class c + i of the run. Only a row's last run pays for checks, and a
@@ -66,16 +68,27 @@ template <class T, int RUN, bool IS_SHORT, bool TILED> struct thread_share : row
         return values;
     }
 
+    METHOD pack<real, RUN> targets_at(int c) const {
+        pack<real, RUN> values = filled_with<RUN>(HAS_TARGET ? -INFINITY : 0);
+        if constexpr (HAS_TARGET) {
+            const T *row = (const T *)(plan.arrays[TARGET].data + offsets[TARGET]);
+            const T *run = class_after(row, TARGET, c);
+            for_run(c, [&](int i) { values.element[i] = widened(*class_after(run, TARGET, i)); });
+        }
+        return values;
+    }
+
     METHOD int step() const { return TILED ? RUN : RUN << plan.slice_bits; }
 
     template <class Visit> METHOD void read(Visit visit) const {
         pack<real, RUN> values = run_at(first);
-        pack<real, RUN> no_target = {};
-        visit(values, no_target, first, width - first, true);
+        pack<real, RUN> targets = targets_at(first);
+        visit(values, targets, first, width - first, true);
         NO_UNROLL
         for (int c = first + step(); !IS_SHORT && c < width; c += step()) {
             values = run_at(c);
-            visit(values, no_target, c, width - c, false);
+            targets = targets_at(c);
+            visit(values, targets, c, width - c, false);
         }
     }
 
@@ -83,10 +96,10 @@ template <class T, int RUN, bool IS_SHORT, bool TILED> struct thread_share : row
         int c = first;
         NO_UNROLL
         do {
-            pack<real, RUN> values = run_at(c);
+            pack<real, RUN> values = run_at(c), targets = targets_at(c);
             UNROLL
             for (int i = 0; i < RUN; i++)
-                values.element[i] = emit(values.element[i], 0, c + i);
+                values.element[i] = emit(values.element[i], targets.element[i], c + i);
             T *run = IS_SHORT ? emitted : class_after(emitted, EMITTED, c);
             for_run(c, [&](int i) {
                 narrow_into(i ? class_after(run, EMITTED, i) : run, values.element[i]);
@@ -121,8 +134,8 @@ __global__ void __launch_bounds__(BLOCK, 2) run_across_rows(across_plan plan) {
         if (slice_bits == 0 && number >= (uint32_t)plan.rows)
             break;
         bool works = IS_SHORT || number < (uint32_t)plan.rows;
-        thread_share<T, RUN, IS_SHORT, false> row = {{number, {}, works, works && slice == 0},
-                                                     plan};
+        thread_share<T, RUN, IS_SHORT, false, Kind::HAS_TARGET> row = {
+            {number, {}, works, works && slice == 0}, plan};
         int outer = (int)((works ? number : 0) / plan.inner);
         int inner = works ? (int)number - outer * plan.inner_size : 0;
         UNROLL

@@ -9,14 +9,21 @@ namespace {
 enum { MAX_TEAM = BY_PRECISION(512, 256) };
 
 struct along_plan : row_plan {
-    int team_bits;  // a team has 2^this many threads: up to a warp, or the whole block
-    int split_bits; // 2^this many blocks share a row, and take its packs in turns
-    bool stages;    // each thread first copies its packs to shared memory, and so reads them once
+    int team_bits;    // a team has 2^this many threads: up to a warp, or the whole block
+    int split_bits;   // 2^this many blocks share a row, and take its packs in turns
+    bool splits_runs; // or takes its runs in turns
+    bool stages;      // each thread first copies its packs to shared memory, and so reads them once
 };
 
 struct team_share : row_share {
     const along_plan &plan;
     int first, step; // the thread takes this class or pack of the row, and every step-th after it
+
+    METHOD int64_t sample_weight_offset() const {
+        int64_t found[OPERANDS];
+        find_offsets(plan.joint, works ? number : 0, found);
+        return found[SAMPLE_WEIGHTS];
+    }
 
     METHOD bool is_shared() const { return plan.team_bits > 0; }
 
@@ -44,13 +51,13 @@ struct strided_share : team_share {
     template <class Visit> METHOD void visit_classes(Visit visit) const {
         NO_UNROLL
         for (int64_t c = first; works && c < plan.width; c += step) {
+            int64_t run = plan.run_axes ? divide_index(c, plan.run_width) : 0;
             int64_t at[OPERANDS];
             UNROLL
             for (int k = 0; k < OPERANDS; k++)
-                at[k] = offsets[k] + c * plan.arrays[k].class_stride;
-            if (plan.scattered_axes)
-                add_offsets(plan.joint, plan.joint.ndim, plan.joint.ndim + plan.scattered_axes, c,
-                            at);
+                at[k] = offsets[k] + (c - run * plan.run_width) * plan.arrays[k].class_stride;
+            if (plan.run_axes)
+                add_run_offsets(plan, run, at);
             pack<real, 1> x = {}, t = {};
             if (!row_op_has(plan.op, READS_ONLY_LABEL))
                 x = {element_of(plan.arrays[X], at[X], 0)};
@@ -74,7 +81,8 @@ struct strided_share : team_share {
 
 // The classes lie side by side. Those before and after the packs are taken singly. A target may
 // be of any dtype.
-template <class T, bool HAS_TARGET> struct packed_share : team_share {
+template <class T, int OP> struct packed_share : team_share {
+    static constexpr bool HAS_TARGET = row_kind<OP, false>::HAS_TARGET;
     static constexpr int N = pack_size<T>, IN_FLIGHT = HAS_TARGET ? 2 : 4, STORED_BYTES = sizeof(T);
     typedef pack<T, N> stored;
     typedef pack<real, N> reals;
@@ -82,19 +90,13 @@ template <class T, bool HAS_TARGET> struct packed_share : team_share {
     const T *x;
     T *emitted;
     stored *staged; // the thread's packs, a block's size apart
-    int head, packs, singles;
+    int head, packs, singles, step_bits;
 
     METHOD explicit packed_share(const team_share &team) : team_share(team) {
         DYNAMIC_SHARED(rows);
         staged = (stored *)rows + threadIdx.x;
-        x = (const T *)(plan.arrays[X].data + offsets[X]);
-        emitted = (T *)(plan.arrays[EMITTED].data + offsets[EMITTED]);
-        // Packs follow the row's offset, and so 16-byte boundaries whatever the number of classes.
-        // They do not follow its address, which must not change the order of the sum.
-        unsigned offset = (unsigned)(plan.arrays[EMITTED].data ? offsets[EMITTED] : offsets[X]);
-        head = (int)(-offset % PACK_BYTES / sizeof(T));
-        packs = works ? (int)((unsigned)(plan.width - head) / N) : 0;
-        singles = works ? (int)plan.width - packs * N : 0;
+        step_bits = plan.team_bits + plan.split_bits;
+        locate();
         if (!plan.stages)
             return;
         stored *slot = staged;
@@ -102,6 +104,37 @@ template <class T, bool HAS_TARGET> struct packed_share : team_share {
         for (int number = first; number < packs; number += step, slot += blockDim.x)
             stage_pack(slot, body(), number);
         wait_for_copies();
+    }
+
+    METHOD void locate() {
+        x = (const T *)(plan.arrays[X].data + offsets[X]);
+        emitted = (T *)(plan.arrays[EMITTED].data + offsets[EMITTED]);
+        // Packs follow the row's offset, and so 16-byte boundaries whatever the number of classes.
+        // They do not follow its address, which must not change the order of the sum.
+        unsigned offset = (unsigned)(plan.arrays[EMITTED].data ? offsets[EMITTED] : offsets[X]);
+        head = (int)(-offset % PACK_BYTES / sizeof(T));
+        packs = works ? (int)((unsigned)(plan.run_width - head) / N) : 0;
+        singles = works ? (int)plan.run_width - packs * N : 0;
+    }
+
+    // Calls visit(share) for each run that the thread has a part in.
+    template <class Visit> METHOD void visit_runs(Visit visit) const {
+        if constexpr (!row_kind<OP, false>::MAY_HAVE_RUNS) {
+            visit(*this);
+            return;
+        }
+        int split_bits = plan.splits_runs ? plan.split_bits : 0;
+        NO_UNROLL
+        for (int64_t run = plan.splits_runs ? first >> plan.team_bits : 0; run < plan.runs;
+             run += 1 << split_bits) {
+            packed_share share = *this;
+            share.step_bits -= split_bits;
+            share.step >>= split_bits;
+            share.first &= share.step - 1;
+            add_run_offsets(plan, run, share.offsets);
+            share.locate();
+            visit(share);
+        }
     }
 
     METHOD const char *body() const { return (const char *)(x + head); }
@@ -118,7 +151,7 @@ template <class T, bool HAS_TARGET> struct packed_share : team_share {
     // Calls visit(values, targets, number) for each pack. A load past the last pack repeats an
     // earlier one.
     template <bool BACKWARDS, class Visit> METHOD void visit_packs(Visit visit) const {
-        int turns = (packs - first + step - 1) >> (plan.team_bits + plan.split_bits);
+        int turns = (packs - first + step - 1) >> step_bits;
         NO_UNROLL
         for (int turn = BACKWARDS ? (turns - 1) & -IN_FLIGHT : 0;
              BACKWARDS ? turn >= 0 : turn < turns; turn += BACKWARDS ? -IN_FLIGHT : IN_FLIGHT) {
@@ -161,6 +194,14 @@ template <class T, bool HAS_TARGET> struct packed_share : team_share {
     }
 
     template <class Visit> METHOD void read(Visit visit) const {
+        visit_runs([&](const packed_share &run) { run.read_run(visit); });
+    }
+
+    template <class Emit> METHOD void write(Emit emit, int64_t label, real at_label) const {
+        visit_runs([&](const packed_share &run) { run.write_run(emit, label, at_label); });
+    }
+
+    template <class Visit> METHOD void read_run(Visit visit) const {
         visit_packs<false>([&](reals values, reals targets, int number) {
             visit(values, targets, head + number * N, N, false);
         });
@@ -168,7 +209,7 @@ template <class T, bool HAS_TARGET> struct packed_share : team_share {
     }
 
     // Last to first, as the end of a row that is read again is the likeliest to be still in L2.
-    template <class Emit> METHOD void write(Emit emit, int64_t label, real at_label) const {
+    template <class Emit> METHOD void write_run(Emit emit, int64_t label, real at_label) const {
         int labelled_pack = label < head ? -1 : (int)((unsigned)(label - head) / N);
         visit_singles([&](auto value, auto target, int c) {
             narrow_into(emitted + c,

@@ -6,6 +6,7 @@
 //   write(emit, label, value)    stores emit(x, t, class) for each, but `value` at the label
 //   STORED_BYTES                 the size of an emitted element, or more
 //   logit(class)                 reads any class of the row
+//   sample_weight_offset()       which a schedule may find only for the rows that have one
 //   reduce(value)                merges a value over the threads that share the row
 //   synchronize()                waits for those threads
 //   is_shared()                  whether there are any others
@@ -82,15 +83,19 @@ struct row_plan {
     real upstream;
     const tally *mean;
     totals_plan totals;
-    // Of the rows. If no one stride describes the classes, that many axes of them come after those.
+    // If no one stride describes a row, it has several runs of classes, and their axes follow those
+    // of the rows.
+    int64_t runs, run_width;
+    int run_axes;
     layout<OPERANDS> joint;
-    int scattered_axes;
 };
 
 // What a kernel is compiled for. A plain row has no target but a label, and is whole.
 template <int OP, bool PLAIN> struct row_kind {
     static constexpr bool IS_PLAIN = PLAIN, IS_GENERAL = OP == ANY_OP,
                           MAY_EMIT = OP != ROW_CHECK_MASK;
+    static constexpr bool HAS_TARGET = OP == ROW_DIVERGENCE || OP == ROW_DICE;
+    static constexpr bool MAY_HAVE_RUNS = OP == ROW_DICE || OP == ROW_CHECK_MASK;
     // For rows that are one run of classes. Each costs build time.
     static constexpr bool HAS_SHORT_KERNELS =
         PLAIN && (OP == ROW_SOFTMAX || OP == ROW_LOG_SOFTMAX || OP == ROW_CROSS_ENTROPY);
@@ -226,16 +231,24 @@ DEVICE row_stats measure_row(const row_plan &plan, const Row &row, int64_t label
     return stats;
 }
 
-DEVICE real sample_weight_of(const row_plan &plan, const row_share &row) {
-    return element_of(plan.arrays[SAMPLE_WEIGHTS], row.offsets[SAMPLE_WEIGHTS], 0);
+DEVICE void add_run_offsets(const row_plan &plan, int64_t run, int64_t (&offsets)[OPERANDS]) {
+    add_offsets(plan.joint, plan.joint.ndim, plan.joint.ndim + plan.run_axes, run, offsets);
+}
+
+template <class Kind> DEVICE bool has_sample_weights(const row_plan &plan) {
+    return Kind::has(plan, EMITS_GRADIENT | CHECKS) && plan.arrays[SAMPLE_WEIGHTS].data;
+}
+
+template <class Row> DEVICE real sample_weight_of(const row_plan &plan, const Row &row) {
+    return element_of(plan.arrays[SAMPLE_WEIGHTS], row.sample_weight_offset(), 0);
 }
 
 struct labelled_target : row_target {
     int64_t label; // its index in the row, or negative
 };
 
-template <class Kind>
-DEVICE labelled_target read_target(const row_plan &plan, const row_share &row, mean_factor mean) {
+template <class Kind, class Row>
+DEVICE labelled_target read_target(const row_plan &plan, const Row &row, mean_factor mean) {
     const row_operand &labels = plan.arrays[LABELS];
     const row_operand &upstreams = plan.arrays[UPSTREAM];
     int64_t label = NO_LABEL;
@@ -249,7 +262,7 @@ DEVICE labelled_target read_target(const row_plan &plan, const row_share &row, m
     }
     real upstream =
         upstreams.data ? element_of(upstreams, row.offsets[UPSTREAM], 0) : plan.upstream;
-    if (plan.arrays[SAMPLE_WEIGHTS].data) {
+    if (has_sample_weights<Kind>(plan)) {
         real sample_weight = sample_weight_of(plan, row);
         upstream *= sample_weight;
         counts &= sample_weight != 0;
@@ -321,7 +334,7 @@ DEVICE void finish_and_emit(const row_plan &plan, const Row &row, row_stats stat
     bool is_bad = Kind::has(plan, CHECKS) && is_nan(result.loss);
     real loss =
         is_bad ? 1 : result.loss; // so that if unvalidated, it spoils no other row of a mean
-    if (plan.arrays[SAMPLE_WEIGHTS].data)
+    if (has_sample_weights<Kind>(plan))
         loss = times_sample_weight(loss, sample_weight_of(plan, row), result.counts);
     if (losses.data)
         store_element(losses.data + row.offsets[LOSSES], losses.type, loss);

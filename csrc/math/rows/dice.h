@@ -6,6 +6,7 @@
 #pragma once
 
 #include "math/losses/classification.h"
+#include "math/product.h"
 #include "math/rows/steps.h"
 
 FORMULA mask is_ignored_element(lane t, const row_options *options) {
@@ -26,14 +27,25 @@ FORMULA class_terms measure_dice(row_class c) {
                           where(ignored, K(0), mul_add(p, K(1) - t, one_minus_p * t)));
 }
 
+// part / sum^2, where `lost` is what rounding has taken from the sum. Squaring doubles that error,
+// for which the gradient's many other roundings leave no room.
+FORMULA lane over_square(lane part, lane sum, lane lost) {
+    lane share = part / sum;
+    lane remainder = (part - share * sum) - product_error(share, sum);
+    return (share + mul_add(K(-2) * share, lost, remainder) / sum) / sum;
+}
+
+// Both sums are 0 if every element is ignored. Otherwise that takes an empty mask and logits of
+// -inf.
 FORMULA void finish_dice(row_result *row, row_stats stats, row_target target) {
     lane misses = stats.weighted_gap;
     lane hits = mul_add(stats.target_sum, K(2), splat(target.options->smooth));
-    row->counts = both(row->counts, differs(hits + misses, K(0)));
-    row->loss = misses / (hits + misses);
-    lane factor = target.upstream / (hits + misses);
-    row->scale = weigh(hits / (hits + misses), factor);
-    row->upstream = (K(1) + row->loss) * factor;
+    lane sum = hits + misses;
+    lane lost = at_most(hits, misses) - (sum - at_least(hits, misses));
+    row->counts = both(row->counts, differs(stats.target_sum + misses, K(0)));
+    row->loss = misses / sum;
+    row->scale = target.upstream * over_square(hits, sum, lost);
+    row->upstream = target.upstream * over_square(mul_add(misses, K(2), hits), sum, lost);
 }
 
 FORMULA lane emit_dice(row_result row, row_class c) {

@@ -4,9 +4,10 @@
 // Its gradient is T (p - q). Both sides take the same steps, so equal rows give exactly 0.
 //
 // There is no label, so `picked` holds the teacher's maximum and `target_sum` its exp_sum.
-// `weighted_gap` sums the teacher's exponentials times the differences of the half gaps.
+// `weighted_gap` is half the sum in the first term, for the q of the set's own classes.
 #pragma once
 
+#include "core/total.h"
 #include "math/rows/softmax.h"
 
 FORMULA row_stats teacher_stats(row_stats stats) {
@@ -40,13 +41,19 @@ FORMULA class_terms measure_divergence(row_class c) {
     terms.sum[EXP_SUM] = exp_of_rounded(tempered(gap, c.options)) - terms.sum[MAXIMA];
     terms.sum[TARGET_SUM] = teacher_e - terms.sum[TEACHER_MAXIMA];
     terms.sum[WEIGHTED_GAP] = times_teacher(teacher_e, gap - teacher_gap);
+    terms.sum[SHRUNK_GAP] = terms.sum[WEIGHTED_GAP] * K(TOTAL_SHRINK);
     return terms;
 }
 
-// One maximum of each side stays out of its sum.
+// One maximum of each side stays out of its sum. The gaps may overflow before they are divided, as
+// where only the student is masked with the lowest finite value.
 FORMULA void take_teachers_sums(row_stats *stats, class_terms all) {
     stats->exp_sum = all.sum[EXP_SUM] + (all.sum[MAXIMA] - K(1));
     stats->target_sum = all.sum[TARGET_SUM] + (all.sum[TEACHER_MAXIMA] - K(1));
+    mask overflows = negated(less(magnitude(all.sum[WEIGHTED_GAP]), K(INFINITY)));
+    lane gap =
+        where(overflows, all.sum[SHRUNK_GAP], all.sum[WEIGHTED_GAP]) / (K(1) + stats->target_sum);
+    stats->weighted_gap = where(overflows, gap * K(1 / TOTAL_SHRINK), gap);
 }
 
 FORMULA row_stats merge_tempered(row_stats a, row_stats b, const row_options *options) {
@@ -56,11 +63,12 @@ FORMULA row_stats merge_tempered(row_stats a, row_stats b, const row_options *op
     return all;
 }
 
-// A set's weighted_gap against the maxima of a larger one.
-FORMULA lane regrown_gap(row_stats part, lane max, lane teacher_max, const row_options *options) {
-    lane growth = half_gap(part.max, max) - half_gap(part.picked, teacher_max);
-    return times_teacher(tempered_exp(part.picked, teacher_max, options),
-                         mul_add(K(1) + part.target_sum, growth, part.weighted_gap));
+// A set's part in the weighted_gap of a larger one.
+FORMULA lane share_of_gap(row_stats part, row_stats all, const row_options *options) {
+    lane growth = half_gap(part.max, all.max) - half_gap(part.picked, all.picked);
+    lane share = (K(1) + part.target_sum) / (K(1) + all.target_sum);
+    return times_teacher(tempered_exp(part.picked, all.picked, options) * share,
+                         part.weighted_gap + growth);
 }
 
 FORMULA row_stats merge_divergence(row_stats a, row_stats b, const row_options *options) {
@@ -68,8 +76,7 @@ FORMULA row_stats merge_divergence(row_stats a, row_stats b, const row_options *
     row_stats teacher = merge_tempered(teacher_stats(a), teacher_stats(b), options);
     all.picked = teacher.max;
     all.target_sum = teacher.exp_sum;
-    all.weighted_gap = regrown_gap(a, all.max, teacher.max, options) +
-                       regrown_gap(b, all.max, teacher.max, options);
+    all.weighted_gap = share_of_gap(a, all, options) + share_of_gap(b, all, options);
     return all;
 }
 
@@ -77,9 +84,9 @@ FORMULA void finish_divergence(row_result *row, row_stats stats, row_target targ
     lane temperature = splat(target.options->temperature);
     lane exp_sum = exp_sum_or_nan(stats);
     lane teacher_exp_sum = exp_sum_or_nan(teacher_stats(stats));
-    lane gaps = K(2) * (stats.weighted_gap * top_probability(teacher_exp_sum));
     lane logs = log_one_plus(exp_sum) - log_one_plus(teacher_exp_sum);
-    row->loss = at_least(temperature * mul_add(temperature, logs, gaps), K(0));
+    row->loss = at_least(
+        mul_add(K(2) * temperature, stats.weighted_gap, temperature * (temperature * logs)), K(0));
     row->teacher_max = stats.picked;
     row->scale = target.upstream * (temperature * top_probability(exp_sum));
     row->upstream = target.upstream * (temperature * top_probability(teacher_exp_sum));

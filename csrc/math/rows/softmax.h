@@ -51,7 +51,7 @@ FORMULA void finish_cross_entropy(row_result *row, row_stats stats, row_target t
         return;
     lane inverse = row->scale;
     lane e = exp_at_label(stats);
-    lane smoothed = mul_add(stats.target_sum, e * inverse, -target.smoothed);
+    lane smoothed = weigh(e * inverse, stats.target_sum) - target.smoothed;
     row->scale = target.upstream * ((stats.target_sum + target.hard) * inverse);
     row->at_label = target.upstream *
                     mul_add(target.hard, label_shortfall(e, stats.exp_sum) * inverse, smoothed);
@@ -88,6 +88,12 @@ FORMULA void finish_regularized(row_result *row, row_stats stats, row_target tar
     stats.target_sum = mul_add(weighted, K(2), stats.target_sum);
     finish_cross_entropy(row, stats, target);
     row->loss = plain.loss + weigh(weighted, logsumexp);
+}
+
+// The scale may be infinite, beside classes without any probability.
+FORMULA lane emit_regularized(row_result row, row_class c) {
+    lane term = weigh(c.x, row.scale);
+    return c.dense ? mul_add(-row.upstream, c.t, term) : term;
 }
 
 // The diagonal of the Hessian is sum(t) p (1 - p).

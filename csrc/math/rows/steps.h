@@ -24,15 +24,8 @@ typedef struct {
 } row_class;
 
 // What one class adds to the sums of that name in row_stats. Only a teacher's op has the others.
-enum {
-    TARGET_SUM,
-    WEIGHTED_GAP,
-    USUAL_SUMS,
-    EXP_SUM = USUAL_SUMS,
-    MAXIMA,
-    TEACHER_MAXIMA,
-    MOST_SUMS
-};
+enum { TARGET_SUM, WEIGHTED_GAP, USUAL_SUMS };
+enum { SHRUNK_GAP = USUAL_SUMS, EXP_SUM, MAXIMA, TEACHER_MAXIMA, MOST_SUMS };
 
 typedef struct {
     lane sum[MOST_SUMS];
