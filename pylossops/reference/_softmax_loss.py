@@ -15,14 +15,23 @@ from ._common import (
     reference_op,
     require,
     safe_divide,
+    sigmoid,
     weighted,
     with_shape,
     write_out,
 )
 
 __all__ = [
-    "cross_entropy", "cross_entropy_with_softmax", "cross_entropy_with_softmax_grad", "log_softmax",
-    "log_softmax_grad", "softmax", "softmax_cross_entropy_loss", "softmax_cross_entropy_loss_grad",
+    "cross_entropy",
+    "cross_entropy_with_softmax",
+    "cross_entropy_with_softmax_grad",
+    "kl_div_with_logits",
+    "log_softmax",
+    "log_softmax_grad",
+    "nll_loss",
+    "softmax",
+    "softmax_cross_entropy_loss",
+    "softmax_cross_entropy_loss_grad",
     "softmax_grad",
 ]  # fmt: skip
 
@@ -76,8 +85,9 @@ class _Labels(NamedTuple):
 
 
 def _classify_labels(
-    name: str, given: ArrayLike, classes: int, ignore_index: int | None, validate: bool
-) -> tuple[Any, Any]:
+    name: str, given: ArrayLike, classes: int, ignore_index: int | None, validate: bool,
+    used: Any = True,
+) -> tuple[Any, Any]:  # fmt: skip
     """For each label, whether it is not ignored, and whether it is also not certainly a class."""
     host = on_host(given)  # which widens a bfloat16 tensor
     dtype = "bfloat16" if str(getattr(given, "dtype", "")) == "torch.bfloat16" else host.dtype.name
@@ -85,9 +95,9 @@ def _classify_labels(
     first = exact.get(dtype, classes)  # whole numbers beyond it are rounded
     rounded = (classes > first + 1) & (label >= first) & (label - label // first < classes)
     not_ignored = np.asarray(
-        rounded | (label != (np.nan if ignore_index is None else ignore_index))
+        used & (rounded | (label != (np.nan if ignore_index is None else ignore_index)))
     )
-    bad = rounded | (not_ignored & ~((label >= 0) & (label < classes) & (label == np.floor(label))))
+    bad = not_ignored & (rounded | ~((label >= 0) & (label < classes) & (label == np.floor(label))))
     if validate and bad.any():
         at = _first(bad)
         advice = ": pass integers" if rounded[at] else ""
@@ -96,14 +106,16 @@ def _classify_labels(
 
 
 def _labels(
-    name: str, given: ArrayLike, x: Float64, axis: int, ignore_index: int | None, validate: bool
-) -> _Labels:
+    name: str, given: ArrayLike, x: Float64, axis: int, ignore_index: int | None, validate: bool,
+    share: Float64 | None = None,
+) -> _Labels:  # fmt: skip
     label = as_float64(given)
     before, after = x.shape[:axis], x.shape[axis:][1:]
     fits = label.shape in ((*before, *after), (*before, 1, *after))
     require(fits, f"{name} has shape {label.shape}, expected {(*before, *after)}")
     classes = np.arange(x.shape[axis])
-    not_ignored, bad = _classify_labels(name, given, len(classes), ignore_index, validate)
+    used = True if share is None else share.reshape(label.shape) != 0
+    not_ignored, bad = _classify_labels(name, given, len(classes), ignore_index, validate, used)
     column = (*before, *after, 1)
     not_ignored = np.reshape(not_ignored, column)
     return _Labels(
@@ -230,46 +242,129 @@ def softmax_cross_entropy_loss_grad(
     return write_out(np.moveaxis(grad, -1, 1), out)
 
 
-def _require_probabilities(q: Float64, validate: bool) -> None:
+def _require_probabilities(q: Float64, used: Any, validate: bool) -> None:
     require(q.shape[-1] > 1, "target holds probabilities of one class, expected two or more")
     total = q.sum(-1)
-    right = (q >= 0).all(-1) & (total <= 1.05)
+    right = ~used | ((q >= 0).all(-1) & (total <= 1.05))
     if validate and not right.all():
         at = _first(~right)
         found = f"that is not probabilities: it sums to {total[at]:.7g}"
         raise ValueError(f"target has a row at position {at} {found}")
 
 
+def _row_shares(sample_weight: ArrayLike | None, rows: Float64) -> Float64:
+    return broadcast("sample_weight", sample_weight, rows.shape[:-1])[..., None]
+
+
+def _unlabelled(share: Float64) -> _Labels:
+    return _Labels(one_hot=False, not_ignored=share != 0, bad=False)
+
+
+def _training_results(
+    rows: _Labels, share: Float64, counts: Any, losses: Any, derivatives: list[Any],
+    axis: int, reduction: str, out_grad: ArrayLike | None,
+) -> Any:  # fmt: skip
+    """The loss, with any derivatives. A row adds ``share * counts`` to a mean's denominator."""
+    denominator = np.sum(np.where(rows.not_ignored, share * counts, 0.0))
+    loss = reduce(rows.mask(share * losses)[..., 0], reduction, denominator)
+    factor = share * _row_factors(out_grad, share, reduction)
+    divisor = denominator if reduction == "mean" else 1
+    scaled = (rows.mask(safe_divide(factor * each, divisor)) for each in derivatives)
+    return (loss, *(np.moveaxis(each, -1, axis) for each in scaled)) if derivatives else loss
+
+
+def _capped(x: Float64, softcap: float | None) -> tuple[Any, Any]:
+    """The logits under a soft cap, and their slope."""
+    if softcap is None:
+        return x, 1.0
+    require(0 < softcap < np.inf, f"softcap is {softcap}, expected a finite number above 0")
+    t = x / softcap
+    return np.where(x == -np.inf, x, softcap * np.tanh(t)), 4 * sigmoid(2 * t) * sigmoid(-2 * t)
+
+
 @reference_op
 def cross_entropy(
     logits: ArrayLike, target: ArrayLike,
     *, weight: ArrayLike | None = None, ignore_index: int | None = -100,
-    label_smoothing: float = 0.0, reduction: Reduction = "mean", axis: int = -1,
-    return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
-    device: str | None = None, validate: bool = True,
+    label_smoothing: float = 0.0, softcap: float | None = None, z_loss: float = 0.0, axis: int = -1,
+    sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
+    return_grad: bool = False, return_hess: bool = False, out_grad: ArrayLike | None = None,
+    out: Array | None = None, device: str | None = None, validate: bool = True,
 ) -> Array:  # fmt: skip
     x, z = as_float64(logits), as_float64(target)
-    last = _rows(x, axis)
+    last, cap_slope = _capped(_rows(x, axis), softcap)
     p, log_p = _softmax_and_log(last)
-    w = _class_weights("weight", weight, x.shape[axis])
+    w, share = _class_weights("weight", weight, x.shape[axis]), _row_shares(sample_weight, last)
     require(0 <= label_smoothing <= 1, f"label_smoothing is {label_smoothing}, expected 0 to 1")
+    require(0 <= z_loss < np.inf, f"z_loss is {z_loss}, expected a finite number of at least 0")
+    is_plain = softcap is None and z_loss == 0
+    require(is_plain or not return_hess, "return_hess is True, expected no softcap or z_loss")
     if z.shape == x.shape and (holds_floats(target) or len(w) > 1):
-        q = _rows(z, axis)
-        _require_probabilities(q, validate)
-        rows, denominator = _Labels(one_hot=False, not_ignored=True, bad=False), q.size / len(w)
+        q, rows, counts = _rows(z, axis), _unlabelled(share), 1.0
+        _require_probabilities(q, rows.not_ignored[..., 0], validate)
     else:
-        rows = _labels("target", target, x, axis, ignore_index, validate)
-        q, denominator = rows.one_hot, np.sum(rows.gather(w) + rows.bad)
+        rows = _labels("target", target, x, axis, ignore_index, validate, share)
+        q, counts = rows.one_hot, rows.gather(w) + rows.bad
         if label_smoothing == 0:  # a row reads its own class's weight alone
             w = np.where(q, w, 0.0)
     weighted_q = weighted((1 - label_smoothing) * q + label_smoothing / x.shape[axis], w)
-    losses = rows.mask(_row_sum(_weighted_nll(weighted_q, log_p, last, last)))
-    loss = reduce(losses[..., 0], reduction, denominator)
+    losses = _row_sum(_weighted_nll(weighted_q, log_p, last, last))
     # At the label, sum(weighted_q) * p - weighted_q would cancel when p is nearly 1.
     at_label = weighted_q * np.expm1(log_p) + _row_sum(np.where(rows.one_hot, 0.0, weighted_q)) * p
     slope = np.where(rows.one_hot, at_label, _row_sum(weighted_q) * p - weighted_q)
-    grad = slope * _row_factors(out_grad, p, reduction)
-    grad = np.moveaxis(
-        rows.mask(safe_divide(grad, denominator if reduction == "mean" else 1)), -1, axis
-    )
-    return write_out((loss, grad) if return_grad else loss, out)
+    if z_loss:
+        log_sum = last.max(-1, keepdims=True) - log_p.max(-1, keepdims=True)
+        losses = losses + z_loss * log_sum * log_sum
+        slope = slope + weighted(p, 2 * z_loss * log_sum)
+    derivatives = [slope * cap_slope] if return_grad or return_hess else []
+    if return_hess:
+        derivatives.append(_row_sum(weighted_q) * p * abs(np.expm1(log_p)))
+    results = _training_results(rows, share, counts, losses, derivatives, axis, reduction, out_grad)
+    return write_out(results, out)
+
+
+@reference_op
+def nll_loss(
+    log_probs: ArrayLike, target: ArrayLike,
+    *, weight: ArrayLike | None = None, ignore_index: int | None = -100, axis: int = -1,
+    sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
+    return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
+    x = as_float64(log_probs)
+    last = _rows(x, axis)
+    share = _row_shares(sample_weight, last)
+    rows = _labels("target", target, x, axis, ignore_index, validate, share)
+    w = rows.gather(_class_weights("weight", weight, x.shape[axis]))
+    losses = weighted(w, -rows.gather(last))
+    slope = np.where(rows.one_hot, np.where(np.isnan(losses), np.nan, -w), 0.0)
+    derivatives, counts = [slope] if return_grad else [], w + rows.bad
+    results = _training_results(rows, share, counts, losses, derivatives, axis, reduction, out_grad)
+    return write_out(results, out)
+
+
+def _softened(x: Float64, temperature: float) -> tuple[Any, Any]:
+    """The maximum goes first, so that the division does not round a large offset."""
+    top = x.max(-1, keepdims=True)
+    top = np.where(np.isfinite(top), top, 0.0)
+    return _softmax_and_log((x / 2 - top / 2) / temperature * 2)
+
+
+@reference_op
+def kl_div_with_logits(
+    logits: ArrayLike, teacher_logits: ArrayLike,
+    *, temperature: float = 1.0, axis: int = -1, sample_weight: ArrayLike | None = None,
+    reduction: Reduction = "mean", return_grad: bool = False, out_grad: ArrayLike | None = None,
+    out: Array | None = None, device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
+    x = as_float64(logits)
+    teacher = with_shape("teacher_logits", teacher_logits, x.shape)
+    in_range = 0 < temperature < np.inf
+    require(in_range, f"temperature is {temperature}, expected a finite number above 0")
+    (p, log_p), (q, log_q) = (_softened(_rows(each, axis), temperature) for each in (x, teacher))
+    share = _row_shares(sample_weight, p)
+    terms = np.where(q == 0, 0.0, q * (log_q - log_p))
+    losses = temperature * (temperature * np.maximum(_row_sum(terms), 0.0))
+    rows, derivatives = _unlabelled(share), [temperature * (p - q)] if return_grad else []
+    results = _training_results(rows, share, 1.0, losses, derivatives, axis, reduction, out_grad)
+    return write_out(results, out)

@@ -1,0 +1,69 @@
+"""The soft Dice loss."""
+
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, ArrayLike, Reduction
+from ._common import (
+    as_float64,
+    broadcast,
+    reduce,
+    reference_op,
+    require,
+    safe_divide,
+    sigmoid,
+    with_shape,
+    write_out,
+)
+from ._pointwise import is_binary, not_ignored
+
+__all__ = ["dice_loss"]
+
+
+def _summed_axes(axis: int | tuple[int, ...] | None, shape: tuple[int, ...]) -> tuple[int, ...]:
+    ndim = len(shape)
+    if axis is None:
+        axis = tuple(range(1, ndim)) or 0
+    given = axis if isinstance(axis, tuple) else (axis,)
+    require(all(-ndim <= a < ndim for a in given), f"axis is {axis}, expected among {ndim} axes")
+    axes = tuple(sorted({a % ndim for a in given}))
+    require(0 < len(axes) == len(given), f"axis is {axis}, expected one or more different axes")
+    require(all(shape[a] for a in axes), f"the shape is {shape}, expected elements along axis")
+    return axes
+
+
+@reference_op
+def dice_loss(
+    logits: ArrayLike, target: ArrayLike,
+    *, smooth: float = 1.0, ignore_index: float | None = -100,
+    axis: int | tuple[int, ...] | None = None, sample_weight: ArrayLike | None = None,
+    reduction: Reduction = "mean", return_grad: bool = False, out_grad: ArrayLike | None = None,
+    out: Array | None = None, device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
+    x = as_float64(logits)
+    t, axes = with_shape("target", target, x.shape), _summed_axes(axis, x.shape)
+    require(0 <= smooth < np.inf, f"smooth is {smooth}, expected a finite number of at least 0")
+    items = tuple(n for a, n in enumerate(x.shape) if a not in axes)
+    share = np.expand_dims(broadcast("sample_weight", sample_weight, items), axes)
+    used = not_ignored(t, ignore_index) & (share != 0)
+    require(not validate or ~used | is_binary(t), "target has a value outside [0, 1]")
+    share = np.where(used.any(axes, keepdims=True), share, 0.0)
+
+    def total(terms: Any) -> Any:
+        """Last and contiguous, since only then does NumPy sum pairwise."""
+        last = np.moveaxis(np.where(used, terms, 0.0), axes, range(len(items), x.ndim))
+        return np.ascontiguousarray(last).sum(tuple(range(-len(axes), 0))).reshape(share.shape)
+
+    p, rest, t = sigmoid(x), sigmoid(-x), np.clip(t, 0, 1)
+    size = total(p + t) + smooth
+    # 1 - overlap / size would cancel for a nearly perfect prediction.
+    losses = np.where(size == 0, 0.0, share * (total(p * (1 - t) + rest * t) / size))
+    loss = reduce(losses.reshape(items), reduction, share.sum())
+    if not return_grad:
+        return write_out(loss, out)
+    upstream = np.broadcast_to(broadcast("out_grad", out_grad, loss.shape), items)
+    slope = ((2 * total(p * t) + smooth) / size - 2 * t) * (p * rest / size)
+    grad = share * np.expand_dims(upstream, axes) * slope
+    grad = safe_divide(grad, share.sum() if reduction == "mean" else 1)
+    return write_out((loss, np.where(used & (size != 0), grad, 0.0)), out)
