@@ -1,12 +1,22 @@
 """Every row of the CPU benchmark."""
 
-from . import activations, autograd, pointwise, pooling, sigmoid_loss, softmax_loss, swiglu
+from . import (
+    activations,
+    autograd,
+    pointwise,
+    pooling,
+    row_losses,
+    sigmoid_loss,
+    softmax_loss,
+    swiglu,
+)
 
 # The rows of a batch are in memory together, and are timed together.
 BATCHES = [
     sigmoid_loss.CASES,
     pointwise.CASES,
     softmax_loss.CASES,
+    row_losses.CASES,
     *activations.BATCHES,
     swiglu.CASES,
     *pooling.BATCHES,

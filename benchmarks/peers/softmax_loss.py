@@ -40,11 +40,14 @@ def numpy_loss(with_grad: bool, x: Any, labels: Any) -> Any:
     return loss, terms
 
 
+def jax_picked(x: Any, labels: Any) -> Any:
+    return jax.numpy.take_along_axis(x, labels[:, None], 1)[:, 0]
+
+
 def jax_loss(x: Any, labels: Any) -> Any:
     if x.itemsize == 2:
         x = x.astype(np.float32)
-    picked = jax.numpy.take_along_axis(x, labels[:, None], 1)[:, 0]
-    return (jax.nn.logsumexp(x, 1) - picked).mean()
+    return (jax.nn.logsumexp(x, 1) - jax_picked(x, labels)).mean()
 
 
 def torch_loss(x: Any, labels: Any) -> Any:
