@@ -33,8 +33,15 @@ softmax_cross_entropy_loss(scores, labels, weights=None, reduction='mean', ignor
 softmax_cross_entropy_loss_grad(log_prob, labels, weights, out_grad, reduction='mean',
     ignore_index=None) checked
 
-cross_entropy(logits, target, *, weight=None, ignore_index=-100, label_smoothing=0.0,
-    reduction='mean', axis=-1, return_grad=False, out_grad=None) checked
+cross_entropy(logits, target, *, weight=None, ignore_index=-100, label_smoothing=0.0, softcap=None,
+    z_loss=0.0, axis=-1, sample_weight=None, reduction='mean', return_grad=False, return_hess=False,
+    out_grad=None) checked
+nll_loss(log_probs, target, *, weight=None, ignore_index=-100, axis=-1, sample_weight=None,
+    reduction='mean', return_grad=False, out_grad=None) checked
+kl_div_with_logits(logits, teacher_logits, *, temperature=1.0, axis=-1, sample_weight=None,
+    reduction='mean', return_grad=False, out_grad=None) checked
+dice_loss(logits, target, *, smooth=1.0, ignore_index=-100, axis=None, sample_weight=None,
+    reduction='mean', return_grad=False, out_grad=None) checked
 
 c_softmax_with_cross_entropy(logits, label, ignore_index=-100, ring_id=0, rank=0, nranks=0) checked
 c_softmax_with_cross_entropy_grad(softmax, label, loss_grad, ignore_index=-100, ring_id=0, rank=0,
@@ -105,7 +112,8 @@ DISTRIBUTED = """
 register_ring(group, ring_id=0)
 unregister_ring(ring_id=0)
 cross_entropy(logits, target, group, *, weight=None, ignore_index=-100, label_smoothing=0.0,
-    reduction='mean', return_grad=False, out_grad=None, out=None, device=None, validate=True)
+    softcap=None, z_loss=0.0, sample_weight=None, reduction='mean', return_grad=False,
+    out_grad=None, out=None, device=None, validate=True)
 """
 TORCH = """
 cross_entropy(input, target, weight=None, size_average=None, ignore_index=-100, reduce=None,

@@ -32,6 +32,7 @@ from tests.rows.checks import (
     probabilities_for,
     special_rows,
 )
+from tests.rows.training_checks import SHARDED_FORMS, check, sample_weights
 from tests.support import (
     LAYOUTS,
     assert_accurate,
@@ -61,8 +62,8 @@ def over(ops):
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_scenario(over, name):
-    check, sizes = SCENARIOS[name]
-    check(over(3 if 3 in sizes else 2).team)
+    scenario, sizes = SCENARIOS[name]
+    scenario(over(3 if 3 in sizes else 2).team)
 
 
 @every_float
@@ -186,6 +187,46 @@ def test_weights_and_smoothing_under_each_reduction(over, dtype):
     for reduction in REDUCTIONS:
         for target in (labels_for(x, ignored=0.2), probabilities_for(x)):
             check_training(over([1, 140, 0, 9]), x, target, reduction=reduction, **options)
+
+
+every_sharded_form = pytest.mark.parametrize("form", SHARDED_FORMS.values(), ids=SHARDED_FORMS)
+
+
+@every_sharded_form
+@every_float
+def test_a_cap_z_loss_and_sample_weights(over, form, dtype):
+    for widths in ([3, 3], [140, 0, 17, 70]):
+        x = logits((9, sum(widths)), dtype)
+        for reduction in REDUCTIONS:
+            form.check(
+                over(widths, in_place=reduction == "sum"), x, reduction=reduction, out_grad=1.5
+            )
+        form.check(over(widths), x, return_grad=False, out_grad=None)
+
+
+@every_sharded_form
+def test_the_options_with_special_values_in_any_shard(over, form):
+    for classes in (12, 420):
+        form.check(over(3), special_rows(classes, "f4"), reduction="none", sample_weight=None)
+
+
+@every_sharded_form
+def test_the_options_give_the_same_loss_bits_whatever_the_shard(over, form):
+    ops = over([140, 70, 5, 140], place=lambda array, rank: array.copy("CCCF"[rank]))
+    for rows in range(2, 6):
+        form.run(ops, logits((rows, 5, 355)), reduction="mean", return_grad=False, out_grad=None)
+
+
+def test_the_options_on_a_shard_that_is_split_again(over):
+    SHARDED_FORMS["all on labels"].check(over([33_000, 9], in_place=True), logits((2, 33_009)))
+
+
+def test_a_row_without_sample_weight_is_not_checked_on_any_rank(over):
+    x = logits((4, 12))
+    labels, q, weight = labels_for(x), probabilities_for(x), sample_weights(4, "f4")
+    x[2], labels[2], q[2] = nan, 99, -1
+    for target in (labels, q):
+        check(over(3), "cross_entropy", x, target, sample_weight=weight, z_loss=0.1)
 
 
 def test_probabilities_that_lie_in_one_shard_or_none(over):

@@ -146,6 +146,15 @@ def test_bytes_sent(dtype, size):
     assert team.group.sent_bytes == [256, 256 + 3 * 5 * size, 256, 256 + 3 * 6 * size] * 2
 
 
+def test_the_options_add_nothing_to_what_is_sent():
+    def sent(**options):
+        with ThreadTeam(2) as team:
+            team.each(lambda rank: call(team, FUSED, **options))
+        return team.group.sent_bytes
+
+    assert sent(softcap=30, z_loss=1e-4, sample_weight=[1, 0, 2]) == sent()
+
+
 class Unreadable:
     def __init__(self, error):
         self.error = error

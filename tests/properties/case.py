@@ -16,14 +16,23 @@ from tests.activations.table import cast
 from tests.rows.checks import as_tuple
 from tests.support import FLOATS, assert_accurate, assert_same_bits, compute_type
 
-from . import activations, class_parallel, pointwise, pooling, sigmoid_loss, softmax_loss, swiglu
+from . import (
+    activations,
+    class_parallel,
+    pointwise,
+    pooling,
+    row_losses,
+    sigmoid_loss,
+    softmax_loss,
+    swiglu,
+)
 from .draw import Draw
 from .mistakes import misshape, mistake
 from .operands import Memory, Operand, read, torch
 
 # A family's share of the cases follows its options and paths, and not its count of names.
-FAMILIES = {activations: 30, sigmoid_loss: 11, softmax_loss: 30, class_parallel: 13, pooling: 12}
-FAMILIES |= {pointwise: 6 + 2 * len(pointwise.GENERATORS), swiglu: 3}
+FAMILIES = {activations: 30, sigmoid_loss: 11, softmax_loss: 26, class_parallel: 13, pooling: 12}
+FAMILIES |= {pointwise: 6 + 2 * len(pointwise.GENERATORS), swiglu: 3, row_losses: 20}
 GENERATORS = {name: each for family in FAMILIES for name, each in family.GENERATORS.items()}
 LABELS = {"label", "labels", "target"}
 _signature = functools.cache(inspect.signature)

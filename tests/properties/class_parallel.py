@@ -7,7 +7,8 @@ from tests.distributed.ranks.teams import ThreadCommunicator
 from tests.rows.checks import bound
 
 from .draw import Bound, Call
-from .softmax_loss import BOTH, IGNORED, infinite, saved, training_loss
+from .row_losses import cross_entropy
+from .softmax_loss import BOTH, IGNORED, infinite, saved
 
 
 def _arguments(draw, name, nranks):
@@ -57,7 +58,7 @@ def backward(draw, name):
 
 
 def group_of_one(draw, name):
-    call = training_loss(draw, name, axis=-1)
+    call = cross_entropy(draw, name, axis=-1)
     del call.arguments["axis"]
     call.arguments["group"] = ThreadCommunicator(1)
     return call

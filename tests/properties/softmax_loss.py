@@ -4,7 +4,7 @@ import numpy as np
 
 from pylossops import reference
 from tests.activations.table import cast
-from tests.rows.checks import REDUCTIONS, bound, gradient_terms, loss_bound, total
+from tests.rows.checks import REDUCTIONS, bound, loss_bound, total
 from tests.support import FLOATS, nan
 
 from .draw import Bound, Call, overflows
@@ -13,7 +13,7 @@ IGNORED = [-100, -1, 0, 1, 255, None]
 BOTH = [False, True]
 
 
-def _logits(draw, axis=None):
+def draw_logits(draw, axis=None):
     """With the class axis, which now and then is not one of theirs."""
     shape = draw.shape(least_axes=draw.chance(0.98) + (axis == 1 and draw.chance(0.98)))
     if axis is None:
@@ -36,11 +36,11 @@ def saved(draw, forward, x, axis):
     return cast(forward(x, axis), x.dtype if x.dtype in FLOATS else "f8")
 
 
-def _labels(draw, x, axis, ignore_index):
+def draw_labels(draw, x, axis, ignore_index):
     return draw.labels(_rows(x, axis, draw.chance(0.3)), _classes(x, axis), ignore_index)
 
 
-def _distributions(draw, x, axis):
+def draw_distributions(draw, x, axis):
     q = draw.rng.random(x.shape) ** draw.one_of(1, 8)
     q = q * (draw.rng.random(x.shape) < draw.one_of(1, 1, 0.5, 0.05))
     if _classes(x, axis):
@@ -63,12 +63,12 @@ def infinite(upstream, want):
 
 
 def forward(draw, name):
-    x, axis = _logits(draw)
+    x, axis = draw_logits(draw)
     return Call("x", {"x": x, "axis": axis}, lambda a: [Bound(bound(_spread(a.x, a), a.axis))])
 
 
 def backward(draw, name):
-    x, axis = _logits(draw)
+    x, axis = draw_logits(draw)
     y = saved(draw, getattr(reference, name.removesuffix("_grad")), x, axis)
 
     def bounds(a):
@@ -83,7 +83,7 @@ def backward(draw, name):
 
 
 def _paddle_arguments(draw):
-    x, axis = _logits(draw)
+    x, axis = draw_logits(draw)
     arguments = {"axis": axis} | draw.options(
         soft_label=BOTH,
         use_softmax=BOTH,
@@ -92,8 +92,8 @@ def _paddle_arguments(draw):
         validate=BOTH,
     )
     if arguments.get("soft_label"):
-        return x, axis, arguments | {"label": _distributions(draw, x, axis)}
-    label = _labels(draw, x, axis, arguments.get("ignore_index", -100))
+        return x, axis, arguments | {"label": draw_distributions(draw, x, axis)}
+    label = draw_labels(draw, x, axis, arguments.get("ignore_index", -100))
     return x, axis, arguments | {"label": label}
 
 
@@ -128,28 +128,28 @@ def paddle_grad(draw, name):
     return Call("softmax", arguments, bounds)
 
 
-def _class_weights(draw, x, axis, reduction):
+def draw_class_weights(draw, x, axis, reduction):
     """Positive in a mean, whose denominator would otherwise cancel."""
     weights = draw.weights((_classes(x, axis),), x.dtype, signed=reduction != "mean")
     return weights if draw.chance(0.5) else None
 
 
 def _onnx_arguments(draw):
-    x, _ = _logits(draw, axis=1)
+    x, _ = draw_logits(draw, axis=1)
     arguments = draw.options(reduction=REDUCTIONS, ignore_index=IGNORED, validate=BOTH)
-    arguments["labels"] = _labels(draw, x, 1, arguments.get("ignore_index"))
-    arguments["weights"] = _class_weights(draw, x, 1, arguments.get("reduction", "mean"))
+    arguments["labels"] = draw_labels(draw, x, 1, arguments.get("ignore_index"))
+    arguments["weights"] = draw_class_weights(draw, x, 1, arguments.get("reduction", "mean"))
     return x, arguments
 
 
-def _loss_bound(a, x, axis, sizes, wide=False):
+def _loss_bound(a, x, axis, sizes):
     """`sizes` are the changes that make every term positive."""
     reduced = a.reduction != "none"
     count = x.size if reduced else x.shape[axis]
     ulps = loss_bound(_spread(x, a), axis, a.reduction)
     rows = a.reference(**sizes, reduction="none")
     free = reduced and overflows(rows, np.isfinite(rows), a.compute).any()
-    return Bound(ulps, a.reference(**sizes), free, count, wide, reduced)
+    return Bound(ulps, a.reference(**sizes), free, count, reduced=reduced)
 
 
 def onnx_loss(draw, name):
@@ -182,39 +182,6 @@ def _infinite_rows(a, axis):
     return infinite(np.expand_dims(rows, axis), a.want[-1])
 
 
-def training_loss(draw, name, axis=None):
-    x, axis = _logits(draw, axis)
-    arguments = {"logits": x, "axis": axis} | draw.options(
-        ignore_index=IGNORED,
-        label_smoothing=[0, 0.0, 0.1, 1, draw.random(), draw.uniform(-0.1, 1.1)],
-        reduction=REDUCTIONS,
-        return_grad=[True, True, True, False],
-        validate=BOTH,
-    )
-    if draw.chance(0.3):
-        arguments["target"] = _distributions(draw, x, axis)
-    else:
-        arguments["target"] = _labels(draw, x, axis, arguments.get("ignore_index", -100))
-    arguments["weight"] = _class_weights(draw, x, axis, arguments.get("reduction", "mean"))
-    if arguments.get("return_grad") and draw.chance(0.5):
-        arguments["out_grad"] = _out_grad(draw, x, axis, arguments)
-
-    def bounds(a):
-        soft = a.target.shape == a.logits.shape and a.logits.shape[axis] > 1
-        sizes = {"weight": _size(a.weight), "out_grad": _size(a.out_grad)}
-        target = abs(a.target) if soft else a.target
-        alone = sizes | {"target": target, "return_grad": False}
-        loss = _loss_bound(a, a.logits, axis, alone, wide=True)
-        if not a.return_grad:
-            return [loss]
-        terms = 0
-        if soft or a.label_smoothing:
-            terms = gradient_terms(a.logits, target, axis, a.reduction, vars(a) | sizes)
-        return [loss, Bound(bound(_spread(a.logits, a), axis), terms, _infinite_rows(a, axis))]
-
-    return Call("logits", arguments, bounds)
-
-
 GENERATORS = {
     "softmax": forward,
     "log_softmax": forward,
@@ -224,5 +191,4 @@ GENERATORS = {
     "cross_entropy_with_softmax_grad": paddle_grad,
     "softmax_cross_entropy_loss": onnx_loss,
     "softmax_cross_entropy_loss_grad": onnx_grad,
-    "cross_entropy": training_loss,
 }

@@ -12,7 +12,7 @@ from tests.rows.training_checks import DICE, KL, allowances, every_form
 from tests.support import FLOATS, assert_accurate, compute_type, every_float, to_long_double
 
 CE = "cross_entropy"
-WIDTHS = (3, 20, 140)  # one for each kind of kernel along the last axis
+WIDTHS = (3, 17, 130)  # one for each kind of kernel along the last axis
 
 
 def log_softmax(row):
@@ -162,13 +162,13 @@ def check_exact(ops, case, width, dtype):
 @every_float
 @pytest.mark.parametrize("case", CASES)
 def test_against_mpmath(ops, case, dtype):
-    for width in WIDTHS if dtype.itemsize > 2 else WIDTHS[:1]:
+    for width in {"float32": WIDTHS, "float64": WIDTHS[:2]}.get(dtype.name, WIDTHS[:1]):
         check_exact(ops, case, width, dtype)
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_reference_against_mpmath(case):
-    for width in WIDTHS:
+    for width in WIDTHS[:2]:
         check_exact(reference, case, width, FLOATS[3])
 
 

@@ -31,6 +31,15 @@ F = torch.nn.functional
 SHAPES = [(9, 5), (4, 70), (2, 4, 3), (4, 131)]  # classes are on axis 1
 
 
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    """On a busy machine, OpenMP's waits take far longer than these small arrays."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
 # Each gives the items' losses, and what they count in a mean.
 
 

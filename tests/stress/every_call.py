@@ -121,6 +121,16 @@ def softmax_losses(a):
         yield call("cross_entropy", a.x, a.p, reduction="none", **options)
 
 
+def row_losses(a):
+    weighted = {"sample_weight": a.per_row[:, 0], "return_grad": True}
+    yield call("cross_entropy", a.x, a.labels, softcap=3.0, z_loss=0.1, **weighted)
+    yield call("cross_entropy", a.x, a.labels, return_hess=True)
+    yield call("nll_loss", a.x, a.labels, weight=a.per_class, **weighted)
+    yield call("kl_div_with_logits", a.x, a.p, temperature=2.0, **weighted)
+    yield call("dice_loss", a.x, a.mask, **weighted)
+    yield call("dice_loss", a.planes, a.planes > 1, axis=(0, 2), return_grad=True)
+
+
 def class_parallel_losses(a):
     yield call("c_softmax_with_cross_entropy", a.x, a.labels)
     yield call("c_softmax_with_cross_entropy_grad", a.p, a.labels, a.per_row, rank=1, nranks=2)
@@ -142,6 +152,6 @@ def pooling(a):
 
 def every_call(rows, width, dtype="f4", activation_names=TYPICAL_ACTIVATIONS):
     a = Operands(rows, width, dtype)
-    losses = sigmoid_losses, pointwise_losses, softmax_losses, class_parallel_losses
+    losses = sigmoid_losses, pointwise_losses, softmax_losses, row_losses, class_parallel_losses
     families = swiglu, *losses, pooling
     return [*activations(a, activation_names), *(c for family in families for c in family(a))]

@@ -72,6 +72,9 @@ def a_bad_argument_on_one_rank(team):
         (FUSED, {"reduction": "average"}, ValueError, "reduction is 'average'"),
         (FUSED, {"label_smoothing": "0.1"}, TypeError, "label_smoothing has type str"),
         (FUSED, {"label_smoothing": 2}, ValueError, "label_smoothing is 2"),
+        (FUSED, {"softcap": 0}, ValueError, "softcap is 0"),
+        (FUSED, {"z_loss": "0.1"}, TypeError, "z_loss has type str"),
+        (FUSED, {"sample_weight": np.ones(2)}, ValueError, r"sample_weight has shape \(2,\)"),
         (FUSED, {"weight": np.ones(4, "c8")}, TypeError, "weight has dtype"),
         (FUSED, {"out_grad": np.ones(2)}, ValueError, r"out_grad has shape \(2,\)"),
         (FUSED, {"device": "tpu"}, ValueError, "device is 'tpu'"),
@@ -123,12 +126,15 @@ def ranks_that_disagree_on_arrays(team):
         disagreement(FUSED, "the kind of target", target=X * 0),
         disagreement(FUSED, "weight", weight=np.ones(4 * team.size)),
         disagreement(FUSED, "weight", weight=None),
+        disagreement(FUSED, "sample_weight", sample_weight=np.ones(3)),
         disagreement(SINGLE, "label", label=LABELS[::-1]),
         disagreement(MULTI, "label", label=MANY[:, ::-1]),
         disagreement(MULTI, "smooth_weight", smooth_weight=np.ones((3, 2))),
         disagreement(MULTI, "the number of labels in a row", **wide),
     ]
     expect(team, faults)
+    other_values = disagreement(FUSED, "sample_weight", sample_weight=[1, 0, 3])
+    expect(team, [other_values], sample_weight=[1, 2, 3])
 
 
 @scenario(SEVERAL)
@@ -136,6 +142,8 @@ def ranks_that_disagree_on_options(team):
     faults = [
         disagreement(FUSED, "ignore_index", ignore_index=None),
         disagreement(FUSED, "label_smoothing", label_smoothing=1e-300),
+        disagreement(FUSED, "softcap", softcap=30),
+        disagreement(FUSED, "z_loss", z_loss=1e-4),
         disagreement(FUSED, "reduction", reduction="sum"),
         disagreement(FUSED, "return_grad", return_grad=False),
         disagreement(FUSED, "validate", validate=False),
@@ -143,6 +151,7 @@ def ranks_that_disagree_on_options(team):
         disagreement(MULTI, "sum_multi_label_loss", sum_multi_label_loss=False),
     ]
     expect(team, faults)
+    expect(team, [disagreement(FUSED, "softcap", softcap=50)], softcap=30, validate=False)
     for error in team.outcomes(lambda rank: call(team, MULTI if rank else SINGLE)):
         assert f"the function: rank 0 has {SINGLE} and rank 1 has {MULTI}," in str(error)
 
@@ -185,5 +194,10 @@ def ranks_agree_by_value(team):
         "validate": np.True_,
     }
     assert_same_bits(losses(team, FUSED, lambda i: others if i else {}), losses(team, FUSED))
+    given = [
+        {"softcap": 30.0, "z_loss": 1.0, "sample_weight": np.full(3, 2.0)},
+        {"softcap": 30, "z_loss": np.float32(1), "sample_weight": [2, 2, 2]},
+    ]
+    losses(team, FUSED, lambda i: given[i % 2])
     label = {"label": MANY.astype(">i4", order="F")}
     assert_same_bits(losses(team, MULTI, lambda i: label if i else {}), losses(team, MULTI))

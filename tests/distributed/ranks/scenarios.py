@@ -4,6 +4,7 @@ import numpy as np
 
 import pylossops
 from tests.rows.checks import REDUCTIONS, check_training, factors, labels_for, logits
+from tests.rows.training_checks import SHARDED_FORMS
 from tests.support import FLOATS, LAYOUTS, assert_printed, assert_same_bits, f32, inf
 
 from .sharded import (
@@ -44,6 +45,15 @@ def uneven_shards_with_weights_and_smoothing(team):
     check_fused(Sharded(team, widths), x)
     for reduction in REDUCTIONS:
         check_training(Sharded(team, widths), x, labels_for(x), reduction=reduction, **options)
+
+
+@scenario()
+def a_cap_z_loss_and_sample_weights(team):
+    widths = [140, 1, 0, 17][: team.size]
+    x = logits((9, sum(widths)))
+    x[4, :140] = -inf if team.size > 1 else 0
+    for form in SHARDED_FORMS.values():
+        form.check(Sharded(team, widths), x)
 
 
 @scenario(sizes=(2, 3, 4))
