@@ -55,15 +55,18 @@ def dice_loss(
         last = np.moveaxis(np.where(used, terms, 0.0), axes, range(len(items), x.ndim))
         return np.ascontiguousarray(last).sum(tuple(range(-len(axes), 0))).reshape(share.shape)
 
-    p, rest, t = sigmoid(x), sigmoid(-x), np.clip(t, 0, 1)
+    # In float64, the gradient's many roundings would take up most of the kernels' bound.
+    x, t = x.astype(np.longdouble), np.clip(t, 0, 1).astype(np.longdouble)
+    p, rest = sigmoid(x), sigmoid(-x)
     size = total(p + t) + smooth
     # 1 - overlap / size would cancel for a nearly perfect prediction.
-    losses = np.where(size == 0, 0.0, share * (total(p * (1 - t) + rest * t) / size))
-    loss = reduce(losses.reshape(items), reduction, share.sum())
+    losses = total(p * (1 - t) + rest * t) / size
+    losses = share * np.where(size == 0, total(x > -np.inf) > 0, losses)  # p may have underflowed
+    loss = reduce(as_float64(losses).reshape(items), reduction, share.sum())
     if not return_grad:
         return write_out(loss, out)
     upstream = np.broadcast_to(broadcast("out_grad", out_grad, loss.shape), items)
     slope = ((2 * total(p * t) + smooth) / size - 2 * t) * (p * rest / size)
     grad = share * np.expand_dims(upstream, axes) * slope
     grad = safe_divide(grad, share.sum() if reduction == "mean" else 1)
-    return write_out((loss, np.where(used & (size != 0), grad, 0.0)), out)
+    return write_out((loss, np.where(used & (size != 0), as_float64(grad), 0.0)), out)

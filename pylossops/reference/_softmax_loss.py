@@ -262,15 +262,19 @@ def _unlabelled(share: Float64) -> _Labels:
 
 def _training_results(
     rows: _Labels, share: Float64, counts: Any, losses: Any, derivatives: list[Any],
-    axis: int, reduction: str, out_grad: ArrayLike | None,
+    axis: int, reduction: str, out_grad: ArrayLike | None, is_flat: Any = False,
 ) -> Any:  # fmt: skip
-    """The loss, with any derivatives. A row adds ``share * counts`` to a mean's denominator."""
+    """The loss, with any derivatives. A row adds ``share * counts`` to a mean's denominator.
+
+    Where the loss ``is_flat``, a derivative is 0 whatever its factor holds.
+    """
     denominator = np.sum(np.where(rows.not_ignored, share * counts, 0.0))
     loss = reduce(rows.mask(share * losses)[..., 0], reduction, denominator)
     factor = share * _row_factors(out_grad, share, reduction)
     divisor = denominator if reduction == "mean" else 1
-    scaled = (rows.mask(safe_divide(factor * each, divisor)) for each in derivatives)
-    return (loss, *(np.moveaxis(each, -1, axis) for each in scaled)) if derivatives else loss
+    scaled = (safe_divide(factor * each, divisor) for each in derivatives)
+    masked = (rows.mask(np.where(is_flat, 0.0, each)) for each in scaled)
+    return (loss, *(np.moveaxis(each, -1, axis) for each in masked)) if derivatives else loss
 
 
 def _capped(x: Float64, softcap: float | None) -> tuple[Any, Any]:
@@ -337,17 +341,23 @@ def nll_loss(
     rows = _labels("target", target, x, axis, ignore_index, validate, share)
     w = rows.gather(_class_weights("weight", weight, x.shape[axis]))
     losses = weighted(w, -rows.gather(last))
-    slope = np.where(rows.one_hot, np.where(np.isnan(losses), np.nan, -w), 0.0)
-    derivatives, counts = [slope] if return_grad else [], w + rows.bad
-    results = _training_results(rows, share, counts, losses, derivatives, axis, reduction, out_grad)
+    derivatives = [np.where(np.isnan(losses), np.nan, -w)] if return_grad else []
+    is_flat = ~rows.one_hot & ~np.isnan(losses)
+    results = _training_results(
+        rows, share, w + rows.bad, losses, derivatives, axis, reduction, out_grad, is_flat
+    )
     return write_out(results, out)
 
 
 def _softened(x: Float64, temperature: float) -> tuple[Any, Any]:
-    """The maximum goes first, so that the division does not round a large offset."""
+    """The softmax of ``x / temperature``, and ``temperature / 2`` times its log, which is finite.
+
+    The maximum goes first, so that the division does not round a large offset.
+    """
     top = x.max(-1, keepdims=True)
-    top = np.where(np.isfinite(top), top, 0.0)
-    return _softmax_and_log((x / 2 - top / 2) / temperature * 2)
+    half_gap = np.where((x == top) & (top == np.inf), top, x / 2 - top / 2)
+    p, log_p = _softmax_and_log(half_gap / temperature * 2)
+    return p, np.where(np.isinf(log_p), half_gap, temperature / 2 * log_p)
 
 
 @reference_op
@@ -361,10 +371,10 @@ def kl_div_with_logits(
     teacher = with_shape("teacher_logits", teacher_logits, x.shape)
     in_range = 0 < temperature < np.inf
     require(in_range, f"temperature is {temperature}, expected a finite number above 0")
-    (p, log_p), (q, log_q) = (_softened(_rows(each, axis), temperature) for each in (x, teacher))
+    (p, of_p), (q, of_q) = (_softened(_rows(each, axis), temperature) for each in (x, teacher))
     share = _row_shares(sample_weight, p)
-    terms = np.where(q == 0, 0.0, q * (log_q - log_p))
-    losses = temperature * (temperature * np.maximum(_row_sum(terms), 0.0))
+    terms = np.where(q == 0, 0.0, q * (of_q - of_p))
+    losses = 2 * (temperature * np.maximum(_row_sum(terms), 0.0))
     rows, derivatives = _unlabelled(share), [temperature * (p - q)] if return_grad else []
     results = _training_results(rows, share, 1.0, losses, derivatives, axis, reduction, out_grad)
     return write_out(results, out)

@@ -15,7 +15,14 @@ from tests.distributed.ranks.faults import FUSED, LABELS, MANY, X, call, disagre
 from tests.distributed.ranks.sharded import MULTI, SINGLE, many_labels_for
 from tests.distributed.ranks.teams import ThreadTeam
 from tests.rows.checks import factors, labels_for, logits
-from tests.support import assert_accurate, assert_same_bits, peer, run_python, to_long_double
+from tests.support import (
+    BFLOAT16,
+    assert_accurate,
+    assert_same_bits,
+    peer,
+    run_python,
+    to_long_double,
+)
 
 WIDE = logits((3, 6))
 CALLS = {
@@ -197,17 +204,22 @@ def test_a_rank_that_cannot_allocate_its_messages(monkeypatch):
 def test_the_longest_fields_fit_a_header():
     shape = (*[1] * 28, 0, 10**9)
     options = {"ignore_index": -(2**63), "validate": True}
-    logits = np.zeros((*shape, 2), "f2")
+    logits = np.zeros((*shape, 2), BFLOAT16)
     label = np.zeros((*shape, 10**9), "i1")
     many = {"label": label[..., :100], "smooth_weight": label[..., :100]}
     many["sum_multi_label_loss"] = False
     fused = {"target": label[..., 0], "weight": [1, 2], "label_smoothing": 2.2250738585072014e-308}
-    fused |= {"reduction": "mean", "return_grad": False}
-    for function, arguments in [(MULTI, many), (FUSED, fused)]:
+    fused |= dict.fromkeys(["softcap", "z_loss"], fused["label_smoothing"])
+    fused |= {"sample_weight": 2, "reduction": "mean", "return_grad": False}
+    # Only the multi-label op has a ring, and needs room for any number of labels in a row.
+    for function, ring_id, arguments, room in [
+        (MULTI, 2**63 - 1, many, len(str(2**63))),
+        (FUSED, None, fused, 0),
+    ]:
         shard = _consistency.describe(
-            function, 2**63 - 1, {"logits": logits, **arguments, **options}, None, 0
+            function, ring_id, {"logits": logits, **arguments, **options}, "cuda", 0
         )
-        assert len(shard.text()) + len(str(2**63)) <= _headers.TEXT_BYTES  # room for any K
+        assert len(shard.text()) + room <= _headers.TEXT_BYTES
 
 
 def test_batch_shapes_that_differ_only_far_in():

@@ -31,24 +31,36 @@ def _shared_keywords(draw):
     return draw.options(reduction=REDUCTIONS, return_grad=[True, True, True, False], validate=BOTH)
 
 
-def _positive_terms(name, x, target, a):
+def _positive_terms(name, x, target, axis, a):
     """The changes that give the loss alone, and leave no terms to cancel."""
     changes = {key: False for key in ("return_grad", "return_hess", "validate") if key in vars(a)}
     changes |= {key: size_of(vars(a).get(key)) for key in WEIGHTS if vars(a).get(key) is not None}
     if name == NLL:
         changes["log_probs"] = -size_of(x)
-    elif name == "cross_entropy" and target.shape == x.shape and x.shape[a.axis] > 1:
+    elif name == "cross_entropy" and target.shape == x.shape and x.shape[axis] > 1:
         changes["target"] = size_of(target)
     return changes
+
+
+def _hangs_on_an_underflow(a, each_row):
+    """A class whose teacher probability underflows adds nothing, even if the student masks it."""
+    teacher, info = a.teacher_logits.astype("f8"), np.finfo(a.compute)
+    underflows = teacher - teacher.max(a.axis, keepdims=True) < a.temperature * np.log(
+        4 * info.tiny
+    )
+    without = a.reference(**each_row | {"teacher_logits": np.where(underflows, -inf, teacher)})
+    return ~np.isclose(without, a.reference(**each_row), info.eps, info.tiny, equal_nan=True)
 
 
 def _bounds(name, x, target, a):
     axis, reduced = summed_axes(name, x, vars(a)), a.reduction != "none"
     (_, ulps, terms), *derivatives = allowances(name, x.astype(a.compute), target, vars(a))
-    positive = _positive_terms(name, x, target, a)
+    positive = _positive_terms(name, x, target, axis, a)
     each = positive | {"reduction": "none"}
     items = np.fmax(a.reference(**each), a.reference(**each | {"sample_weight": None}))
     free = overflows(items, np.isfinite(items), a.compute)
+    if name == KL:
+        free = free | _hangs_on_an_underflow(a, each)
     count = x.size if reduced else x.size // max(items.size, 1)
     terms = np.fmax(terms, a.reference(**positive))
     bounds = [Bound(ulps, terms, free.any() if reduced else free, count, True, reduced)]

@@ -251,7 +251,14 @@ def test_nll_of_special_entries(ops):
     x = f32([[-inf, 0], [inf, 0], [nan, 0]])
     loss, grad = ops.nll_loss(x, [0, 0, 0], reduction="none", return_grad=True)
     np.testing.assert_array_equal(loss, [inf, -inf, nan])
-    np.testing.assert_array_equal(grad, [[-1, 0], [-1, 0], [nan, 0]])
+    np.testing.assert_array_equal(grad, [[-1, 0], [-1, 0], [nan, nan]])
+
+
+def test_nll_is_flat_beside_the_label_whatever_the_upstream_holds(ops):
+    options = {"reduction": "none", "return_grad": True, "out_grad": [nan, inf]}
+    for library in (ops, reference):
+        grad = library.nll_loss(f32([[-1, -2]] * 2), [0, 1], **options)[1]
+        np.testing.assert_array_equal(grad, [[nan, 0], [0, -inf]])
 
 
 # kl_div_with_logits
@@ -300,6 +307,18 @@ def test_kl_converts_its_teacher(ops, dtype):
             ):
                 assert got.dtype == kind
                 assert_accurate(got, wanted, *bound)
+
+
+@both_precisions
+@pytest.mark.parametrize("width", WIDTHS)
+def test_kl_does_not_overflow_on_the_way(ops, dtype, width):
+    """In the first row x - max is too large, and in the second its sum over the classes."""
+    big = float(np.finfo(dtype).max)
+    x = np.full((2, width), -0.5 * big, dtype)
+    x[0], x[0, 0], x[1, 0] = 0.75 * big, -0.75 * big, 0
+    want = big * np.array([1.5 / width, 0.5 * (width - 1) / width])
+    for library in (ops, reference):
+        assert_accurate(kl_rows(library, x, 0 * x)[0], want)
 
 
 @pytest.mark.parametrize("width", WIDTHS)

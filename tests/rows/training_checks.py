@@ -39,16 +39,18 @@ def _finite(terms):
     return np.where(np.isfinite(terms), terms, 0)
 
 
-def _label_weights(x, target, axis, options):
+def _at_labels(values, target, axis, options):
+    """Times the labels' weights. A bad label gives 1."""
     given = {name: options[name] for name in ("weight", "ignore_index") if name in options}
-    ones = np.broadcast_to(-1.0, x.shape)
-    weights = reference.nll_loss(ones, target, axis=axis, reduction="none", validate=False, **given)
-    return np.expand_dims(np.nan_to_num(abs(weights), nan=1), axis)
+    picked = reference.nll_loss(
+        values, target, axis=axis, reduction="none", validate=False, **given
+    )
+    return np.expand_dims(np.nan_to_num(abs(picked), nan=1, posinf=0), axis)
 
 
 def _cross_entropy(x, target, axis, options):
     is_soft = target.shape == x.shape and x.shape[axis] > 1
-    counts = 1 if is_soft else _label_weights(x, target, axis, options)
+    counts = 1 if is_soft else _at_labels(np.ones(x.shape), target, axis, options)
     cap, z_loss, y = options.get("softcap"), options.get("z_loss"), x.astype("f8")
     ulps, slope, more, terms = bound(x, axis), 1, 0, 0
     if cap:  # the slope's exponential has the rounded argument 2 * x / cap
@@ -68,7 +70,9 @@ def _cross_entropy(x, target, axis, options):
 
 
 def _nll(x, target, axis, options):
-    return Sizes(_label_weights(x, target, axis, options))
+    """Entries above 0, which are no log-probabilities, cancel the others in a sum."""
+    terms = _at_labels(x, target, axis, options)
+    return Sizes(_at_labels(np.ones(x.shape), target, axis, options), loss_terms=terms)
 
 
 def _kl(x, teacher, axis, options):
