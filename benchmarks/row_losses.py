@@ -12,19 +12,18 @@ from .floor import floors
 from .harness import Case, Contest, Work
 from .softmax_loss import FUSED, TYPICAL, Shape, batch
 
-TEMPERATURE, SOFTCAP, Z_LOSS = 2.0, 30.0, 1e-4
 VOCABULARY = (256, 32000)
 
 
-def contest(loss: str, ours: Callable[..., Any], x: Any, target: Any, **arrays: Any) -> Contest:
-    """`loss` names the peers' formulas, which take the same arrays."""
+def contest(loss: str, ours: Callable[..., Any], x: Any, target: Any, **options: Any) -> Contest:
+    """`loss` names the peers' formulas, which take the same arguments."""
 
     def peers() -> dict[str, Work]:
         from .peers.row_losses import PEERS
 
-        return PEERS[loss](x, target, *arrays.values())
+        return PEERS[loss](x, target, **options)
 
-    work = partial(ours, x, target, return_grad=True, **arrays)
+    work = partial(ours, x, target, return_grad=True, **options)
     out = [np.zeros_like(x) for _ in work()[1:]]
     read = [x, target] if (target.shape, target.dtype) == (x.shape, x.dtype) else [x]
     has_floor = len(out) == 1 and loss != "nll"  # a floor reads x whole, and writes one array
@@ -35,13 +34,11 @@ def contest(loss: str, ours: Callable[..., Any], x: Any, target: Any, **arrays: 
 def distillation(shape: Shape) -> Contest:
     x, _ = batch(shape)
     teacher = x + np.random.default_rng(1).standard_normal(shape, np.float32)
-    ours = partial(pylossops.kl_div_with_logits, temperature=TEMPERATURE)
-    return contest("distillation", ours, x, teacher)
+    return contest("distillation", pylossops.kl_div_with_logits, x, teacher, temperature=2.0)
 
 
 def capped(shape: Shape) -> Contest:
-    ours = partial(pylossops.cross_entropy, softcap=SOFTCAP, z_loss=Z_LOSS)
-    return contest("capped", ours, *batch(shape))
+    return contest("capped", pylossops.cross_entropy, *batch(shape), softcap=30.0, z_loss=1e-4)
 
 
 def dice(shape: Shape) -> Contest:

@@ -9,32 +9,31 @@ import torch
 from torch.nn import functional
 
 from ..harness import Work
-from ..row_losses import SOFTCAP, TEMPERATURE, Z_LOSS
 from .libraries import jax_peer, tensor, torch_compile, torch_peers
 from .softmax_loss import jax_picked
 
 
-def torch_distillation(x: Any, teacher: Any) -> Any:
-    log_p, log_q = ((each / TEMPERATURE).log_softmax(1) for each in (x, teacher))
-    return TEMPERATURE**2 * functional.kl_div(log_p, log_q, reduction="batchmean", log_target=True)
+def torch_distillation(x: Any, teacher: Any, temperature: float) -> Any:
+    log_p, log_q = ((each / temperature).log_softmax(1) for each in (x, teacher))
+    return temperature**2 * functional.kl_div(log_p, log_q, reduction="batchmean", log_target=True)
 
 
-def jax_distillation(x: Any, teacher: Any) -> Any:
-    log_p, log_q = (jax.nn.log_softmax(each / TEMPERATURE) for each in (x, teacher))
-    return TEMPERATURE**2 * (jax.numpy.exp(log_q) * (log_q - log_p)).sum(1).mean()
+def jax_distillation(x: Any, teacher: Any, temperature: float) -> Any:
+    log_p, log_q = (jax.nn.log_softmax(each / temperature) for each in (x, teacher))
+    return temperature**2 * (jax.numpy.exp(log_q) * (log_q - log_p)).sum(1).mean()
 
 
-def torch_capped(x: Any, labels: Any) -> Any:
+def torch_capped(x: Any, labels: Any, softcap: float, z_loss: float) -> Any:
     """The logsumexp comes from the label's entry, which saves a pass."""
-    x = SOFTCAP * torch.tanh(x / SOFTCAP)
+    x = softcap * torch.tanh(x / softcap)
     losses = functional.cross_entropy(x, labels, reduction="none")
-    return (losses + Z_LOSS * (losses + x.gather(1, labels[:, None])[:, 0]) ** 2).mean()
+    return (losses + z_loss * (losses + x.gather(1, labels[:, None])[:, 0]) ** 2).mean()
 
 
-def jax_capped(x: Any, labels: Any) -> Any:
-    x = SOFTCAP * jax.numpy.tanh(x / SOFTCAP)
+def jax_capped(x: Any, labels: Any, softcap: float, z_loss: float) -> Any:
+    x = softcap * jax.numpy.tanh(x / softcap)
     log_sum = jax.nn.logsumexp(x, 1)
-    return (log_sum - jax_picked(x, labels) + Z_LOSS * log_sum**2).mean()
+    return (log_sum - jax_picked(x, labels) + z_loss * log_sum**2).mean()
 
 
 def dice(sigmoid: Callable[[Any], Any], x: Any, mask: Any) -> Any:
@@ -54,8 +53,13 @@ def jax_weighted(x: Any, labels: Any, weight: Any) -> Any:
     return ((jax.nn.logsumexp(x, 1) - jax_picked(x, labels)) * weight).sum() / weight.sum()
 
 
-def by_autograd(in_torch: Any, in_jax: Any, *arrays: Any) -> dict[str, Work]:
-    return torch_peers(in_torch, True, *arrays) | jax_peer(in_jax, True, *arrays)
+def by_autograd(in_torch: Any, in_jax: Any, x: Any, target: Any, **options: Any) -> dict[str, Work]:
+    """Numbers among the options are compiled in, and an array is an argument."""
+    arrays = [x, target, *([options.pop("sample_weight")] if "sample_weight" in options else [])]
+    return {
+        **torch_peers(lambda *given: in_torch(*given, **options), True, *arrays),
+        **jax_peer(partial(in_jax, **options), True, *arrays),
+    }
 
 
 def torch_hessian(x: Any, labels: Any) -> Any:

@@ -62,6 +62,8 @@ def _bounds(name, x, target, a):
     if name == KL:
         free = free | _hangs_on_an_underflow(a, each)
     count = x.size if reduced else x.size // max(items.size, 1)
+    if name == DICE and 0 < a.smooth < 1:  # each term's allowance for subnormals is divided too
+        count /= a.smooth
     terms = np.fmax(terms, a.reference(**positive))
     bounds = [Bound(ulps, terms, free.any() if reduced else free, count, True, reduced)]
     upstream = np.expand_dims(np.broadcast_to(size_of(a.out_grad), items.shape), axis)

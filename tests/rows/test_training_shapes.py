@@ -1,5 +1,6 @@
 """Shapes, layouts and thread counts that reach each schedule of the training losses over rows."""
 
+import itertools
 import sys
 
 import numpy as np
@@ -137,7 +138,7 @@ def test_each_result_over_each_input(ops, form, dtype):
 
         want = call(**given)
         arrays = {name: each for name, each in given.items() if isinstance(each, np.ndarray)}
-        for index, name in np.broadcast(np.arange(len(want))[:, None], list(arrays)):
+        for index, name in itertools.product(range(len(want)), arrays):
             if arrays[name].shape == want[index].shape:
                 own = pylossops.cuda.to_device(arrays[name]) if ops.device else arrays[name].copy()
                 out = tuple(own if i == index else None for i in range(len(want)))

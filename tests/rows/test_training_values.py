@@ -178,7 +178,7 @@ def test_ignored_rows_hide_anything(ops, form):
         x = special_rows(width, "f4")
         target, options = form.arguments(x)
         if form.name == DICE or target.ndim == 1:
-            target[...] = -100
+            target[...], options["sample_weight"] = -100, np.resize([1, nan, inf], len(x))
         else:
             options["sample_weight"] = np.zeros(len(x))
         options |= {"reduction": "none", "out_grad": np.full(len(x), nan)}
