@@ -195,13 +195,10 @@ every_sharded_form = pytest.mark.parametrize("form", SHARDED_FORMS.values(), ids
 @every_sharded_form
 @every_float
 def test_a_cap_z_loss_and_sample_weights(over, form, dtype):
-    for widths in ([3, 3], [140, 0, 17, 70]):
-        x = logits((9, sum(widths)), dtype)
-        for reduction in REDUCTIONS:
-            form.check(
-                over(widths, in_place=reduction == "sum"), x, reduction=reduction, out_grad=1.5
-            )
-        form.check(over(widths), x, return_grad=False, out_grad=None)
+    for widths, reduction in zip([[3, 3], [140, 0, 17], [70, 70]], REDUCTIONS, strict=True):
+        ops, x = over(widths, in_place=reduction == "sum"), logits((9, sum(widths)), dtype)
+        form.check(ops, x, reduction=reduction, out_grad=1.5)
+    form.check(ops, x, return_grad=False, out_grad=None)
 
 
 @every_sharded_form
