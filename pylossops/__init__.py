@@ -31,6 +31,7 @@ from ._pointwise.regression import *
 from ._pointwise.sigmoid_loss import *
 from ._pooling import *
 from ._public_names import publish as _publish
+from ._rows.linear import *
 from ._rows.softmax_loss import *
 from ._rows.training import *
 from ._runtime import *

@@ -11,6 +11,7 @@ from ._classification import *
 from ._counts import *
 from ._dice_loss import *
 from ._higher_orders import *
+from ._linear import *
 from ._pooling import *
 from ._regression import *
 from ._sigmoid_loss import *

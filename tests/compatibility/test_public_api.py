@@ -105,6 +105,11 @@ def pointwise_line(loss):
 
 
 ARRAY_FUNCTIONS += "".join(map(pointwise_line, LOSSES))
+LINEAR = """
+linear_cross_entropy(hidden, linear_weight, target, *, linear_bias=None, chunk_size=None,
+    weight=None, ignore_index=-100, label_smoothing=0.0, softcap=None, z_loss=0.0,
+    sample_weight=None, reduction='mean', return_grad=False, out_grad=None, validate=True)
+"""
 RUNTIME = "set_num_threads(n) get_num_threads info empty_cache()"
 CUDA = "is_built is_available() to_device(a)"
 TESTING = "ulp_error(got, want) gradcheck(f, grad_f, x, *, rtol=1e-06, atol=1e-08)"
@@ -158,7 +163,7 @@ def check(module, signatures, others=frozenset(), optional=frozenset()):
 
 
 def test_the_package():
-    signatures = listed(ARRAY_FUNCTIONS, array_functions=True) | listed(RUNTIME)
+    signatures = listed(ARRAY_FUNCTIONS, array_functions=True) | listed(LINEAR) | listed(RUNTIME)
     check(pylossops, signatures, MODULES, optional={"torch"})
     assert pylossops.info().keys() >= {"version", "isa", "threads", "cuda_built"}
 
@@ -170,7 +175,7 @@ def test_no_other_module_is_public():
 
 
 def test_reference_has_every_array_function():
-    check(pylossops.reference, listed(ARRAY_FUNCTIONS, array_functions=True))
+    check(pylossops.reference, listed(ARRAY_FUNCTIONS, array_functions=True) | listed(LINEAR))
 
 
 @pytest.mark.parametrize(("name", "text"), [("distributed", DISTRIBUTED), ("testing", TESTING)])

@@ -86,7 +86,7 @@ def test_those_types_are_true(name, flag):
         assert isinstance(second, np.ndarray)
 
 
-@pytest.mark.parametrize("name", FLAGS)
+@pytest.mark.parametrize("name", [*FLAGS, "linear_cross_entropy"])
 def test_overloads_take_every_parameter(name):
     function = pkgutil.resolve_name(f"pylossops.{name}")
     assert typing.get_overloads(function)

@@ -1,0 +1,149 @@
+"""The cross-entropy of a linear layer's logits, which are never all held at once."""
+
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
+
+import numpy as np
+
+from .._interop.products import library_of, to_numpy
+from .._types import Array, ArrayLike, NumPyArray, NumPyScalar, Reduction, SumOrMean
+from .._warnings import warn
+from .linear_checks import (
+    FUNCTION,
+    Rows,
+    at_rows,
+    check_chunk_size,
+    check_operands,
+    check_options,
+    find_rows,
+)
+from .linear_chunks import run_chunks
+
+__all__ = ["linear_cross_entropy"]
+
+_NumPyGrads: TypeAlias = tuple[NumPyArray, NumPyArray, NumPyArray | None]
+
+
+class _LinearOptions(TypedDict, total=False):
+    linear_bias: ArrayLike | None
+    chunk_size: int | None
+    weight: ArrayLike | None
+    ignore_index: int | None
+    label_smoothing: float
+    softcap: float | None
+    z_loss: float
+    sample_weight: ArrayLike | None
+    out_grad: ArrayLike | None
+    validate: bool
+
+
+def _denominator(rows: Rows, weight: ArrayLike | None, compute: str) -> float:
+    """Of `cross_entropy`'s mean, which no single chunk can find."""
+    terms = np.ones(len(rows.labels))
+    if weight is not None:
+        np.copyto(terms, to_numpy(weight).astype(compute)[rows.labels], where=rows.labels >= 0)
+    return float(np.sum(terms if rows.sample_weight is None else terms * rows.sample_weight))
+
+
+# fmt: off
+@overload
+def linear_cross_entropy(
+    hidden: NumPyArray, linear_weight: ArrayLike, target: ArrayLike, *, reduction: SumOrMean = ...,
+    return_grad: Literal[False] = ..., **options: Unpack[_LinearOptions],
+) -> NumPyScalar: ...
+@overload
+def linear_cross_entropy(
+    hidden: NumPyArray, linear_weight: ArrayLike, target: ArrayLike, *, reduction: SumOrMean = ...,
+    return_grad: Literal[True], **options: Unpack[_LinearOptions],
+) -> tuple[NumPyScalar, _NumPyGrads]: ...
+@overload
+def linear_cross_entropy(
+    hidden: NumPyArray, linear_weight: ArrayLike, target: ArrayLike, *, reduction: Literal["none"],
+    return_grad: Literal[False] = ..., **options: Unpack[_LinearOptions],
+) -> NumPyArray: ...
+@overload
+def linear_cross_entropy(
+    hidden: NumPyArray, linear_weight: ArrayLike, target: ArrayLike, *, reduction: Literal["none"],
+    return_grad: Literal[True], **options: Unpack[_LinearOptions],
+) -> tuple[NumPyArray, _NumPyGrads]: ...
+@overload
+def linear_cross_entropy(
+    hidden: ArrayLike, linear_weight: ArrayLike, target: ArrayLike, *, reduction: Reduction = ...,
+    return_grad: Literal[True], **options: Unpack[_LinearOptions],
+) -> tuple[Array, tuple[Array, Array, Any]]: ...
+@overload
+def linear_cross_entropy(
+    hidden: ArrayLike, linear_weight: ArrayLike, target: ArrayLike, *, reduction: Reduction = ...,
+    return_grad: bool = ..., **options: Unpack[_LinearOptions],
+) -> Array: ...
+# fmt: on
+def linear_cross_entropy(
+    hidden: ArrayLike, linear_weight: ArrayLike, target: ArrayLike, *,
+    linear_bias: ArrayLike | None = None, chunk_size: int | None = None,
+    weight: ArrayLike | None = None, ignore_index: int | None = -100, label_smoothing: float = 0.0,
+    softcap: float | None = None, z_loss: float = 0.0, sample_weight: ArrayLike | None = None,
+    reduction: Reduction = "mean", return_grad: bool = False, out_grad: ArrayLike | None = None,
+    validate: bool = True,
+) -> Array:  # fmt: skip
+    """``cross_entropy(hidden @ linear_weight.T + linear_bias, target)``, a chunk of rows at a time.
+
+    With ``return_grad=True`` it gives ``(loss, (hidden_grad, weight_grad, bias_grad))``, the last
+    None without a bias. The gradients have the dtype, library and device of ``hidden``, and the
+    loss of 16-bit input is float32. The keywords from ``weight`` on are those of `cross_entropy`.
+    An ignored row takes part in no product, so it costs no time and may hold NaN.
+
+    The products are those of NumPy, PyTorch or CuPy, as ``hidden`` is, and have that library's
+    accuracy, repeatability and threads. NumPy's are never 16-bit: it takes a float32 copy of
+    ``linear_weight``. ``weight_grad`` and ``bias_grad`` are summed over chunks in at least float32.
+    On a GPU the call waits, whatever ``validate`` is.
+
+    Args:
+        hidden: Shape ``(..., H)``.
+        linear_weight: Shape ``(C, H)``, as in PyTorch's ``Linear``.
+        target: Class numbers, in the shape of ``hidden`` without its last axis or with size 1
+            there. Probabilities are not taken.
+        linear_bias: Shape ``(C,)``. ``-inf`` masks a class.
+        chunk_size: The most rows of logits to hold. None takes half of the rows that are not
+            ignored, or all of up to 256, but never more than 256 MB.
+
+    Raises:
+        ValueError: A shape does not fit, there are no classes, a label is neither a class nor
+            ``ignore_index``, or an option is outside its range.
+        TypeError: An array is not of real numbers, or ``hidden`` is on a GPU and is neither
+            PyTorch's nor CuPy's.
+
+    >>> hidden, matrix = [[1.0], [float("nan")]], [[0.0], [0.0]]
+    >>> loss, grads = linear_cross_entropy(hidden, matrix, [0, -100], return_grad=True)
+    >>> round(float(loss), 4), grads[1].tolist()
+    (0.6931, [[-0.5], [0.5]])
+    """
+    operands = check_operands(hidden, linear_weight, target, linear_bias)
+    library, chunk_size = library_of(hidden, FUNCTION, "hidden"), check_chunk_size(chunk_size)
+    formula = {"label_smoothing": label_smoothing, "softcap": softcap, "z_loss": z_loss}
+    check_options(
+        operands, **formula, weight=weight, ignore_index=ignore_index, sample_weight=sample_weight,
+        reduction=reduction, return_grad=return_grad, out_grad=out_grad, validate=validate,
+    )  # fmt: skip
+    if out_grad is not None and not return_grad:
+        warn(FUNCTION, "out_grad has no effect without return_grad=True")
+
+    with np.errstate(all="ignore"), library.on_device():
+        rows = find_rows(operands, target, ignore_index, sample_weight, validate)
+        denominator = _denominator(rows, weight, operands.compute) if reduction == "mean" else 1.0
+        if denominator == 0:  # every result is then exactly 0
+            rows = Rows(rows.positions[:0], rows.labels[:0], None)
+        upstream = None
+        if return_grad:
+            upstream = at_rows(1.0 if out_grad is None else out_grad, operands, rows.positions)
+            upstream = np.divide(upstream, denominator, dtype=np.float64).astype(operands.compute)
+        losses, grads = run_chunks(
+            library, operands, rows, hidden, linear_weight, linear_bias, chunk_size, upstream,
+            weight, **formula,
+        )  # fmt: skip
+        if reduction == "none":
+            unreduced = np.zeros(operands.batch, operands.compute)
+            unreduced.put(rows.positions, losses)
+            loss = library.convert(unreduced, operands.compute)
+        else:  # dividing first keeps a float64 mean from overflowing on the way
+            total = np.sum(np.divide(losses, denominator, dtype=np.float64))
+            loss = library.scalar(total, operands.compute)
+    return (loss, grads) if return_grad else loss
