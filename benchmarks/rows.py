@@ -3,6 +3,7 @@
 from . import (
     activations,
     autograd,
+    linear,
     pointwise,
     pooling,
     row_losses,
@@ -17,6 +18,7 @@ BATCHES = [
     pointwise.CASES,
     softmax_loss.CASES,
     row_losses.CASES,
+    linear.CASES,
     *activations.BATCHES,
     swiglu.CASES,
     *pooling.BATCHES,
