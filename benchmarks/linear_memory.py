@@ -1,11 +1,13 @@
 """Prints the peak memory of the linear loss and of its unfused peers. It needs Linux and glibc.
 
-A figure is the most that resident memory grows during a call, so operands do not count.
+A figure is the most that resident memory grows during a call, so operands do not count. As malloc
+moves that by a few MB, ours is also given as allocated, which tracemalloc knows exactly.
 """
 
 import ctypes
 import gc
 import re
+import tracemalloc
 from pathlib import Path
 
 import pylossops
@@ -30,15 +32,25 @@ def peak_bytes(work: Work) -> int:
     return peak_resident_bytes() - before
 
 
+def allocated_bytes(work: Work) -> int:
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
 def main() -> None:
     print(f"Mean loss and gradients, float32, {WIDTH} features, {CLASSES} classes\n")
     print(header("Rows", "Form", "Peak beyond operands", "Beyond operands and results"))
     for rows in (ROWS, 2048, 8192):
         each = contest(rows)
         results = 4 * WIDTH * (rows + CLASSES)
-        for name, work in {OURS: each.ours, **(each.peers() if rows == ROWS else {})}.items():
-            peak = peak_bytes(work)
-            sizes = (f"{size / 1e6:.0f} MB" for size in (peak, peak - results))
+        peaks = {OURS: peak_bytes(each.ours), f"{OURS}, as allocated": allocated_bytes(each.ours)}
+        if rows == ROWS:
+            peaks |= {name: peak_bytes(work) for name, work in each.peers().items()}
+        for name, peak in peaks.items():
+            sizes = (f"{size / 1e6:.1f} MB" for size in (peak, peak - results))
             print(line(str(rows), name, *sizes), flush=True)
 
 
