@@ -117,10 +117,8 @@ def _labels(
     used = True if share is None else share.reshape(label.shape) != 0
     not_ignored, bad = _classify_labels(name, given, len(classes), ignore_index, validate, used)
     column = (*before, *after, 1)
-    not_ignored = np.reshape(not_ignored, column)
-    return _Labels(
-        not_ignored & (label.reshape(column) == classes), not_ignored, np.reshape(bad, column)
-    )
+    not_ignored, bad = np.reshape(not_ignored, column), np.reshape(bad, column)
+    return _Labels(not_ignored & ~bad & (label.reshape(column) == classes), not_ignored, bad)
 
 
 def _class_weights(name: str, given: ArrayLike | None, classes: int) -> Float64:

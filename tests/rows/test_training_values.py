@@ -16,6 +16,7 @@ from tests.rows.training_checks import (
     teacher_for,
 )
 from tests.support import (
+    BFLOAT16,
     FLOATS,
     assert_accurate,
     assert_same_bits,
@@ -230,6 +231,12 @@ def test_without_validation_a_bad_label_makes_its_row_nan(ops, form):
             assert is_nan.tolist() == [False, True, True, True, False, False]
 
 
+@pytest.mark.parametrize("name", [CE, NLL])
+def test_an_unchecked_label_that_may_be_rounded_counts_as_one(ops, name):
+    labels, weight = np.array([312, 7], BFLOAT16), np.full(512, 3.0)
+    check(ops, name, logits((2, 512)), labels, weight=weight, validate=False)
+
+
 # nll_loss
 
 
@@ -313,10 +320,10 @@ def test_kl_converts_its_teacher(ops, dtype):
 @pytest.mark.parametrize("width", WIDTHS)
 def test_kl_does_not_overflow_on_the_way(ops, dtype, width):
     """In the first row x - max is too large, and in the second its sum over the classes."""
-    big = float(np.finfo(dtype).max)
-    x = np.full((2, width), -0.5 * big, dtype)
-    x[0], x[0, 0], x[1, 0] = 0.75 * big, -0.75 * big, 0
-    want = big * np.array([1.5 / width, 0.5 * (width - 1) / width])
+    big = 2.0 ** (np.finfo(dtype).maxexp - 1)
+    x = np.full((2, width), -big, dtype)
+    x[0], x[0, 0], x[1, 0] = 1.5 * big, -1.5 * big, 0
+    want = big * np.array([3 / width, (width - 1) / width])
     for library in (ops, reference):
         assert_accurate(kl_rows(library, x, 0 * x)[0], want)
 
