@@ -48,12 +48,14 @@ typedef struct row_plan {
     int64_t tile_bytes;
 } row_plan;
 
-enum { X_TILE, TARGET_TILE, STAGING_TILE, SLOPE_TILE }; // the last only with a softcap
+// Only two jobs have the last: for a softcap's slopes, or a teacher's exponentials.
+enum { X_TILE, TARGET_TILE, STAGING_TILE, EXTRA_TILE };
 
-// Whether measuring leaves e^(x - max) behind, so that emitting is only a multiplication.
+// Whether measuring leaves its exponentials behind, so that emitting need not take them again.
 static inline bool saves_exponentials(const row_plan *plan) {
     return (plan->segments == 1 || plan->saves_segments) && plan->emitted.present &&
-           !plan->job->given.data && row_op_has(plan->job->op, EMITS_FROM_EXP);
+           !plan->job->given.data &&
+           row_op_has(plan->job->op, plan->along ? EMITS_FROM_EXP | NEEDS_TARGET : EMITS_FROM_EXP);
 }
 
 static inline void *tile_of(const row_plan *plan, int thread, int which) {

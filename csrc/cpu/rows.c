@@ -15,7 +15,7 @@ enum {
     MOST_ROWS_AT_ONCE = 32,        // the most rows that a kernel takes at once
     L1_PANEL_BYTES = 16 * 1024,    // a panel that stays in L1 beside its output
     L2_SEGMENT_BYTES = 256 * 1024, // likewise for L2
-    CAPPED_SEGMENT_BYTES = 240 * 1024, // so that one more tile keeps a thread under 1 MB
+    NARROWER_SEGMENT_BYTES = 240 * 1024, // so that one more tile keeps a thread under 1 MB
     SHARED_SEGMENT_BYTES = 64 * 1024,
     FEW_PANELS = 32,
     MIN_CHUNK_BYTES = 64 * 1024,
@@ -66,8 +66,9 @@ static void cut_into_panels(row_plan *plan, int real_size) {
     if (!plan->along)
         class_bytes = round_up(plan->panel_rows, PANEL_ROWS_MULTIPLE) * real_size;
     bool shares = plan->panels < FEW_PANELS && classes >= 2 * SHARED_SEGMENT_BYTES / class_bytes;
-    plan->tile_count = SLOPE_TILE + (job->softcap != 0);
-    int64_t segment_bytes = job->softcap != 0 ? CAPPED_SEGMENT_BYTES : L2_SEGMENT_BYTES;
+    bool has_extra_tile = job->softcap != 0 || row_op_has(job->op, HAS_TEACHER);
+    plan->tile_count = EXTRA_TILE + has_extra_tile;
+    int64_t segment_bytes = has_extra_tile ? NARROWER_SEGMENT_BYTES : L2_SEGMENT_BYTES;
     int64_t most = (shares ? SHARED_SEGMENT_BYTES : segment_bytes) / class_bytes;
     plan->segments = divide_up(classes, most);
     plan->segment_classes = plan->segments == 1
@@ -88,18 +89,26 @@ static void cut_into_panels(row_plan *plan, int real_size) {
         plan->pitch * real_size * (plan->along ? plan->panel_rows : padded_classes + 1);
 }
 
+// Exponentials are against their segment's maximum, which a task remembers only for one segment.
+// Dice has none, but reads its target again.
+static bool can_save_segments(const row_plan *plan) {
+    if (plan->job->op == ROW_DICE)
+        return plan->segments > 1 && plan->emitted.whole.data != plan->target.whole.data;
+    return plan->parts > 1 && plan->parts == plan->segments && !plan->target.present &&
+           row_op_has(plan->job->op, HAS_LEAN_PATH);
+}
+
 static void cut_into_chunks(row_plan *plan, int real_size) {
     const view *emitted = &plan->emitted.whole;
     bool holds_reals = plan->along && plan->emitted.present &&
                        emitted->type == plan->job->compute && view_is_run(emitted) &&
                        (uintptr_t)emitted->data % (uintptr_t)real_size == 0;
-    plan->saves_segments = plan->along && plan->panel_rows == 1 && plan->parts > 1 &&
-                           plan->parts == plan->segments && !plan->target.present &&
-                           row_op_has(plan->job->op, HAS_LEAN_PATH) && plan->emitted.present &&
-                           emitted->type == plan->job->compute;
+    plan->saves_segments = plan->along && plan->panel_rows == 1 && plan->emitted.present &&
+                           emitted->type == plan->job->compute && can_save_segments(plan);
     plan->is_large =
         plan->emitted.present && plan->rows * plan->classes >= STREAMED_FROM_BYTES / real_size;
     plan->streams = holds_reals && plan->segments == 1 && plan->is_large &&
+                    row_op_has(plan->job->op, NORMALIZES) &&
                     (plan->plain || saves_exponentials(plan)) && plan->classes >= STREAMED_ROW;
     int64_t classes = plan->classes;
     int64_t by_size = divide_up(MIN_CHUNK_BYTES / real_size / plan->panel_rows, classes);

@@ -17,7 +17,9 @@ FORMULA class_terms measure_class(row_op op, row_class c) {
     __builtin_unreachable();
 }
 
-FORMULA int count_sums(row_op op) { return row_op_has(op, HAS_TEACHER) ? MOST_SUMS : USUAL_SUMS; }
+FORMULA int count_sums(row_op op) {
+    return row_op_has(op, HAS_TEACHER) ? (int)MOST_SUMS : (int)USUAL_SUMS;
+}
 
 // Puts the sums of the classes' terms into their statistics.
 FORMULA void take_sums(row_op op, row_stats *stats, class_terms all) {
@@ -44,10 +46,22 @@ FORMULA row_result finish_row(row_op op, row_stats stats, row_target target) {
     return row;
 }
 
-// `is_exp` says that c.x already holds e^(x - max).
-FORMULA lane emit_class(row_op op, row_result row, row_class c, bool is_exp) {
-    if (row_op_has(op, EMITS_FROM_EXP) && !is_exp)
+// What an op emits from. Measuring finds the same on its way, so a schedule may save it from there.
+FORMULA row_class as_saved(row_op op, row_result row, row_class c) {
+    if (row_op_has(op, EMITS_FROM_EXP))
         c.x = exp_of_rounded(below_max(c.x, row.max));
+    if (op == ROW_DICE)
+        c.x = measure_dice(c).saved_x;
+    if (op == ROW_DIVERGENCE) {
+        c.x = tempered_exp(c.x, row.max, c.options);
+        c.t = tempered_exp(c.t, row.teacher_max, c.options);
+    }
+    return c;
+}
+
+FORMULA lane emit_class(row_op op, row_result row, row_class c, bool is_saved) {
+    if (!is_saved)
+        c = as_saved(op, row, c);
     lane value = K(0); // NOLINT(*DeadStores): compilers cannot tell that the switch is complete
     switch (op) {
 #define EMIT_CASE(name, measure, finish, emit, traits) \

@@ -302,7 +302,8 @@ DEVICE void emit_row(const row_plan &plan, const Row &row, row_result result, in
     auto emit = [&](real x, real t, int64_t c) {
         if (Kind::has(plan, EMITS_FROM_EXP))
             x = emitted_exp<Row>(below_max(x, result.max));
-        return emit_class(Kind::op(plan), result, class_at<Kind>(plan, x, t, c), true);
+        return emit_class(Kind::op(plan), result, class_at<Kind>(plan, x, t, c),
+                          Kind::has(plan, EMITS_FROM_EXP));
     };
     if (!Kind::caps(plan)) {
         row.write(emit, Kind::has(plan, EMITS_GRADIENT) ? label : (int64_t)NO_LABEL,

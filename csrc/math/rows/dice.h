@@ -9,22 +9,38 @@
 #include "math/product.h"
 #include "math/rows/steps.h"
 
-FORMULA mask is_ignored_element(lane t, const row_options *options) {
-    return is_ignored(t, splat(options->ignored));
+// An ordinary target lies in [0, 1] or is NaN, so it needs no clipping. Under these options it is
+// not ignored either.
+FORMULA bool may_have_ordinary_mask(const row_options *options) {
+    return options->smooth != 0 && (options->ignored < -1e-4F || options->ignored > 1.0001F);
 }
 
-// Only an infinite logit is certain. If a finite one's p underflowed, an empty mask without
-// smoothing would have the denominator 0, and the loss 0 for 1.
+// Negative for any other.
+FORMULA lane mask_margin(lane t) { return mul_add(-t, t, t); }
+
+FORMULA lane unless_ignored(lane value, lane t, row_class c) {
+    return c.is_ordinary ? value : where(is_ignored(t, splat(c.options->ignored)), K(0), value);
+}
+
+FORMULA lane clipped_target(row_class c) { return c.is_ordinary ? c.t : clip_to_unit(c.t); }
+
+// Without smoothing, only an infinite logit is certain. If a finite one's p underflowed, an empty
+// mask would have the denominator 0, and the loss 0 for 1.
 FORMULA class_terms measure_dice(row_class c) {
-    lane e = exp_nonpositive(at_least(negative_magnitude(c.x), K(EXP_LOWEST + 1)));
-    lane lesser = where(equal(magnitude(c.x), K(INFINITY)), K(0), finite_quotient(e, K(1) + e));
+    lane size = negative_magnitude(c.x);
+    if (!c.is_ordinary && c.options->smooth == 0)
+        size = where(equal(size, K(-INFINITY)), size, at_least(size, K(EXP_LOWEST + 1)));
+    lane e = exp_nonpositive(size);
+    lane lesser = finite_quotient(e, K(1) + e);
     mask is_positive = greater(c.x, K(0));
     lane p = where(is_positive, K(1) - lesser, lesser);
     lane one_minus_p = where(is_positive, lesser, K(1) - lesser);
-    lane t = clip_to_unit(c.t);
-    mask ignored = is_ignored_element(c.t, c.options);
-    return class_terms_of(where(ignored, K(0), p * t),
-                          where(ignored, K(0), mul_add(p, K(1) - t, one_minus_p * t)));
+    lane t = clipped_target(c);
+    class_terms terms =
+        class_terms_of(unless_ignored(p * t, c.t, c),
+                       unless_ignored(mul_add(p, K(1) - t, one_minus_p * t), c.t, c));
+    terms.saved_x = mul_add(-lesser, lesser, lesser);
+    return terms;
 }
 
 // part / sum^2, where `lost` is what rounding has taken from the sum. Squaring doubles that error,
@@ -35,8 +51,7 @@ FORMULA lane over_square(lane part, lane sum, lane lost) {
     return (share + mul_add(K(-2) * share, lost, remainder) / sum) / sum;
 }
 
-// Both sums are 0 if every element is ignored. Otherwise that takes an empty mask and logits of
-// -inf.
+// Both sums are 0 if every element is ignored, or else if the loss and gradient are 0 anyway.
 FORMULA void finish_dice(row_result *row, row_stats stats, row_target target) {
     lane misses = stats.weighted_gap;
     lane hits = mul_add(stats.target_sum, K(2), splat(target.options->smooth));
@@ -48,18 +63,18 @@ FORMULA void finish_dice(row_result *row, row_stats stats, row_target target) {
     row->upstream = target.upstream * over_square(mul_add(misses, K(2), hits), sum, lost);
 }
 
+// From p (1 - p).
 FORMULA lane emit_dice(row_result row, row_class c) {
-    lane t = clip_to_unit(c.t);
-    lane slope = mul_add(K(1) - t, row.scale, -weigh(t, row.upstream));
-    return where(is_ignored_element(c.t, c.options), K(0),
-                 sigmoid_derivative(exp_neg_abs(c.x)) * slope);
+    lane t = clipped_target(c);
+    return unless_ignored(c.x * mul_add(K(1) - t, row.scale, -t * row.upstream), c.t, c);
 }
 
 // The check of a mask, in x. A row counts if any of its elements does.
 
 FORMULA class_terms measure_mask(row_class c) {
-    lane count = where(follows_binary_rule(c.x, c.x), K(1), K(NAN));
-    return class_terms_of(where(is_ignored_element(c.x, c.options), K(0), count), K(0));
+    lane count = c.is_ordinary ? mul_add(c.x, K(0), K(1))
+                               : where(follows_binary_rule(c.x, c.x), K(1), K(NAN));
+    return class_terms_of(unless_ignored(count, c.x, c), K(0));
 }
 
 FORMULA void finish_mask_check(row_result *row, row_stats stats, row_target target) {

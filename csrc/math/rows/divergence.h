@@ -38,7 +38,9 @@ FORMULA class_terms measure_divergence(row_class c) {
     class_terms terms;
     terms.sum[MAXIMA] = where(differs(c.x, c.max), K(0), K(1));
     terms.sum[TEACHER_MAXIMA] = where(differs(c.t, c.teacher_max), K(0), K(1));
-    terms.sum[EXP_SUM] = exp_of_rounded(tempered(gap, c.options)) - terms.sum[MAXIMA];
+    terms.saved_x = exp_of_rounded(tempered(gap, c.options));
+    terms.saved_t = teacher_e;
+    terms.sum[EXP_SUM] = terms.saved_x - terms.sum[MAXIMA];
     terms.sum[TARGET_SUM] = teacher_e - terms.sum[TEACHER_MAXIMA];
     terms.sum[WEIGHTED_GAP] = times_teacher(teacher_e, gap - teacher_gap);
     terms.sum[SHRUNK_GAP] = terms.sum[WEIGHTED_GAP] * K(TOTAL_SHRINK);
@@ -92,8 +94,7 @@ FORMULA void finish_divergence(row_result *row, row_stats stats, row_target targ
     row->upstream = target.upstream * (temperature * top_probability(teacher_exp_sum));
 }
 
-// Not fused, so that equal products cancel.
+// From the two exponentials. Not fused, so that equal products cancel.
 FORMULA lane emit_divergence(row_result row, row_class c) {
-    return row.scale * tempered_exp(c.x, row.max, c.options) -
-           row.upstream * tempered_exp(c.t, row.teacher_max, c.options);
+    return row.scale * c.x - row.upstream * c.t;
 }

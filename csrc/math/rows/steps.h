@@ -21,6 +21,7 @@ typedef struct {
     bool dense;            // otherwise t is 0, and is better left out than multiplied
     lane max, teacher_max; // of the row, while measuring
     const row_options *options;
+    bool is_ordinary; // of a mask: a schedule has seen that it is; see dice.h
 } row_class;
 
 // What one class adds to the sums of that name in row_stats. Only a teacher's op has the others.
@@ -29,6 +30,7 @@ enum { SHRUNK_GAP = USUAL_SUMS, EXP_SUM, MAXIMA, TEACHER_MAXIMA, MOST_SUMS };
 
 typedef struct {
     lane sum[MOST_SUMS];
+    lane saved_x, saved_t; // of an op that NEEDS_TARGET: see as_saved
 } class_terms;
 
 FORMULA class_terms class_terms_of(lane target_sum, lane weighted_gap) {

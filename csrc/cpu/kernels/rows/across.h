@@ -68,7 +68,7 @@ static void load_columns(const segment *piece) {
     const row_job *job = piece->plan->job;
     move_columns(piece, &piece->plan->x, X_TILE, true);
     for (int64_t c = 0; job->softcap != 0 && c < piece->classes; c++)
-        cap_logits(job, line_of(piece, X_TILE, c), line_of(piece, SLOPE_TILE, c),
+        cap_logits(job, line_of(piece, X_TILE, c), line_of(piece, EXTRA_TILE, c),
                    line_of(piece, X_TILE, c), piece->rows->count);
     if (piece->plan->target.present)
         move_columns(piece, &piece->plan->target, TARGET_TILE, true);
@@ -295,7 +295,7 @@ static void emit_across(const segment *shared) {
             if (label_within(&piece, row) >= 0)
                 tile[label_within(&piece, row) * pitch + row] = rows->at_label[row];
         for (int64_t c = 0; job->softcap != 0 && c < piece.classes; c++)
-            apply_slopes(line_of(&piece, X_TILE, c), line_of(&piece, SLOPE_TILE, c), count);
+            apply_slopes(line_of(&piece, X_TILE, c), line_of(&piece, EXTRA_TILE, c), count);
     } else if (job->op == ROW_CROSS_ENTROPY) {
         emit_all_plain(&piece, tile, ROW_CROSS_ENTROPY);
 #pragma GCC unroll 8

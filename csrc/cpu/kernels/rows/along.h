@@ -52,8 +52,8 @@ INLINE bool needs_no_work(const segment *piece, int64_t row) {
     return piece->rows->counts[row] == 0 && skips_ignored_rows(piece->plan->job);
 }
 
-INLINE real *slopes_of(const segment *piece, int64_t row) {
-    return (real *)tile_of(piece->plan, piece->thread, SLOPE_TILE) + row * piece->classes;
+INLINE real *extra_row(const segment *piece, int64_t row) {
+    return (real *)tile_of(piece->plan, piece->thread, EXTRA_TILE) + row * piece->classes;
 }
 
 // The rows of x as the op's steps see them.
@@ -65,7 +65,7 @@ static row_block fetch_logits(const segment *piece, bool loaded) {
     row_block capped = {tile_of(plan, piece->thread, X_TILE), piece->classes};
     for (int64_t row = 0; !loaded && row < piece->rows->count; row++)
         if (piece->classes < SKIPPED_ROW || !needs_no_work(piece, row))
-            cap_logits(plan->job, row_of(capped, row), slopes_of(piece, row), row_of(x, row),
+            cap_logits(plan->job, row_of(capped, row), extra_row(piece, row), row_of(x, row),
                        piece->classes);
     return capped;
 }
@@ -90,6 +90,10 @@ static void measure_target_along(const segment *piece, row_block x, panel_stats 
             continue;
         s.x = row_of(x, row);
         s.target = row_of(target, row);
+        if (saves_exponentials(piece->plan)) {
+            s.out = row_of(saved_rows(piece), row);
+            s.saved_target = row_op_has(job->op, HAS_TEACHER) ? extra_row(piece, row) : NULL;
+        }
         row_stats found = {
             .max = splat(finds_max ? row_max(s.x, s.classes) : stats->field[STAT_max][row])};
         sum_strip(s, true, piece->plan->job->op, &found);
@@ -224,7 +228,8 @@ static void measure_along(const segment *shared, panel_stats *stats) {
     row_block x = fetch_logits(&piece, false);
     clear_stats(stats, piece.rows);
     // Exponentials that are saved over x leave no logits for afterwards.
-    bool overwrites = plan->saves_segments && saved_rows(&piece).first == x.first;
+    bool overwrites = row_op_has(job->op, NORMALIZES) && plan->saves_segments &&
+                      saved_rows(&piece).first == x.first;
     if (overwrites)
         measure_target_along(&piece, x, stats, true);
     if (row_op_has(job->op, NORMALIZES))
@@ -254,15 +259,16 @@ static void emit_strips(const segment *piece, row_block out) {
             continue;
         }
         s.x = row_of(x, row);
-        s.target = row_of(target, row);
+        s.target = saved && row_op_has(plan->job->op, HAS_TEACHER) ? extra_row(piece, row)
+                                                                   : row_of(target, row);
         row_result result = result_at(piece->rows, row, true);
-        if (saved && !piece->whole)
+        if (saved && !piece->whole && row_op_has(plan->job->op, NORMALIZES))
             result.scale *= exp_nonpositive(below_max(splat(piece->own_max), result.max));
         emit_strip(s, true, plan->job, saved, result);
         if (row_op_has(plan->job->op, EMITS_GRADIENT) && label_within(piece, row) >= 0)
             s.out[label_within(piece, row)] = piece->rows->at_label[row];
         if (plan->job->softcap != 0)
-            apply_slopes(s.out, slopes_of(piece, row), piece->classes);
+            apply_slopes(s.out, extra_row(piece, row), piece->classes);
     }
 }
 

@@ -3,6 +3,8 @@
 
 #include "cpu/kernels/rows/finish.h"
 #include "cpu/kernels/rows/softcap.h"
+#include "cpu/kernels/rows/strip_emit.h"
+#include "cpu/kernels/rows/strip_sums.h"
 
 typedef struct {
     const row_plan *plan;

@@ -1,4 +1,4 @@
-// The loops of the row ops. A strip is a run of vectors over a segment's classes: part of
+// A strip is a run of vectors over a segment's classes: part of
 // one row if `along`, and otherwise a vector's worth of rows. `along` is a constant after inlining.
 #pragma once
 
@@ -38,16 +38,14 @@ static real row_max(const real *x, int64_t classes) {
 
 typedef struct {
     const real *x, *target, *weights; // the last two may be NULL
-    real *out;
+    real *out;                        // while measuring, where x is saved, or NULL
+    real *saved_target;               // where a teacher is
     int64_t classes;
     int64_t pitch;     // reals from one class to the next, unless `along`
     bool plain_target; // neither weighted nor smoothed; even multiplying by 1 would flush it
     smoothing smooth;
     row_options options;
 } strip;
-
-// Terms are added plainly in blocks of this many vectors, and the blocks with compensation.
-enum { SUM_BLOCK = 8 };
 
 INLINE int64_t whole_vectors(const strip *s, bool along) {
     return along ? s->classes / LANES : s->classes;
@@ -89,113 +87,33 @@ INLINE lane target_at(const strip *s, bool along, row_op op, int64_t vector, int
     return smoothed_target(target, weight, s->smooth);
 }
 
-INLINE lane row_total(lane sums, bool along) { return along ? splat(sum_lanes(sums)) : sums; }
+// Along a row, the ops of a teacher or a mask take this many vectors at once. That fills the gaps
+// in their long formulas, and one branch tells whether that much of a mask is ordinary.
+enum { DENSE_VECTORS = VECTOR_BYTES == 64 ? 4 : 2 };
 
-static lane column_max(const real *x, int64_t classes, int64_t pitch) {
-    lane max = K(-INFINITY);
-    for (int64_t c = 0; c < classes; c++)
-        max = at_least(max, load(x + c * pitch));
-    return max;
+#define FOR_EACH_IN_DENSE_STEP UNROLL for (int v = 0; v < DENSE_VECTORS; v++)
+
+INLINE bool takes_dense_steps(row_op op, bool along) {
+    return along && (row_op_has(op, NEEDS_TARGET) || op == ROW_CHECK_MASK);
 }
 
-INLINE lane strip_max(const strip *s, bool along, const real *array) {
-    return along ? splat(row_max(array, s->classes)) : column_max(array, s->classes, s->pitch);
+INLINE void prefetch_dense_step(const real *from, int64_t distance) {
+    UNROLL
+    for (int line = 0; line < DENSE_VECTORS * VECTOR_BYTES; line += CACHE_LINE)
+        __builtin_prefetch((const char *)from + distance + line, 0, 2);
 }
 
-#define FOR_EACH_SUM(op) UNROLL for (int i = 0; i < count_sums(op); i++)
-
-INLINE void add_class_terms(const strip *s, bool along, row_op op, int64_t v, int count,
-                            const row_stats *stats, class_terms *sums) {
-    row_class c = {logits_at(s, along, v, count),
-                   target_at(s, along, op, v, count),
-                   true,
-                   stats->max,
-                   stats->picked,
-                   &s->options};
-    class_terms terms = measure_class(op, c);
-    FOR_EACH_SUM(op)
-    sums->sum[i] += count == LANES ? terms.sum[i] : where(first_lanes(count), terms.sum[i], K(0));
+INLINE bool is_ordinary_step(const strip *s, row_op op, int64_t first) {
+    if (row_op_has(op, HAS_TEACHER) || !may_have_ordinary_mask(&s->options))
+        return false;
+    const real *targets = (op == ROW_CHECK_MASK ? s->x : s->target) + first * LANES;
+    lane least = K(0);
+    FOR_EACH_IN_DENSE_STEP least = at_most(least, mask_margin(load(targets + v * LANES)));
+    return !any_lane(less(least, K(0)));
 }
 
-INLINE void sum_over_classes(const strip *s, bool along, row_op op, row_stats *shared) {
-    row_stats stats = *shared;
-    if (row_op_has(op, HAS_TEACHER)) {
-        stats.max = strip_max(s, along, s->x);
-        stats.picked = strip_max(s, along, s->target);
-    }
-    lane_sum running[MOST_SUMS] = {0};
-    int64_t vectors = whole_vectors(s, along);
-    for (int64_t start = 0; start <= vectors; start += SUM_BLOCK) {
-        class_terms block = {0};
-        for (int64_t v = start; v < smaller(start + SUM_BLOCK, vectors); v++)
-            add_class_terms(s, along, op, v, LANES, &stats, &block);
-        if (start + SUM_BLOCK > vectors && tail_lanes(s, along))
-            add_class_terms(s, along, op, vectors, tail_lanes(s, along), &stats, &block);
-        FOR_EACH_SUM(op) add_any(&running[i], block.sum[i]);
-    }
-    class_terms all = {0};
-    FOR_EACH_SUM(op) all.sum[i] = row_total(running[i].sum, along);
-    take_sums(op, &stats, all);
-    *shared = stats;
-}
-
-// Fills in the statistics that an op's `measure` gives.
-INLINE void sum_strip(strip s, bool along, row_op op, row_stats *stats) {
-    switch (op) {
-#define SUM_CASE(name, ...) \
-    case ROW_##name: sum_over_classes(&s, along, ROW_##name, stats); break;
-        ROW_OPS(SUM_CASE)
-    }
-}
-
-// Several vectors at once fill the gaps in an exponential. Unless the row has just been measured,
-// neither array is in the cache.
-INLINE void emit_step(real *out, const real *x, row_op op, bool saved, row_result row) {
-    if (!saved) {
-        prefetch_lines(x, PREFETCH_DISTANCE);
-        prefetch_lines(out, PREFETCH_DISTANCE);
-    }
-    lane values[STEP_VECTORS];
-    FOR_EACH_IN_STEP values[v] = emit_class(op, row, (row_class){load(x + v * LANES)}, saved);
-    FOR_EACH_IN_STEP store(out + v * LANES, values[v]);
-}
-
-INLINE void emit_vector(const strip *s, bool along, row_op op, bool saved, bool dense,
-                        row_result row, int64_t v, int count) {
-    row_class c = {logits_at(s, along, v, count), dense ? target_at(s, along, op, v, count) : K(0),
-                   dense, .options = &s->options};
-    store_lanes(s->out + offset_of(s, along, v), count, emit_class(op, row, c, saved));
-}
-
-INLINE void emit_loop(const strip *s, bool along, row_op op, bool saved, bool dense,
-                      row_result row) {
-    int64_t vectors = whole_vectors(s, along);
-    int64_t v = 0;
-    for (; along && !dense && v + STEP_VECTORS <= vectors; v += STEP_VECTORS)
-        emit_step(s->out + v * LANES, s->x + v * LANES, op, saved, row);
-    for (; v < vectors; v++)
-        emit_vector(s, along, op, saved, dense, row, v, LANES);
-    if (tail_lanes(s, along))
-        emit_vector(s, along, op, saved, dense, row, vectors, tail_lanes(s, along));
-}
-
-// Each case that an op can meet gets a loop without branches.
-INLINE void emit_cases(const strip *s, bool along, row_op op, bool saved, bool dense,
-                       row_result row) {
-    if (row_op_has(op, CHECKS))
-        return;
-    if (row_op_has(op, NEEDS_TARGET) || (dense && row_op_has(op, EMITS_GRADIENT)))
-        emit_loop(s, along, op, saved, true, row);
-    else if (saved && row_op_has(op, EMITS_FROM_EXP))
-        emit_loop(s, along, op, true, false, row);
-    else
-        emit_loop(s, along, op, false, false, row);
-}
-
-INLINE void emit_strip(strip s, bool along, const row_job *job, bool saved, row_result row) {
-    switch (job->op) {
-#define STRIP_CASE(name, ...) \
-    case ROW_##name: emit_cases(&s, along, ROW_##name, saved, has_dense_target(job), row); break;
-        ROW_OPS(STRIP_CASE)
-    }
+INLINE row_class class_at(const strip *s, bool along, row_op op, int64_t v, int count, bool dense) {
+    return (row_class){logits_at(s, along, v, count),
+                       dense ? target_at(s, along, op, v, count) : K(0), dense,
+                       .options = &s->options};
 }

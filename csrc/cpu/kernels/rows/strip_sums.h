@@ -1,0 +1,115 @@
+// Measures a strip: the sums over its classes, for any row op.
+#pragma once
+
+#include "cpu/kernels/rows/strips.h"
+
+// Terms are added plainly in blocks of this many vectors, and the blocks with compensation.
+enum { SUM_BLOCK = 8 };
+
+INLINE lane row_total(lane sums, bool along) { return along ? splat(sum_lanes(sums)) : sums; }
+
+static lane column_max(const real *x, int64_t classes, int64_t pitch) {
+    lane max = K(-INFINITY);
+    for (int64_t c = 0; c < classes; c++)
+        max = at_least(max, load(x + c * pitch));
+    return max;
+}
+
+INLINE lane strip_max(const strip *s, bool along, const real *array) {
+    return along ? splat(row_max(array, s->classes)) : column_max(array, s->classes, s->pitch);
+}
+
+#define FOR_EACH_SUM(op) UNROLL for (int i = 0; i < count_sums(op); i++)
+
+INLINE class_terms terms_of_class(row_op op, row_class c, const row_stats *stats,
+                                  bool is_ordinary) {
+    c.max = stats->max;
+    c.teacher_max = stats->picked;
+    c.is_ordinary = is_ordinary;
+    return measure_class(op, c);
+}
+
+INLINE void save_terms(const strip *s, row_op op, int64_t v, int count, class_terms terms) {
+    if (!row_op_has(op, NEEDS_TARGET) || !s->out)
+        return;
+    store_lanes(s->out + v * LANES, count, terms.saved_x);
+    if (row_op_has(op, HAS_TEACHER))
+        store_lanes(s->saved_target + v * LANES, count, terms.saved_t);
+}
+
+INLINE void add_class_terms(const strip *s, bool along, row_op op, int64_t v, int count,
+                            const row_stats *stats, class_terms *sums) {
+    class_terms terms = terms_of_class(op, class_at(s, along, op, v, count, true), stats, false);
+    FOR_EACH_SUM(op)
+    sums->sum[i] += count == LANES ? terms.sum[i] : where(first_lanes(count), terms.sum[i], K(0));
+    if (along)
+        save_terms(s, op, v, count, terms);
+}
+
+INLINE void add_terms_of_step(const strip *s, row_op op, int64_t first, const row_stats *stats,
+                              bool is_ordinary, class_terms *sums) {
+    class_terms terms[DENSE_VECTORS];
+    FOR_EACH_IN_DENSE_STEP
+    terms[v] =
+        terms_of_class(op, class_at(s, true, op, first + v, LANES, true), stats, is_ordinary);
+    FOR_EACH_IN_DENSE_STEP save_terms(s, op, first + v, LANES, terms[v]);
+    FOR_EACH_SUM(op) {
+        lane pair = terms[0].sum[i] + terms[1].sum[i];
+        sums->sum[i] +=
+            DENSE_VECTORS == 2
+                ? pair
+                : pair + (terms[DENSE_VECTORS - 2].sum[i] + terms[DENSE_VECTORS - 1].sum[i]);
+    }
+}
+
+// A teacher's rows were just read for their maxima, so it prefetches the next ones instead.
+INLINE void add_dense_step(const strip *s, row_op op, int64_t first, const row_stats *stats,
+                           class_terms *sums) {
+    int64_t distance =
+        row_op_has(op, HAS_TEACHER) ? s->classes * (int64_t)sizeof(real) : 2 * PREFETCH_DISTANCE;
+    prefetch_dense_step(s->x + first * LANES, distance);
+    if (row_op_has(op, NEEDS_TARGET))
+        prefetch_dense_step(s->target + first * LANES, distance);
+    if (op == ROW_DICE && s->out)
+        prefetch_dense_step(s->out + first * LANES, distance);
+    if (is_ordinary_step(s, op, first))
+        add_terms_of_step(s, op, first, stats, true, sums);
+    else
+        add_terms_of_step(s, op, first, stats, false, sums);
+}
+
+INLINE void sum_over_classes(const strip *s, bool along, row_op op, row_stats *shared) {
+    row_stats stats = *shared;
+    if (row_op_has(op, HAS_TEACHER)) {
+        stats.max = strip_max(s, along, s->x);
+        stats.picked = strip_max(s, along, s->target);
+    }
+    lane_sum running[MOST_SUMS] = {0};
+    int64_t vectors = whole_vectors(s, along);
+    int64_t in_block = takes_dense_steps(op, along) ? SUM_BLOCK / 2 * DENSE_VECTORS : SUM_BLOCK;
+    for (int64_t start = 0; start <= vectors; start += in_block) {
+        class_terms block = {0};
+        int64_t v = start;
+        int64_t end = smaller(start + in_block, vectors);
+        for (; takes_dense_steps(op, along) && v + DENSE_VECTORS <= end; v += DENSE_VECTORS)
+            add_dense_step(s, op, v, &stats, &block);
+        for (; v < end; v++)
+            add_class_terms(s, along, op, v, LANES, &stats, &block);
+        if (start + in_block > vectors && tail_lanes(s, along))
+            add_class_terms(s, along, op, v, tail_lanes(s, along), &stats, &block);
+        FOR_EACH_SUM(op) add_any(&running[i], block.sum[i]);
+    }
+    class_terms all = {0};
+    FOR_EACH_SUM(op) all.sum[i] = row_total(running[i].sum, along);
+    take_sums(op, &stats, all);
+    *shared = stats;
+}
+
+// Fills in the statistics that an op's `measure` gives.
+INLINE void sum_strip(strip s, bool along, row_op op, row_stats *stats) {
+    switch (op) {
+#define SUM_CASE(name, ...) \
+    case ROW_##name: sum_over_classes(&s, along, ROW_##name, stats); break;
+        ROW_OPS(SUM_CASE)
+    }
+}
