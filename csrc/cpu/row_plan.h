@@ -36,8 +36,8 @@ typedef struct row_plan {
     int64_t parts; // how many tasks share a panel's segments, when panels are too few to share
     int64_t chunk_panels, chunks;
     int threads;
-    bool saves_segments; // each task leaves one segment's exponentials in the result
-    bool streams;        // results are written with non-temporal stores
+    bool saves_in_result; // measuring leaves a row's exponentials there, and not in a tile
+    bool streams;         // results are written with non-temporal stores
 
     class_operand x, target, emitted;
     view labels, upstream, sample_weights, losses;
@@ -53,7 +53,7 @@ enum { X_TILE, TARGET_TILE, STAGING_TILE, EXTRA_TILE };
 
 // Whether measuring leaves its exponentials behind, so that emitting need not take them again.
 static inline bool saves_exponentials(const row_plan *plan) {
-    return (plan->segments == 1 || plan->saves_segments) && plan->emitted.present &&
+    return (plan->segments == 1 || plan->saves_in_result) && plan->emitted.present &&
            !plan->job->given.data &&
            row_op_has(plan->job->op, plan->along ? EMITS_FROM_EXP | NEEDS_TARGET : EMITS_FROM_EXP);
 }

@@ -90,10 +90,11 @@ static void cut_into_panels(row_plan *plan, int real_size) {
 }
 
 // Exponentials are against their segment's maximum, which a task remembers only for one segment.
-// Dice has none, but reads its target again.
-static bool can_save_segments(const row_plan *plan) {
-    if (plan->job->op == ROW_DICE)
-        return plan->segments > 1 && plan->emitted.whole.data != plan->target.whole.data;
+// Dice has none. The target may be read again, so nothing is saved over it.
+static bool can_save_in_result(const row_plan *plan) {
+    if (row_op_has(plan->job->op, NEEDS_TARGET))
+        return (plan->segments == 1 || !row_op_has(plan->job->op, HAS_TEACHER)) &&
+               plan->emitted.whole.data != plan->target.whole.data;
     return plan->parts > 1 && plan->parts == plan->segments && !plan->target.present &&
            row_op_has(plan->job->op, HAS_LEAN_PATH);
 }
@@ -103,8 +104,8 @@ static void cut_into_chunks(row_plan *plan, int real_size) {
     bool holds_reals = plan->along && plan->emitted.present &&
                        emitted->type == plan->job->compute && view_is_run(emitted) &&
                        (uintptr_t)emitted->data % (uintptr_t)real_size == 0;
-    plan->saves_segments = plan->along && plan->panel_rows == 1 && plan->emitted.present &&
-                           emitted->type == plan->job->compute && can_save_segments(plan);
+    plan->saves_in_result = plan->along && plan->panel_rows == 1 && plan->emitted.present &&
+                            emitted->type == plan->job->compute && can_save_in_result(plan);
     plan->is_large =
         plan->emitted.present && plan->rows * plan->classes >= STREAMED_FROM_BYTES / real_size;
     plan->streams = holds_reals && plan->segments == 1 && plan->is_large &&

@@ -57,9 +57,12 @@ class _Layer:
         if self.bias is not None:
             logits += self.bias
 
-    def backward(self, positions: NumPyArray, logits_grad: Array) -> None:
+    def backward(self, positions: NumPyArray, logits_grad: Array, is_first: bool) -> None:
         library, features = self.library, self._features(positions)
-        library.add_product(self.weight_grad, logits_grad.T, features, self.dtype)
+        if is_first and self.dtype == self.operands.compute:  # spares a pass over the sum
+            library.product(logits_grad.T, features, self.weight_grad)
+        else:
+            library.add_product(self.weight_grad, logits_grad.T, features, self.dtype)
         if self.bias is not None:
             ones = library.convert(np.ones((len(positions), 1)), self.dtype)
             library.add_product(self.bias_grad, logits_grad.T, ones, self.dtype)
@@ -104,5 +107,5 @@ def run_chunks(
             out=(losses[chunk], logits) if return_grad else losses[chunk], validate=False,
         )  # fmt: skip
         if return_grad:
-            layer.backward(positions, logits)
+            layer.backward(positions, logits, is_first=start == 0)
     return to_numpy(losses), layer.gradients() if return_grad else None

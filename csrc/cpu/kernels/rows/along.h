@@ -38,11 +38,12 @@ INLINE real *row_of(row_block block, int64_t row) {
     return block.first ? block.first + row * block.step : NULL;
 }
 
-// A row that is split leaves its exponentials in the result, as another thread may emit it.
+// A row that is split leaves its exponentials in the result, as another thread may emit it. Beside
+// a dense target, that also fetches the result's memory while the core has arithmetic to do.
 INLINE row_block saved_rows(const segment *piece) {
     const row_plan *plan = piece->plan;
     row_block own = {NULL};
-    if (plan->saves_segments)
+    if (plan->saves_in_result)
         own = rows_in_place(piece, &plan->emitted, piece->rows->first, 1);
     return own.first ? own : (row_block){tile_of(plan, piece->thread, STAGING_TILE), plan->pitch};
 }
@@ -228,7 +229,7 @@ static void measure_along(const segment *shared, panel_stats *stats) {
     row_block x = fetch_logits(&piece, false);
     clear_stats(stats, piece.rows);
     // Exponentials that are saved over x leave no logits for afterwards.
-    bool overwrites = row_op_has(job->op, NORMALIZES) && plan->saves_segments &&
+    bool overwrites = row_op_has(job->op, NORMALIZES) && plan->saves_in_result &&
                       saved_rows(&piece).first == x.first;
     if (overwrites)
         measure_target_along(&piece, x, stats, true);
@@ -237,7 +238,7 @@ static void measure_along(const segment *shared, panel_stats *stats) {
     if (!overwrites)
         measure_target_along(&piece, x, stats, false);
     real *tile = tile_of(plan, piece.thread, STAGING_TILE);
-    if (plan->saves_segments && saved_rows(&piece).first == tile)
+    if (plan->saves_in_result && saved_rows(&piece).first == tile)
         write_reals(plan->kernels, &plan->emitted.whole, row_start(&piece, 0), piece.classes,
                     (char *)tile);
 }

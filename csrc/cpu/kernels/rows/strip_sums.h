@@ -70,8 +70,8 @@ INLINE void add_dense_step(const strip *s, row_op op, int64_t first, const row_s
     prefetch_dense_step(s->x + first * LANES, distance);
     if (row_op_has(op, NEEDS_TARGET))
         prefetch_dense_step(s->target + first * LANES, distance);
-    if (op == ROW_DICE && s->out)
-        prefetch_dense_step(s->out + first * LANES, distance);
+    if (row_op_has(op, NEEDS_TARGET) && s->out)
+        prefetch_dense_step(s->out + first * LANES, 2 * PREFETCH_DISTANCE);
     if (is_ordinary_step(s, op, first))
         add_terms_of_step(s, op, first, stats, true, sums);
     else
