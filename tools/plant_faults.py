@@ -58,6 +58,14 @@ FAULTS = {
         "rows"),
     "a merge that loses the label's logit": Fault(
         "math/rows/stats.h", "a.picked + b.picked", "a.picked", "rows"),
+    "a softcap without its slope": Fault(
+        "math/rows/softcap.h", "gradient, gradient * slope)", "gradient, gradient + 0 * slope)",
+        "rows"),
+    "a teacher's part that keeps its own share": Fault(
+        "math/rows/divergence.h", "options) * share,", "options) + 0 * share,", "rows"),
+    "a mask that is always ordinary": Fault(
+        "cpu/kernels/rows/strips.h", "any_lane(less(least, K(0)))", "any_lane(less(least, least))",
+        "rows"),
     "a sum that follows each rank's own shard": Fault(
         "ops/shards.c", "storage->shape[job.axis] = 1;", "storage->shape[job.axis] += 1;",
         "distributed/test_kernels.py"),

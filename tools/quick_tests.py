@@ -23,6 +23,8 @@ QUICK_TESTS = [
     "tests/rows/test_softmax_options.py::test_training_options",
     "tests/rows/test_softmax_shapes.py::test_every_axis",
     "tests/rows/test_softmax_shapes.py::test_long_rows",
+    "tests/rows/test_training_shapes.py::test_every_axis",
+    "tests/rows/test_dice_loss.py::test_every_set_of_axes",
 ]
 
 if __name__ == "__main__":

@@ -57,6 +57,8 @@ SANITIZERS = {
             "tests/interop/test_arrays.py::test_bad_call_is_explained_and_changes_nothing",
             "tests/pooling/test_errors.py",
             "tests/rows/test_softmax_errors.py",
+            "tests/rows/test_training_shapes.py::test_class_counts_beside_each_limit",
+            "tests/rows/test_training_shapes.py::test_few_long_rows",
         ),
     ),
     "thread": Sanitizer(

@@ -50,9 +50,9 @@ typedef struct {
 // the general kernel: for a special value, or a target that is bad or that it cannot ignore.
 typedef int64_t loss_sum_kernel(const summed_stretch *, lean_totals *);
 
-// The last takes any stretch, also with an upstream gradient or a Hessian. A table loss's
-// SUM_AND_GRAD takes only arrays of reals.
-typedef enum { SUM_ALONE, SUM_AND_GRAD, SUM_AND_DERIVATIVES, SUM_FORMS } sum_form;
+// The first three give that many derivatives. The last takes any stretch, also with an upstream
+// gradient. A table loss's others take only arrays of reals.
+typedef enum { SUM_ALONE, SUM_AND_GRAD, SUM_AND_HESS, ANY_SUM, SUM_FORMS } sum_form;
 
 typedef struct {
     loss_sum_kernel *by_loss[LOSS_COUNT][SUM_FORMS];

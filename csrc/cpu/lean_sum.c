@@ -35,9 +35,11 @@ void plan_lean_sum(map_plan *plan, const loss_job *summed) {
         return;
     bool converts = is_converted_in_loop(plan, &plan->inputs[0]) ||
                     is_converted_in_loop(plan, &plan->inputs[1]);
-    bool is_plain =
-        !summed->has_upstream && !summed->hess && (summed->formula < FIRST_TABLE_LOSS || !converts);
-    sum_form form = !summed->grad ? SUM_ALONE : is_plain ? SUM_AND_GRAD : SUM_AND_DERIVATIVES;
+    bool is_plain = !summed->has_upstream && (summed->formula < FIRST_TABLE_LOSS || !converts);
+    sum_form form = !summed->grad  ? SUM_ALONE
+                    : !is_plain    ? ANY_SUM
+                    : summed->hess ? SUM_AND_HESS
+                                   : SUM_AND_GRAD;
     const loss_sum_kernels *sums = plan->kernels->loss_sums;
     bool squares = summed->formula == LOSS_sigmoid_focal_loss && summed->options[FOCAL_GAMMA] == 2;
     plan->lean_sum = (squares ? sums->squared_focal : sums->by_loss[summed->formula])[form];

@@ -7,6 +7,8 @@
 
 enum {
     MIN_CHUNK_BYTES = 32 * 1024,
+    LEAN_CHUNK_BYTES = 128 * 1024, // if that leaves LEAST_CHUNKS for the threads to share
+    LEAST_CHUNKS = 32,
     // An operand that lies the other way round is met in blocks, which use all of its cache lines.
     BAND_ROWS = 32,
     BAND_COLUMNS = 128,
@@ -195,6 +197,10 @@ bool cpu_map_totals(context *ctx, const map_job *job, int wanted, const loss_job
     map_plan plan;
     plan_map(&plan, job, size, wanted);
     plan_lean_sum(&plan, summed);
+    if (plan.lean_sum &&
+        !plan.band_width) // a chunk's start is not prefetched, which the short formulas feel
+        plan.chunk_size = larger(plan.chunk_size, smaller(reals_in(&plan, LEAN_CHUNK_BYTES),
+                                                          size / LEAST_CHUNKS & -plan.tile_size));
     if (size <= plan.chunk_size) {
         run_chunk(&plan, 0, 0, totals);
         return true;

@@ -19,8 +19,8 @@ typedef struct {
     mask (*is_valid)(lane x, lane target);
     int rule_traits, arrays, attributes;
     sum_form form;
-    // The binary losses have a kernel for each form, which can also mask. To keep the build short,
-    // a table loss hands ignored targets back, and has only one kernel beside SUM_AND_DERIVATIVES.
+    // The binary losses can also mask, and convert in every form. To keep the build short, a table
+    // loss hands ignored targets back.
     bool is_binary;
     // As one loop, these two would make a chain too long for a core to overlap. So their
     // exponentials get a loop of their own, and so does the sigmoid loss's logarithm.
@@ -64,7 +64,7 @@ INLINE bool has_exp_loop(summed_formula formula) {
 }
 
 INLINE dtype type_in_loop(summed_formula formula, dtype type) {
-    return formula.form == SUM_AND_GRAD && !formula.is_binary ? REAL_DTYPE : type;
+    return formula.form == ANY_SUM || formula.is_binary ? type : REAL_DTYPE;
 }
 
 INLINE loss_terms terms_given(summed_formula formula, const lane in[], const lane fixed[],
@@ -91,7 +91,7 @@ INLINE lane take_step(summed_formula formula, const summed_stretch *work, const 
         operands_of(operands, in, formula.arrays, v);
         lane t = operands[1];
         loss_terms terms = terms_given(formula, operands, fixed, e + v);
-        if (formula.form == SUM_AND_DERIVATIVES)
+        if (formula.form == ANY_SUM)
             terms = scale_derivatives(terms, K(work->upstream));
         terms = scale_derivatives(terms, fixed[LOSS_SCALE]);
         if (masks) {
@@ -113,8 +113,7 @@ INLINE lane take_step(summed_formula formula, const summed_stretch *work, const 
     }
     UNROLL
     for (int i = 0; i < 2; i++)
-        if (formula.form == SUM_AND_DERIVATIVES ? work->derivatives[i] != NULL
-                                                : formula.form == SUM_AND_GRAD && i == 0)
+        if (formula.form == ANY_SUM ? work->derivatives[i] != NULL : i < (int)formula.form)
             store_step_as(type_in_loop(formula, work->derivative_types[i]), work->derivatives[i],
                           at, work->streams[i], derivatives[i], i || !has_exp_loop(formula));
     return sum;
@@ -243,22 +242,22 @@ INLINE int64_t sum_loop(summed_formula formula, const summed_stretch *shared, le
         return sum_loop((summed_formula){terms, follows_##rule##_rule, TRAITS_OF_##rule, 2 + (arrays), \
                                          LOSS_OPTIONS + (options), form, __VA_ARGS__}, work, totals); \
     }
-#define DEFINE_TWO_FORMS(name, ...) \
-    DEFINE_SUM(name, SUM_AND_GRAD, __VA_ARGS__) DEFINE_SUM(name, SUM_AND_DERIVATIVES, __VA_ARGS__)
-#define DEFINE_THREE_FORMS(name, ...) \
-    DEFINE_SUM(name, SUM_ALONE, __VA_ARGS__) DEFINE_TWO_FORMS(name, __VA_ARGS__)
+#define DEFINE_FORMS(name, third, ...) \
+    DEFINE_SUM(name, ANY_SUM, __VA_ARGS__) DEFINE_SUM(name, SUM_AND_GRAD, __VA_ARGS__) \
+    DEFINE_SUM(name, third, __VA_ARGS__)
 #define DEFINE_BINARY(name, rule, arrays, options, FORMS) \
-    DEFINE_THREE_FORMS(name, terms_##name, rule, arrays, options, true, LOSS_##name == LOSS_sigmoid_loss)
+    DEFINE_FORMS(name, SUM_ALONE, terms_##name, rule, arrays, options, true, LOSS_##name == LOSS_sigmoid_loss)
 #define DEFINE_TABLE_LOSS(name, rule, arrays, options, FORMS) \
-    DEFINE_TWO_FORMS(name, terms_##name, rule, arrays, options, false)
+    DEFINE_FORMS(name, SUM_AND_HESS, terms_##name, rule, arrays, options, false)
 BINARY_LOSSES(DEFINE_BINARY)
 TABLE_LOSSES(DEFINE_TABLE_LOSS)
-DEFINE_TWO_FORMS(squared_focal, NULL, binary, 0, 1, .is_squared_focal = true)
+DEFINE_FORMS(squared_focal, SUM_AND_HESS, NULL, binary, 0, 1, .is_squared_focal = true)
 
-#define TWO_FORMS(name) {name##_SUM_AND_DERIVATIVES, name##_SUM_AND_GRAD, name##_SUM_AND_DERIVATIVES}
+// ANY_SUM stands in for the form that a loss lacks.
+#define TABLE_SUMS(name) {name##_ANY_SUM, name##_SUM_AND_GRAD, name##_SUM_AND_HESS, name##_ANY_SUM}
 #define LIST_BINARY(name, ...) \
-    [LOSS_##name] = {name##_SUM_ALONE, name##_SUM_AND_GRAD, name##_SUM_AND_DERIVATIVES},
-#define LIST_TABLE_LOSS(name, ...) [LOSS_##name] = TWO_FORMS(name),
+    [LOSS_##name] = {name##_SUM_ALONE, name##_SUM_AND_GRAD, name##_ANY_SUM, name##_ANY_SUM},
+#define LIST_TABLE_LOSS(name, ...) [LOSS_##name] = TABLE_SUMS(name),
 const loss_sum_kernels KERNEL_TABLE(loss_sums) = {
-    {BINARY_LOSSES(LIST_BINARY) TABLE_LOSSES(LIST_TABLE_LOSS)}, TWO_FORMS(squared_focal)};
+    {BINARY_LOSSES(LIST_BINARY) TABLE_LOSSES(LIST_TABLE_LOSS)}, TABLE_SUMS(squared_focal)};
 // clang-format on

@@ -30,20 +30,34 @@ FORMULA lane tempered_exp(lane x, lane max, const row_options *options) {
 // Where the teacher has no probability, the student's gap does not matter.
 FORMULA lane times_teacher(lane e, lane gap) { return where(equal(e, K(0)), K(0), e * gap); }
 
+// An ordinary logit lies below its row's maximum, by less than this. Its gap is then finite, and so
+// is any sum of such gaps.
+#define ORDINARY_GAP 1e18
+
+FORMULA lane half_gap_of(lane x, lane max, bool is_ordinary) {
+    return is_ordinary ? finite_half_gap(x, max) : half_gap(x, max);
+}
+
+FORMULA lane count_maximum(lane x, lane max, bool is_ordinary) {
+    return is_ordinary ? K(0) : where(differs(x, max), K(0), K(1));
+}
+
 // The maxima are counted apart from the other exponentials, which their 1 would swallow.
 FORMULA class_terms measure_divergence(row_class c) {
-    lane gap = half_gap(c.x, c.max);
-    lane teacher_gap = half_gap(c.t, c.teacher_max);
+    lane gap = half_gap_of(c.x, c.max, c.is_ordinary);
+    lane teacher_gap = half_gap_of(c.t, c.teacher_max, c.is_ordinary);
     lane teacher_e = exp_of_rounded(tempered(teacher_gap, c.options));
     class_terms terms;
-    terms.sum[MAXIMA] = where(differs(c.x, c.max), K(0), K(1));
-    terms.sum[TEACHER_MAXIMA] = where(differs(c.t, c.teacher_max), K(0), K(1));
+    terms.sum[MAXIMA] = count_maximum(c.x, c.max, c.is_ordinary);
+    terms.sum[TEACHER_MAXIMA] = count_maximum(c.t, c.teacher_max, c.is_ordinary);
     terms.saved_x = exp_of_rounded(tempered(gap, c.options));
     terms.saved_t = teacher_e;
     terms.sum[EXP_SUM] = terms.saved_x - terms.sum[MAXIMA];
     terms.sum[TARGET_SUM] = teacher_e - terms.sum[TEACHER_MAXIMA];
-    terms.sum[WEIGHTED_GAP] = times_teacher(teacher_e, gap - teacher_gap);
-    terms.sum[SHRUNK_GAP] = terms.sum[WEIGHTED_GAP] * K(TOTAL_SHRINK);
+    terms.sum[WEIGHTED_GAP] = c.is_ordinary ? teacher_e * (gap - teacher_gap)
+                                            : times_teacher(teacher_e, gap - teacher_gap);
+    // Beside a sum that overflows, an ordinary term is too small to count.
+    terms.sum[SHRUNK_GAP] = c.is_ordinary ? K(0) : terms.sum[WEIGHTED_GAP] * K(TOTAL_SHRINK);
     return terms;
 }
 

@@ -26,8 +26,9 @@ FORMULA row_stats no_stats(void) {
 FORMULA lane below_max(lane x, lane max) { return where(differs(x, max), x - max, K(0)); }
 
 // (max - x) / 2, as the difference itself may overflow.
+FORMULA lane finite_half_gap(lane x, lane max) { return mul_add(x, K(-0.5), K(0.5) * max); }
 FORMULA lane half_gap(lane x, lane max) {
-    return where(differs(x, max), mul_add(x, K(-0.5), K(0.5) * max), K(0));
+    return where(differs(x, max), finite_half_gap(x, max), K(0));
 }
 
 FORMULA lane times_gap(lane t, lane x, lane max) { return K(2) * weigh(t, half_gap(x, max)); }

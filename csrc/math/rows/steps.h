@@ -21,7 +21,7 @@ typedef struct {
     bool dense;            // otherwise t is 0, and is better left out than multiplied
     lane max, teacher_max; // of the row, while measuring
     const row_options *options;
-    bool is_ordinary; // of a mask: a schedule has seen that it is; see dice.h
+    bool is_ordinary; // a schedule has seen that it is, as dice.h or divergence.h defines that
 } row_class;
 
 // What one class adds to the sums of that name in row_stats. Only a teacher's op has the others.

@@ -37,7 +37,7 @@ INLINE void emit_dense_step(const strip *s, row_op op, row_result row, int64_t f
     prefetch_dense_step(s->out + first * LANES, 2 * PREFETCH_DISTANCE);
     if (op == ROW_DICE)
         prefetch_dense_step(s->target + first * LANES, 2 * PREFETCH_DISTANCE);
-    if (is_ordinary_step(s, op, first))
+    if (has_ordinary_mask(s, op, first))
         emit_values_of_step(s, op, row, first, true);
     else
         emit_values_of_step(s, op, row, first, false);

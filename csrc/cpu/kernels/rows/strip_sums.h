@@ -62,6 +62,17 @@ INLINE void add_terms_of_step(const strip *s, row_op op, int64_t first, const ro
     }
 }
 
+// One in the step that is not ordinary. NaN may be passed over, as it spoils the row either way.
+INLINE mask has_rare_logit(const real *x, lane max) {
+    lane least = K(INFINITY);
+    lane largest = K(-INFINITY);
+    FOR_EACH_IN_DENSE_STEP {
+        least = at_most(least, load(x + v * LANES));
+        largest = at_least(largest, load(x + v * LANES));
+    }
+    return negated(both(less(largest, max), greater(least, max - K(ORDINARY_GAP))));
+}
+
 // A teacher's rows were just read for their maxima, so it prefetches the next ones instead.
 INLINE void add_dense_step(const strip *s, row_op op, int64_t first, const row_stats *stats,
                            class_terms *sums) {
@@ -72,7 +83,12 @@ INLINE void add_dense_step(const strip *s, row_op op, int64_t first, const row_s
         prefetch_dense_step(s->target + first * LANES, distance);
     if (row_op_has(op, NEEDS_TARGET) && s->out)
         prefetch_dense_step(s->out + first * LANES, 2 * PREFETCH_DISTANCE);
-    if (is_ordinary_step(s, op, first))
+    bool is_ordinary =
+        row_op_has(op, HAS_TEACHER)
+            ? !any_lane(either(has_rare_logit(s->x + first * LANES, stats->max),
+                               has_rare_logit(s->target + first * LANES, stats->picked)))
+            : has_ordinary_mask(s, op, first);
+    if (is_ordinary)
         add_terms_of_step(s, op, first, stats, true, sums);
     else
         add_terms_of_step(s, op, first, stats, false, sums);

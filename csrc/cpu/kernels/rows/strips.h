@@ -103,7 +103,7 @@ INLINE void prefetch_dense_step(const real *from, int64_t distance) {
         __builtin_prefetch((const char *)from + distance + line, 0, 2);
 }
 
-INLINE bool is_ordinary_step(const strip *s, row_op op, int64_t first) {
+INLINE bool has_ordinary_mask(const strip *s, row_op op, int64_t first) {
     if (row_op_has(op, HAS_TEACHER) || !may_have_ordinary_mask(&s->options))
         return false;
     const real *targets = (op == ROW_CHECK_MASK ? s->x : s->target) + first * LANES;
