@@ -1,6 +1,7 @@
 // What ops/ may ask of a CPU or a GPU, without knowing which it has.
 #pragma once
 
+#include "core/ctc_job.h"
 #include "core/failure.h"
 #include "core/loss_job.h"
 #include "core/multi_label_job.h"
@@ -36,6 +37,7 @@ struct backend {
     bool (*labels)(context *, const label_job *);
     bool (*rows)(context *, const row_job *);
     bool (*multi_label)(context *, const multi_label_job *);
+    bool (*ctc)(context *, const ctc_job *);
     bool (*pooling)(context *, const pooling_job *);
     bool (*pooling_grad)(context *, const pooling_grad_job *);
 };

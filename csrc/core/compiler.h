@@ -31,3 +31,9 @@ INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 INLINE int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
 INLINE int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b > 0); }
 INLINE int64_t round_up(int64_t a, int64_t multiple) { return divide_up(a, multiple) * multiple; }
+
+// For sizes of memory. A few of these can be added without overflow, and none can be allocated.
+#define TOO_MANY_BYTES ((int64_t)1 << 56)
+INLINE int64_t saturated_product(int64_t a, int64_t b) {
+    return b > 0 && a > TOO_MANY_BYTES / b ? TOO_MANY_BYTES : a * b;
+}

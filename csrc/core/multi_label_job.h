@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/row_job.h"
+#include "core/row_values.h"
 
 typedef enum {
     PICK_LABELS,  // picks <- x at each label that this rank holds
@@ -39,14 +40,6 @@ typedef struct {
     multi_label_task task;
     const view *arrays[MULTI_OPERANDS]; // their rows broadcast to those of x; NULL where unused
 } multi_label_job;
-
-// One row of an operand.
-typedef struct {
-    char *data;
-    int64_t stride;
-    dtype type;
-    bool swapped;
-} row_values;
 
 static inline row_values first_row(const multi_label_job *job, int operand) {
     const view *array = job->arrays[operand];

@@ -81,6 +81,7 @@ const backend cpu_backend = {
     .labels = cpu_labels,
     .rows = cpu_rows,
     .multi_label = cpu_multi_label,
+    .ctc = cpu_ctc,
     .pooling = cpu_pooling,
     .pooling_grad = cpu_pooling_grad,
 };

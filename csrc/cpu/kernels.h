@@ -81,6 +81,13 @@ typedef struct {
 } row_kernels;
 
 typedef struct {
+    int64_t (*working_bytes)(const ctc_job *, const ctc_sequence *);
+    // Gives the loss and, if that is finite, writes `scale` times the gradient of the sequence's
+    // frames. Returns false, with nothing written, if it needs float64.
+    bool (*run)(const ctc_job *, const ctc_sequence *, double scale, char *memory, double *loss);
+} ctc_kernels;
+
+typedef struct {
     void (*run_chunk)(void *pooling_plan, int64_t chunk, int thread);
 } pooling_kernels;
 
@@ -90,6 +97,7 @@ typedef struct {
     X(loss_sum_kernels, loss_sums, build) \
     X(pooling_kernels, pooling, build)    \
     X(row_kernels, rows, build)           \
+    X(ctc_kernels, ctc, build)            \
     X(label_kernels, labels, build)       \
     X(tile_kernels, tiles, build)
 

@@ -301,12 +301,13 @@ BY_SIZE(map, map_job, job->compute)
 BY_SIZE(loss, loss_job, job->compute)
 BY_SIZE(labels, label_job, job->compute)
 BY_SIZE(rows, row_job, job->compute)
+BY_SIZE(ctc, ctc_job, job->compute)
 BY_SIZE(pooling, pooling_job, job->x->type)
 BY_SIZE(pooling_grad, pooling_grad_job, job->dx->type)
 
 extern "C" __attribute__((visibility("default"))) const gpu_backend *pylossops_gpu_backend() {
     static const gpu_backend exported = {
-        {cuda_scratch, finish, read_back, cuda_copy, map, loss, labels, rows, cuda_multi_label,
+        {cuda_scratch, finish, read_back, cuda_copy, map, loss, labels, rows, cuda_multi_label, ctc,
          pooling, pooling_grad},
         count_devices,
         current_device,

@@ -1,26 +1,7 @@
 // Runs a multi_label_job, with a thread for each row.
 #define REAL_BITS 64
-#include "cuda/elements.cuh"
 #include "cuda/layout.cuh"
-
-DEVICE double value_at(row_values row, int64_t i) {
-    return load_element(row.data + i * row.stride, row.type);
-}
-
-DEVICE void set_value(row_values row, int64_t i, double value) {
-    char *element = row.data + i * row.stride;
-    switch (row.type) {
-    case DT_FLOAT16: *(uint16_t *)element = to_float16((float)value); break;
-    case DT_BFLOAT16: *(uint16_t *)element = to_bfloat16((float)value); break;
-    case DT_FLOAT32: *(float *)element = (float)value; break;
-    default: *(double *)element = value; break;
-    }
-}
-
-DEVICE int64_t label_at(row_values row, int64_t i, label_rules rules) {
-    return class_of(row.data + i * row.stride, row.type, rules);
-}
-
+#include "cuda/row_values.cuh"
 #include "math/multi_label.h"
 
 struct multi_label_plan {

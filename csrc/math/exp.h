@@ -17,6 +17,19 @@ FORMULA lane minus_ln2_times(lane x, lane n) {
     return mul_add(n, K(-LN2_LOW), mul_add(n, K(-LN2_HIGH), x));
 }
 
+// The same for a negative n of any size. Unfused, a product with LN2_HIGH is exact only for a small
+// one.
+FORMULA lane minus_ln2_times_any(lane x, lane n) {
+#if !MUL_ADD_IS_FUSED
+    if (UNLIKELY(any_lane(both(less(n, K(-500)), less(K(-INFINITY), n))))) {
+        for (int i = 0; i < LANES; i++)
+            x[i] = LIBM(fma)(n[i], (real)-LN2_HIGH, x[i]);
+        return mul_add(n, K(-LN2_LOW), x);
+    }
+#endif
+    return minus_ln2_times(x, n);
+}
+
 // Splits x into n log(2) + r, with n whole and |r| <= log(2) / 2. Returns r.
 FORMULA lane reduce_by_ln2(lane x, lane *n) {
     *n = nearest_power(x);
@@ -33,8 +46,8 @@ FORMULA lane exp_reduced(lane r) { // e^r, for |r| <= log(2) / 2
 }
 
 // The m for which e^x = m 2^floor(n). If x is itself rounded, that error outweighs the error of a
-// one-part log(2). With a table of 2^(n - floor(n)), n is a multiple of 1/16, and half as many terms
-// are enough for what is left of x.
+// one-part log(2). With a table of 2^(n - floor(n)), n is a multiple of 1/16, and half as many
+// terms are enough for what is left of x.
 FORMULA lane exp_mantissa(lane x, bool is_rounded, lane *n) {
 #ifdef HAS_LOOK_UP
     lane shifted = mul_add(x, K(LOG2_E), K(ROUNDING_SHIFT / 16));

@@ -53,6 +53,7 @@ extern const view no_axes; // the shape of a scalar
     R(normalize) R(pos_weight_mode) R(log_target) R(total_weight) \
     R(softcap) R(z_loss) R(temperature) R(smooth) \
     R(axis) R(soft_label) R(use_softmax) R(return_log_prob) R(sum_multi_label_loss) \
+    R(input_lengths) R(target_lengths) R(blank) R(zero_infinity) \
     R(rank) R(nranks) R(step) R(first_class) R(all_classes) R(gathered) \
     R(input) R(argmax) R(kernel_size) R(strides) R(pads) R(dilation) R(ceil_mode) R(argmax_type)
 // clang-format on
@@ -111,8 +112,9 @@ struct op {
 };
 
 // Each family's ops, ending with one that has no name.
-extern const op activation_ops[], class_parallel_ops[], copy_ops[], paddle_gradient_ops[],
-    paddle_loss_ops[], pointwise_ops[], pooling_ops[], row_loss_ops[], softmax_ops[], swiglu_ops[];
+extern const op activation_ops[], class_parallel_ops[], copy_ops[], ctc_ops[],
+    paddle_gradient_ops[], paddle_loss_ops[], pointwise_ops[], pooling_ops[], row_loss_ops[],
+    softmax_ops[], swiglu_ops[];
 
 // Points each role at its argument, before those are read. Returns the number of parameters.
 int start_call(op_call *, const op *);
@@ -125,6 +127,10 @@ static inline bool is_array_parameter(const parameter *spec) {
 }
 
 static inline const char *name_of(const argument *given) { return given->spec->name; }
+
+static inline const view *array_if_given(const argument *given) {
+    return given->given ? &given->array : NULL;
+}
 
 static inline const view *array_of(const result *declared) {
     return declared ? &declared->array : NULL;

@@ -135,10 +135,6 @@ static const view *with_class_axes(view *to, const view *array, const row_job *j
     return to;
 }
 
-static const view *array_if_given(const argument *given) {
-    return given->given ? &given->array : NULL;
-}
-
 void start_rows(row_work *work, const op_call *c, row_op formula) {
     const view *x = &c->x->array;
     const view *target = array_if_given(c->target);

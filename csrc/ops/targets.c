@@ -12,27 +12,35 @@ tally *count_labels(op_call *c, const row_job *job, bool weighs) {
     return count.counted && c->ctx.backend->labels(&c->ctx, &count) ? count.counted : NULL;
 }
 
+bool refuse_label(op_call *c, const argument *given, int64_t position, int64_t count,
+                  const char *expected) {
+    const view *labels = &given->array;
+    position = labels->ndim ? position : 0;
+    char label[8];
+    if (!read_element(c, given, position, label))
+        return false;
+    int64_t rounded = first_rounded_class(labels->type, count);
+    if (!rounded || !(element_value(label, labels->type, labels->swapped) >= (double)rounded))
+        return refuse_element(c, given, position, expected);
+    char exact[200];
+    (void)snprintf(exact, sizeof exact,
+                   "a %s below %lld: %s rounds the others of the %lld, so pass integers",
+                   given == c->target ? "class" : "length", (long long)rounded,
+                   dtype_name(labels->type), (long long)count);
+    return refuse_element(c, given, position, exact);
+}
+
 bool require_good_labels(op_call *c, const tally *counted) {
     int64_t position = NO_POSITION;
     if (!read_first_bad(c, counted, &position))
         return false;
     if (position == NO_POSITION)
         return true;
-    const view *labels = &c->target->array;
-    char label[8];
-    if (!read_element(c, c->target, position, label))
-        return false;
-    int64_t rounded = first_rounded_class(labels->type, c->classes.count);
-    char expected[200];
-    if (rounded && element_value(label, labels->type, labels->swapped) >= (double)rounded)
-        (void)snprintf(expected, sizeof expected,
-                       "a class below %lld: %s rounds the others of the %lld, so pass integers",
-                       (long long)rounded, dtype_name(labels->type), (long long)c->classes.count);
-    else
-        (void)snprintf(expected, sizeof expected, "a class from 0 to %lld%s",
-                       (long long)c->classes.count - 1,
-                       c->ignore_index->given ? ", or ignore_index" : "");
-    return refuse_element(c, c->target, position, expected);
+    char expected[80];
+    (void)snprintf(expected, sizeof expected, "a class from 0 to %lld%s",
+                   (long long)c->classes.count - 1,
+                   c->ignore_index->given ? ", or ignore_index" : "");
+    return refuse_label(c, c->target, position, c->classes.count, expected);
 }
 
 static row_parts probability_sums_in(row_parts parts, const row_job *job) {

@@ -7,6 +7,11 @@
 // wait.
 tally *count_labels(op_call *, const row_job *, bool weighs);
 
+// Raises ValueError for an element that should be a whole number below `count`. It says so if the
+// dtype is too narrow for that.
+bool refuse_label(op_call *, const argument *, int64_t position, int64_t count,
+                  const char *expected);
+
 // These wait, and raise for the first bad target.
 bool require_good_labels(op_call *, const tally *counted);
 // From the ranks' statistics, if the job is given those.

@@ -17,6 +17,7 @@ static const struct {
     {pointwise_ops, ""},
     {pooling_ops, ""},
     {row_loss_ops, ""},
+    {ctc_ops, ""},
     {softmax_ops, ""},
     {swiglu_ops, ""},
     {paddle_gradient_ops, "paddle_"},

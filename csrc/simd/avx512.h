@@ -21,6 +21,7 @@ FORMULA lane times_shifted_power(lane x, lane n, lane shifted) {
     (void)shifted;
     return times_power_of_two(x, n);
 }
+FORMULA lane scale_down(lane x, lane n) { return times_power_of_two(x, n); }
 #define HAS_LOOK_UP 1
 FORMULA lane look_up(const real table[16], lane_bits index) {
     return BY_PRECISION(_mm512_permutexvar_ps((__m512i)index, load(table)),

@@ -10,6 +10,8 @@ FORMULA lane times_power_of_two(lane x, lane n) {
     return times_shifted_power(x, n, n + K(EXPONENT_SHIFT));
 }
 
+FORMULA lane scale_down(lane x, lane n) { return times_power_of_two(x, at_least(n, K(-BIAS))); }
+
 FORMULA lane split_normal(lane x, lane *k) {
     lane_bits lowest = as_bits(K(0.75));
     lane_bits offset_bits = as_bits(x) + (as_bits(K(1)) - lowest); // carries where m >= 3/2

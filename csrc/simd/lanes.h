@@ -10,6 +10,7 @@
 //   rough_quotient(a, b)                  the same, within 3 ULP
 //   times_power_of_two(x, n)              for whole n from -BIAS to BIAS; may be 0 at -BIAS
 //   times_shifted_power(x, n, shifted)    the same, faster, given n + EXPONENT_SHIFT too
+//   scale_down(x, n)                      x 2^n for any whole n <= 0; may be 0 from -BIAS down
 //   split_exponent(x, &k)                 m, from 3/4 to 3/2, where x = 2^k m. k is log2(x) where
 //                                         that is not finite
 //   split_normal(x, &k)                   the same, for an x that is positive and normal

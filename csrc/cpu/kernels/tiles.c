@@ -42,7 +42,7 @@ static void widen(void *reals, const void *elements, dtype type, int64_t count) 
 
 #define NARROW_EACH(c_type, convert)                                  \
     for (int64_t i = done; i < count; i++) {                          \
-        c_type value = convert(from[i]);                              \
+        c_type value = convert((float)from[i]);                       \
         memcpy(to + i * (int64_t)sizeof value, &value, sizeof value); \
     }
 
@@ -53,16 +53,21 @@ static void narrow(void *elements, dtype type, const void *reals, int64_t count)
         memcpy(to, from, (size_t)count * sizeof(real));
         return;
     }
-#if REAL_BITS == 32
     int64_t done = 0;
     if (type == DT_BFLOAT16) {
         NARROW_EACH(uint16_t, to_bfloat16)
         return;
     }
+#if REAL_BITS == 32
     for (; done + LANES <= count; done += LANES)
         store_float16(to + 2 * done, load(from + done));
-    NARROW_EACH(uint16_t, to_float16)
+#else
+    if (type == DT_FLOAT32) {
+        NARROW_EACH(float, )
+        return;
+    }
 #endif
+    NARROW_EACH(uint16_t, to_float16)
 }
 
 static void fill(void *reals, double value, int64_t count) {

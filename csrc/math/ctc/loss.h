@@ -1,0 +1,79 @@
+// From the recursion to a sequence's loss and gradient. Scores are relative to their frame's
+// maximum, and each frame adds a term to the loss that makes up for that.
+#pragma once
+
+#include "core/ctc_job.h"
+#include "core/total.h"
+#include "math/ctc/recursion.h"
+
+// Without a softmax, the maximum is over the classes that the target uses, and starts as -REAL_MAX.
+FORMULA lane larger_log_score(lane max, lane x) {
+    return at_least(max, where(is_nan(x), K(INFINITY), x));
+}
+
+FORMULA lane frame_term(bool use_softmax, lane max, lane exp_sum) {
+    row_stats stats = {K(0), K(0), max, exp_sum};
+    return use_softmax ? log_one_plus(exp_sum_or_nan(stats))
+                       : where(less(max, K(INFINITY)), -max, K(NAN));
+}
+
+FORMULA bool has_nan_term(total terms) { return terms.shrunk.sum != terms.shrunk.sum; }
+
+// A float32 exponent is exact only up to 2^24, and a score a little less far. The paths that matter
+// have no exponent below the last one, but for the factor of 3 that a frame can add. Beyond that,
+// the sequence is done again in float64. So is an impossible one, which may only have overflowed.
+FORMULA bool needs_float64(real exponent, int64_t frames) {
+    return REAL_BITS == 32 && (real)(2 * frames) - exponent > 0x1p20F;
+}
+
+#define LN2_ROUNDING_ERROR 0x1.abc9e3b39803fp-56
+
+// The frames' terms, less the log of the probability. Without a softmax these may cancel.
+RARE_FORMULA double sequence_loss(total terms, double mantissa, double exponent, bool use_softmax,
+                                  dtype compute) {
+    if (exponent == EXPONENT_OF_ZERO)
+        return INFINITY;
+    double power = exponent * LN2;
+    total_add(&terms, -power);
+    total_add(&terms, fma(-exponent, LN2, power) - exponent * LN2_ROUNDING_ERROR - log(mantissa));
+    double loss = total_over(&terms, 1);
+    if (compute == DT_FLOAT32 && (float)loss == INFINITY)
+        return INFINITY;
+    return use_softmax && loss < 0 ? 0 : loss;
+}
+
+// The loss of a sequence that needs no recursion.
+FORMULA double loss_from_lengths(ctc_sequence sequence) {
+    if (sequence.weight == 0)
+        return 0;
+    return sequence.fault != NO_POSITION ? NAN : sequence.length > sequence.frames ? INFINITY : 0;
+}
+
+FORMULA bool needs_recursion(ctc_sequence sequence) {
+    return sequence.frames > 0 && loss_from_lengths(sequence) == 0;
+}
+
+// What multiplies a sequence's loss, before a mean's division by the summed weights.
+RARE_FORMULA double sequence_factor(double weight, int64_t length, bool is_mean) {
+    return is_mean ? weight / (double)larger(length, 1) : weight;
+}
+
+RARE_FORMULA double weighted_loss(double loss, double factor, bool zero_infinity) {
+    return (zero_infinity && loss == INFINITY ? 0 : loss) * factor;
+}
+
+RARE_FORMULA double gradient_scale(double upstream, double factor, const tally *mean) {
+    return upstream * (mean ? factor * mean->inverse : factor);
+}
+
+// The gradient is the class's probability, less the posterior of its states. This is the first
+// part.
+FORMULA lane scaled_probability(lane x, lane max, lane exp_sum, lane scale) {
+    return (scale * top_probability(exp_sum)) * exp_of_rounded(below_max(x, max));
+}
+
+// The second part is the posterior times this. Its sum is 1 but for rounding errors, which would
+// add up over the frames.
+FORMULA real posterior_factor(real scale, real blanks, real labels) {
+    return scale / (blanks + labels);
+}

@@ -1,0 +1,95 @@
+// Reads and checks a sequence's lengths and labels. The includer defines value_at and label_at. On
+// a GPU a team of threads shares the work, and least_in_team gives each the least of their values.
+#pragma once
+
+#include "core/ctc_job.h"
+#include "simd/lanes.h"
+
+#ifndef __cplusplus
+FORMULA int64_t least_in_team(int64_t value) { return value; }
+#endif
+
+// Negative unless it is a whole number from 0 to `most`.
+FORMULA int64_t length_at(row_values lengths, int64_t number, int64_t most) {
+    label_rules rules = {most + 1};
+    return label_at(lengths, number, rules);
+}
+
+// Where targets that lie end to end continue. After a bad length, that is past their end.
+FORMULA int64_t after_target(const ctc_job *job, int64_t start, int64_t number) {
+    int64_t length = length_at(job->target_lengths, number, job->target_width);
+    return smaller(length < 0 ? INT64_MAX : start + length, job->target_width + 1);
+}
+
+FORMULA int64_t fault_at(ctc_fault kind, int64_t position) {
+    return kind * CTC_FAULT_STEP + position;
+}
+
+// What a check reports. Entries that are left over spoil no sequence.
+FORMULA int64_t reported_fault(const ctc_job *job, ctc_sequence sequence, int64_t start) {
+    bool is_last = job->end_to_end && sequence.number == job->sequences - 1;
+    return is_last && after_target(job, start, sequence.number) < job->target_width
+               ? smaller(sequence.fault, fault_at(TARGETS_LEFT_OVER, 0))
+               : sequence.fault;
+}
+
+FORMULA int64_t first_negative(row_values labels, int64_t count, int member, int team) {
+    int64_t i = member;
+    while (i < count && !(value_at(labels, i) < 0))
+        i += team;
+    return least_in_team(smaller(i, count));
+}
+
+FORMULA int64_t first_bad_label(const ctc_job *job, ctc_sequence sequence, int member, int team) {
+    label_rules rules = {job->classes, job->blank, true};
+    int64_t i = member;
+    while (i < sequence.length && label_at(sequence.labels, i, rules) >= 0)
+        i += team;
+    return least_in_team(i);
+}
+
+// `start` is 0 unless the targets lie end to end. A sequence that is ignored has no frames.
+FORMULA ctc_sequence read_sequence(const ctc_job *job, int64_t number, int64_t start, int member,
+                                   int team) {
+    ctc_sequence found = {number, job->frames, 0, job->targets, NO_POSITION, 1};
+    if (job->sample_weights.data)
+        found.weight = value_at(job->sample_weights, number);
+    if (job->input_lengths.data)
+        found.frames = length_at(job->input_lengths, number, job->frames);
+    if (job->target_lengths.data)
+        found.length = length_at(job->target_lengths, number, job->target_width);
+    if (found.length < 0 || start + found.length > job->target_width)
+        found.fault = fault_at(BAD_TARGET_LENGTH, number);
+    if (found.weight == 0) {
+        found.frames = found.length = 0;
+        found.fault = job->end_to_end ? found.fault : NO_POSITION;
+        return found;
+    }
+    if (found.frames < 0) {
+        found.frames = job->frames;
+        found.fault = fault_at(BAD_INPUT_LENGTH, number);
+    }
+    if (found.fault != NO_POSITION || job->target_width == 0)
+        return found;
+    found.labels.data +=
+        job->end_to_end ? start * found.labels.stride : number * job->target_stride;
+    if (!job->target_lengths.data)
+        found.length = first_negative(found.labels, job->target_width, member, team);
+    int64_t bad = first_bad_label(job, found, member, team);
+    if (bad < found.length)
+        found.fault =
+            fault_at(BAD_TARGET, (job->end_to_end ? start : number * job->target_width) + bad);
+    return found;
+}
+
+// The blank stands in past the last label, and for one that another thread has spoilt since the
+// check.
+FORMULA int64_t class_of_pair(const ctc_job *job, ctc_sequence sequence, int64_t pair) {
+    label_rules rules = {job->classes};
+    int64_t label = pair < sequence.length ? label_at(sequence.labels, pair, rules) : -1;
+    return label < 0 ? job->blank : label;
+}
+
+FORMULA double upstream_of(const ctc_job *job, ctc_sequence sequence) {
+    return job->upstream.data ? value_at(job->upstream, sequence.number) : job->single_upstream;
+}
