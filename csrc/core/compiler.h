@@ -21,6 +21,12 @@
 #define NO_UNROLL
 #endif
 
+#ifdef __cplusplus
+#define CONSTEXPR constexpr
+#else
+#define CONSTEXPR
+#endif
+
 #define NOINLINE static __attribute__((noinline))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))

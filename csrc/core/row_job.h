@@ -19,6 +19,7 @@ enum {
     NEEDS_TARGET = 64,     // with a value for each class, which it takes as it is
     HAS_TEACHER = 128,     // that target is logits too: see math/rows/divergence.h
     MAY_CAP = 256,         // with a softcap, x is capped first, and what is emitted takes the slope
+    HAS_MASK = 512,        // it reads a segmentation mask, whose rows may span several axes
 };
 
 // R(op, measure, finish, emit, traits). An op named FROM_ gives a gradient from a saved result.
@@ -42,21 +43,21 @@ enum {
     R(NLL, measure_target, finish_nll, emit_nll, EMITS_GRADIENT | READS_ONLY_LABEL) \
     R(DIVERGENCE, measure_divergence, finish_divergence, emit_divergence, \
       EMITS_GRADIENT | NEEDS_TARGET | HAS_TEACHER) \
-    R(DICE, measure_dice, finish_dice, emit_dice, EMITS_GRADIENT | NEEDS_TARGET) \
-    R(CHECK_MASK, measure_mask, finish_mask_check, emit_copy, CHECKS) \
+    R(DICE, measure_dice, finish_dice, emit_dice, EMITS_GRADIENT | NEEDS_TARGET | HAS_MASK) \
+    R(CHECK_MASK, measure_mask, finish_mask_check, emit_copy, CHECKS | HAS_MASK) \
     R(CHECK_PROBABILITIES, measure_probability, finish_probability_check, emit_copy, CHECKS)
 
 // O(name) for the numbers that formulas read. A softcap of 0 is none. 2 / temperature comes in two
 // positive parts, which together have more digits than a real.
 #define ROW_OPTIONS(O) \
     O(softcap) O(two_over_softcap) O(z_loss) \
-    O(temperature) O(two_over_temperature) O(two_over_temperature_low) O(smooth) O(ignored)
+    O(temperature) O(two_over_temperature) O(two_over_temperature_low) O(dice_smooth) O(ignored)
 // clang-format on
 
 #define ROW_OP_ENUMERATOR(op, ...) ROW_##op,
 typedef enum { ROW_OPS(ROW_OP_ENUMERATOR) } row_op;
 
-INLINE bool row_op_has(row_op op, int trait) {
+INLINE CONSTEXPR bool row_op_has(row_op op, int trait) {
 #define ROW_OP_TRAITS(name, measure, finish, emit, traits) op == ROW_##name ? (traits):
     return (ROW_OPS(ROW_OP_TRAITS) 0) & trait;
 }
@@ -64,6 +65,9 @@ INLINE bool row_op_has(row_op op, int trait) {
 // A row of probabilities may sum to less than 1, as a teacher's top k do, or round to a little
 // more.
 #define LARGEST_TARGET_SUM 1.05
+
+// What a check counts a bad row as. If it goes unvalidated, it then spoils no other row of a mean.
+enum { COUNT_OF_BAD_ROW = 1 };
 
 // The statistics of a set of classes. math/rows/stats.h explains them. `target_sum` stays
 // first, as the check of probabilities keeps only that, and `picked` last, as the multi-label loss

@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     _Alignas(64) char reals[2 * BLOCK_BYTES]; // whose sum is that of the losses
     int64_t count;                            // of the elements that are not ignored
-    bool met_exception; // an ignored target or a special value, so later tiles likely do too
+    bool met_special_tile; // an ignored target or a special value, so later tiles likely do too
 } lean_totals;
 
 // Whole blocks of a loss that is only summed. An array holds reals or, beside float32, 16-bit

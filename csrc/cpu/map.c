@@ -197,8 +197,8 @@ bool cpu_map_totals(context *ctx, const map_job *job, int wanted, const loss_job
     map_plan plan;
     plan_map(&plan, job, size, wanted);
     plan_lean_sum(&plan, summed);
-    if (plan.lean_sum &&
-        !plan.band_width) // a chunk's start is not prefetched, which the short formulas feel
+    // A chunk's start is not prefetched, which the short formulas feel.
+    if (plan.lean_sum && !plan.band_width)
         plan.chunk_size = larger(plan.chunk_size, smaller(reals_in(&plan, LEAN_CHUNK_BYTES),
                                                           size / LEAST_CHUNKS & -plan.tile_size));
     if (size <= plan.chunk_size) {

@@ -19,6 +19,13 @@ extern "C" {
 // For long code that is seldom reached, or reached from many places.
 #define OUT_OF_LINE [[maybe_unused]] NOINLINE __device__
 
+// For a kernel's large parameter, which nvcc may otherwise copy to each thread's local memory.
+#if __CUDA_ARCH__ >= 700
+#define GRID_CONSTANT const __grid_constant__
+#else
+#define GRID_CONSTANT const
+#endif
+
 // Shared memory is declared through these, so that the tests' emulator can poison and guard it.
 #ifndef SHARED
 #define SHARED(type, name, count) __shared__ type name[count]

@@ -33,7 +33,7 @@ static bool plan_label_smooth_grad(op_call *c) { return require_numbers(c) && de
 static bool run_label_smooth_grad(op_call *c) { return run_smoothing(c, (map_input){NULL, 0}); }
 
 static bool plan_label_smooth(op_call *c) {
-    view *prior = &c->arguments[c->weight - c->arguments].array;
+    view *prior = (view *)&c->weight->array;                          // the call owns its arguments
     if (c->weight->given && prior->ndim == 2 && prior->shape[0] == 1) // also beside a single row
         view_drop_axis(prior, 0);
     return find_class_axis(c, -1) && require_broadcast(c, c->weight, &c->x->array, name_of(c->x)) &&
@@ -78,7 +78,7 @@ static bool run_nll(op_call *c) {
     row_work work;
     start_rows(&work, c, ROW_NLL);
     bool is_gradient = c->total_weight->given;
-    work.counts = !is_gradient;
+    work.must_count = !is_gradient;
     if (is_gradient && c->reduction->integer == REDUCE_MEAN) {
         work.job.mean = tally_of_scalar(c, c->total_weight);
         if (!work.job.mean)

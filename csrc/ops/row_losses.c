@@ -65,7 +65,7 @@ static bool run_dice(op_call *c) {
     row_work work;
     row_job *job = &work.job;
     start_rows(&work, c, ROW_DICE);
-    job->smooth = c->smooth->real;
+    job->dice_smooth = c->smooth->real;
     job->ignored = c->ignore_index->given ? c->ignore_index->real : INFINITY;
     if (c->validate->integer || c->reduction->integer == REDUCE_MEAN) {
         row_job check = *job;

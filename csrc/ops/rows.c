@@ -7,16 +7,17 @@ static bool is_among_class_axes(const op_call *c, int axis) {
 bool find_class_axis(op_call *c, int64_t requested) {
     const view *x = &c->x->array;
     const char *name = name_of(c->x);
+    bool of_classes = !c->smooth->given; // the Dice loss sums over elements
     if (x->ndim == 0)
-        return fail(&c->failed, VALUE_ERROR, "%s has shape (), expected an axis of classes", name);
+        return fail(&c->failed, VALUE_ERROR, "%s has shape (), expected an axis of %s", name,
+                    of_classes ? "classes" : "elements");
     if (requested < -x->ndim || requested >= x->ndim)
         return fail(&c->failed, VALUE_ERROR, "axis is %lld, expected %d to %d, as %s has shape %s",
                     (long long)requested, -x->ndim, x->ndim - 1, name, shape_text(x).text);
     int axis = (int)(requested < 0 ? requested + x->ndim : requested);
     if (x->shape[axis] == 0)
-        return fail(&c->failed, VALUE_ERROR,
-                    "%s has shape %s, expected at least one class on axis %d", name,
-                    shape_text(x).text, axis);
+        return fail(&c->failed, VALUE_ERROR, "%s has shape %s, expected at least one %s on axis %d",
+                    name, shape_text(x).text, of_classes ? "class" : "element", axis);
     if (c->classes.count == 0) {
         c->classes.axis = axis;
         c->classes.count = x->shape[axis];
@@ -57,7 +58,8 @@ static bool require_labels(op_call *c) {
 bool require_targets(op_call *c, bool probabilities) {
     c->classes.probabilities = probabilities;
     warn_if(c, probabilities && c->ignore_index->given && c->ignore_index->integer >= 0,
-            "ignore_index has no effect on probabilities; to drop a row, make it all 0");
+            "ignore_index has no effect on probabilities; to drop a row, make it all 0, or "
+            "give it a sample_weight of 0");
     const view *weights = &c->weight->array;
     return (probabilities ? require_same_shape(c, c->target, c->x) : require_labels(c)) &&
            (!c->weight->given || (weights->ndim == 1 && weights->shape[0] == c->classes.count) ||
@@ -168,7 +170,7 @@ void start_rows(row_work *work, const op_call *c, row_op formula) {
         job->sum = &c->loss->array;
     else
         job->losses = with_class_axes(&work->losses, array_of(c->loss), job, c->classes.in_loss);
-    work->counts = false;
+    work->must_count = false;
     work->counted = NULL;
 }
 
@@ -203,7 +205,7 @@ bool run_row_work(op_call *c, row_work *work) {
     if (c->validate->integer && job->target && !c->soft_label->integer &&
         !row_op_has(job->op, NEEDS_TARGET) && !require_probabilities(c, job))
         return false;
-    bool weighs = work->counts || (c->reduction->integer == REDUCE_MEAN && !job->mean);
+    bool weighs = work->must_count || (c->reduction->integer == REDUCE_MEAN && !job->mean);
     if (weighs || (c->validate->integer && job->labels)) {
         work->counted = count_labels(c, job, weighs);
         if (!work->counted)

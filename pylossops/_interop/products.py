@@ -28,7 +28,7 @@ def to_numpy(array: ArrayLike) -> NumPyArray:
     return host
 
 
-class Library:
+class NumPyLibrary:
     """NumPy, and what the other two share with it. Dtypes are given by name."""
 
     module: Any = np
@@ -67,7 +67,7 @@ class Library:
             part += self.product(left[start : start + step], right, block[: len(part)])
 
 
-class _PyTorch(Library):
+class _PyTorch(NumPyLibrary):
     narrow_products = ("float16", "bfloat16")
 
     def __init__(self, device: Any) -> None:
@@ -90,7 +90,7 @@ class _PyTorch(Library):
             super().add_product(total, left, right, dtype)
 
 
-class _CuPy(Library):
+class _CuPy(NumPyLibrary):
     narrow_products = ("float16",)
 
     def __init__(self, device: int) -> None:
@@ -109,13 +109,13 @@ class _CuPy(Library):
         return matrix if matrix.flags.f_contiguous else self.module.ascontiguousarray(matrix)
 
 
-def library_of(array: ArrayLike, function: str, argument: str) -> Library:
+def library_of(array: ArrayLike, function: str, argument: str) -> NumPyLibrary:
     if is_instance(array, "torch", "Tensor"):
         return _PyTorch(array.device)
     if is_instance(array, "cupy", "ndarray"):
         return _CuPy(array.device.id)
     if _lossops.describe_array(array, function, argument)[0] < 0:
-        return Library()
+        return NumPyLibrary()
     raise TypeError(
         f"{function}(): {argument} has type {type(array).__name__} and is on a GPU, expected a"
         " PyTorch or CuPy array there: the matrix products are those libraries'"

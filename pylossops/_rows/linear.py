@@ -4,19 +4,12 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
 
 import numpy as np
 
-from .._interop.products import library_of, to_numpy
+from .._interop.products import library_of
 from .._types import Array, ArrayLike, NumPyArray, NumPyScalar, Reduction, SumOrMean
 from .._warnings import warn
-from .linear_checks import (
-    FUNCTION,
-    Rows,
-    at_rows,
-    check_chunk_size,
-    check_operands,
-    check_options,
-    find_rows,
-)
+from .linear_checks import FUNCTION, check_chunk_size, check_operands, check_options
 from .linear_chunks import run_chunks
+from .linear_rows import Rows, at_rows, find_rows, mean_denominator
 
 __all__ = ["linear_cross_entropy"]
 
@@ -34,14 +27,6 @@ class _LinearOptions(TypedDict, total=False):
     sample_weight: ArrayLike | None
     out_grad: ArrayLike | None
     validate: bool
-
-
-def _denominator(rows: Rows, weight: ArrayLike | None, compute: str) -> float:
-    """Of `cross_entropy`'s mean, which no single chunk can find."""
-    terms = np.ones(len(rows.labels))
-    if weight is not None:
-        np.copyto(terms, to_numpy(weight).astype(compute)[rows.labels], where=rows.labels >= 0)
-    return float(np.sum(terms if rows.sample_weight is None else terms * rows.sample_weight))
 
 
 # fmt: off
@@ -87,14 +72,16 @@ def linear_cross_entropy(
     """``cross_entropy(hidden @ linear_weight.T + linear_bias, target)``, a chunk of rows at a time.
 
     With ``return_grad=True`` it gives ``(loss, (hidden_grad, weight_grad, bias_grad))``, the last
-    None without a bias. The gradients have the dtype, library and device of ``hidden``, and the
-    loss of 16-bit input is float32. The keywords from ``weight`` on are those of `cross_entropy`.
-    An ignored row takes part in no product, so it costs no time and may hold NaN.
+    None without a bias. The gradients have the dtype, library and device of ``hidden``. Beside
+    16-bit ``hidden``, the loss is float32, and so is the gradient of a wider weight or bias. The
+    keywords from ``weight`` on are those of `cross_entropy`. An ignored row takes part in no
+    product, so it costs no time and may hold NaN.
 
     The products are those of NumPy, PyTorch or CuPy, as ``hidden`` is, and have that library's
     accuracy, repeatability and threads. NumPy's are never 16-bit: it takes a float32 copy of
     ``linear_weight``. ``weight_grad`` and ``bias_grad`` are summed over chunks in at least float32.
-    On a GPU the call waits, whatever ``validate`` is.
+    With float16 products, scale the loss through ``out_grad``, or small gradients underflow. On a
+    GPU the call waits, whatever ``validate`` is.
 
     Args:
         hidden: Shape ``(..., H)``.
@@ -128,7 +115,9 @@ def linear_cross_entropy(
 
     with np.errstate(all="ignore"), library.on_device():
         rows = find_rows(operands, target, ignore_index, sample_weight, validate)
-        denominator = _denominator(rows, weight, operands.compute) if reduction == "mean" else 1.0
+        denominator = (
+            mean_denominator(rows, weight, operands.compute) if reduction == "mean" else 1.0
+        )
         if denominator == 0:  # every result is then exactly 0
             rows = Rows(rows.positions[:0], rows.labels[:0], None)
         upstream = None

@@ -1,7 +1,4 @@
-"""Checks the linear loss's arguments, and finds the rows that are not ignored.
-
-The rules for labels and options stay in the extension: its other losses are asked to apply them.
-"""
+"""Checks the linear loss's arguments. `cross_entropy` applies the rules for its own options."""
 
 import contextlib
 import operator
@@ -12,9 +9,8 @@ import numpy as np
 
 from .. import _lossops
 from .._interop import ArraySpec
-from .._interop.products import to_numpy
-from .._types import ArrayLike, NumPyArray
-from .training import cross_entropy, nll_loss
+from .._types import ArrayLike
+from .training import cross_entropy
 
 FUNCTION = "linear_cross_entropy"
 
@@ -23,24 +19,21 @@ class Operands(NamedTuple):
     batch: tuple[int, ...]  # the shape of hidden without its last axis
     classes: int
     width: int
-    dtype: str  # of the gradients
+    dtype: str  # of hidden's gradient
     weight_dtype: str
+    bias_dtype: str | None
 
     @property
     def compute(self) -> str:
         return "float64" if self.dtype == "float64" else "float32"
 
-
-class Rows(NamedTuple):
-    """Those that are not ignored, on the host."""
-
-    positions: NumPyArray  # in the flattened batch
-    labels: NumPyArray  # -1 for a bad one that went unchecked
-    sample_weight: NumPyArray | None
+    def grad_dtype(self, parameter_dtype: str | None) -> str:
+        """A float32 parameter beside 16-bit features, as in mixed precision, keeps its range."""
+        return self.compute if parameter_dtype in ("float32", "float64") else self.dtype
 
 
 @contextlib.contextmanager
-def _errors_as_ours() -> Iterator[None]:
+def errors_as_ours() -> Iterator[None]:
     try:
         yield
     except (TypeError, ValueError) as error:
@@ -73,9 +66,13 @@ def check_operands(
     if (labels := _describe("target", target)[1]) not in (batch, (*batch, 1)):
         expected = f"{batch}: a class label for each row of hidden, which has shape {shape}"
         raise _wrong_shape("target", labels, expected)
-    if linear_bias is not None and (bias := _describe("linear_bias", linear_bias)[1]) != matrix[:1]:
+    bias_dtype, bias = (
+        (None, None) if linear_bias is None else _describe("linear_bias", linear_bias)
+    )
+    if bias is not None and bias != matrix[:1]:
         raise _wrong_shape("linear_bias", bias, f"{matrix[:1]}, one for each class")
-    return Operands(batch, matrix[0], width, dtype if "float" in dtype else "float64", weight_dtype)
+    dtype = dtype if "float" in dtype else "float64"
+    return Operands(batch, matrix[0], width, dtype, weight_dtype, bias_dtype)
 
 
 def check_chunk_size(chunk_size: Any) -> int | None:
@@ -97,37 +94,5 @@ def check_chunk_size(chunk_size: Any) -> int | None:
 
 def check_options(operands: Operands, **options: Any) -> None:
     logits = ArraySpec((*operands.batch, operands.classes), operands.dtype)
-    with _errors_as_ours():
+    with errors_as_ours():
         cross_entropy(logits, ArraySpec(operands.batch, "int64"), **options)
-
-
-def at_rows(values: ArrayLike, operands: Operands, positions: NumPyArray) -> NumPyArray:
-    """Of an array that broadcasts to the batch, as converted to the compute type."""
-    converted = to_numpy(values).astype(operands.compute)
-    return np.broadcast_to(converted, operands.batch).reshape(-1)[positions]
-
-
-def find_rows(
-    operands: Operands,
-    target: ArrayLike,
-    ignore_index: int | None,
-    sample_weight: ArrayLike | None,
-    validate: bool,
-) -> Rows:
-    # With -(c + 1) for class c, a row's loss is its label plus 1: 0 if ignored, and NaN if bad.
-    numbers = np.arange(-1.0, -1 - operands.classes, -1)
-    weights = None if sample_weight is None else to_numpy(sample_weight).astype(operands.compute)
-    with _errors_as_ours():
-        found = nll_loss(
-            np.broadcast_to(numbers, (*operands.batch, operands.classes)),
-            target,
-            ignore_index=ignore_index,
-            sample_weight=None if weights is None else weights != 0,
-            reduction="none",
-            validate=validate,
-        ).reshape(-1)
-    positions = np.flatnonzero(found)
-    labels = np.nan_to_num(found[positions]).astype(np.int64) - 1
-    return Rows(
-        positions, labels, None if weights is None else at_rows(weights, operands, positions)
-    )

@@ -6,9 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._interop.device_array import item_size
-from .._interop.products import Library, to_numpy
+from .._interop.products import NumPyLibrary, to_numpy
 from .._types import Array, ArrayLike, NumPyArray
-from .linear_checks import Operands, Rows
+from .linear_checks import Operands
+from .linear_rows import Rows
 from .training import cross_entropy
 
 Gradients: TypeAlias = tuple[Array, Array, Array | None]
@@ -30,10 +31,10 @@ class _Layer:
     """The linear layer's products for some rows at a time, and the sums of its gradients."""
 
     def __init__(
-        self, library: Library, operands: Operands, hidden: ArrayLike, linear_weight: ArrayLike,
-        linear_bias: ArrayLike | None, return_grad: bool,
+        self, library: NumPyLibrary, operands: Operands, hidden: ArrayLike,
+        linear_weight: ArrayLike, linear_bias: ArrayLike | None, return_grad: bool,
     ) -> None:  # fmt: skip
-        batch, classes, width, dtype, weight_dtype = operands
+        batch, classes, width, dtype, weight_dtype, _ = operands
         self.library, self.operands = library, operands
         # The dtype of the products. A wider weight is not rounded to 16 bits for them.
         is_narrow = dtype == weight_dtype and dtype in library.narrow_products
@@ -71,19 +72,19 @@ class _Layer:
         self.hidden_grad[rows] = library.convert(features_grad, self.operands.dtype)
 
     def gradients(self) -> Gradients:
-        batch, classes, width, dtype, _ = self.operands
-        bias_grad = self.library.convert(self.bias_grad.reshape(classes), dtype)
+        operands, convert = self.operands, self.library.convert
+        bias_grad = convert(self.bias_grad.reshape(-1), operands.grad_dtype(operands.bias_dtype))
         return (
-            self.hidden_grad.reshape(*batch, width),
-            self.library.convert(self.weight_grad, dtype),
+            self.hidden_grad.reshape(*operands.batch, operands.width),
+            convert(self.weight_grad, operands.grad_dtype(operands.weight_dtype)),
             None if self.bias is None else bias_grad,
         )
 
 
 def run_chunks(
-    library: Library, operands: Operands, rows: Rows, hidden: ArrayLike, linear_weight: ArrayLike,
-    linear_bias: ArrayLike | None, chunk_size: int | None, upstream: NumPyArray | None,
-    weight: ArrayLike | None, **formula: Any,
+    library: NumPyLibrary, operands: Operands, rows: Rows, hidden: ArrayLike,
+    linear_weight: ArrayLike, linear_bias: ArrayLike | None, chunk_size: int | None,
+    upstream: NumPyArray | None, weight: ArrayLike | None, **formula: Any,
 ) -> tuple[NumPyArray, Gradients | None]:  # fmt: skip
     """The loss of each of `rows` and, given an upstream gradient for each, the gradients."""
     compute, count, return_grad = operands.compute, len(rows.positions), upstream is not None

@@ -185,3 +185,19 @@ def test_targets_are_clipped(ops):
             assert_same_bits(*pair)
     loss, _ = each_item(ops, x, f32([[0, nan, 0, 0], [0] * 4]), validate=False)
     assert np.isnan(loss).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("size", [8, 1024])
+def test_an_unchecked_infinite_target_is_clipped(ops, size):
+    mask = np.zeros(size, "f4")
+    mask[0] = inf
+    loss = ops.dice_loss(np.zeros(size, "f4"), mask, validate=False)
+    assert_accurate(loss, 1 - 2 / (size / 2 + 2))
+
+
+@pytest.mark.parametrize("size", [16, 1024])
+def test_an_empty_mask_has_no_gradient_under_loss_scaling(ops, size):
+    x, mask = np.full(size, -86, "f4"), np.zeros(size, "f4")
+    loss, grad = ops.dice_loss(x, mask, smooth=0, return_grad=True, out_grad=65536.0)
+    assert loss == 1
+    assert not grad.any()

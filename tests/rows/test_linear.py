@@ -9,7 +9,7 @@ import pytest
 
 import pylossops
 from pylossops import linear_cross_entropy, reference
-from pylossops._interop.products import Library
+from pylossops._interop.products import NumPyLibrary
 from pylossops.reference._common import as_float64
 from tests.rows.checks import REDUCTIONS, every_reduction
 from tests.support import (
@@ -198,12 +198,22 @@ def test_chunks_are_summed_in_float32(place, dtype):
 
 @pytest.mark.parametrize(
     ("hidden", "others", "wanted"),
-    [("i2", "f4", "f8"), ("?", "f2", "f8"), ("f4", "f8", "f4"), (BFLOAT16, "f4", BFLOAT16)],
+    [("i2", "f4", "f8"), ("?", "f2", "f8"), ("f4", "f8", "f4"), ("f2", "i2", "f2")],
 )
 def test_hidden_alone_sets_the_dtype(place, hidden, others, wanted):
     arguments = problem(dtype=others)
     arguments["hidden"] = arguments["hidden"].astype(hidden)
     assert {dtype_of(each) for each in check(**place(arguments))[1:]} == {np.dtype(wanted).name}
+
+
+@pytest.mark.parametrize("dtype", FLOATS[:2], ids=str)
+def test_float32_parameters_keep_their_range_beside_16_bit_features(place, dtype):
+    arguments = {"hidden": np.full((8, 1), 4, dtype), "linear_weight": np.zeros((2, 1), "f4")}
+    arguments |= {"linear_bias": np.zeros(2, "f4"), "target": np.zeros(8, int)}
+    _, grads = pylossops.linear_cross_entropy(**place(arguments), return_grad=True, out_grad=2**17)
+    assert [dtype_of(each) for each in grads] == [dtype.name, "float32", "float32"]
+    assert grads[1].tolist() == [[-(2**18)], [2**18]]
+    assert grads[2].tolist() == [-(2**16), 2**16]
 
 
 @pytest.mark.parametrize("dtype", [*INTEGERS, *FLOATS, np.dtype(bool)], ids=str)
@@ -346,13 +356,13 @@ def test_an_unchecked_bad_label_spoils_its_own_row(reduction, label):
 @pytest.fixture
 def products(monkeypatch):
     """The shape of each product that is taken."""
-    shapes, real = [], Library.product
+    shapes, real = [], NumPyLibrary.product
 
     def product(self, left, right, out):
         shapes.append(tuple(out.shape))
         return real(self, left, right, out)
 
-    monkeypatch.setattr(Library, "product", product)
+    monkeypatch.setattr(NumPyLibrary, "product", product)
     return shapes
 
 

@@ -33,6 +33,20 @@ OWN_BUDGETS: dict[str, float] = {
     "`sigmoid_focal_loss`, mean loss, gradient and Hessian, 2^26, bfloat16": 15,
     "Softmax mean loss, 65536 x 10, bfloat16": 21.5,
     "Softmax mean loss and gradient, 65536 x 10, bfloat16": 18.5,
+    "With the Hessian, 4096 x 32000, bfloat16": 11,
+    "With the Hessian, 4194304 x 10, bfloat16": 20.5,
+    "With `softcap` and `z_loss`, 4096 x 32000, float32": 16.5,
+    "With `softcap` and `z_loss`, 4096 x 32000, bfloat16": 27,
+    "With `softcap` and `z_loss`, 4194304 x 10, float32": 24,
+    "With `softcap` and `z_loss`, 4194304 x 10, bfloat16": 41.5,
+    "Distillation, 4096 x 32000, float32": 11,
+    "Distillation, 4096 x 32000, bfloat16": 16,
+    "Distillation, 512 x 21 x 64 x 64, bfloat16": 23.5,
+    "Dice, 2048 x 256 x 256, bfloat16": 17,
+    "Dice, a bool mask, 2048 x 256 x 256, float32": 12.5,
+    "Dice, a bool mask, 2048 x 256 x 256, bfloat16": 20.5,
+    "Dice, 4 x 512 x 512, bfloat16": 25,
+    "Dice by channel, 4 x 4 x 256 x 256, bfloat16": 32,
 }
 
 

@@ -319,6 +319,8 @@ static void run_backward(sequence_work *w, real share_of_last_label) {
 
 static bool run(const ctc_job *job, const ctc_sequence *sequence, double scale, char *memory,
                 double *loss) {
+    if (has_too_many_frames(sequence->frames))
+        return false;
     sequence_work w;
     w.job = job;
     w.sequence = sequence;
@@ -336,7 +338,7 @@ static bool run(const ctc_job *job, const ctc_sequence *sequence, double scale, 
         return true;
     lane share_of_last_label;
     extended all = run_forward(&w, &share_of_last_label);
-    if (needs_float64(all.exponent[0], sequence->frames))
+    if (is_too_unlikely(all.exponent[0]))
         return false;
     *loss = sequence_loss(terms, all.mantissa[0], all.exponent[0], job->use_softmax, job->compute);
     if (job->emits && *loss < INFINITY)

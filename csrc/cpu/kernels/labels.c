@@ -37,8 +37,8 @@ static bool all_count_as_one(const label_plan *plan, int64_t start, int64_t coun
 }
 
 // A label whose sample weight is 0 counts as ignored, whatever it is.
-static void take_sample_weights(const label_plan *plan, label_batch *batch, per_row weights,
-                                int64_t start, int64_t count) {
+static void ignore_unweighted_labels(const label_plan *plan, label_batch *batch, per_row weights,
+                                     int64_t start, int64_t count) {
     store(weights + (count - 1) / LANES * LANES, K(0));
     read_reals(plan->kernels, (char *)weights, &plan->sample_weights, start, count);
     for (int64_t i = 0; i < count; i += LANES) {
@@ -56,7 +56,7 @@ static void count_labels(const label_plan *plan, int64_t start, int64_t count, c
     read_labels(&batch, job->labels ? &plan->labels : NULL, start, count, job->rules,
                 plan->weights);
     if (job->sample_weights)
-        take_sample_weights(plan, &batch, sample_weights, start, count);
+        ignore_unweighted_labels(plan, &batch, sample_weights, start, count);
     lane least = K(0);
     for (int64_t i = 0; i < count; i += LANES)
         least = at_most(least, load(batch.code + i));

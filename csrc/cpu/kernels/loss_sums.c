@@ -193,7 +193,7 @@ INLINE bool add_tile(lean_totals *totals, const summed_tile *tile, real ignored)
     saved[0] = running.sum;
     saved[1] = -running.excess;
     totals->count += tile->end - tile->start - (int64_t)ignored;
-    totals->met_exception |= ignored != 0;
+    totals->met_special_tile |= ignored != 0;
     return true;
 }
 
@@ -226,10 +226,10 @@ INLINE int64_t sum_loop(summed_formula formula, const summed_stretch *shared, le
     summed_tile tile;
     for (tile.start = 0; tile.start < work.count; tile.start = tile.end) {
         tile.end = smaller(tile.start + TILE_SIZE, work.count);
-        bool expects_ignored = work.ignores_valid_targets || totals->met_exception;
+        bool expects_ignored = work.ignores_valid_targets || totals->met_special_tile;
         real ignored = sum_tile(formula, shared, &work, fixed, expects_ignored, &tile);
         if (isnan(ignored) || !add_tile(totals, &tile, ignored)) {
-            totals->met_exception = true;
+            totals->met_special_tile = true;
             break;
         }
     }

@@ -262,6 +262,8 @@ DEVICE void run_backward(const sequence_work &w, real share_of_last_label, real 
 // Gives the loss and, if that is finite, writes `scale` times the gradient of the sequence's
 // frames. Returns false, with nothing written, if it needs float64.
 DEVICE bool run_recursion(const sequence_work &w, real scale, double *loss) {
+    if (has_too_many_frames(w.sequence.frames))
+        return false;
     read_labels(w);
     total terms = sum_frame_terms(w);
     *loss = NAN;
@@ -269,7 +271,7 @@ DEVICE bool run_recursion(const sequence_work &w, real scale, double *loss) {
         return true;
     real share_of_last_label;
     extended all = run_forward(w, &share_of_last_label);
-    if (needs_float64(all.exponent, w.sequence.frames))
+    if (is_too_unlikely(all.exponent))
         return false;
     *loss = sequence_loss(terms, all.mantissa, all.exponent, w.job.use_softmax, w.job.compute);
     if (w.job.emits && *loss < INFINITY)

@@ -52,7 +52,7 @@ DEVICE ctc_sequence read_in_block(const ctc_job &job, int64_t number, int64_t st
     return read_sequence(&job, number, start, (int)threadIdx.x, (int)blockDim.x);
 }
 
-__global__ void __launch_bounds__(BLOCK) check_sequences(ctc_plan plan) {
+__global__ void __launch_bounds__(BLOCK, 1) check_sequences(GRID_CONSTANT ctc_plan plan) {
     totals own = no_totals();
     for (int64_t n = blockIdx.x, start = 0; n < plan.job.sequences; n += gridDim.x) {
         start = find_start(plan.job, n, start);
@@ -104,7 +104,7 @@ DEVICE ctc_outcome run_sequence(const ctc_plan &plan, ctc_sequence sequence) {
     return {weighted_loss(loss, factor, job.zero_infinity), false};
 }
 
-__global__ void __launch_bounds__(MOST_THREADS, 1) run_sequences(ctc_plan plan) {
+__global__ void __launch_bounds__(MOST_THREADS, 1) run_sequences(GRID_CONSTANT ctc_plan plan) {
     for (int64_t n = blockIdx.x, start = 0; n < plan.job.sequences; n += gridDim.x) {
         start = find_start(plan.job, n, start);
         if (plan.is_second_try && !plan.outcomes[n].needs_float64)
@@ -116,7 +116,7 @@ __global__ void __launch_bounds__(MOST_THREADS, 1) run_sequences(ctc_plan plan) 
     }
 }
 
-__global__ void __launch_bounds__(BLOCK) store_losses(ctc_plan plan) {
+__global__ void __launch_bounds__(BLOCK, 1) store_losses(GRID_CONSTANT ctc_plan plan) {
     totals own = no_totals();
     FOR_OWN(n, plan.job.sequences) {
         add_term(&own.sum, (real)plan.outcomes[n].loss);
@@ -182,10 +182,9 @@ bool JOIN(cuda_ctc_, REAL_BITS)(context *ctx, const ctc_job *job) {
         return false;
     plan.outcomes =
         (ctc_outcome *)cuda_scratch(ctx, saturated_product(job->sequences, sizeof(ctc_outcome)));
-    int64_t bytes = larger(own.blocks * own.block_bytes, wide.block_bytes);
+    int64_t bytes = larger(own.blocks * own.block_bytes, wide.blocks * wide.block_bytes);
     own.memory = wide.memory = plan.outcomes ? (char *)cuda_scratch(ctx, bytes) : nullptr;
     own.outcomes = wide.outcomes = plan.outcomes;
-    wide.blocks = smaller(wide.blocks, bytes / wide.block_bytes);
     plan.totals = {nullptr, job->sum.data, job->sum.type, job->mean};
     return own.memory && JOIN(cuda_launch_ctc_, REAL_BITS)(ctx, job, &own) &&
            (REAL_BITS == 64 || cuda_launch_ctc_64(ctx, job, &wide)) &&

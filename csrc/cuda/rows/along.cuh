@@ -259,7 +259,7 @@ DEVICE void write_part(const row_plan &plan, int64_t number, int part, row_stats
 }
 
 template <class Share, int OP>
-__global__ void __launch_bounds__(MAX_TEAM, 1) run_along_rows(along_plan plan) {
+__global__ void __launch_bounds__(MAX_TEAM, 1) run_along_rows(GRID_CONSTANT along_plan plan) {
     typedef row_kind<OP, false> kind;
     int teams = (int)blockDim.x >> plan.team_bits;
     int member = (int)threadIdx.x & ((1 << plan.team_bits) - 1);

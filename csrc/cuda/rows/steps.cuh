@@ -94,8 +94,8 @@ struct row_plan {
 template <int OP, bool PLAIN> struct row_kind {
     static constexpr bool IS_PLAIN = PLAIN, IS_GENERAL = OP == ANY_OP,
                           MAY_EMIT = OP != ROW_CHECK_MASK;
-    static constexpr bool HAS_TARGET = OP == ROW_DIVERGENCE || OP == ROW_DICE;
-    static constexpr bool MAY_HAVE_RUNS = OP == ROW_DICE || OP == ROW_CHECK_MASK;
+    static constexpr bool HAS_TARGET = !IS_GENERAL && row_op_has((row_op)OP, NEEDS_TARGET);
+    static constexpr bool MAY_HAVE_RUNS = !IS_GENERAL && row_op_has((row_op)OP, HAS_MASK);
     // For rows that are one run of classes. Each costs build time.
     static constexpr bool HAS_SHORT_KERNELS =
         PLAIN && (OP == ROW_SOFTMAX || OP == ROW_LOG_SOFTMAX || OP == ROW_CROSS_ENTROPY);
@@ -333,8 +333,7 @@ DEVICE void finish_and_emit(const row_plan &plan, const Row &row, row_stats stat
     if (!Kind::IS_GENERAL && Kind::op(plan) == ROW_SOFTMAX)
         result = finish_row(ROW_LOG_SOFTMAX, stats, target);
     bool is_bad = Kind::has(plan, CHECKS) && is_nan(result.loss);
-    real loss =
-        is_bad ? 1 : result.loss; // so that if unvalidated, it spoils no other row of a mean
+    real loss = is_bad ? (real)COUNT_OF_BAD_ROW : result.loss;
     if (has_sample_weights<Kind>(plan))
         loss = times_sample_weight(loss, sample_weight_of(plan, row), result.counts);
     if (losses.data)

@@ -47,9 +47,7 @@ FORMULA lane softshrink_grad(lane x, lane g, lane threshold) {
     return hardshrink_grad(x, g, threshold);
 }
 
-FORMULA lane hardtanh_forward(lane x, lane t_min, lane t_max) {
-    return clip(x, t_min, t_max);
-}
+FORMULA lane hardtanh_forward(lane x, lane t_min, lane t_max) { return clip(x, t_min, t_max); }
 
 FORMULA lane hardtanh_grad(lane x, lane g, lane t_min, lane t_max) {
     return where(both(greater(x, t_min), less(x, t_max)), g, K(0));

@@ -19,12 +19,16 @@ FORMULA lane frame_term(bool use_softmax, lane max, lane exp_sum) {
 
 FORMULA bool has_nan_term(total terms) { return terms.shrunk.sum != terms.shrunk.sum; }
 
-// A float32 exponent is exact only up to 2^24, and a score a little less far. The paths that matter
-// have no exponent below the last one, but for the factor of 3 that a frame can add. Beyond that,
-// the sequence is done again in float64. So is an impossible one, which may only have overflowed.
-FORMULA bool needs_float64(real exponent, int64_t frames) {
-    return REAL_BITS == 32 && (real)(2 * frames) - exponent > 0x1p20F;
+// Two kinds of float32 sequence are done in float64. Over many frames that are alike, rounding
+// errors do not average out, and each can add 2e-8 to the gradient's error.
+enum { MOST_FLOAT32_FRAMES = 4096 };
+FORMULA bool has_too_many_frames(int64_t frames) {
+    return REAL_BITS == 32 && frames > MOST_FLOAT32_FRAMES;
 }
+
+// And a float32 score is accurate only down to this exponent. A path that matters is never much
+// less likely than the whole target. One that looks impossible may only have overflowed.
+FORMULA bool is_too_unlikely(real exponent) { return REAL_BITS == 32 && exponent < -0x1p20F; }
 
 #define LN2_ROUNDING_ERROR 0x1.abc9e3b39803fp-56
 

@@ -12,11 +12,11 @@
 // An ordinary target lies in [0, 1] or is NaN, so it needs no clipping. Under these options it is
 // not ignored either.
 FORMULA bool may_have_ordinary_mask(const row_options *options) {
-    return options->smooth != 0 && (options->ignored < -1e-4F || options->ignored > 1.0001F);
+    return options->dice_smooth != 0 && (options->ignored < -1e-4F || options->ignored > 1.0001F);
 }
 
 // Negative for any other.
-FORMULA lane mask_margin(lane t) { return mul_add(-t, t, t); }
+FORMULA lane mask_margin(lane t) { return t * (K(1) - t); }
 
 FORMULA lane unless_ignored(lane value, lane t, row_class c) {
     return c.is_ordinary ? value : where(is_ignored(t, splat(c.options->ignored)), K(0), value);
@@ -28,7 +28,7 @@ FORMULA lane clipped_target(row_class c) { return c.is_ordinary ? c.t : clip_to_
 // mask would have the denominator 0, and the loss 0 for 1.
 FORMULA class_terms measure_dice(row_class c) {
     lane size = negative_magnitude(c.x);
-    if (!c.is_ordinary && c.options->smooth == 0)
+    if (!c.is_ordinary && c.options->dice_smooth == 0)
         size = where(equal(size, K(-INFINITY)), size, at_least(size, K(EXP_LOWEST + 1)));
     lane e = exp_nonpositive(size);
     lane lesser = finite_quotient(e, K(1) + e);
@@ -54,13 +54,15 @@ FORMULA lane over_square(lane part, lane sum, lane lost) {
 // Both sums are 0 if every element is ignored, or else if the loss and gradient are 0 anyway.
 FORMULA void finish_dice(row_result *row, row_stats stats, row_target target) {
     lane misses = stats.weighted_gap;
-    lane hits = mul_add(stats.target_sum, K(2), splat(target.options->smooth));
+    lane hits = mul_add(stats.target_sum, K(2), splat(target.options->dice_smooth));
     lane sum = hits + misses;
     lane lost = at_most(hits, misses) - (sum - at_least(hits, misses));
     row->counts = both(row->counts, differs(stats.target_sum + misses, K(0)));
     row->loss = misses / sum;
     row->scale = target.upstream * over_square(hits, sum, lost);
     row->upstream = target.upstream * over_square(mul_add(misses, K(2), hits), sum, lost);
+    // It may overflow beside an empty mask, whose t of 0 must still remove it.
+    row->upstream = clip(row->upstream, K(-REAL_MAX), K(REAL_MAX));
 }
 
 // From p (1 - p).

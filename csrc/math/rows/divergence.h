@@ -34,6 +34,10 @@ FORMULA lane times_teacher(lane e, lane gap) { return where(equal(e, K(0)), K(0)
 // is any sum of such gaps.
 #define ORDINARY_GAP 1e18
 
+FORMULA mask are_ordinary_logits(lane least, lane largest, lane max) {
+    return both(less(largest, max), greater(least, max - K(ORDINARY_GAP)));
+}
+
 FORMULA lane half_gap_of(lane x, lane max, bool is_ordinary) {
     return is_ordinary ? finite_half_gap(x, max) : half_gap(x, max);
 }

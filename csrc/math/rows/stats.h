@@ -1,5 +1,6 @@
 // The statistics of a set of classes, how they are measured, and how two sets merge. Each lane
-// belongs to one row. t is a class's part in the row's target.
+// belongs to one row. t is a class's part in the row's target. The fields are named for a softmax:
+// the other ops keep their own sums in them, and say which at the top of their files.
 #pragma once
 
 #include "core/row_job.h"

@@ -103,7 +103,7 @@ static void finish_panel(const row_plan *plan, panel *rows, panel_stats *stats, 
     for (int64_t row = 0; job->checked && row < rows->count; row++) {
         if (isnan(rows->loss[row])) {
             totals->first_bad = smaller(totals->first_bad, rows->first + row);
-            rows->loss[row] = 1; // so that if it goes unvalidated, it spoils no other row of a mean
+            rows->loss[row] = COUNT_OF_BAD_ROW;
         }
     }
     for (int64_t row = 0; job->sample_weights && row < rows->count; row += LANES)

@@ -69,7 +69,7 @@ INLINE smoothing smoothing_of(const row_job *job) {
     return (smoothing){K(1 - amount), amount == 0 ? K(0) : K(amount / (double)job->rules.classes)};
 }
 
-static void take_sample_weights(const row_plan *plan, panel *rows) {
+static void read_sample_weights(const row_plan *plan, panel *rows) {
     store(rows->sample_weight + (rows->count - 1) / LANES * LANES, K(0));
     read_reals(plan->kernels, (char *)rows->sample_weight, &plan->sample_weights, rows->first,
                rows->count);
@@ -101,7 +101,7 @@ static void open_panel(const row_plan *plan, panel *rows, int64_t number) {
         read_reals(plan->kernels, (char *)rows->upstream, &plan->upstream, rows->first,
                    rows->count);
     if (job->sample_weights)
-        take_sample_weights(plan, rows);
+        read_sample_weights(plan, rows);
 }
 
 // For a strip: one row in every lane if `along`, else a vector of rows.

@@ -23,20 +23,20 @@ INLINE void emit_vector(const strip *s, bool along, row_op op, bool saved, bool 
 
 INLINE void emit_values_of_step(const strip *s, row_op op, row_result row, int64_t first,
                                 bool is_ordinary) {
-    lane values[DENSE_VECTORS];
-    FOR_EACH_IN_DENSE_STEP {
+    lane values[UNROLLED_VECTORS];
+    FOR_EACH_UNROLLED {
         row_class c = class_at(s, true, op, first + v, LANES, true);
         c.is_ordinary = is_ordinary;
         values[v] = emit_class(op, row, c, true);
     }
-    FOR_EACH_IN_DENSE_STEP store(s->out + (first + v) * LANES, values[v]);
+    FOR_EACH_UNROLLED store(s->out + (first + v) * LANES, values[v]);
 }
 
 // From what measuring has saved.
-INLINE void emit_dense_step(const strip *s, row_op op, row_result row, int64_t first) {
-    prefetch_dense_step(s->out + first * LANES, 2 * PREFETCH_DISTANCE);
-    if (op == ROW_DICE)
-        prefetch_dense_step(s->target + first * LANES, 2 * PREFETCH_DISTANCE);
+INLINE void emit_unrolled_step(const strip *s, row_op op, row_result row, int64_t first) {
+    prefetch_unrolled_step(s->out + first * LANES, 2 * PREFETCH_DISTANCE);
+    if (row_op_has(op, HAS_MASK))
+        prefetch_unrolled_step(s->target + first * LANES, 2 * PREFETCH_DISTANCE);
     if (has_ordinary_mask(s, op, first))
         emit_values_of_step(s, op, row, first, true);
     else
@@ -49,9 +49,9 @@ INLINE void emit_loop(const strip *s, bool along, row_op op, bool saved, bool de
     int64_t v = 0;
     for (; along && !dense && v + STEP_VECTORS <= vectors; v += STEP_VECTORS)
         emit_step(s->out + v * LANES, s->x + v * LANES, op, saved, row);
-    for (; saved && takes_dense_steps(op, along) && v + DENSE_VECTORS <= vectors;
-         v += DENSE_VECTORS)
-        emit_dense_step(s, op, row, v);
+    for (; saved && takes_unrolled_steps(op, along) && v + UNROLLED_VECTORS <= vectors;
+         v += UNROLLED_VECTORS)
+        emit_unrolled_step(s, op, row, v);
     for (; v < vectors; v++)
         emit_vector(s, along, op, saved, dense, row, v, LANES);
     if (tail_lanes(s, along))

@@ -48,17 +48,17 @@ INLINE void add_class_terms(const strip *s, bool along, row_op op, int64_t v, in
 
 INLINE void add_terms_of_step(const strip *s, row_op op, int64_t first, const row_stats *stats,
                               bool is_ordinary, class_terms *sums) {
-    class_terms terms[DENSE_VECTORS];
-    FOR_EACH_IN_DENSE_STEP
+    class_terms terms[UNROLLED_VECTORS];
+    FOR_EACH_UNROLLED
     terms[v] =
         terms_of_class(op, class_at(s, true, op, first + v, LANES, true), stats, is_ordinary);
-    FOR_EACH_IN_DENSE_STEP save_terms(s, op, first + v, LANES, terms[v]);
+    FOR_EACH_UNROLLED save_terms(s, op, first + v, LANES, terms[v]);
     FOR_EACH_SUM(op) {
         lane pair = terms[0].sum[i] + terms[1].sum[i];
         sums->sum[i] +=
-            DENSE_VECTORS == 2
+            UNROLLED_VECTORS == 2
                 ? pair
-                : pair + (terms[DENSE_VECTORS - 2].sum[i] + terms[DENSE_VECTORS - 1].sum[i]);
+                : pair + (terms[UNROLLED_VECTORS - 2].sum[i] + terms[UNROLLED_VECTORS - 1].sum[i]);
     }
 }
 
@@ -66,23 +66,23 @@ INLINE void add_terms_of_step(const strip *s, row_op op, int64_t first, const ro
 INLINE mask has_rare_logit(const real *x, lane max) {
     lane least = K(INFINITY);
     lane largest = K(-INFINITY);
-    FOR_EACH_IN_DENSE_STEP {
+    FOR_EACH_UNROLLED {
         least = at_most(least, load(x + v * LANES));
         largest = at_least(largest, load(x + v * LANES));
     }
-    return negated(both(less(largest, max), greater(least, max - K(ORDINARY_GAP))));
+    return negated(are_ordinary_logits(least, largest, max));
 }
 
 // A teacher's rows were just read for their maxima, so it prefetches the next ones instead.
-INLINE void add_dense_step(const strip *s, row_op op, int64_t first, const row_stats *stats,
-                           class_terms *sums) {
+INLINE void add_unrolled_step(const strip *s, row_op op, int64_t first, const row_stats *stats,
+                              class_terms *sums) {
     int64_t distance =
         row_op_has(op, HAS_TEACHER) ? s->classes * (int64_t)sizeof(real) : 2 * PREFETCH_DISTANCE;
-    prefetch_dense_step(s->x + first * LANES, distance);
+    prefetch_unrolled_step(s->x + first * LANES, distance);
     if (row_op_has(op, NEEDS_TARGET))
-        prefetch_dense_step(s->target + first * LANES, distance);
+        prefetch_unrolled_step(s->target + first * LANES, distance);
     if (row_op_has(op, NEEDS_TARGET) && s->out)
-        prefetch_dense_step(s->out + first * LANES, 2 * PREFETCH_DISTANCE);
+        prefetch_unrolled_step(s->out + first * LANES, 2 * PREFETCH_DISTANCE);
     bool is_ordinary =
         row_op_has(op, HAS_TEACHER)
             ? !any_lane(either(has_rare_logit(s->x + first * LANES, stats->max),
@@ -102,13 +102,15 @@ INLINE void sum_over_classes(const strip *s, bool along, row_op op, row_stats *s
     }
     lane_sum running[MOST_SUMS] = {0};
     int64_t vectors = whole_vectors(s, along);
-    int64_t in_block = takes_dense_steps(op, along) ? SUM_BLOCK / 2 * DENSE_VECTORS : SUM_BLOCK;
+    int64_t in_block =
+        takes_unrolled_steps(op, along) ? SUM_BLOCK / 2 * UNROLLED_VECTORS : SUM_BLOCK;
     for (int64_t start = 0; start <= vectors; start += in_block) {
         class_terms block = {0};
         int64_t v = start;
         int64_t end = smaller(start + in_block, vectors);
-        for (; takes_dense_steps(op, along) && v + DENSE_VECTORS <= end; v += DENSE_VECTORS)
-            add_dense_step(s, op, v, &stats, &block);
+        for (; takes_unrolled_steps(op, along) && v + UNROLLED_VECTORS <= end;
+             v += UNROLLED_VECTORS)
+            add_unrolled_step(s, op, v, &stats, &block);
         for (; v < end; v++)
             add_class_terms(s, along, op, v, LANES, &stats, &block);
         if (start + in_block > vectors && tail_lanes(s, along))

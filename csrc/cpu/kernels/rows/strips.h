@@ -1,5 +1,5 @@
-// A strip is a run of vectors over a segment's classes: part of
-// one row if `along`, and otherwise a vector's worth of rows. `along` is a constant after inlining.
+// A strip is a run of vectors over a segment's classes: part of one row if `along`, and otherwise a
+// vector's worth of rows. `along` is a constant after inlining.
 #pragma once
 
 #include "cpu/cpu.h"
@@ -89,26 +89,26 @@ INLINE lane target_at(const strip *s, bool along, row_op op, int64_t vector, int
 
 // Along a row, the ops of a teacher or a mask take this many vectors at once. That fills the gaps
 // in their long formulas, and one branch tells whether that much of a mask is ordinary.
-enum { DENSE_VECTORS = VECTOR_BYTES == 64 ? 4 : 2 };
+enum { UNROLLED_VECTORS = VECTOR_BYTES == 64 ? 4 : 2 };
 
-#define FOR_EACH_IN_DENSE_STEP UNROLL for (int v = 0; v < DENSE_VECTORS; v++)
+#define FOR_EACH_UNROLLED UNROLL for (int v = 0; v < UNROLLED_VECTORS; v++)
 
-INLINE bool takes_dense_steps(row_op op, bool along) {
-    return along && (row_op_has(op, NEEDS_TARGET) || op == ROW_CHECK_MASK);
+INLINE bool takes_unrolled_steps(row_op op, bool along) {
+    return along && row_op_has(op, HAS_TEACHER | HAS_MASK);
 }
 
-INLINE void prefetch_dense_step(const real *from, int64_t distance) {
+INLINE void prefetch_unrolled_step(const real *from, int64_t distance) {
     UNROLL
-    for (int line = 0; line < DENSE_VECTORS * VECTOR_BYTES; line += CACHE_LINE)
+    for (int line = 0; line < UNROLLED_VECTORS * VECTOR_BYTES; line += CACHE_LINE)
         __builtin_prefetch((const char *)from + distance + line, 0, 2);
 }
 
 INLINE bool has_ordinary_mask(const strip *s, row_op op, int64_t first) {
-    if (row_op_has(op, HAS_TEACHER) || !may_have_ordinary_mask(&s->options))
+    if (!row_op_has(op, HAS_MASK) || !may_have_ordinary_mask(&s->options))
         return false;
-    const real *targets = (op == ROW_CHECK_MASK ? s->x : s->target) + first * LANES;
+    const real *targets = (row_op_has(op, CHECKS) ? s->x : s->target) + first * LANES;
     lane least = K(0);
-    FOR_EACH_IN_DENSE_STEP least = at_most(least, mask_margin(load(targets + v * LANES)));
+    FOR_EACH_UNROLLED least = at_most(least, mask_margin(load(targets + v * LANES)));
     return !any_lane(less(least, K(0)));
 }
 

@@ -1,0 +1,58 @@
+"""Finds the linear loss's rows that are not ignored. `nll_loss` applies the rules for labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._interop.products import to_numpy
+from .._types import ArrayLike, NumPyArray
+from .linear_checks import Operands, errors_as_ours
+from .training import nll_loss
+
+
+class Rows(NamedTuple):
+    """Those that are not ignored, on the host."""
+
+    positions: NumPyArray  # in the flattened batch
+    labels: NumPyArray  # -1 for a bad one that went unchecked
+    sample_weight: NumPyArray | None
+
+
+def at_rows(values: ArrayLike, operands: Operands, positions: NumPyArray) -> NumPyArray:
+    """Of an array that broadcasts to the batch, as converted to the compute type."""
+    converted = to_numpy(values).astype(operands.compute)
+    return np.broadcast_to(converted, operands.batch).reshape(-1)[positions]
+
+
+def find_rows(
+    operands: Operands,
+    target: ArrayLike,
+    ignore_index: int | None,
+    sample_weight: ArrayLike | None,
+    validate: bool,
+) -> Rows:
+    # With -(c + 1) for class c, a row's loss is its label plus 1: 0 if ignored, and NaN if bad.
+    numbers = np.arange(-1.0, -1 - operands.classes, -1)
+    weights = None if sample_weight is None else to_numpy(sample_weight).astype(operands.compute)
+    with errors_as_ours():
+        found = nll_loss(
+            np.broadcast_to(numbers, (*operands.batch, operands.classes)),
+            target,
+            ignore_index=ignore_index,
+            sample_weight=None if weights is None else weights != 0,
+            reduction="none",
+            validate=validate,
+        ).reshape(-1)
+    positions = np.flatnonzero(found)
+    labels = np.nan_to_num(found[positions]).astype(np.int64) - 1
+    return Rows(
+        positions, labels, None if weights is None else at_rows(weights, operands, positions)
+    )
+
+
+def mean_denominator(rows: Rows, weight: ArrayLike | None, compute: str) -> float:
+    """Of `cross_entropy`'s mean, which no single chunk can find."""
+    terms = np.ones(len(rows.labels))
+    if weight is not None:
+        np.copyto(terms, to_numpy(weight).astype(compute)[rows.labels], where=rows.labels >= 0)
+    return float(np.sum(terms if rows.sample_weight is None else terms * rows.sample_weight))
