@@ -258,9 +258,9 @@ static void emit_frame(sequence_work *w, int64_t t, pair_range pairs, real blank
     emit_probabilities(w, t, to);
     real factor = posterior_factor(w->scale, blanks, labels);
     const real *occupancy = posterior_row(w, OCCUPANCY);
-    to[w->job->blank] -= factor * blanks;
     for (int64_t i = pairs.low, end = smaller(pairs.high + 1, w->sequence->length); i < end; i++)
         to[w->classes[i]] -= factor * occupancy[i];
+    to[w->job->blank] -= factor * blanks;
     if (w->streams)
         kernels->tiles->stream(w->grad.data, (char *)to, w->job->classes * (int64_t)sizeof(real));
     else if (!w->writes_directly)

@@ -6,6 +6,13 @@
 #include "core/total.h"
 #include "math/ctc/recursion.h"
 
+// For a sequence's few float64 steps, which stay out of a float32 GPU kernel's own code.
+#ifdef __CUDACC__
+#define FLOAT64_FORMULA RARE_FORMULA
+#else
+#define FLOAT64_FORMULA FORMULA
+#endif
+
 // Without a softmax, the maximum is over the classes that the target uses, and starts as -REAL_MAX.
 FORMULA lane larger_log_score(lane max, lane x) {
     return at_least(max, where(is_nan(x), K(INFINITY), x));
@@ -33,8 +40,8 @@ FORMULA bool is_too_unlikely(real exponent) { return REAL_BITS == 32 && exponent
 #define LN2_ROUNDING_ERROR 0x1.abc9e3b39803fp-56
 
 // The frames' terms, less the log of the probability. Without a softmax these may cancel.
-RARE_FORMULA double sequence_loss(total terms, double mantissa, double exponent, bool use_softmax,
-                                  dtype compute) {
+FLOAT64_FORMULA double sequence_loss(total terms, double mantissa, double exponent,
+                                     bool use_softmax, dtype compute) {
     if (exponent == EXPONENT_OF_ZERO)
         return INFINITY;
     double power = exponent * LN2;
@@ -58,15 +65,15 @@ FORMULA bool needs_recursion(ctc_sequence sequence) {
 }
 
 // What multiplies a sequence's loss, before a mean's division by the summed weights.
-RARE_FORMULA double sequence_factor(double weight, int64_t length, bool is_mean) {
+FLOAT64_FORMULA double sequence_factor(double weight, int64_t length, bool is_mean) {
     return is_mean ? weight / (double)larger(length, 1) : weight;
 }
 
-RARE_FORMULA double weighted_loss(double loss, double factor, bool zero_infinity) {
+FLOAT64_FORMULA double weighted_loss(double loss, double factor, bool zero_infinity) {
     return (zero_infinity && loss == INFINITY ? 0 : loss) * factor;
 }
 
-RARE_FORMULA double gradient_scale(double upstream, double factor, const tally *mean) {
+FLOAT64_FORMULA double gradient_scale(double upstream, double factor, const tally *mean) {
     return upstream * (mean ? factor * mean->inverse : factor);
 }
 
