@@ -9,6 +9,7 @@ from ._activations import *
 from ._class_parallel import *
 from ._classification import *
 from ._counts import *
+from ._ctc_loss import *
 from ._dice_loss import *
 from ._higher_orders import *
 from ._linear import *

@@ -1,0 +1,132 @@
+"""Connectionist temporal classification, as the forward and backward recursions on logarithms.
+
+These run in long double, since the gradient's error grows with the size of the logarithms.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, ArrayLike, Reduction
+from ._common import as_float64, broadcast, reduce, reference_op, require, safe_divide, write_out
+from ._softmax_loss import _classify_labels, _softmax_and_log
+
+__all__ = ["ctc_loss"]
+
+
+def _refuse(name: str, values: Any, bad: Any, expected: str) -> None:
+    for at in np.argwhere(bad)[:1].tolist():
+        found = f"{values[tuple(at)]:.17g} at position {tuple(at)}"
+        raise ValueError(f"{name} is {found}, expected {expected}")
+
+
+def _lengths(name: str, given: ArrayLike, count: int, most: int, checked: Any) -> Any:
+    """A length for each sequence, with -1 for a bad one."""
+    lengths = as_float64(given)
+    require(
+        lengths.shape in ((), (count,)), f"{name} has shape {lengths.shape}, expected {(count,)}"
+    )
+    lengths = np.broadcast_to(lengths, count)
+    good = (lengths >= 0) & (lengths <= most) & (lengths == np.floor(lengths))
+    _refuse(name, lengths, checked & ~good, f"a whole number from 0 to {most}")
+    return np.where(good, lengths, -1).astype(int)
+
+
+def _spans(labels: Any, given: ArrayLike | None, count: int, checked: Any) -> tuple[Any, Any]:
+    """Where each padded target starts among the flattened labels, and its length."""
+    width = labels.shape[-1]
+    if given is None:
+        given = np.cumprod(~(labels < 0), -1).sum(-1)
+    return width * np.arange(count), _lengths("target_lengths", given, count, width, checked)
+
+
+def _joined_spans(size: int, given: ArrayLike, count: int, validate: bool) -> tuple[Any, Any]:
+    """The same for targets that lie end to end, where a bad length hides all later starts."""
+    lengths = _lengths("target_lengths", given, count, size, validate)
+    adds_up = not validate or lengths.sum() == size
+    require(adds_up, f"target_lengths adds up to {lengths.sum()}, expected {size}")
+    ends = np.cumsum(lengths)
+    return ends - lengths, np.where(np.cumsum((lengths < 0) | (ends > size)), -1, lengths)
+
+
+def _arrivals(scores: Any, states: Any) -> Any:
+    """For each frame and one more, the log-probability of reaching each state before it emits."""
+    may_skip = np.flatnonzero(states[2:] != states[:-2]) + 2  # the blank between two labels
+    table = np.full((len(scores) + 1, len(states)), -np.inf, np.longdouble)
+    table[0, :2] = 0
+    for frame, score in enumerate(scores):
+        before, after = table[frame] + score, table[frame + 1]
+        after[0], after[1:] = before[0], np.logaddexp(before[1:], before[:-1])
+        after[may_skip] = np.logaddexp(after[may_skip], before[may_skip - 2])
+    return table
+
+
+def _sequence(x: Any, target: Any, blank: int, use_softmax: bool) -> tuple[Any, Any]:
+    """The loss and gradient of one sequence's used frames."""
+    if len(target) > len(x):
+        return np.inf, 0.0
+    states = np.full(2 * len(target) + 1, blank)
+    states[1::2] = target
+    x = x.astype(np.longdouble)
+    grad, log_p = _softmax_and_log(x) if use_softmax else (np.zeros_like(x), x)
+    scores = log_p[:, states]
+    if not (scores < np.inf).all() or np.isnan(grad).any():
+        return np.nan, np.nan
+    alpha = _arrivals(scores, states)
+    loss = np.float64(0 - alpha[-1, -1])
+    if loss == np.inf:
+        return loss, 0.0
+    beta = _arrivals(scores[::-1, ::-1], states[::-1])[:-1][::-1, ::-1]
+    occupancy, _ = _softmax_and_log(alpha[:-1] + scores + beta)
+    np.subtract.at(grad.T, states, occupancy.T)
+    return loss, grad
+
+
+@reference_op
+def ctc_loss(
+    logits: ArrayLike, targets: ArrayLike,
+    input_lengths: ArrayLike | None = None, target_lengths: ArrayLike | None = None,
+    *, blank: int = 0, use_softmax: bool = True, zero_infinity: bool = False,
+    sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
+    return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
+    x, labels = as_float64(logits), as_float64(targets)
+    shape, items = x.shape, x.shape[1:-1]
+    is_batch = x.ndim in (2, 3) and shape[-1] > 0
+    require(is_batch, f"logits has shape {shape}, expected (T, N, C) or (T, C), with a class")
+    x = x if items else x[:, None]
+    frames, count, classes = x.shape
+    require(-classes <= blank < classes, f"blank is {blank}, expected one of {classes} classes")
+    blank %= classes
+    share = broadcast("sample_weight", sample_weight, items).reshape(count)
+    checked = validate & (share != 0)
+
+    input_lengths = frames if input_lengths is None else input_lengths
+    ends = _lengths("input_lengths", input_lengths, count, frames, checked)
+    if items and labels.ndim == 1 and target_lengths is not None:
+        starts, sizes = _joined_spans(labels.size, target_lengths, count, validate)
+    else:
+        is_padded = labels.ndim > 0 and labels.shape[:-1] == items
+        require(is_padded, f"targets has shape {labels.shape}, expected a row for each sequence")
+        starts, sizes = _spans(labels, target_lengths, count, checked)
+    is_bad = _classify_labels("targets", targets, classes, None, False)[1] | (labels == blank)
+
+    losses, grad = np.zeros(count), np.zeros(x.shape)
+    factors = share / np.maximum(sizes, 1) if reduction == "mean" else share
+    reduced = reduce(np.zeros(items), reduction, 1).shape
+    upstream = broadcast("out_grad", out_grad if return_grad else None, reduced) * factors
+    upstream = safe_divide(upstream, share.sum() if reduction == "mean" else 1)
+    for n in np.flatnonzero(share):
+        own = np.zeros(labels.shape, bool)
+        own.flat[starts[n] : starts[n] + max(sizes[n], 0)] = True
+        _refuse("targets", labels, validate & own & is_bad, "a class other than the blank")
+        used = slice(ends[n] if ends[n] >= 0 else frames)
+        loss, slope = np.nan, np.nan
+        if ends[n] >= 0 and sizes[n] >= 0 and not is_bad[own].any():
+            loss, slope = _sequence(x[used, n], labels[own], blank, use_softmax)
+        losses[n] = factors[n] * (0 if zero_infinity and loss == np.inf else loss)
+        is_flat = loss == np.inf or (not use_softmax and slope == 0)  # whatever the upstream holds
+        grad[used, n] = np.where(is_flat, 0, upstream[n] * slope)
+    loss = reduce(losses.reshape(items), reduction, share.sum())
+    return write_out((loss, grad.reshape(shape)) if return_grad else loss, out)
