@@ -6,7 +6,9 @@ import pylossops
 from tests import cuda_emulator
 from tests.backends import GPUS, ISAS, backend
 
-pytest.register_assert_rewrite("tests.rows.checks", "tests.rows.training_checks")
+pytest.register_assert_rewrite(
+    "tests.ctc.checks", "tests.rows.checks", "tests.rows.training_checks"
+)
 
 
 def pytest_itemcollected(item):
