@@ -25,6 +25,9 @@ QUICK_TESTS = [
     "tests/rows/test_softmax_shapes.py::test_long_rows",
     "tests/rows/test_training_shapes.py::test_every_axis",
     "tests/rows/test_dice_loss.py::test_every_set_of_axes",
+    "tests/ctc/test_values.py::test_random_problems",
+    "tests/ctc/test_values.py::test_the_sum_over_every_path",
+    "tests/ctc/test_shapes.py::test_target_lengths_beside_each_vector_width",
 ]
 
 if __name__ == "__main__":

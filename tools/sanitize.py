@@ -59,6 +59,8 @@ SANITIZERS = {
             "tests/rows/test_softmax_errors.py",
             "tests/rows/test_training_shapes.py::test_class_counts_beside_each_limit",
             "tests/rows/test_training_shapes.py::test_few_long_rows",
+            "tests/ctc/test_errors.py",
+            "tests/ctc/test_shapes.py::test_checkpointed_sequences",
         ),
     ),
     "thread": Sanitizer(
@@ -71,6 +73,7 @@ SANITIZERS = {
             "tests/runtime/test_runtime.py::test_many_callers_while_the_thread_count_changes",
             "tests/runtime/test_runtime.py::test_large_results_are_reused_only_once_free",
             "tests/runtime/test_runtime.py::test_cache_cap",
+            "tests/ctc/test_shapes.py::test_same_bits_at_any_thread_count",
         ),
         ("tests/runtime/test_runtime.py::test_many_callers_while_the_thread_count_changes",),
     ),

@@ -42,6 +42,9 @@ kl_div_with_logits(logits, teacher_logits, *, temperature=1.0, axis=-1, sample_w
     reduction='mean', return_grad=False, out_grad=None) checked
 dice_loss(logits, target, *, smooth=1.0, ignore_index=-100, axis=None, sample_weight=None,
     reduction='mean', return_grad=False, out_grad=None) checked
+ctc_loss(logits, targets, input_lengths=None, target_lengths=None, *, blank=0, use_softmax=True,
+    zero_infinity=False, sample_weight=None, reduction='mean', return_grad=False,
+    out_grad=None) checked
 
 c_softmax_with_cross_entropy(logits, label, ignore_index=-100, ring_id=0, rank=0, nranks=0) checked
 c_softmax_with_cross_entropy_grad(softmax, label, loss_grad, ignore_index=-100, ring_id=0, rank=0,

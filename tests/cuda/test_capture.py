@@ -52,6 +52,7 @@ STEPS = {
     "one shard": lambda x, z, labels: pylossops.c_softmax_with_cross_entropy(
         x, labels, validate=False
     ),
+    "ctc": lambda x, z, labels: pylossops.ctc_loss(x, labels[1:3], **FUSED),
     "pooling": pooling,
     "overlapping out": lambda x, z, labels: [loss(x[:-1], z[:-1], out=x[1:])],
 }

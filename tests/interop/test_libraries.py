@@ -25,6 +25,16 @@ def test_tensors_give_tensors(ops, dtype):
     assert ulp_error(grad, want[1]).max() == 0
 
 
+def test_ctc_takes_the_tensors_that_pytorchs_does(ops):
+    torch = peer("torch")
+    x = torch.linspace(-3, 3, 40).reshape(2, 5, 4).transpose(0, 1)
+    arguments = x, torch.tensor([1, 3, 2], dtype=torch.int32), (5, 4), torch.tensor([2, 1])
+    want = ops.ctc_loss(*map(np.asarray, arguments), return_grad=True)
+    for got, wanted in zip(ops.ctc_loss(*arguments, return_grad=True), want, strict=True):
+        assert isinstance(got, torch.Tensor)
+        assert_same_bits(got.numpy(), wanted)
+
+
 def test_the_main_operand_alone_sets_the_library():
     torch = peer("torch")
     assert type(loss(X, torch.tensor(Z))) is np.ndarray

@@ -13,12 +13,14 @@ import pylossops
 from pylossops import reference
 from pylossops.cuda import DeviceArray
 from tests.activations.table import cast
+from tests.ctc.checks import assert_within
 from tests.rows.checks import as_tuple
 from tests.support import FLOATS, assert_accurate, assert_same_bits, compute_type
 
 from . import (
     activations,
     class_parallel,
+    ctc,
     pointwise,
     pooling,
     row_losses,
@@ -32,7 +34,7 @@ from .operands import Memory, Operand, read, torch
 
 # A family's share of the cases follows its options and paths, and not its count of names.
 FAMILIES = {activations: 30, sigmoid_loss: 11, softmax_loss: 26, class_parallel: 13, pooling: 12}
-FAMILIES |= {pointwise: 6 + 2 * len(pointwise.GENERATORS), swiglu: 3, row_losses: 20}
+FAMILIES |= {pointwise: 6 + 2 * len(pointwise.GENERATORS), swiglu: 3, row_losses: 20, ctc: 8}
 GENERATORS = {name: each for family in FAMILIES for name, each in family.GENERATORS.items()}
 LABELS = {"label", "labels", "target"}
 _signature = functools.cache(inspect.signature)
@@ -55,6 +57,8 @@ def _check_values(got, want, bound):
     if bound.ulps is None:
         return assert_same_bits(got, want)
     assert got.shape == np.shape(want)
+    if bound.absolute is not None:
+        return assert_within(got, np.where(bound.free, got.astype("f8"), want), bound.absolute)
     # The size whose ULP is the allowance for subnormals.
     floor = 1e-304 / 2**-52 if got.dtype == "f8" else 1e-35 / 2**-23
     scale = np.where(np.isfinite(bound.scale), bound.scale, 0)

@@ -24,6 +24,7 @@ class Bound(NamedTuple):
     terms: int = 1  # how many are summed, each with the allowance for subnormals
     wide: bool = False  # in the compute type
     reduced: bool = False
+    absolute: Any = None  # an error that is allowed in place of `ulps`
 
 
 def overflows(terms, exact_is_finite, compute):

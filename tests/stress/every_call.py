@@ -131,6 +131,17 @@ def row_losses(a):
     yield call("dice_loss", a.planes, a.planes > 1, axis=(0, 2), return_grad=True)
 
 
+def ctc(a):
+    """The rows are sequences, and then frames. With only a blank, the targets are empty."""
+    rows, _, width = a.planes.shape
+    labels = np.where(a.several_labels > 0, a.several_labels, -1)
+    weighted = {"sample_weight": a.per_row[:, 0], "return_grad": True}
+    yield call("ctc_loss", a.planes.swapaxes(0, 1), labels, zero_infinity=True, **weighted)
+    targets = np.resize(np.arange(1, width) if width > 1 else -1, (2, 1 + min(rows // 2, 20)))
+    lengths = np.array([rows, rows - 1])
+    yield call("ctc_loss", a.planes, targets, lengths, reduction="none", return_grad=True)
+
+
 def class_parallel_losses(a):
     yield call("c_softmax_with_cross_entropy", a.x, a.labels)
     yield call("c_softmax_with_cross_entropy_grad", a.p, a.labels, a.per_row, rank=1, nranks=2)
@@ -153,5 +164,5 @@ def pooling(a):
 def every_call(rows, width, dtype="f4", activation_names=TYPICAL_ACTIVATIONS):
     a = Operands(rows, width, dtype)
     losses = sigmoid_losses, pointwise_losses, softmax_losses, row_losses, class_parallel_losses
-    families = swiglu, *losses, pooling
+    families = swiglu, *losses, ctc, pooling
     return [*activations(a, activation_names), *(c for family in families for c in family(a))]

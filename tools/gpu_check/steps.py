@@ -22,12 +22,17 @@ EACH_KERNEL = [
     "tests/cuda/test_row_schedules.py::test_every_op_that_has_its_own_kernel",
     "tests/rows/test_training_shapes.py::test_several_tiles_and_rows_that_are_split_on_a_gpu",
     "tests/rows/test_dice_loss.py::test_images_that_are_split_among_blocks",
+    "tests/ctc/test_shapes.py::test_target_lengths_beside_each_vector_width",
+    "tests/ctc/test_shapes.py::test_a_checkpointed_sequence_on_a_gpu",
+    "tests/ctc/test_errors.py::test_unchecked_random_bits",
     "tests/activations/test_values.py::test_results_may_overwrite_any_input",
     "tests/pooling/test_values.py::test_one_index_outside_its_window",
     "tests/pooling/test_values.py::test_values_are_compared_and_copied_exactly",
     "tests/distributed/test_kernels.py::test_each_kind_of_kernel",
 ]
-MAIN_ROWS = "Sigmoid|pooling|x 50257|x 32000|x 131072|65536 x 10,|x 21 x|`(relu|silu|gelu)`"
+MAIN_ROWS = (
+    "Sigmoid|pooling|x 50257|x 32000|x 131072|65536 x 10,|x 21 x|`(relu|silu|gelu|ctc_loss)`"
+)
 BUILD = Step(
     "build",
     [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"],

@@ -1,0 +1,103 @@
+"""Connectionist temporal classification."""
+
+import numpy as np
+
+from tests.activations.table import cast
+from tests.ctc.checks import allowances, joined, labels, multipliers
+from tests.rows.checks import REDUCTIONS
+from tests.support import FLOATS, INTEGERS, inf, nan
+
+from .draw import Bound, Call, overflows
+from .pointwise import draw_weights, size_of
+from .softmax_loss import BOTH
+
+LARGEST_EXACT_LOSS = 1e15  # beyond it, the gradient has no bound
+
+
+def _whole_numbers(draw, values, bad):
+    """In any dtype that holds them, and now and then with a few bad ones."""
+    values = draw.sprinkle(np.asarray(values), [*bad, 2**32, -(2**63), 2**63 - 1], 0.07)
+    narrow = cast(values, draw.choice([*INTEGERS, *FLOATS]))
+    if draw.chance(0.4) or (narrow.astype("f8") != values).any():
+        return values
+    return draw.sprinkle(narrow, [0.5, nan, inf], 0.07) if narrow.dtype in FLOATS else narrow
+
+
+def _logits(draw, shape):
+    """One special value spoils a whole sequence, so most calls have none but masks."""
+    dtype = draw.main_dtype()
+    if draw.chance(0.35):
+        return draw.reals(shape, dtype)
+    return draw.typed(draw.rng.normal(0, draw.one_of(1, 3, 30), shape), dtype, [-inf, -1e4])
+
+
+def _lengths(draw, items, most):
+    lengths = draw.rng.integers(draw.one_of(0, most // 2, most), most + 1, items)
+    return np.asarray(draw.randint(0, most) if draw.chance(0.1) else lengths)
+
+
+def _targets(draw, items, frames, classes, blank):
+    """With their lengths, if they need any."""
+    width = draw.randint(0, draw.one_of(frames // 2, frames + 1)) * (classes > 1)
+    targets = labels((*items, width), max(classes, 2), blank, draw.getrandbits(32))
+    lengths, form = _lengths(draw, items, width), draw.one_of("padded", "ended", "joined")
+    each = np.broadcast_to(lengths, items)
+    if form == "ended":
+        targets = np.where(np.arange(width) < each[..., None], targets, draw.one_of(-1, -100))
+    elif form == "joined" and items:
+        targets = joined(targets, each)
+    arguments = {"targets": _whole_numbers(draw, targets, [-1, blank, classes])}
+    if form != "ended":
+        arguments["target_lengths"] = _whole_numbers(draw, lengths, [-1, 0, width + 1])
+    return arguments
+
+
+def _bounds(a):
+    x, options = a.logits.astype("f8"), vars(a)
+    alone = {"reduction": "none", "sample_weight": None, "return_grad": False, "validate": False}
+    losses = a.reference(**alone | {"zero_infinity": False})
+    of_loss, of_grad = multipliers(x, a.targets, options)
+    for_loss, for_grad = allowances(a.compute, x, a.targets, options, losses)
+    # Scores of both signs cancel in the loss, but not in the logarithms that lead to it.
+    size = np.nan_to_num(abs(losses), posinf=0)
+    if not a.use_softmax:
+        size = size + np.nan_to_num(abs(x), posinf=0).max(-1).sum(0)
+    own_error = size * np.finfo(np.longdouble).eps * np.sqrt(len(x))  # the reference's
+    too_large = overflows(size * np.fmax(size_of(a.sample_weight), 1), True, a.compute)
+    reduced = a.reduction != "none"
+    loss = Bound(
+        absolute=for_loss + (np.sum(own_error * of_loss) if reduced else own_error * of_loss),
+        free=too_large.any() if reduced else too_large, wide=True, reduced=reduced,
+    )  # fmt: skip
+    # Infinity times a slope that cancelled is anything, and NaN leaves a flushed occupancy at 0.
+    free = ((size > LARGEST_EXACT_LOSS) | np.isinf(of_grad))[..., None]
+    if not a.use_softmax and np.isnan(of_grad).any():
+        _, slope = a.reference(**alone | {"return_grad": True, "out_grad": None})
+        free = free | (np.isnan(of_grad)[..., None] & (abs(slope) < np.finfo(a.compute).eps))
+    grad = Bound(absolute=for_grad + (own_error * of_grad)[..., None], free=free)
+    return [loss, grad][: len(a.want)]
+
+
+def ctc_loss(draw, name):
+    frames, count, classes = (
+        draw.length(most) * draw.chance(0.98) for most in (draw.one_of(8, 70), 5, 70)
+    )
+    items = (count,) * draw.chance(0.85)
+    x = _logits(draw, (frames, *items, classes))
+    options = draw.options(
+        blank=[0, -1, draw.randint(-classes - 1, classes)], use_softmax=BOTH, zero_infinity=BOTH,
+        reduction=REDUCTIONS, return_grad=[True, True, True, False], validate=BOTH,
+    )  # fmt: skip
+    arguments = {"logits": x} | _targets(draw, items, frames, classes, options.get("blank", 0))
+    if draw.chance(0.7):
+        lengths = _lengths(draw, items, frames)
+        arguments["input_lengths"] = _whole_numbers(draw, lengths, [-1, frames + 1])
+    reduction = options.get("reduction", "mean")
+    # Weights of both signs would cancel in a mean's denominator.
+    arguments["sample_weight"] = draw_weights(draw, items, x.dtype, reduction != "mean")
+    if options.get("return_grad") and draw.chance(0.5):
+        arguments["out_grad"] = draw.upstream(items if reduction == "none" else (), x.dtype)
+    return Call("logits", arguments | options, _bounds)
+
+
+GENERATORS = {"ctc_loss": ctc_loss}
