@@ -1,4 +1,4 @@
-"""Prints the GPU benchmark, whose rows are in gpu_rows.py."""
+"""Prints the GPU benchmark, whose rows are in gpu_rows.py and gpu_ctc.py."""
 
 import argparse
 import re
@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
+from .gpu_ctc import CTC_ROWS
 from .gpu_rows import ROWS
-from .gpu_work import Arrays, Row
+from .gpu_work import Arrays, Kind, Row
 from .harness import Work, agrees, sample, seconds_per_call
 from .report import duration, header, line
 
@@ -87,10 +88,12 @@ def checked_contenders(row: Row, options: argparse.Namespace) -> tuple[list[Work
     )
     arrays = batch | {name: as_tensor(values, device) for name, values in row.shared.items()}
     backend = "aot_eager" if options.rehearse else "inductor"  # its C++ is slow to build
-    peers = peers_of(row, arrays, backend if options.compile or row.is_headline else None)
+    can_compile = row.kind is not Kind.SEQUENCES  # its ctc_loss fails in a compiled torch.func.grad
+    compiles = can_compile and (options.compile or row.is_headline)
+    peers = peers_of(row, arrays, backend if compiles else None)
     ours = partial(row.ours, **arrays)
     results = ours()
-    tolerance = TOLERANCES[next(iter(batch.values())).itemsize]
+    tolerance = max(row.tolerance, TOLERANCES[next(iter(batch.values())).itemsize])
     if not all(agrees(sample(results), sample(peer()), tolerance, None) for peer in peers):
         raise AssertionError(f"{row.name}: PyTorch does not compute the same result")
     moved = (*batch.values(), *(results if isinstance(results, tuple) else [results]))
@@ -102,7 +105,7 @@ def main() -> None:
     bandwidth = 0 if options.rehearse else copy_bandwidth()
     print(f"Shares under {COPY_SHARE_TARGET:.0%} are bold. Ratios are PyTorch's time over ours.\n")
     print(header("Work", "pylossops", "Of copy bandwidth", "PyTorch eager", "PyTorch compiled"))
-    for row in ROWS:
+    for row in (*ROWS, *CTC_ROWS):
         if not re.search(options.pattern, row.name):
             continue
         contenders, moved = checked_contenders(row, options)
@@ -112,7 +115,8 @@ def main() -> None:
         ours, *theirs = medians(*contenders)
         share = moved / ours / bandwidth
         ratios = [*(f"{seconds / ours:.2f}x" for seconds in theirs), ""][:2]
-        text = f"{share:.0%}" if share >= COPY_SHARE_TARGET else f"**{share:.0%}**"
+        falls_short = share < COPY_SHARE_TARGET and row.kind is not Kind.SEQUENCES
+        text = f"**{share:.0%}**" if falls_short else f"{share:.0%}"
         print(line(row.name, duration(ours), text, *ratios), flush=True)
 
 

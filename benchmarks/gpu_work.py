@@ -20,6 +20,7 @@ class Kind(Enum):
     FEW_LONG_ROWS = auto()
     SHORT_ROWS = auto()  # or a class axis that is not last
     POOLING = auto()
+    SEQUENCES = auto()  # bound by latency, and not by bytes
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Row:
     by_autograd: bool = False  # `theirs` gives a loss, and autograd its gradient
     is_headline: bool = False
     own_passes: int = 0  # how many it needs beside those of a softmax loss
+    tolerance: float = 0  # where PyTorch is less accurate than is usual for the dtype
 
 
 def normal(shape: Any, dtype: str = "float32", seed: int = 0) -> Any:

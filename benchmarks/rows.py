@@ -3,6 +3,7 @@
 from . import (
     activations,
     autograd,
+    ctc,
     linear,
     pointwise,
     pooling,
@@ -19,6 +20,7 @@ BATCHES = [
     softmax_loss.CASES,
     row_losses.CASES,
     linear.CASES,
+    ctc.CASES,
     *activations.BATCHES,
     swiglu.CASES,
     *pooling.BATCHES,
