@@ -17,11 +17,11 @@ FORMULA lane minus_ln2_times(lane x, lane n) {
     return mul_add(n, K(-LN2_LOW), mul_add(n, K(-LN2_HIGH), x));
 }
 
-// The same for a negative n of any size. Unfused, a product with LN2_HIGH is exact only for a small
+// The same for an n of any size. Unfused, a product with LN2_HIGH is exact only for a small
 // one.
 FORMULA lane minus_ln2_times_any(lane x, lane n) {
 #if !MUL_ADD_IS_FUSED
-    if (UNLIKELY(any_lane(both(less(n, K(-500)), less(K(-INFINITY), n))))) {
+    if (UNLIKELY(any_lane(both(less(K(500), magnitude(n)), less(K(-INFINITY), n))))) {
         for (int i = 0; i < LANES; i++)
             x[i] = LIBM(fma)(n[i], (real)-LN2_HIGH, x[i]);
         return mul_add(n, K(-LN2_LOW), x);

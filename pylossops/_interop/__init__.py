@@ -179,7 +179,7 @@ def missing_values(array: Any, untracked: bool = False) -> str | None:
     if base == "jax.core.Tracer":
         return (
             "is a JAX tracer, expected an array with values. Call this outside jit, grad and vmap,"
-            " or through jax.pure_callback"
+            " or through jax.pure_callback. For a training loss, see pylossops.jax"
         )
     if base == "jax.Array" and array.is_deleted():
         return "is a JAX array that was deleted or donated, expected one with values"

@@ -74,5 +74,6 @@ def _cause(torch: Any, tensor: Any) -> tuple[str, str]:
     if tensor._is_zerotensor():
         return "is one of autograd's zero tensors", ". Call .clone()"
     if not torch._C._has_storage(tensor) or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-        return "is a wrapper with no storage, as in vmap and the other torch.func transforms", ""
+        cause = "is a wrapper with no storage, as in vmap and the other torch.func transforms"
+        return cause, f". {_TRACEABLE}"
     return "has storage that was freed or shrunk", ""

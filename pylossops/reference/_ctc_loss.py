@@ -70,7 +70,7 @@ def _sequence(x: Any, target: Any, blank: int, use_softmax: bool) -> tuple[Any, 
     x = x.astype(np.longdouble)
     grad, log_p = _softmax_and_log(x) if use_softmax else (np.zeros_like(x), x)
     scores = log_p[:, states]
-    if not (scores < np.inf).all() or np.isnan(grad).any():
+    if not (scores < 1e250).all() or np.isnan(grad).any():
         return np.nan, np.nan
     alpha = _arrivals(scores, states)
     loss = np.float64(0 - alpha[-1, -1])

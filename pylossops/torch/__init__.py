@@ -1,10 +1,13 @@
-"""PyTorch's cross-entropy losses on pylossops' kernels, with autograd for the logits.
+"""pylossops' training losses for PyTorch, with autograd.
 
-The four names here take the arguments of their namesakes in ``torch.nn.functional`` and
-``torch.nn``. docs/pytorch.md lists what is supported and what differs.
+`differentiable` makes any of them a function of tensors. The other names take the arguments of
+their namesakes in ``torch.nn.functional``, ``torch.nn`` or Hugging Face's transformers.
+docs/pytorch.md lists what is supported and what differs.
 """
 
-import warnings as _warnings
+from collections.abc import Callable as _Callable
+from collections.abc import Sequence as _Sequence
+from typing import Any as _Any
 
 try:
     import torch
@@ -17,17 +20,46 @@ except ModuleNotFoundError as error:
         name="torch",
     ) from None
 
-from .._interop.tensor_checks import has_tangent as _has_tangent
-from ._ops import differentiable_loss as _differentiable_loss
+from .._training_losses import find_loss as _find_loss
+from . import _checks, _stored_operators  # noqa: F401  (the second defines operators)
+from ._adapters import ADAPTERS as _ADAPTERS
+from ._autograd import run_loss as _run_loss
 
 __all__ = [
     "BCEWithLogitsLoss",
+    "CTCLoss",
     "CrossEntropyLoss",
     "binary_cross_entropy_with_logits",
+    "causal_lm_loss",
     "cross_entropy",
+    "ctc_loss",
+    "differentiable",
+    "linear_cross_entropy",
 ]
 
-_FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
+
+def differentiable(loss: _Callable[..., _Any]) -> _Callable[..., torch.Tensor]:
+    """A training loss of pylossops as a function of tensors, with autograd for the first.
+
+    It takes the loss's own arguments, less ``return_grad``, ``return_hess``, ``out_grad``, ``out``
+    and ``device``. The loss of 16-bit input is float32. It works under ``torch.compile``, autocast,
+    ``torch.func.grad`` and ``vmap``. The pointwise losses, and `pylossops.cross_entropy` without
+    ``softcap`` or ``z_loss``, have second derivatives in eager mode. Any other derivative raises
+    ``NotImplementedError``.
+
+    Raises:
+        TypeError: ``loss`` is no training loss. For the linear one, see `linear_cross_entropy`.
+
+    >>> import pylossops
+    >>> x = torch.tensor([1.0, 5.0], requires_grad=True)
+    >>> differentiable(pylossops.huber_loss)(x, torch.zeros(2), delta=2.0).backward()
+    >>> x.grad.tolist()
+    [0.5, 1.0]
+    """
+    return _ADAPTERS[_find_loss(loss).name]
+
+
+vars(differentiable).update(_ADAPTERS)  # where pickle looks for them
 
 
 def cross_entropy(
@@ -39,6 +71,8 @@ def cross_entropy(
     reduce: bool | None = None,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
+    *,
+    validate: bool = True,
 ) -> torch.Tensor:
     """`pylossops.cross_entropy`, in place of ``torch.nn.functional.cross_entropy``.
 
@@ -56,6 +90,8 @@ def cross_entropy(
         ignore_index: Rows with this label have loss and gradient 0.
         reduction: ``"none"``, ``"sum"`` or ``"mean"``, which divides by the summed weights of the
             labels that are not ignored, or by the number of rows for probabilities.
+        validate: False skips the check of the target and, on a GPU, the wait for it. A bad label
+            then gives NaN.
 
     Raises:
         ValueError: A shape does not fit, a target is not as above, or an option is out of range.
@@ -68,14 +104,25 @@ def cross_entropy(
     >>> round(loss.item(), 4), logits.grad.tolist()
     (0.6931, [[-0.5, 0.5], [0.0, 0.0]])
     """
-    _check_operands("cross_entropy", input, target, weight=weight)
-    reduction = _chosen_reduction(size_average, reduce, reduction)
+    name = "cross_entropy"
+    operands = {
+        "logits": _checks.check_input(name, "input", input),
+        "target": _checks.check_operand(name, "target", target),
+    }
+    if weight is not None:
+        operands["weight"] = _checks.check_operand(name, "weight", weight)
     dtype = input.dtype
     if target.is_floating_point() and target.shape == input.shape:
         dtype = torch.promote_types(dtype, target.dtype)
         dtype = dtype if weight is None else torch.promote_types(dtype, weight.dtype)
-    options = (False, ignore_index, label_smoothing, reduction, _after_autocast(dtype, input))
-    return _differentiable_loss(input, target, weight, None, *options)
+    options = {
+        "ignore_index": ignore_index,
+        "label_smoothing": label_smoothing,
+        "axis": 1 if input.ndim > 1 else 0,
+        "reduction": _checks.chosen_reduction(size_average, reduce, reduction),
+        "validate": validate,
+    }
+    return _checks.in_dtype(_run_loss(name, operands, options), dtype)
 
 
 def binary_cross_entropy_with_logits(
@@ -86,6 +133,8 @@ def binary_cross_entropy_with_logits(
     reduce: bool | None = None,
     reduction: str = "mean",
     pos_weight: torch.Tensor | None = None,
+    *,
+    validate: bool = True,
 ) -> torch.Tensor:
     """`pylossops.binary_cross_entropy_with_logits`, in place of ``torch.nn.functional``'s.
 
@@ -99,6 +148,7 @@ def binary_cross_entropy_with_logits(
         weight, pos_weight: Broadcast to ``input``.
         size_average, reduce: PyTorch's deprecated way to say ``reduction``, which they override.
         reduction: ``"none"``, ``"sum"`` or ``"mean"``.
+        validate: False skips the check of the target and, on a GPU, the wait for it.
 
     Raises:
         ValueError: A shape does not fit, a target is not as above, or the reduction is unknown.
@@ -111,13 +161,159 @@ def binary_cross_entropy_with_logits(
     >>> round(loss.item(), 4), logits.grad.tolist()
     (0.6931, [0.25, -0.25])
     """
-    _check_operands(
-        "binary_cross_entropy_with_logits", input, target, weight=weight, pos_weight=pos_weight
-    )
-    reduction = _chosen_reduction(size_average, reduce, reduction)
+    name = "binary_cross_entropy_with_logits"
+    operands = {
+        "logits": _checks.check_input(name, "input", input),
+        "target": _checks.check_operand(name, "target", target),
+    }
+    for key, tensor in (("weight", weight), ("pos_weight", pos_weight)):
+        if tensor is not None:
+            operands[key] = _checks.check_operand(name, key, tensor)
+    reduction = _checks.chosen_reduction(size_average, reduce, reduction)
+    options = {"ignore_index": None, "reduction": reduction, "validate": validate}
     dtype = target.dtype if target.is_floating_point() else input.dtype  # PyTorch's rule
-    options = (True, None, 0.0, reduction, _after_autocast(dtype, input))
-    return _differentiable_loss(input, target, weight, pos_weight, *options)
+    return _checks.in_dtype(_run_loss(name, operands, options, like_target=True), dtype)
+
+
+def ctc_loss(
+    log_probs: torch.Tensor,
+    targets: torch.Tensor,
+    input_lengths: torch.Tensor | _Sequence[int],
+    target_lengths: torch.Tensor | _Sequence[int],
+    blank: int = 0,
+    reduction: str = "mean",
+    zero_infinity: bool = False,
+) -> torch.Tensor:
+    """`pylossops.ctc_loss` without its softmax, in place of ``torch.nn.functional.ctc_loss``.
+
+    ``log_probs`` has shape ``(T, N, C)`` or ``(T, C)``, and is taken as it is. Its gradient is the
+    true one, and behind a ``log_softmax`` gives the logits the gradient that PyTorch's does. The
+    loss of 16-bit input is float32. To fuse the softmax too, use `differentiable`.
+
+    Raises:
+        ValueError: A shape does not fit, a label is the blank or no class, or a length is negative
+            or too large.
+        TypeError: ``log_probs`` is not a tensor of floats.
+
+    >>> log_probs = torch.zeros(2, 1, 2).log_softmax(-1)
+    >>> round(ctc_loss(log_probs, torch.tensor([[1]]), [2], [1]).item(), 4)
+    0.2877
+    """
+    _checks.check_input("ctc_loss", "log_probs", log_probs)
+    _checks.check_operand("ctc_loss", "targets", targets)
+    if log_probs.ndim == targets.ndim == 2:
+        targets = targets.squeeze(0)  # PyTorch takes a batch of one beside a single sequence
+    return _ADAPTERS["ctc_loss"](
+        log_probs, targets, input_lengths, target_lengths, blank=blank, use_softmax=False,
+        zero_infinity=zero_infinity, reduction=reduction,
+    )  # fmt: skip
+
+
+def linear_cross_entropy(
+    input: torch.Tensor,
+    linear_weight: torch.Tensor,
+    target: torch.Tensor,
+    *,
+    linear_bias: torch.Tensor | None = None,
+    weight: torch.Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int | None = None,
+    label_smoothing: float = 0.0,
+    chunk_size: int | None = None,
+) -> torch.Tensor:
+    """`pylossops.linear_cross_entropy`, in place of ``torch.nn.functional``'s.
+
+    It is `cross_entropy` of a linear layer, whose logits are never all held at once. ``input``,
+    ``linear_weight`` and ``linear_bias`` have gradients. Under autocast the products are 16-bit,
+    and the loss is float32.
+
+    Args:
+        input: Shape ``(..., H)``.
+        linear_weight: Shape ``(C, H)``.
+        target: Class numbers, in the shape of ``input`` without its last axis.
+        ignore_index: None means -100, as in PyTorch.
+        chunk_size: The most rows of logits to hold.
+
+    Raises:
+        ValueError: A shape does not fit, a label is no class, or an option is out of range.
+        TypeError: An operand is not a tensor, or one with a gradient is not of floats.
+        NotImplementedError: ``target`` or ``weight`` needs a gradient.
+
+    >>> matrix = torch.zeros(2, 1, requires_grad=True)
+    >>> linear_cross_entropy(torch.ones(1, 1), matrix, torch.tensor([0])).backward()
+    >>> matrix.grad.tolist()
+    [[-0.5], [0.5]]
+    """
+    name = "linear_cross_entropy"
+    operands = {
+        "hidden": _checks.check_input(name, "input", input),
+        "linear_weight": _checks.check_input(name, "linear_weight", linear_weight),
+    }
+    if linear_bias is not None:
+        operands["linear_bias"] = _checks.check_input(name, "linear_bias", linear_bias)
+    narrow = _checks.autocast_dtype(input)
+    if narrow is not None and input.dtype != torch.float64:
+        operands = {key: tensor.to(narrow) for key, tensor in operands.items()}
+    operands["target"] = _checks.check_operand(name, "target", target)
+    if weight is not None:
+        operands["weight"] = _checks.check_operand(name, "weight", weight)
+    options = {
+        "ignore_index": -100 if ignore_index is None else ignore_index,
+        "label_smoothing": label_smoothing,
+        "reduction": reduction,
+        "chunk_size": chunk_size,
+    }
+    return _checks.in_dtype(_run_loss(name, operands, options), input.dtype)
+
+
+def causal_lm_loss(
+    logits: torch.Tensor,
+    labels: torch.Tensor | None,
+    vocab_size: int,
+    num_items_in_batch: torch.Tensor | int | None = None,
+    ignore_index: int = -100,
+    shift_labels: torch.Tensor | None = None,
+    **unused: _Any,
+) -> torch.Tensor:
+    """The next-token loss of a Hugging Face model: set ``model.loss_function`` to this.
+
+    The loss of 16-bit logits is float32, and the logits are neither widened nor copied.
+
+    Args:
+        logits: Shape ``(..., positions, vocab_size)``.
+        labels: The token at each position. Each is the target of the position before it.
+        num_items_in_batch: What the summed loss is divided by. None takes the mean over the
+            targets that are not ``ignore_index``.
+        shift_labels: The target of each position itself, in place of ``labels``.
+
+    Raises:
+        ValueError: A shape does not fit, or a label is neither a token nor ``ignore_index``.
+        TypeError: ``logits`` is not a tensor of floats, or the labels are not a tensor.
+
+    >>> round(causal_lm_loss(torch.zeros(1, 3, 2), torch.tensor([[0, 1, 0]]), 2).item(), 4)
+    0.6931
+    """
+    name = "causal_lm_loss"
+    _checks.check_input(name, "logits", logits)
+    if shift_labels is None:
+        following = _checks.check_operand(name, "labels", labels)
+        following = following if following.is_floating_point() else following.long()  # for -100
+        shift_labels = torch.nn.functional.pad(following, (0, 1), value=ignore_index)[..., 1:]
+    _checks.check_operand(name, "shift_labels", shift_labels)
+    if logits.shape[-1:] != (vocab_size,) or shift_labels.numel() * vocab_size != logits.numel():
+        raise ValueError(
+            f"{name}(): logits has shape {tuple(logits.shape)}, expected {vocab_size} for each of"
+            f" the labels, which have shape {tuple(shift_labels.shape)}"
+        )
+    loss = _ADAPTERS["cross_entropy"](
+        logits,
+        shift_labels.reshape(logits.shape[:-1]).to(logits.device),
+        ignore_index=ignore_index,
+        reduction="mean" if num_items_in_batch is None else "sum",
+    )
+    if isinstance(num_items_in_batch, torch.Tensor):
+        return loss / num_items_in_batch.to(loss.device)
+    return loss if num_items_in_batch is None else loss / num_items_in_batch
 
 
 class CrossEntropyLoss(torch.nn.CrossEntropyLoss):  # type: ignore[misc]
@@ -128,15 +324,21 @@ class CrossEntropyLoss(torch.nn.CrossEntropyLoss):  # type: ignore[misc]
     1.3863
     """
 
+    validate = True  # for a pickle that lacks it
+
+    def __init__(
+        self, weight: torch.Tensor | None = None, size_average: bool | None = None,
+        ignore_index: int = -100, reduce: bool | None = None, reduction: str = "mean",
+        label_smoothing: float = 0.0, *, validate: bool = True,
+    ) -> None:  # fmt: skip
+        super().__init__(weight, size_average, ignore_index, reduce, reduction, label_smoothing)
+        self.validate = validate
+
     def forward(self, input: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
         return cross_entropy(
-            input,
-            target,
-            self.weight,
-            ignore_index=self.ignore_index,
-            reduction=self.reduction,
-            label_smoothing=self.label_smoothing,
-        )
+            input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction,
+            label_smoothing=self.label_smoothing, validate=self.validate,
+        )  # fmt: skip
 
 
 class BCEWithLogitsLoss(torch.nn.BCEWithLogitsLoss):  # type: ignore[misc]
@@ -148,59 +350,40 @@ class BCEWithLogitsLoss(torch.nn.BCEWithLogitsLoss):  # type: ignore[misc]
     1.3863
     """
 
+    validate = True  # for a pickle that lacks it
+
+    def __init__(
+        self, weight: torch.Tensor | None = None, size_average: bool | None = None,
+        reduce: bool | None = None, reduction: str = "mean", pos_weight: torch.Tensor | None = None,
+        *, validate: bool = True,
+    ) -> None:  # fmt: skip
+        super().__init__(weight, size_average, reduce, reduction, pos_weight)
+        self.validate = validate
+
     def forward(self, input: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
         return binary_cross_entropy_with_logits(
-            input, target, self.weight, reduction=self.reduction, pos_weight=self.pos_weight
-        )
+            input, target, self.weight, reduction=self.reduction, pos_weight=self.pos_weight,
+            validate=self.validate,
+        )  # fmt: skip
 
 
-def _check_operands(
-    function: str, input: torch.Tensor, target: torch.Tensor, **weights: torch.Tensor | None
-) -> None:
-    _check_tensor(function, "input", input)
-    if input.dtype not in _FLOATS:
-        raise TypeError(
-            f"{function}(): input has dtype {input.dtype}, expected float16, bfloat16, float32 or"
-            " float64"
-        )
-    _check_tensor(function, "target", target)
-    for name, weight in weights.items():
-        if weight is not None:
-            _check_tensor(function, name, weight)
+class CTCLoss(torch.nn.CTCLoss):  # type: ignore[misc]
+    """``torch.nn.CTCLoss`` with the formula, shapes and errors of `ctc_loss`.
+
+    >>> log_probs = torch.zeros(2, 1, 2).log_softmax(-1)
+    >>> round(CTCLoss()(log_probs, torch.tensor([[1]]), [2], [1]).item(), 4)
+    0.2877
+    """
+
+    def forward(
+        self, log_probs: torch.Tensor, targets: torch.Tensor, input_lengths: torch.Tensor,
+        target_lengths: torch.Tensor,
+    ) -> torch.Tensor:  # fmt: skip
+        return ctc_loss(
+            log_probs, targets, input_lengths, target_lengths, self.blank, self.reduction,
+            self.zero_infinity,
+        )  # fmt: skip
 
 
-def _check_tensor(function: str, name: str, tensor: torch.Tensor) -> None:
-    """Also refuses the gradients that would otherwise be dropped in silence."""
-    if not isinstance(tensor, torch.Tensor):
-        raise TypeError(f"{function}(): {name} has type {type(tensor).__name__}, expected a tensor")
-    if tensor.is_nested or tensor.layout != torch.strided:
-        raise TypeError(f"{function}(): {name} is a sparse or nested tensor, expected a dense one")
-    if name != "input" and tensor.requires_grad and torch.is_grad_enabled():
-        raise NotImplementedError(
-            f"{function}(): {name} requires grad, but pylossops.torch has gradients for input"
-            f" alone. Pass {name}.detach(), or use PyTorch's own loss"
-        )
-    if _has_tangent(torch, tensor):
-        raise NotImplementedError(
-            f"{function}(): {name} has a tangent, but pylossops.torch has no forward-mode gradients"
-        )
-
-
-def _chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
-    if size_average is None and reduce is None:
-        return reduction
-    reduced = "mean" if size_average is None or size_average else "sum"
-    reduction = reduced if reduce is None or reduce else "none"
-    if not torch.compiler.is_compiling():  # a warning would break the graph
-        _warnings.warn(
-            f"size_average and reduce are deprecated: pass reduction={reduction!r}", stacklevel=3
-        )
-    return reduction
-
-
-def _after_autocast(dtype: torch.dtype, input: torch.Tensor) -> torch.dtype:
-    """Autocast widens a 16-bit loss. The kernels compute in float32, so the logits can stay."""
-    narrow = dtype in (torch.float16, torch.bfloat16)
-    if narrow and torch.is_autocast_enabled("cuda" if input.is_cuda else "cpu"):
-        return torch.float32
-    return dtype
+for _name in __all__:
+    globals()[_name].__prepare_scriptable__ = _checks.refuse_script

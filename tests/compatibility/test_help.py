@@ -11,6 +11,7 @@ import pytest
 import pylossops
 from tests.support import ROOT, peer
 
+BRIDGES = ("torch", "jax")
 SUBMODULES = [name for name in pylossops.__all__ if inspect.ismodule(getattr(pylossops, name))]
 
 
@@ -35,10 +36,10 @@ def test_a_skipped_example_does_not_count():
 
 
 # The functions of the other two point to their namesakes.
-@pytest.mark.parametrize("name", ["", *sorted({*SUBMODULES} - {"c_ops", "reference"}), "torch"])
+@pytest.mark.parametrize("name", ["", *sorted({*SUBMODULES} - {"c_ops", "reference"}), *BRIDGES])
 def test_every_function_has_a_running_example(name):
-    if name == "torch":
-        peer("torch")
+    if name in BRIDGES:
+        peer(name)
     module = importlib.import_module(f"pylossops.{name}") if name else pylossops
     functions = [each for each in public(module).values() if inspect.isfunction(each)]
     assert functions
@@ -49,7 +50,7 @@ def test_every_function_has_a_running_example(name):
 def test_tab_completion_shows_the_public_names_alone(path):
     offered = rlcompleter.Completer({"pylossops": pylossops}).attr_matches(f"{path}.")
     names = {each.removeprefix(f"{path}.").rstrip("()") for each in offered}
-    names.discard("torch")  # it appears once it is imported
+    names -= {*BRIDGES}  # each appears once it is imported
     assert names == set(importlib.import_module(path).__all__)
 
 

@@ -124,15 +124,24 @@ cross_entropy(logits, target, group, *, weight=None, ignore_index=-100, label_sm
     out_grad=None, out=None, device=None, validate=True)
 """
 TORCH = """
+differentiable(loss)
 cross_entropy(input, target, weight=None, size_average=None, ignore_index=-100, reduce=None,
-    reduction='mean', label_smoothing=0.0)
+    reduction='mean', label_smoothing=0.0, *, validate=True)
 binary_cross_entropy_with_logits(input, target, weight=None, size_average=None, reduce=None,
-    reduction='mean', pos_weight=None)
+    reduction='mean', pos_weight=None, *, validate=True)
+ctc_loss(log_probs, targets, input_lengths, target_lengths, blank=0, reduction='mean',
+    zero_infinity=False)
+linear_cross_entropy(input, linear_weight, target, *, linear_bias=None, weight=None,
+    reduction='mean', ignore_index=None, label_smoothing=0.0, chunk_size=None)
+causal_lm_loss(logits, labels, vocab_size, num_items_in_batch=None, ignore_index=-100,
+    shift_labels=None, **unused)
 CrossEntropyLoss(weight=None, size_average=None, ignore_index=-100, reduce=None, reduction='mean',
-    label_smoothing=0.0)
-BCEWithLogitsLoss(weight=None, size_average=None, reduce=None, reduction='mean', pos_weight=None)
+    label_smoothing=0.0, *, validate=True)
+BCEWithLogitsLoss(weight=None, size_average=None, reduce=None, reduction='mean', pos_weight=None, *,
+    validate=True)
+CTCLoss(blank=0, reduction='mean', zero_infinity=False)
 """
-# And torch, which is imported on request. tests/c_ops/ pins the names of c_ops.
+# And torch and jax, which are imported on request. tests/c_ops/ pins the names of c_ops.
 MODULES = {"c_ops", "cuda", "distributed", "reference", "testing"}
 
 
@@ -167,12 +176,12 @@ def check(module, signatures, others=frozenset(), optional=frozenset()):
 
 def test_the_package():
     signatures = listed(ARRAY_FUNCTIONS, array_functions=True) | listed(LINEAR) | listed(RUNTIME)
-    check(pylossops, signatures, MODULES, optional={"torch"})
+    check(pylossops, signatures, MODULES, optional={"torch", "jax"})
     assert pylossops.info().keys() >= {"version", "isa", "threads", "cuda_built"}
 
 
 def test_no_other_module_is_public():
-    for package, wanted in [(pylossops, {*MODULES, "torch"}), (pylossops.reference, set())]:
+    for package, wanted in [(pylossops, {*MODULES, "torch", "jax"}), (pylossops.reference, set())]:
         found = {module.name for module in pkgutil.iter_modules(package.__path__)}
         assert {name for name in found if not name.startswith("_")} == wanted
 
@@ -197,3 +206,8 @@ def test_cuda():
 def test_torch():
     peer("torch")
     check(peer("pylossops.torch"), listed(TORCH), optional={"torch"})  # PyTorch itself
+
+
+def test_jax():
+    peer("jax")
+    check(peer("pylossops.jax"), listed("differentiable(loss)"))

@@ -188,32 +188,33 @@ def test_the_other_functions_that_read_a_tensor(torch, make):
     for_each_slice(torch, make, use)
 
 
-@every_kind
+TRANSFORMED = (functional, batched, in_grad, in_jvp)  # which the bridge takes
+
+
+@pytest.mark.parametrize("make", [each for each in CAUSES if each not in TRANSFORMED])
 @pytest.mark.parametrize("requires_grad", [False, True])
 def test_as_a_weight_of_the_bridge(torch, make, requires_grad):
     ours = peer("pylossops.torch")
-    x, z, labels = torch.tensor(X), torch.tensor(Z), torch.tensor([0, 1])
-
-    cause = f"weight .*{CAUSES[make]}"
-    if make in (in_grad, in_jvp):  # where PyTorch 2.4 cannot export even the real logits
-        cause += "|logits .*doesn't have storage"
+    x, z = torch.tensor(X, requires_grad=requires_grad), torch.tensor(Z)
 
     def use(bad):
         for call in [
             lambda: ours.binary_cross_entropy_with_logits(x, z, weight=bad),
             lambda: ours.binary_cross_entropy_with_logits(x, z, pos_weight=bad, reduction="none"),
-            lambda: ours.cross_entropy(x, labels, weight=bad),
+            lambda: ours.cross_entropy(x, torch.tensor([0, 1]), weight=bad),
         ]:
-            with pytest.raises(TypeError, match=cause):
+            with pytest.raises(TypeError, match=f"weight .*{CAUSES[make]}"):
                 call()
 
-    if requires_grad and make in (functional, batched, in_grad, in_jvp):
-        x.requires_grad_()  # so the transform meets the autograd function first, and refuses it
-        with pytest.raises(RuntimeError, match=r"setup_context|Functionalize rule"):
-            for_each_slice(torch, make, use)
-    else:
-        x.requires_grad_(requires_grad)
-        for_each_slice(torch, make, use)
+    for_each_slice(torch, make, use)
+
+
+def test_a_dtensor_as_the_input_of_the_bridge(torch):
+    def use(bad):
+        with pytest.raises(TypeError, match=r"logits is a DTensor.*\.to_local\(\)"):
+            peer("pylossops.torch").cross_entropy(bad, torch.tensor([0, 1]))
+
+    for_each_slice(torch, dtensor, use)
 
 
 @pytest.mark.parametrize("name", ["target", "weight", "pos_weight"])

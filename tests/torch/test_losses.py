@@ -1,14 +1,16 @@
-"""pylossops.torch against PyTorch's own losses."""
+"""The two cross-entropy drop-ins of pylossops.torch, against PyTorch's own."""
 
 import copy
 import inspect
 import itertools
+import json
 import tracemalloc
 from functools import partial
 
 import pytest
 
 from tests.support import inf, peer, run_python
+from tests.torch.checks import compiled, loss_and_grad
 
 torch = peer("torch")
 ours = peer("pylossops.torch")
@@ -21,16 +23,6 @@ NARROW = [torch.float16, torch.bfloat16]
 FLOATS = [*NARROW, torch.float32, torch.float64]
 REDUCTIONS = ["none", "sum", "mean"]
 both_losses = pytest.mark.parametrize("name", [SOFTMAX, BINARY])
-
-
-@pytest.fixture(autouse=True)
-def _seeded_on_one_thread():
-    """On a busy machine, PyTorch's threads take milliseconds to meet for each small call."""
-    before = torch.get_num_threads()
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
 
 
 def batch(name, shape=(6, 5), dtype=torch.float32):
@@ -61,14 +53,6 @@ def variants(name, shape):
         yield x, target, {**options, **extra, "reduction": reduction}
 
 
-def loss_and_grad(function, x, *arguments, **options):
-    """With an upstream gradient that differs for each element, and is exact in every dtype."""
-    x = x.detach().requires_grad_()
-    loss = function(x, *arguments, **options)
-    upstream = (torch.arange(loss.numel()) % 7 - 2.5).view(loss.shape)
-    return loss.detach(), torch.autograd.grad(loss, x, upstream.to(loss.dtype))[0]
-
-
 def assert_matches(name, x, *arguments, function=None, **options):
     got = loss_and_grad(function or getattr(ours, name), x, *arguments, **options)
     want = loss_and_grad(getattr(theirs, name), x, *arguments, **options)
@@ -89,12 +73,13 @@ def odd_layouts(x):
 # PyTorch's interface
 
 
-@pytest.mark.parametrize("name", ours.__all__)
+# Only a recent PyTorch has a linear_cross_entropy.
+@pytest.mark.parametrize("name", [n for n in ours.__all__ if hasattr(theirs, n) or n[0].isupper()])
 def test_signatures(name):
     def parameters(function):
-        return [
-            (p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()
-        ]
+        every = inspect.signature(function).parameters.values()
+        own = ("validate", "chunk_size", "options")
+        return [(p.name, p.kind, p.default) for p in every if p.name not in own]
 
     got, want = getattr(ours, name), getattr(theirs, name, None) or getattr(torch.nn, name)
     assert parameters(got) == parameters(want)
@@ -222,6 +207,29 @@ def test_gradcheck(name):
 
 
 @both_losses
+def test_second_order(name):
+    def product(function, x, *arguments, **options):
+        def total(x):
+            return function(x, *arguments, **options).square().sum()
+
+        return torch.autograd.functional.hvp(total, x, x.cos())[1]
+
+    for x, target, options in variants(name, (2, 3, 2)):
+        got, want = (product(getattr(each, name), x, target, **options) for each in (ours, theirs))
+        assert_close(got, want)
+
+
+def test_validate():
+    x, labels = torch.zeros(2, 3), torch.tensor([0, 3])
+    each = ours.cross_entropy(x, labels, reduction="none", validate=False)
+    assert each.isnan().tolist() == [False, True]
+    assert ours.CrossEntropyLoss(validate=False)(x, labels).isnan()
+    want = theirs.binary_cross_entropy_with_logits(x + 1, x + 5)
+    assert_close(ours.binary_cross_entropy_with_logits(x + 1, x + 5, validate=False), want)
+    assert_close(ours.BCEWithLogitsLoss(validate=False)(x + 1, x + 5), want)
+
+
+@both_losses
 def test_second_backward_and_a_loss_changed_in_place(name):
     x, target = batch(name)
     grads = []
@@ -309,8 +317,9 @@ def test_other_gradients_raise(name):
     loss = function(x, **operands)
     (grad,) = torch.autograd.grad(loss, x, create_graph=True)
     assert_close(grad, torch.autograd.grad(getattr(theirs, name)(x, **operands), x)[0])
-    with pytest.raises(NotImplementedError, match="no second-order gradients"):
-        (loss + grad.square().sum()).backward()
+    (second,) = torch.autograd.grad(grad.square().sum(), x, create_graph=True)
+    with pytest.raises(NotImplementedError, match="no gradients beyond the second order"):
+        second.sum().backward()
     forward_ad = torch.autograd.forward_ad
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="no forward-mode"):
         function(forward_ad.make_dual(x.detach(), x.detach()), **operands)
@@ -341,7 +350,7 @@ def test_missing_labels_masked_by_weight():
 def test_ignore_index_with_probabilities_warns_once():
     x, target = torch.zeros(2, 2), torch.eye(2, dtype=torch.int64)
     with pytest.warns(UserWarning, match="ignore_index has no effect") as caught:
-        loss, _ = loss_and_grad(ours.cross_entropy, x, target, ignore_index=0)
+        loss, _ = loss_and_grad(lambda x: ours.cross_entropy(x, target, ignore_index=0), x)
     assert [each.filename for each in caught] == [__file__]
     assert_close(loss, torch.tensor(2.0).log())
     with pytest.warns(UserWarning, match="ignore_index has no effect") as caught:
@@ -372,11 +381,6 @@ def test_bad_arguments():
 # Tracing
 
 
-def compiled(function, backend="aot_eager", **options):
-    torch.compiler.reset()
-    return torch.compile(function, backend=backend, fullgraph=True, **options)
-
-
 @both_losses
 def test_compiled(name):
     function = compiled(getattr(ours, name))
@@ -402,12 +406,8 @@ def test_compiled_under_autocast_with_a_deprecated_argument():
         assert_close(loss_and_grad(function, x), want)
 
 
-def test_inductor(monkeypatch):
-    # Probing the compiler for vector extensions, and precompiling headers, take most of the time.
-    settings = peer("torch._inductor.config")
-    monkeypatch.setattr(settings.cpp, "vec_isa_ok", False)
-    if hasattr(settings, "cpp_cache_precompile_headers"):  # not in PyTorch 2.4
-        monkeypatch.setattr(settings, "cpp_cache_precompile_headers", False)
+@pytest.mark.usefixtures("quick_inductor")
+def test_inductor():
     x, labels = batch(SOFTMAX, (3, 4, 5))
     mask = torch.rand(3, 4, 5)
 
@@ -426,7 +426,7 @@ def test_fake_kernels_describe_the_real_results(name):
     def layout(tensor):
         return tensor.shape, tensor.dtype, steps(tensor)
 
-    function = getattr(ours, name)
+    function, options = getattr(ours, name), {"axis": 1} if name == SOFTMAX else {}
     for shape, dtype in [((3, 4, 5), torch.float32), ((3, 4, 1), torch.bfloat16)]:
         x, target = batch(name, shape, dtype)
         for view, reduction in itertools.product(odd_layouts(x), ["none", "mean"]):
@@ -440,7 +440,9 @@ def test_fake_kernels_describe_the_real_results(name):
                 leaf = leaf.detach().requires_grad_()
                 with torch.device(device):  # any mode sends a call through the operators
                     loss = function(leaf, target.to(device), reduction=reduction)
-                    (grad,) = torch.autograd.grad(loss.sum(), leaf, create_graph=True)
+                call = json.dumps({"loss": name, "names": ["logits", "target"], "options": options})
+                backward = torch.ops.pylossops.training_loss_backward
+                grad = backward(call, torch.ones((), device=device), leaf, target.to(device))
                 results.append((layout(loss), layout(grad)))
             assert results[0] == results[1]
 

@@ -124,8 +124,9 @@ static total sum_frame_terms(sequence_work *w) {
         int count = (int)smaller(LANES, w->sequence->frames - t);
         for (int i = 0; i < count; i++)
             find_frame_stats(w, t + i);
-        lane terms = frame_term(w->job->use_softmax, load_partial(w->maxima + t, count),
-                                load_partial(w->exp_sums + t, count));
+        lane max = load_partial(w->maxima + t, count);
+        lane terms = frame_term(w->job->use_softmax, max, load_partial(w->exp_sums + t, count));
+        store_partial(w->maxima + t, count, capped_maximum(max, w->job->use_softmax));
         for (int i = 0; i < count; i++)
             total_add(&sum, terms[i]);
     }
@@ -338,7 +339,7 @@ static bool run(const ctc_job *job, const ctc_sequence *sequence, double scale, 
         return true;
     lane share_of_last_label;
     extended all = run_forward(&w, &share_of_last_label);
-    if (is_too_unlikely(all.exponent[0]))
+    if (is_out_of_range(all.exponent[0], terms))
         return false;
     *loss = sequence_loss(terms, all.mantissa[0], all.exponent[0], job->use_softmax, job->compute);
     if (job->emits && *loss < INFINITY)

@@ -106,7 +106,7 @@ DEVICE total sum_frame_terms(const sequence_work &w) {
         real max = w.job.use_softmax ? w.stat(t, STAT_max) : -REAL_MAX;
         for (int64_t i = 0; !w.job.use_softmax && i <= w.sequence.length; i++)
             max = larger_log_score(max, value_at(w.logits(t), w.classes[i]));
-        w.maxima[t] = max;
+        w.maxima[t] = capped_maximum(max, w.job.use_softmax);
         real exp_sum = w.job.use_softmax ? w.stat(t, STAT_exp_sum) : 0;
         own = with_term(own, frame_term(w.job.use_softmax, max, exp_sum));
     }
@@ -271,7 +271,7 @@ DEVICE bool run_recursion(const sequence_work &w, real scale, double *loss) {
         return true;
     real share_of_last_label;
     extended all = run_forward(w, &share_of_last_label);
-    if (is_too_unlikely(all.exponent))
+    if (is_out_of_range(all.exponent, terms))
         return false;
     *loss = sequence_loss(terms, all.mantissa, all.exponent, w.job.use_softmax, w.job.compute);
     if (w.job.emits && *loss < INFINITY)

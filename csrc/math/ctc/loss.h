@@ -18,10 +18,20 @@ FORMULA lane larger_log_score(lane max, lane x) {
     return at_least(max, where(is_nan(x), K(INFINITY), x));
 }
 
+// A log-score that no path can use may be huge, and would swallow the others' digits.
+#define LARGEST_MAXIMUM 0x1p20
+FORMULA lane capped_maximum(lane max, bool use_softmax) {
+    return use_softmax ? max : at_most(max, K(LARGEST_MAXIMUM));
+}
+
+// From the maximum before its cap. NaN spoils the sequence, and infinity asks for float64.
 FORMULA lane frame_term(bool use_softmax, lane max, lane exp_sum) {
     row_stats stats = {K(0), K(0), max, exp_sum};
-    return use_softmax ? log_one_plus(exp_sum_or_nan(stats))
-                       : where(less(max, K(INFINITY)), -max, K(NAN));
+    if (use_softmax)
+        return log_one_plus(exp_sum_or_nan(stats));
+    lane term =
+        where(less(max, K(LARGEST_MAXIMUM)), -max, K(BY_PRECISION(INFINITY, -LARGEST_MAXIMUM)));
+    return where(less(max, K(BY_PRECISION(INFINITY, 1e250))), term, K(NAN));
 }
 
 FORMULA bool has_nan_term(total terms) { return terms.shrunk.sum != terms.shrunk.sum; }
@@ -35,7 +45,9 @@ FORMULA bool has_too_many_frames(int64_t frames) {
 
 // And a float32 score is accurate only down to this exponent. A path that matters is never much
 // less likely than the whole target. One that looks impossible may only have overflowed.
-FORMULA bool is_too_unlikely(real exponent) { return REAL_BITS == 32 && exponent < -0x1p20F; }
+FORMULA bool is_out_of_range(real exponent, total terms) {
+    return REAL_BITS == 32 && (exponent < -0x1p20F || terms.shrunk.sum != 0);
+}
 
 #define LN2_ROUNDING_ERROR 0x1.abc9e3b39803fp-56
 
@@ -45,8 +57,10 @@ FLOAT64_FORMULA double sequence_loss(total terms, double mantissa, double expone
     if (exponent == EXPONENT_OF_ZERO)
         return INFINITY;
     double power = exponent * LN2;
-    total_add(&terms, -power);
-    total_add(&terms, fma(-exponent, LN2, power) - exponent * LN2_ROUNDING_ERROR - log(mantissa));
+    double rest = fma(-exponent, LN2, power) - exponent * LN2_ROUNDING_ERROR;
+    for (int i = 0; i < EXPONENT_UNIT; i++)
+        total_add(&terms, -power);
+    total_add(&terms, EXPONENT_UNIT * rest - log(mantissa));
     double loss = total_over(&terms, 1);
     if (compute == DT_FLOAT32 && (float)loss == INFINITY)
         return INFINITY;

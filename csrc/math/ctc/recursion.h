@@ -17,6 +17,8 @@ typedef struct {
 } extended;
 
 #define EXPONENT_OF_ZERO (-REAL_MAX)
+// A float64 exponent is stored halved, or it would overflow before the loss does.
+#define EXPONENT_UNIT BY_PRECISION(1, 2)
 
 // A mantissa changes by a factor of at most 9 in a frame, so it need not be normalised in each.
 enum { FRAMES_PER_NORMALIZATION = 16 };
@@ -24,14 +26,18 @@ enum { FRAMES_PER_NORMALIZATION = 16 };
 FORMULA extended normalized(extended a) {
     lane k;
     extended result = {split_normal(a.mantissa, &k), a.exponent};
-    result.exponent += k;
+    result.exponent += k * K(1.0 / EXPONENT_UNIT);
     return result;
+}
+
+FORMULA lane mantissa_at(extended a, lane exponent) {
+    return scale_down(a.mantissa, (a.exponent - exponent) * K(EXPONENT_UNIT));
 }
 
 FORMULA extended add_extended(extended a, extended b, lane *share_of_b) {
     lane exponent = at_least(a.exponent, b.exponent);
-    lane term = scale_down(b.mantissa, b.exponent - exponent);
-    extended sum = {scale_down(a.mantissa, a.exponent - exponent) + term, exponent};
+    lane term = mantissa_at(b, exponent);
+    extended sum = {mantissa_at(a, exponent) + term, exponent};
     *share_of_b = finite_quotient(term, sum.mantissa);
     return sum;
 }
@@ -48,9 +54,11 @@ FORMULA extended class_score(lane x, lane max) {
     lane gap = below_max(x, max);
     lane rounded_max = x - gap;
     lane error = (x - (gap + rounded_max)) + (rounded_max - max);
-    lane n = nearest_whole(gap * K(LOG2_E));
-    lane r = minus_ln2_times_any(gap, n) + error;
-    extended score = {exp_reduced(where(less(magnitude(r), K(1)), r, K(0))), n}; // r fails at -inf
+    lane shift = K(ROUNDING_SHIFT / EXPONENT_UNIT);
+    lane exponent = mul_add(gap, K(LOG2_E / EXPONENT_UNIT), shift) - shift;
+    lane r = minus_ln2_times_any(gap, exponent * K(EXPONENT_UNIT)) + error;
+    // Beside an exponent that is huge or infinite, r has no digits left, and does not matter.
+    extended score = {exp_reduced(where(less(magnitude(r), K(1)), r, K(0))), exponent};
     return score;
 }
 

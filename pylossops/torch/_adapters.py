@@ -1,0 +1,34 @@
+"""Each training loss as a function of tensors."""
+
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+
+from .._training_losses import LINEAR, LOSSES, TrainingLoss
+from ._autograd import run_loss
+from ._checks import as_tensor, check_input, check_operand, refuse_script
+
+
+def _adapter(loss: TrainingLoss) -> Callable[..., Tensor]:
+    def function(*args: Any, **keywords: Any) -> Tensor:
+        operands, options = {}, {}
+        for name, value in loss.bind(args, keywords).items():
+            if name == loss.names[0]:
+                operands[name] = check_input(loss.name, name, value)
+            elif name in loss.arrays and value is not None:
+                operands[name] = check_operand(loss.name, name, as_tensor(value))
+            elif isinstance(value, Tensor):
+                raise TypeError(f"{loss.name}(): {name} is a tensor, expected a plain value")
+            else:
+                options[name] = value
+        return run_loss(loss.name, operands, options)
+
+    # torch.compile allows each code object only a few compilations.
+    function.__code__ = function.__code__.replace(co_name=loss.name)
+    vars(function)["__prepare_scriptable__"] = refuse_script
+    loss.describe(function, "pylossops.torch")
+    return function
+
+
+ADAPTERS = {name: _adapter(loss) for name, loss in LOSSES.items() if name != LINEAR}

@@ -1,0 +1,236 @@
+"""A training loss's derivatives for autograd, and the way that each call takes to its kernel."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+from .._interop.tensor_checks import storage_end
+from .._training_losses import LINEAR
+from . import _operators
+from ._call import Call
+
+_PLAIN = (Tensor, torch.nn.Parameter)
+
+
+def _is_transformed() -> bool:
+    """By `torch.func`. Its `functionalize` takes no autograd function, and is left to dispatch."""
+    innermost = torch._C._functorch.peek_interpreter_stack()
+    return innermost is not None and innermost.key().name != "Functionalize"
+
+
+def _needs_dispatch(tensors: Sequence[Tensor]) -> bool:
+    """Whether something is tracing the call, or these tensors may have no memory behind them."""
+    first, second = tensors[0], tensors[1]
+    return bool(
+        torch.compiler.is_compiling()
+        or torch._C._is_tracing()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._len_torch_dispatch_stack()
+        or type(first) not in _PLAIN
+        or type(second) not in _PLAIN
+        or first.is_meta
+        or torch.overrides.has_torch_function((first, second))
+    )
+
+
+def run_loss(
+    loss: str, operands: dict[str, Tensor], options: dict[str, Any], like_target: bool = False
+) -> Tensor:
+    """Those of the operands that have gradients come first."""
+    if torch.compiler.is_dynamo_compiling():
+        from ._in_graph import run_loss_in_graph
+
+        return run_loss_in_graph(loss, operands, options, like_target)
+    return _loss(Call(loss, tuple(operands), options, like_target), *operands.values())
+
+
+def _loss(call: Call, *tensors: Tensor) -> Tensor:
+    if _is_transformed():
+        return _TransformedLoss.apply(call, *tensors)
+    if _needs_dispatch(tensors):
+        _refuse_distributed(call, tensors)
+        return _operators.training_loss(call.encode(), *tensors)
+    needs_grad = tensors[0].requires_grad or any(each.requires_grad for each in tensors)
+    if not (needs_grad and torch.is_grad_enabled()):
+        return call.value(tensors)
+    if call.loss == LINEAR and not call.is_unreduced and tensors[0].dtype != torch.float16:
+        return PylossopsLinearLoss.apply(call, *tensors)
+    return PylossopsLoss.apply(call, *tensors)
+
+
+def _refuse_distributed(call: Call, tensors: Sequence[Tensor]) -> None:
+    for name, each in zip(call.names, tensors, strict=True):
+        if type(each).__name__ == "DTensor":
+            raise TypeError(
+                f"{call.loss}(): {name} is a DTensor, expected a local tensor. Call .to_local() or"
+                " .full_tensor(), or see pylossops.distributed for classes that are sharded"
+            )
+
+
+def _gradients(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
+    """The first tensor is the upstream gradient."""
+    if _is_transformed() or torch.is_grad_enabled():
+        return tuple(_Gradients.apply(call, *tensors))
+    if not _needs_dispatch(tensors):
+        try:
+            return tuple(call.value_and_gradients(tensors[0], tensors[1:])[1])
+        except (TypeError, ValueError):
+            pass  # Autograd's zero and batched tensors have no memory until they are dispatched.
+    if call.loss == LINEAR:
+        return tuple(_operators.linear_loss_backward(call.encode(), *tensors))
+    return (_operators.training_loss_backward(call.encode(), *tensors),)
+
+
+def _hessian(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
+    return tuple(_Hessian.apply(call, *tensors))
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Any = None) -> None:
+    ctx.call = Call.decode(inputs[0]) if isinstance(inputs[0], str) else inputs[0]
+    ctx.save_for_backward(*_operators.given(inputs[1:]))
+
+
+def _refuse_others(call: Call, needed: Sequence[bool]) -> None:
+    """The call itself can tell this only for the innermost transform."""
+    count = call.gradient_count
+    if any(needed[count:]):
+        raise NotImplementedError(no_gradient_for(call.loss, call.names[needed.index(True, count)]))
+
+
+def no_gradient_for(function: str, name: str) -> str:
+    return (
+        f"{function}(): {name} requires grad, but pylossops.torch has no gradient for it. Pass"
+        f" {name}.detach(), or use PyTorch's own loss"
+    )
+
+
+def _backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+    needed = ctx.needs_input_grad
+    _refuse_others(ctx.call, needed[1:])
+    grads = _gradients(ctx.call, upstream, *ctx.saved_tensors)
+    return None, *grads, *(None,) * (len(needed) - 1 - len(grads))
+
+
+def _double_backward(ctx: Any, *vectors: Tensor) -> tuple[Tensor | None, ...]:
+    """The gradient is linear in the upstream one, and its slope in the input is the Hessian."""
+    call, (upstream, *tensors), needed = ctx.call, ctx.saved_tensors, ctx.needs_input_grad
+    call.require_hessian()
+    _refuse_others(call, needed[2:])
+    axis, vector = call.class_axis, vectors[0].to(upstream.dtype)
+    for_upstream = for_input = None
+    if needed[1]:
+        terms = vector * _gradients(call, torch.ones_like(upstream), *tensors)[0]
+        for_upstream = (terms if axis is None else terms.sum(axis)).sum_to_size(upstream.shape)
+    if needed[2] and axis is None:
+        for_input = _hessian(call, *tensors)[0] * upstream * vector
+    elif needed[2]:
+        p, factor = _hessian(call, *tensors)
+        factor = factor * (upstream.unsqueeze(axis) if upstream.ndim else upstream)
+        for_input = factor * p * (vector - (p * vector).sum(axis, keepdim=True))
+    return None, for_upstream, for_input, *(None,) * (len(needed) - 3)
+
+
+def _refuse_third_order(ctx: Any, *_: Tensor) -> NoReturn:
+    raise NotImplementedError(
+        "pylossops.torch has no gradients beyond the second order: use PyTorch's own loss"
+    )
+
+
+def _refuse_forward_mode(ctx: Any, *_: Tensor | None) -> NoReturn:
+    raise NotImplementedError(
+        "pylossops.torch has no forward-mode gradients: use grad, vjp or jacrev. For a Hessian,"
+        " nest jacrev twice"
+    )
+
+
+def _for_each_sample(function: Callable[..., Any]) -> Any:
+    """A rule for vmap. Each sample has its own mean and checks, so it gets its own call."""
+
+    def rule(info: Any, in_dims: tuple[Any, ...], call: Call, *tensors: Tensor) -> Any:
+        if info.batch_size == 0:
+            raise NotImplementedError(f"{call.loss}(): vmap has no samples, expected one or more")
+        columns = [
+            [each] * info.batch_size if dim is None else each.unbind(dim)
+            for each, dim in zip(tensors, in_dims[1:], strict=True)
+        ]
+        results = [function(call, *sample) for sample in zip(*columns, strict=True)]
+        if isinstance(results[0], Tensor):
+            return torch.stack(results), 0
+        return tuple(map(torch.stack, zip(*results, strict=True))), 0
+
+    return staticmethod(rule)
+
+
+class PylossopsLoss(torch.autograd.Function):  # type: ignore[misc]
+    """For plain eager calls. With `setup_context`, `apply` would inspect a signature each time."""
+
+    @staticmethod
+    def forward(ctx: Any, call: Call, *tensors: Tensor) -> Tensor:
+        ctx.call = call
+        ctx.save_for_backward(*tensors)
+        return call.value(tensors)
+
+    backward = staticmethod(_backward)
+
+
+class PylossopsLinearLoss(torch.autograd.Function):  # type: ignore[misc]
+    """Makes the gradients in forward, which saves one of four matrix products.
+
+    That is not for float16, whose gradients need the loss's scale before they are rounded.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, call: Call, *tensors: Tensor) -> Tensor:
+        _save(ctx, (call, *tensors))
+        loss, ctx.grads = call.value_and_gradients(None, tensors)
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        grads, ctx.grads = ctx.grads, None
+        if grads is None or torch.is_grad_enabled() or not storage_end(torch, upstream):
+            return _backward(ctx, upstream)
+        unused = (None,) * (len(ctx.saved_tensors) - len(grads))
+        return None, *(each.mul_(upstream) for each in grads), *unused
+
+
+class _Transformable(torch.autograd.Function):  # type: ignore[misc]
+    """What `torch.func` asks of a function."""
+
+    setup_context = staticmethod(_save)
+    jvp = staticmethod(_refuse_forward_mode)
+
+
+class _TransformedLoss(_Transformable):
+    forward = staticmethod(_loss)
+    backward = staticmethod(_backward)
+    vmap = _for_each_sample(_loss)
+
+
+class _Gradients(_Transformable):
+    forward = staticmethod(_gradients)
+    backward = staticmethod(_double_backward)
+    vmap = _for_each_sample(_gradients)
+
+
+class _Hessian(_Transformable):
+    @staticmethod
+    def forward(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
+        if torch.compiler.is_compiling() or type(tensors[0]) not in _PLAIN:
+            raise NotImplementedError(
+                f"{call.loss}(): pylossops.torch has second-order gradients only in eager mode"
+            )
+        return call.hessian(tensors)
+
+    backward = staticmethod(_refuse_third_order)
+    vmap = _for_each_sample(_hessian)
+
+
+for _operator, _derivative in [
+    (_operators.training_loss, _backward),
+    (_operators.training_loss_backward, _double_backward),
+    (_operators.linear_loss_backward, _double_backward),
+]:
+    torch.library.register_autograd(_operator, _derivative, setup_context=_save)

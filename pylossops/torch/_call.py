@@ -1,0 +1,129 @@
+"""One call of a training loss on tensors that have memory: its value and its derivatives.
+
+Forward computes the loss alone, and backward makes the fused call on the saved input. A gradient
+made in forward would save a pass, but only for an upstream gradient of exactly 1, which loss
+scaling and gradient accumulation never give and a GPU would have to be waited for to learn. It
+would also hold its memory through activation checkpointing, or when no backward follows.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._rows.softmax_loss import softmax
+from .._training_losses import LINEAR, LOSSES
+
+_LINEAR_GRADIENTS = ("hidden", "linear_weight", "linear_bias")
+
+
+class Call:
+    """All of a call but its tensors, whose parameters `names` lists."""
+
+    __slots__ = ("like_target", "loss", "names", "options")
+
+    def __init__(
+        self, loss: str, names: Sequence[str], options: dict[str, Any], like_target: bool = False
+    ) -> None:
+        self.loss, self.names, self.options = loss, names, options
+        self.like_target = like_target  # the unreduced loss is laid out as the target
+
+    def encode(self) -> str:
+        """As an operator's argument. Saved programs hold this text, so it may only gain keys."""
+        return json.dumps({key: getattr(self, key) for key in self.__slots__}, default=_number)
+
+    @staticmethod
+    def decode(text: str) -> "Call":
+        return Call(**json.loads(text))
+
+    @property
+    def gradient_count(self) -> int:
+        """The first so many tensors have gradients."""
+        return sum(name in self.names for name in _LINEAR_GRADIENTS) if self.loss == LINEAR else 1
+
+    @property
+    def class_axis(self) -> int | None:
+        """Of `cross_entropy`, the one loss with a Hessian that is not pointwise."""
+        return self.options.get("axis", -1) if self.loss == "cross_entropy" else None
+
+    @property
+    def is_unreduced(self) -> bool:
+        return self.options.get("reduction") == "none"
+
+    def _arguments(self, tensors: Sequence[Tensor]) -> dict[str, Any]:
+        arguments = self.options.copy()
+        for name, tensor in zip(self.names, tensors, strict=True):
+            arguments[name] = tensor.detach() if tensor.requires_grad else tensor
+        return arguments
+
+    def value(self, tensors: Sequence[Tensor]) -> Tensor:
+        function, arguments = LOSSES[self.loss].function, self._arguments(tensors)
+        if not self.is_unreduced:
+            return function(**arguments)
+        layout = self.empty_loss_like(tensors, "meta")
+        if layout is None:
+            return function(**arguments).contiguous()
+        if layout.stride() != tensors[0].stride() and layout.shape == tensors[0].shape:
+            arguments["out"] = self.empty_loss_like(tensors, tensors[0].device)
+        return function(**arguments)  # our own results follow the input, and reuse warm memory
+
+    def empty_loss_like(self, tensors: Sequence[Tensor], device: Any) -> Tensor | None:
+        """An unreduced pointwise loss is laid out as an operand. Any other is contiguous: None."""
+        if not (self.is_unreduced and LOSSES[self.loss].has_hess and self.class_axis is None):
+            return None
+        dtype = torch.promote_types(tensors[0].dtype, torch.float32)
+        return torch.empty_like(tensors[self.like_target], dtype=dtype, device=device)
+
+    def value_and_gradients(
+        self, upstream: Tensor | None, tensors: Sequence[Tensor]
+    ) -> tuple[Tensor, Sequence[Tensor]]:
+        """Without `upstream` this is a forward call, which checks the targets."""
+        arguments = self._arguments(tensors)
+        if upstream is not None:
+            self._skip_checks(arguments, tensors)
+            arguments["out_grad"] = upstream.detach() if upstream.requires_grad else upstream
+        loss, grad = LOSSES[self.loss].function(**arguments, return_grad=True)
+        return loss, grad[: self.gradient_count] if self.loss == LINEAR else (grad,)
+
+    def _skip_checks(self, arguments: dict[str, Any], tensors: Sequence[Tensor]) -> None:
+        """Forward has checked the targets, and warned if `ignore_index` has no effect."""
+        arguments["validate"] = False
+        input, axis = tensors[0], self.class_axis
+        if axis is not None and tensors[1].shape == input.shape and input.size(axis) > 1:
+            arguments["ignore_index"] = None
+
+    def hessian(self, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        """For an upstream gradient of 1: a pointwise loss's diagonal, or a softmax's `p` and `a`.
+
+        A row's Hessian is ``a (diag(p) - p p^T)``, where `a` gathers its weights. At equal logits
+        its diagonal is ``a (C - 1) / C^2``, which gives `a`.
+        """
+        loss, axis = LOSSES[self.loss], self.class_axis
+        arguments = self._arguments(tensors)
+        self._skip_checks(arguments, tensors)
+        input = arguments[self.names[0]].to(torch.promote_types(tensors[0].dtype, torch.float32))
+        arguments[self.names[0]] = input if axis is None else input.new_zeros(()).expand_as(input)
+        hess = loss.function(**arguments, return_hess=True)[2]
+        if axis is None:
+            return (hess,)
+        classes = input.size(axis)
+        factor = hess.narrow(axis, 0, 1) * (classes**2 / max(classes - 1, 1))
+        p = torch.where(factor == 0, 0, softmax(input, axis))  # an ignored row may hold NaN
+        return p, factor
+
+    def require_hessian(self) -> None:
+        is_plain = self.options.get("softcap") is None and not self.options.get("z_loss")
+        if not (LOSSES[self.loss].has_hess and is_plain):
+            raise NotImplementedError(
+                f"{self.loss}(): pylossops.torch has second-order gradients only for the pointwise"
+                " losses, and for cross_entropy without softcap or z_loss. Use PyTorch's own loss"
+                " where its gradient is differentiated again"
+            )
+
+
+def _number(value: Any) -> Any:
+    """A symbolic or NumPy number as Python's. The compiler then specialises on its value."""
+    kinds = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
+    return kinds[type(value)](value) if type(value) in kinds else value.item()

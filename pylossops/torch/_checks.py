@@ -1,0 +1,84 @@
+"""Checks of the arguments that the bridge takes, and PyTorch's rules for them."""
+
+import warnings
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+from .._interop.tensor_checks import has_tangent
+from ._autograd import no_gradient_for
+
+_FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
+
+
+def check_input(function: str, name: str, tensor: Tensor) -> Tensor:
+    """An operand that has a gradient."""
+    _check_tensor(function, name, tensor)
+    if tensor.dtype not in _FLOATS:
+        raise TypeError(
+            f"{function}(): {name} has dtype {tensor.dtype}, expected float16, bfloat16, float32"
+            " or float64"
+        )
+    return tensor
+
+
+def check_operand(function: str, name: str, tensor: Tensor) -> Tensor:
+    """One that has none, and whose gradient would otherwise be dropped in silence."""
+    _check_tensor(function, name, tensor)
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise NotImplementedError(no_gradient_for(function, name))
+    return tensor
+
+
+def _check_tensor(function: str, name: str, tensor: Tensor) -> None:
+    if not isinstance(tensor, Tensor):
+        kind = type(tensor).__name__
+        remedy = ". Trace with torch.export or make_fx" if kind == "Proxy" else ""
+        raise TypeError(f"{function}(): {name} has type {kind}, expected a tensor{remedy}")
+    if tensor.is_nested or tensor.layout != torch.strided:
+        raise TypeError(f"{function}(): {name} is a sparse or nested tensor, expected a dense one")
+    if has_tangent(torch, tensor):
+        raise NotImplementedError(
+            f"{function}(): {name} has a tangent, but pylossops.torch has no forward-mode"
+            " gradients: use backward, or torch.func's grad, vjp or jacrev"
+        )
+
+
+def as_tensor(values: Any) -> Tensor:
+    """A sequence, such as CTC's lengths. float64 holds its integers and its floats exactly."""
+    if isinstance(values, Tensor):
+        return values
+    return torch.tensor(values, dtype=torch.float64, device="cpu")
+
+
+def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+    if size_average is None and reduce is None:
+        return reduction
+    reduced = "mean" if size_average is None or size_average else "sum"
+    reduction = reduced if reduce is None or reduce else "none"
+    if not torch.compiler.is_compiling():  # a warning would break the graph
+        warnings.warn(
+            f"size_average and reduce are deprecated: pass reduction={reduction!r}", stacklevel=3
+        )
+    return reduction
+
+
+def autocast_dtype(input: Tensor) -> torch.dtype | None:
+    device = "cuda" if input.is_cuda else "cpu"
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
+
+
+def in_dtype(loss: Tensor, dtype: torch.dtype) -> Tensor:
+    """Autocast widens a 16-bit loss. The kernels compute in float32, so the logits can stay."""
+    if dtype in (torch.float16, torch.bfloat16) and autocast_dtype(loss) is not None:
+        dtype = torch.float32
+    return loss if loss.dtype == dtype else loss.to(dtype)
+
+
+def refuse_script(*_: Any) -> NoReturn:
+    """TorchScript calls this, as `__prepare_scriptable__`, before it compiles something."""
+    raise NotImplementedError(
+        "pylossops.torch cannot be compiled by torch.jit.script: use torch.compile, torch.export"
+        " or torch.jit.trace"
+    )

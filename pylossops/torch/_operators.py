@@ -1,0 +1,117 @@
+"""The operators by which PyTorch's compiler and tracers see a training loss.
+
+Each takes an encoded `Call`, and then its tensors. The slots are fixed, as PyTorch cannot batch an
+upstream gradient over an operator that takes a list.
+"""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._interop import ArraySpec
+from .._training_losses import LINEAR, LOSSES
+from ._call import Call
+
+_TENSORS = (
+    "Tensor input, Tensor second, Tensor? third=None, Tensor? fourth=None, Tensor? fifth=None"
+)
+_STAND_IN_SIZE = 2**20  # beyond any class that an option may name, such as CTC's blank
+
+
+def given(tensors: Sequence[Tensor | None]) -> list[Tensor]:
+    return [each for each in tensors if each is not None]
+
+
+def _specs(call: Call, tensors: Sequence[Tensor]) -> dict[str, ArraySpec]:
+    return {
+        name: ArraySpec(each.shape, str(each.dtype).removeprefix("torch."))
+        for name, each in zip(call.names, tensors, strict=True)
+    }
+
+
+def _stand_ins(sizes: tuple[int, ...]) -> Iterator[tuple[ArraySpec, ArraySpec]]:
+    """An input and each target that might fit it: of its shape, or without one axis."""
+    for dropped in range(len(sizes), -1, -1):
+        target = sizes[:dropped] + sizes[dropped + 1 :]
+        yield ArraySpec(sizes, "float32"), ArraySpec(target, "int64")
+
+
+def _loss_shape(call: Call, tensors: Sequence[Tensor]) -> Sequence[int]:
+    """The loss itself is asked. Symbolic sizes get stand-ins, whose values number the axes."""
+    function, input = LOSSES[call.loss].function, tensors[0]
+    if call.loss == LINEAR:
+        return input.shape[:-1] if call.is_unreduced else ()
+    if all(type(size) is int for each in tensors for size in each.shape):
+        return list(function(**_specs(call, tensors), **call.options).shape)
+    if not call.is_unreduced:
+        return ()
+    sizes = (*range(2, input.ndim + 1), _STAND_IN_SIZE)[: input.ndim]
+    for arrays in _stand_ins(sizes):
+        with contextlib.suppress(ValueError):
+            return [input.shape[sizes.index(n)] for n in function(*arrays, **call.options).shape]
+    return ()  # an option is wrong, and the real call will say which
+
+
+def _empty_loss(text: str, *slots: Tensor | None) -> Tensor:
+    call, tensors = Call.decode(text), given(slots)
+    input = tensors[0]
+    # One meta operand is enough to send a call here, and a real input would get unset memory back.
+    for name, each in zip(call.names, tensors, strict=True):
+        if each.is_meta and not input.is_meta:
+            raise TypeError(f"{call.loss}(): {name} is a meta tensor, but {call.names[0]} is not")
+    shape = _loss_shape(call, tensors)
+    if (pointwise := call.empty_loss_like(tensors, input.device)) is not None:
+        return pointwise
+    return input.new_empty(shape, dtype=torch.promote_types(input.dtype, torch.float32))
+
+
+def _like(result: Tensor, model: Tensor) -> Tensor:
+    """Compiled code relies on the dtype and strides that an operator has promised."""
+    steps = zip(result.shape, result.stride(), model.stride(), strict=True)
+    if result.dtype == model.dtype and all(n == 1 or ours == theirs for n, ours, theirs in steps):
+        return result
+    return torch.empty_like(model, device=result.device).copy_(result)
+
+
+def _loss(text: str, *slots: Tensor | None) -> Tensor:
+    call, tensors = Call.decode(text), given(slots)
+    loss, model = call.value(tensors), call.empty_loss_like(tensors, "meta")
+    return loss if model is None else _like(loss, model)
+
+
+def _gradients(text: str, upstream: Tensor, *slots: Tensor | None) -> list[Tensor]:
+    tensors = given(slots)
+    grads = Call.decode(text).value_and_gradients(upstream, tensors)[1]
+    pairs = zip(grads, tensors, strict=False)
+    return [_like(grad, torch.empty_like(each, device="meta")) for grad, each in pairs]
+
+
+def _empty_gradients(text: str, upstream: Tensor, *slots: Tensor | None) -> list[Tensor]:
+    return [torch.empty_like(each) for each in given(slots)[: Call.decode(text).gradient_count]]
+
+
+def _define(name: str, schema: str, kernel: Any, fake: Any) -> Any:
+    # The target check waits for the GPU, which a CUDA graph cannot record. The tag is recent.
+    tags = [torch.Tag.cudagraph_unsafe] if hasattr(torch.Tag, "cudagraph_unsafe") else []
+    torch.library.define(f"pylossops::{name}", schema, tags=[torch.Tag.pt2_compliant_tag, *tags])
+    torch.library.impl(f"pylossops::{name}", ("cpu", "cuda"), kernel)
+    torch.library.register_fake(f"pylossops::{name}", fake)
+    return getattr(torch.ops.pylossops, name).default
+
+
+training_loss = _define("training_loss", f"(str call, {_TENSORS}) -> Tensor", _loss, _empty_loss)
+training_loss_backward = _define(
+    "training_loss_backward",
+    f"(str call, Tensor upstream, {_TENSORS}) -> Tensor",
+    lambda *arguments: _gradients(*arguments)[0],
+    lambda *arguments: _empty_gradients(*arguments)[0],
+)
+linear_loss_backward = _define(
+    "linear_loss_backward",
+    f"(str call, Tensor upstream, {_TENSORS}) -> Tensor[]",
+    _gradients,
+    _empty_gradients,
+)

@@ -1,0 +1,44 @@
+"""Two operators that only saved programs call, as calls of the general ones."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import _operators
+from ._call import Call
+
+_PARAMETERS = (
+    "Tensor input, Tensor target, Tensor? weight, Tensor? pos_weight, bool binary,"
+    " int? ignore_index, float label_smoothing, str reduction, ScalarType dtype"
+)
+
+
+def _translate(input: Tensor, target: Tensor, *rest: Any) -> tuple[str, list[Tensor]]:
+    weight, pos_weight, binary, ignore_index, label_smoothing, reduction, _ = rest
+    operands = {"logits": input, "target": target, "weight": weight, "pos_weight": pos_weight}
+    names = [name for name, tensor in operands.items() if tensor is not None]
+    options = {"ignore_index": ignore_index, "label_smoothing": label_smoothing}
+    options |= {"reduction": reduction} | ({} if binary else {"axis": min(input.ndim - 1, 1)})
+    loss = "binary_cross_entropy_with_logits" if binary else "cross_entropy"
+    return Call(loss, names, options, binary).encode(), [operands[name] for name in names]
+
+
+def _loss(*arguments: Any) -> Tensor:
+    call, tensors = _translate(*arguments)
+    return _operators.training_loss(call, *tensors).to(arguments[-1])
+
+
+def _loss_backward(upstream: Tensor, *arguments: Any) -> Tensor:
+    call, tensors = _translate(*arguments)
+    return _operators.training_loss_backward(call, upstream, *tensors)
+
+
+for _name, _first, _kernel in [
+    ("pylossops::loss", "", _loss),
+    ("pylossops::loss_backward", "Tensor upstream, ", _loss_backward),
+]:
+    torch.library.define(
+        _name, f"({_first}{_PARAMETERS}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag]
+    )
+    torch.library.impl(_name, "CompositeImplicitAutograd", _kernel)

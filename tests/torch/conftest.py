@@ -1,0 +1,24 @@
+import pytest
+
+from tests.support import peer
+
+
+@pytest.fixture(autouse=True)
+def _seeded_on_one_thread():
+    """On a busy machine, PyTorch's threads take milliseconds to meet for each small call."""
+    torch = peer("torch")
+    before = torch.get_num_threads()
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.fixture
+def quick_inductor():
+    """Probing the compiler for vector extensions, and precompiling headers, is slow."""
+    settings, changes = peer("torch._inductor.config"), {"cpp.vec_isa_ok": False}
+    if hasattr(settings, "cpp_cache_precompile_headers"):  # not in PyTorch 2.4
+        changes["cpp_cache_precompile_headers"] = False
+    with settings.patch(changes):
+        yield

@@ -1,0 +1,243 @@
+"""`pylossops.torch.differentiable`, for every training loss."""
+
+import inspect
+import io
+import json
+import pickle
+from functools import partial
+
+import pytest
+
+import pylossops
+from pylossops._training_losses import LOSSES
+from tests.bridged_losses import PROBLEMS, VARIED, for_each
+from tests.support import nan, peer, run_python
+from tests.torch.checks import compiled, loss_and_grad, upstream_for
+
+torch = peer("torch")
+ours = peer("pylossops.torch")
+assert_close, func = torch.testing.assert_close, torch.func
+mse_loss = ours.differentiable(pylossops.mse_loss)
+reductions = pytest.mark.parametrize("reduction", ["none", "mean"])
+
+
+def bound(problem, **options):
+    """The loss as a function of its first tensor, and that tensor."""
+    arrays = {name: torch.tensor(array) for name, array in problem.arrays.items()}
+    target, function = torch.tensor(problem.target), ours.differentiable(problem.loss)
+    options = problem.options | options
+    return lambda x: function(x, target, **arrays, **options), torch.tensor(problem.x)
+
+
+def assert_right(problem, function, x, **options):
+    got = loss_and_grad(function, x)
+    want = problem.wanted(x.double().numpy(), out_grad=upstream_for(got[0]).numpy(), **options)
+    tolerance = 20 * torch.finfo(x.dtype).eps if x.itemsize > 2 else torch.finfo(x.dtype).eps
+    want = tuple(map(torch.as_tensor, want))
+    assert_close(got, want, rtol=tolerance, atol=tolerance, check_dtype=False)
+    assert (got[0].dtype, got[1].dtype) == (torch.promote_types(x.dtype, torch.float32), x.dtype)
+
+
+def test_every_loss_has_a_problem():
+    assert {each.name for each in PROBLEMS} | {"linear_cross_entropy"} == set(LOSSES)
+
+
+@for_each(PROBLEMS)
+@reductions
+def test_values(problem, reduction):
+    function, x = bound(problem, reduction=reduction)
+    for dtype in (torch.float64, torch.float32, torch.bfloat16, torch.float16):
+        with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
+            assert_right(problem, function, x.to(dtype), reduction=reduction)
+    assert_right(problem, function, x.mT.contiguous().mT, reduction=reduction)
+
+
+@for_each(PROBLEMS)
+@reductions
+def test_second_order(problem, reduction):
+    function, x = bound(problem, reduction=reduction)
+    if problem.has_second_order:
+        assert torch.autograd.gradgradcheck(function, x.requires_grad_(), fast_mode=True)
+        return
+    (grad,) = torch.autograd.grad(function(x.requires_grad_()).sum(), x, create_graph=True)
+    with pytest.raises(NotImplementedError, match=rf"{problem.name}\(\): .*second-order"):
+        grad.square().sum().backward()
+
+
+@for_each([each for each in VARIED if each.has_second_order])
+def test_a_whole_hessian_and_no_third_order(problem):
+    function, x = bound(problem)
+    hessian = func.jacrev(func.grad(function))(x)
+    step = 1e-5 * x.cos()
+    difference = (problem.wanted(x + step)[1] - problem.wanted(x - step)[1]) / 2
+    assert_close(torch.tensordot(hessian, step, 3), torch.tensor(difference), rtol=0, atol=1e-13)
+    assert_close(torch.autograd.functional.hessian(function, x, vectorize=True), hessian)
+    with pytest.raises(NotImplementedError, match="beyond the second order"):
+        func.jacrev(func.jacrev(func.grad(function)))(x)
+    with pytest.raises(NotImplementedError, match="no forward-mode"):
+        func.hessian(function)(x)
+
+
+def test_the_hessian_of_an_ignored_row_is_zero_whatever_it_holds():
+    function = partial(ours.cross_entropy, target=torch.tensor([0, -100]))
+    hessian = func.jacrev(func.grad(function))(torch.tensor([[0, 0], [nan, 0]]))
+    assert hessian[0, :, 0].tolist() == [[0.25, -0.25], [-0.25, 0.25]]
+    assert not hessian[1].any()
+    assert not hessian[:, :, 1].any()
+
+
+@for_each(VARIED)
+@reductions
+def test_transforms(problem, reduction):
+    function, x = bound(problem, reduction=reduction)
+    samples = [x, x / 2, -x]
+    losses, grads = zip(*map(partial(loss_and_grad, function), samples), strict=True)
+
+    def total(x):
+        return (function(x) * upstream_for(losses[0])).sum()
+
+    assert_close(func.grad(total)(x), grads[0])
+    assert_close(func.vmap(function, 1)(torch.stack(samples, 1)), torch.stack(losses))
+    assert_close(func.vmap(func.grad(total))(torch.stack(samples)), torch.stack(grads))
+    assert_close(
+        func.grad(lambda x: func.vmap(total)(x).sum())(torch.stack(samples)), torch.stack(grads)
+    )
+    assert_close(func.functionalize(function)(x), losses[0])
+
+
+def test_vmap_over_other_operands():
+    x, targets, weights = torch.randn(3), torch.randn(2, 4, 3), torch.rand(4, 3)
+
+    def one(target, weight):
+        return mse_loss(x, target, sample_weight=weight)
+
+    got = func.vmap(func.vmap(one), (0, None))(targets, weights)
+    assert_close(got, ((x - targets) ** 2 * weights).sum(-1) / weights.sum(-1))
+    with pytest.raises(NotImplementedError, match="vmap has no samples"):
+        func.vmap(one)(targets[0, :0], weights[:0])
+
+
+def test_a_gradient_for_another_operand_raises():
+    x, target = torch.randn(2, 3)
+    with pytest.raises(NotImplementedError, match="target requires grad"):
+        mse_loss(x, target.clone().requires_grad_())
+    with pytest.raises(NotImplementedError, match="target requires grad"):
+        func.grad(mse_loss, 1)(x, target)
+    with pytest.raises(NotImplementedError, match="target requires grad"):
+        func.grad(lambda target: func.grad(mse_loss)(x, 2 * target).sum())(target)
+    with pytest.raises(NotImplementedError, match="target requires grad"):
+        func.vmap(mse_loss)(x, target.clone().requires_grad_()).sum().backward()
+    with pytest.raises(NotImplementedError, match="no forward-mode"):
+        func.jvp(lambda x: mse_loss(x, target), (x,), (x,))
+
+
+def test_arguments():
+    x = torch.tensor([1.0, 5.0])
+    assert mse_loss(target=[3, nan], prediction=x, ignore_index=nan, sample_weight=2.0) == 4
+    assert list(inspect.signature(mse_loss).parameters) == [
+        *("prediction", "target", "ignore_index", "sample_weight", "reduction", "validate")
+    ]
+    assert pickle.loads(pickle.dumps(mse_loss)) is mse_loss
+    for message, call in [
+        ("unexpected .* 'return_grad'", lambda: mse_loss(x, x, return_grad=True)),
+        ("repeated argument 'target'", lambda: mse_loss(x, x, target=x)),
+        ("3 positional arguments", lambda: mse_loss(x, x, x)),
+        ("target is missing", lambda: mse_loss(x)),
+        ("prediction has type list", lambda: mse_loss([1.0], x)),
+        ("prediction has dtype torch.int64", lambda: mse_loss(x.long(), x)),
+        ("ignore_index is a tensor", lambda: mse_loss(x, x, ignore_index=x[0])),
+        ("expected a training loss", lambda: ours.differentiable(pylossops.relu)),
+        ("expected a training loss", lambda: ours.differentiable(pylossops.reference.mse_loss)),
+        ("see pylossops.torch.linear", lambda: ours.differentiable(pylossops.linear_cross_entropy)),
+    ]:
+        with pytest.raises(TypeError, match=message):
+            call()
+
+
+@for_each(VARIED)
+def test_compiled_with_dynamic_shapes(problem):
+    function, x = bound(problem, reduction="none")
+    assert_right(problem, compiled(function, dynamic=True), x, reduction="none")
+
+
+def test_options_that_change_between_compiled_calls():
+    def both(x, delta, axis):
+        huber = ours.differentiable(pylossops.huber_loss)(x, torch.zeros_like(x), delta=delta)
+        return huber + ours.differentiable(pylossops.dice_loss)(x, x.detach() > 0, axis=axis)
+
+    function, x = compiled(both), torch.randn(3, 4)
+    for options in [(0.5, 0), (0.25, 1), (2.0, -1)]:
+        assert_close(loss_and_grad(function, x, *options), loss_and_grad(both, x, *options))
+
+
+def test_compiled_per_sample_gradients():
+    x, target = torch.randn(2, 3, 4)
+    assert_close(compiled(func.vmap(func.grad(mse_loss)))(x, target), (x - target) / 2)
+
+
+@pytest.mark.usefixtures("quick_inductor")
+def test_inductor_takes_every_loss_in_one_graph():
+    functions, inputs = zip(*(bound(each, reduction="none") for each in PROBLEMS), strict=True)
+    inputs = [x.mT.contiguous().mT.requires_grad_() for x in inputs]
+
+    def every(inputs):
+        return [functions[i](x) for i, x in enumerate(inputs)]
+
+    def results(function):
+        losses = function(inputs)
+        return losses, torch.autograd.grad(losses, inputs, list(map(upstream_for, losses)))
+
+    assert_close(results(compiled(every, "inductor")), results(every), rtol=0, atol=0)
+
+
+@for_each(VARIED)
+def test_opcheck(problem):
+    names = [*list(inspect.signature(problem.loss).parameters)[:2], *problem.arrays]
+    options = problem.options | {"reduction": "none"}
+    call = json.dumps({"loss": problem.name, "names": names, "options": options})
+    x, *others = map(torch.tensor, (problem.x, problem.target, *problem.arrays.values()))
+    forward, backward = (
+        torch.ops.pylossops.training_loss,
+        torch.ops.pylossops.training_loss_backward,
+    )
+    upstream = upstream_for(forward(call, x, *others))
+    outcomes = [
+        torch.library.opcheck(backward.default, (call, upstream, x, *others)),
+        torch.library.opcheck(forward.default, (call, x.requires_grad_(), *others)),
+    ]
+    assert {result for each in outcomes for result in each.values()} == {"SUCCESS"}
+
+
+def test_an_exported_program_is_saved_with_its_gradient():
+    class Model(torch.nn.Module):
+        def forward(self, x, target):
+            return mse_loss(x, target, ignore_index=nan, reduction="sum")
+
+    x, target, file = torch.tensor([1.0, 5.0]), torch.tensor([3, nan]), io.BytesIO()
+    torch.export.save(torch.export.export(Model(), (x, target)), file)
+    file.seek(0)
+    loss, grad = loss_and_grad(torch.export.load(file).module(), x, target)
+    assert (loss.item(), grad.tolist()) == (4, [10, 0])
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.* deprecated")
+def test_torchscript_and_symbolic_tracing_say_what_to_do():
+    def caller(x, target):
+        return mse_loss(x, target)
+
+    for thing in (caller, ours.cross_entropy, torch.nn.Sequential(ours.CrossEntropyLoss())):
+        with pytest.raises(NotImplementedError, match=r"use torch\.compile"):
+            torch.jit.script(thing)
+    with pytest.raises(TypeError, match=r"Trace with torch\.export"):
+        torch.fx.symbolic_trace(caller)
+
+
+def test_an_eager_call_does_not_load_the_compiler():
+    run_python(
+        """
+        import sys, torch
+        from pylossops.torch import cross_entropy
+        cross_entropy(torch.zeros(2, requires_grad=True), torch.tensor(0)).backward()
+        assert "torch._dynamo" not in sys.modules
+        """
+    )
