@@ -2,7 +2,6 @@
 
 import sys
 import types
-import typing
 
 # Pickles from before functions reported their public module name these private ones.
 _FORMER_MODULES = {
@@ -31,9 +30,6 @@ def publish(*modules: str) -> None:
         vars(module).setdefault("__all__", [each for each in dir(module) if each[0] != "_"])
         for function in map(vars(module).get, module.__all__):
             if isinstance(function, types.FunctionType) and function.__module__ != name:
-                for overload in typing.get_overloads(function):  # typing files them by module
-                    overload.__module__ = name
-                    typing.overload(overload)
                 function.__module__ = name
         for former in _FORMER_MODULES.get(name, ()):
             sys.modules.setdefault(f"pylossops.{former}", module)

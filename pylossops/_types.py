@@ -1,6 +1,6 @@
-"""Types in the public signatures."""
+"""Types in the public signatures. tools/write_stubs.py narrows them for NumPy operands."""
 
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, Never, TypeAlias
 
 import numpy as np
 
@@ -13,12 +13,13 @@ Array: TypeAlias = Any
 NumPyArray: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 NumPyScalar: TypeAlias = np.floating[Any]
 
+Untyped: TypeAlias = Never
+"""Only ``Any`` matches it. Without this first overload, pyright takes ``Any`` for a NumPy array."""
 
 Group: TypeAlias = Any
 """An mpi4py communicator, or a torch.distributed process group or None for its default one."""
 
 Reduction: TypeAlias = Literal["none", "sum", "mean"]
-SumOrMean: TypeAlias = Literal["sum", "mean"]
 PosWeightMode: TypeAlias = Literal["standard", "paddle_op", "paddle_op_2023"]
 OutPair: TypeAlias = tuple[Array | None, Array | None]
 OutTriple: TypeAlias = tuple[Array | None, Array | None, Array | None]
@@ -29,24 +30,3 @@ IntOrPair: TypeAlias = int | tuple[int, int] | list[int]
 
 IndexType: TypeAlias = Any
 """int32 or int64, as a NumPy or PyTorch type or by name."""
-
-
-class CommonOptions(TypedDict, total=False):
-    """Keywords that overloads share. The function itself spells them out, for ``help``."""
-
-    out: Array | OutPair | OutTriple | None
-    device: str | None
-    validate: bool
-
-
-class TrainingOptions(CommonOptions, total=False):
-    weight: ArrayLike | None
-    label_smoothing: float
-    sample_weight: ArrayLike | None
-    out_grad: ArrayLike | None
-
-
-class ClassOptions(TrainingOptions, total=False):
-    ignore_index: int | None
-    softcap: float | None
-    z_loss: float

@@ -1,18 +1,7 @@
 """Sigmoid cross-entropy."""
 
-from typing import Literal, Unpack, overload
-
 from .. import _lossops
-from .._types import (
-    Array,
-    ArrayLike,
-    NumPyArray,
-    NumPyScalar,
-    PosWeightMode,
-    Reduction,
-    SumOrMean,
-    TrainingOptions,
-)
+from .._types import Array, ArrayLike, PosWeightMode, Reduction
 
 __all__ = [
     "binary_cross_entropy_with_logits", "sigmoid_cross_entropy_with_logits",
@@ -112,52 +101,6 @@ def sigmoid_cross_entropy_with_logits_grad(
     )
 
 
-class _BinaryOptions(TrainingOptions, total=False):
-    pos_weight: ArrayLike | None
-    ignore_index: float | None
-
-
-# fmt: off
-@overload
-def binary_cross_entropy_with_logits(
-    logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
-    return_grad: Literal[False] = ..., return_hess: Literal[False] = ...,
-    **options: Unpack[_BinaryOptions],
-) -> NumPyScalar: ...
-@overload
-def binary_cross_entropy_with_logits(
-    logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
-    return_grad: Literal[True], return_hess: Literal[False] = ...,
-    **options: Unpack[_BinaryOptions],
-) -> tuple[NumPyScalar, NumPyArray]: ...
-@overload
-def binary_cross_entropy_with_logits(
-    logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
-    return_grad: Literal[False] = ..., return_hess: Literal[False] = ...,
-    **options: Unpack[_BinaryOptions],
-) -> NumPyArray: ...
-@overload
-def binary_cross_entropy_with_logits(
-    logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
-    return_grad: Literal[True], return_hess: Literal[False] = ...,
-    **options: Unpack[_BinaryOptions],
-) -> tuple[NumPyArray, NumPyArray]: ...
-@overload
-def binary_cross_entropy_with_logits(
-    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: Literal[True],
-    return_hess: Literal[False] = ..., **options: Unpack[_BinaryOptions],
-) -> tuple[Array, Array]: ...
-@overload
-def binary_cross_entropy_with_logits(
-    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: bool = ...,
-    return_hess: Literal[True], **options: Unpack[_BinaryOptions],
-) -> tuple[Array, Array, Array]: ...
-@overload
-def binary_cross_entropy_with_logits(
-    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: bool = ...,
-    return_hess: bool = ..., **options: Unpack[_BinaryOptions],
-) -> Array: ...
-# fmt: on
 def binary_cross_entropy_with_logits(
     logits: ArrayLike, target: ArrayLike, *, weight: ArrayLike | None = None,
     pos_weight: ArrayLike | None = None, ignore_index: float | None = -100,

@@ -1,11 +1,9 @@
 """The cross-entropy of a linear layer's logits, which are never all held at once."""
 
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
-
 import numpy as np
 
 from .._interop.products import library_of
-from .._types import Array, ArrayLike, NumPyArray, NumPyScalar, Reduction, SumOrMean
+from .._types import Array, ArrayLike, Reduction
 from .._warnings import warn
 from .linear_checks import FUNCTION, check_chunk_size, check_operands, check_options
 from .linear_chunks import run_chunks
@@ -13,54 +11,7 @@ from .linear_rows import Rows, at_rows, find_rows, mean_denominator
 
 __all__ = ["linear_cross_entropy"]
 
-_NumPyGrads: TypeAlias = tuple[NumPyArray, NumPyArray, NumPyArray | None]
 
-
-class _LinearOptions(TypedDict, total=False):
-    linear_bias: ArrayLike | None
-    chunk_size: int | None
-    weight: ArrayLike | None
-    ignore_index: int | None
-    label_smoothing: float
-    softcap: float | None
-    z_loss: float
-    sample_weight: ArrayLike | None
-    out_grad: ArrayLike | None
-    validate: bool
-
-
-# fmt: off
-@overload
-def linear_cross_entropy(
-    hidden: NumPyArray, linear_weight: ArrayLike, target: ArrayLike, *, reduction: SumOrMean = ...,
-    return_grad: Literal[False] = ..., **options: Unpack[_LinearOptions],
-) -> NumPyScalar: ...
-@overload
-def linear_cross_entropy(
-    hidden: NumPyArray, linear_weight: ArrayLike, target: ArrayLike, *, reduction: SumOrMean = ...,
-    return_grad: Literal[True], **options: Unpack[_LinearOptions],
-) -> tuple[NumPyScalar, _NumPyGrads]: ...
-@overload
-def linear_cross_entropy(
-    hidden: NumPyArray, linear_weight: ArrayLike, target: ArrayLike, *, reduction: Literal["none"],
-    return_grad: Literal[False] = ..., **options: Unpack[_LinearOptions],
-) -> NumPyArray: ...
-@overload
-def linear_cross_entropy(
-    hidden: NumPyArray, linear_weight: ArrayLike, target: ArrayLike, *, reduction: Literal["none"],
-    return_grad: Literal[True], **options: Unpack[_LinearOptions],
-) -> tuple[NumPyArray, _NumPyGrads]: ...
-@overload
-def linear_cross_entropy(
-    hidden: ArrayLike, linear_weight: ArrayLike, target: ArrayLike, *, reduction: Reduction = ...,
-    return_grad: Literal[True], **options: Unpack[_LinearOptions],
-) -> tuple[Array, tuple[Array, Array, Any]]: ...
-@overload
-def linear_cross_entropy(
-    hidden: ArrayLike, linear_weight: ArrayLike, target: ArrayLike, *, reduction: Reduction = ...,
-    return_grad: bool = ..., **options: Unpack[_LinearOptions],
-) -> Array: ...
-# fmt: on
 def linear_cross_entropy(
     hidden: ArrayLike, linear_weight: ArrayLike, target: ArrayLike, *,
     linear_bias: ArrayLike | None = None, chunk_size: int | None = None,

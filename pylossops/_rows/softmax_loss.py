@@ -1,18 +1,7 @@
 """Softmax, and its losses with the signatures of Paddle and ONNX."""
 
-from typing import Literal, Unpack, overload
-
 from .. import _lossops
-from .._types import (
-    Array,
-    ArrayLike,
-    CommonOptions,
-    NumPyArray,
-    NumPyScalar,
-    OutPair,
-    Reduction,
-    SumOrMean,
-)
+from .._types import Array, ArrayLike, OutPair, Reduction
 
 __all__ = [
     "cross_entropy_with_softmax", "cross_entropy_with_softmax_grad", "log_softmax",
@@ -162,44 +151,6 @@ def cross_entropy_with_softmax_grad(
     )  # fmt: skip
 
 
-# fmt: off
-@overload
-def softmax_cross_entropy_loss(
-    scores: NumPyArray, labels: ArrayLike, weights: ArrayLike | None = ...,
-    reduction: SumOrMean = ..., ignore_index: int | None = ..., *,
-    return_log_prob: Literal[False] = ..., **options: Unpack[CommonOptions],
-) -> NumPyScalar: ...
-@overload
-def softmax_cross_entropy_loss(
-    scores: NumPyArray, labels: ArrayLike, weights: ArrayLike | None = ...,
-    reduction: SumOrMean = ..., ignore_index: int | None = ..., *, return_log_prob: Literal[True],
-    **options: Unpack[CommonOptions],
-) -> tuple[NumPyScalar, NumPyArray]: ...
-@overload
-def softmax_cross_entropy_loss(
-    scores: NumPyArray, labels: ArrayLike, weights: ArrayLike | None = ..., *,
-    reduction: Literal["none"], ignore_index: int | None = ...,
-    return_log_prob: Literal[False] = ..., **options: Unpack[CommonOptions],
-) -> NumPyArray: ...
-@overload
-def softmax_cross_entropy_loss(
-    scores: NumPyArray, labels: ArrayLike, weights: ArrayLike | None = ..., *,
-    reduction: Literal["none"], ignore_index: int | None = ..., return_log_prob: Literal[True],
-    **options: Unpack[CommonOptions],
-) -> tuple[NumPyArray, NumPyArray]: ...
-@overload
-def softmax_cross_entropy_loss(
-    scores: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = ...,
-    reduction: Reduction = ..., ignore_index: int | None = ..., *, return_log_prob: Literal[True],
-    **options: Unpack[CommonOptions],
-) -> tuple[Array, Array]: ...
-@overload
-def softmax_cross_entropy_loss(
-    scores: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = ...,
-    reduction: Reduction = ..., ignore_index: int | None = ..., *, return_log_prob: bool = ...,
-    **options: Unpack[CommonOptions],
-) -> Array: ...
-# fmt: on
 def softmax_cross_entropy_loss(
     scores: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = None,
     reduction: Reduction = "mean", ignore_index: int | None = None,

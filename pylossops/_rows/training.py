@@ -1,58 +1,11 @@
 """The training losses over rows."""
 
-from typing import Literal, Unpack, overload
-
 from .. import _lossops
-from .._types import Array, ArrayLike, ClassOptions, NumPyArray, NumPyScalar, Reduction, SumOrMean
+from .._types import Array, ArrayLike, Reduction
 
 __all__ = ["cross_entropy", "dice_loss", "kl_div_with_logits", "nll_loss"]
 
 
-class _SoftmaxOptions(ClassOptions, total=False):
-    axis: int
-
-
-# fmt: off
-@overload
-def cross_entropy(
-    logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
-    return_grad: Literal[False] = ..., return_hess: Literal[False] = ...,
-    **options: Unpack[_SoftmaxOptions],
-) -> NumPyScalar: ...
-@overload
-def cross_entropy(
-    logits: NumPyArray, target: ArrayLike, *, reduction: SumOrMean = ...,
-    return_grad: Literal[True], return_hess: Literal[False] = ...,
-    **options: Unpack[_SoftmaxOptions],
-) -> tuple[NumPyScalar, NumPyArray]: ...
-@overload
-def cross_entropy(
-    logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
-    return_grad: Literal[False] = ..., return_hess: Literal[False] = ...,
-    **options: Unpack[_SoftmaxOptions],
-) -> NumPyArray: ...
-@overload
-def cross_entropy(
-    logits: NumPyArray, target: ArrayLike, *, reduction: Literal["none"],
-    return_grad: Literal[True], return_hess: Literal[False] = ...,
-    **options: Unpack[_SoftmaxOptions],
-) -> tuple[NumPyArray, NumPyArray]: ...
-@overload
-def cross_entropy(
-    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: Literal[True],
-    return_hess: Literal[False] = ..., **options: Unpack[_SoftmaxOptions],
-) -> tuple[Array, Array]: ...
-@overload
-def cross_entropy(
-    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: bool = ...,
-    return_hess: Literal[True], **options: Unpack[_SoftmaxOptions],
-) -> tuple[Array, Array, Array]: ...
-@overload
-def cross_entropy(
-    logits: ArrayLike, target: ArrayLike, *, reduction: Reduction = ..., return_grad: bool = ...,
-    return_hess: bool = ..., **options: Unpack[_SoftmaxOptions],
-) -> Array: ...
-# fmt: on
 def cross_entropy(
     logits: ArrayLike, target: ArrayLike, *, weight: ArrayLike | None = None,
     ignore_index: int | None = -100, label_smoothing: float = 0.0, softcap: float | None = None,

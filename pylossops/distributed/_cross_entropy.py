@@ -1,53 +1,10 @@
 """The training loss over a group of ranks, whose shards may have any widths."""
 
-from typing import Literal, Unpack, overload
-
-from .._types import (
-    Array,
-    ArrayLike,
-    ClassOptions,
-    Group,
-    NumPyArray,
-    NumPyScalar,
-    Reduction,
-    SumOrMean,
-)
+from .._types import Array, ArrayLike, Group, Reduction
 from ._communicators import communicator_of
 from ._forward import across_ranks, on_one_rank
 
 
-# fmt: off
-@overload
-def cross_entropy(
-    logits: NumPyArray, target: ArrayLike, group: Group, *, reduction: SumOrMean = ...,
-    return_grad: Literal[False] = ..., **options: Unpack[ClassOptions],
-) -> NumPyScalar: ...
-@overload
-def cross_entropy(
-    logits: NumPyArray, target: ArrayLike, group: Group, *, reduction: SumOrMean = ...,
-    return_grad: Literal[True], **options: Unpack[ClassOptions],
-) -> tuple[NumPyScalar, NumPyArray]: ...
-@overload
-def cross_entropy(
-    logits: NumPyArray, target: ArrayLike, group: Group, *, reduction: Literal["none"],
-    return_grad: Literal[False] = ..., **options: Unpack[ClassOptions],
-) -> NumPyArray: ...
-@overload
-def cross_entropy(
-    logits: NumPyArray, target: ArrayLike, group: Group, *, reduction: Literal["none"],
-    return_grad: Literal[True], **options: Unpack[ClassOptions],
-) -> tuple[NumPyArray, NumPyArray]: ...
-@overload
-def cross_entropy(
-    logits: ArrayLike, target: ArrayLike, group: Group, *, reduction: Reduction = ...,
-    return_grad: Literal[True], **options: Unpack[ClassOptions],
-) -> tuple[Array, Array]: ...
-@overload
-def cross_entropy(
-    logits: ArrayLike, target: ArrayLike, group: Group, *, reduction: Reduction = ...,
-    return_grad: bool = ..., **options: Unpack[ClassOptions],
-) -> Array: ...
-# fmt: on
 def cross_entropy(
     logits: ArrayLike, target: ArrayLike, group: Group, *, weight: ArrayLike | None = None,
     ignore_index: int | None = -100, label_smoothing: float = 0.0, softcap: float | None = None,

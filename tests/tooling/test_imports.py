@@ -18,7 +18,8 @@ def import_graph(root, packages):
     files = {
         ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): path
         for package in packages
-        for path in [*(root / package).rglob("*.py"), *(root / package).rglob("*.pyi")]
+        # A stub counts only where no source follows it.
+        for path in [*(root / package).rglob("*.pyi"), *(root / package).rglob("*.py")]
     }
     graph = {}
     for module, path in files.items():
