@@ -112,7 +112,10 @@ linear_cross_entropy(hidden, linear_weight, target, *, linear_bias=None, chunk_s
 """
 RUNTIME = "set_num_threads(n) get_num_threads info empty_cache()"
 CUDA = "is_built is_available() to_device(a)"
-TESTING = "ulp_error(got, want) gradcheck(f, grad_f, x, *, rtol=1e-06, atol=1e-08)"
+TESTING = """
+ulp_error(got, want) assert_ulp(got, want, max_ulp=8)
+gradcheck(f, grad_f, x, *, more=None, rtol=1e-06, atol=1e-08)
+"""
 DISTRIBUTED = """
 register_ring(group, ring_id=0)
 unregister_ring(ring_id=0)
