@@ -44,10 +44,12 @@ def test_the_tour_runs(tmp_path, monkeypatch):
         line = re.search(rf"^{title}(.*)", text, re.M)[1]
         return [float(word) for word in re.sub(r"[][%]", " ", line).split()]
 
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 4
     assert "Warning" not in progress
     assert numbers("with padding:") == pytest.approx([*numbers("two items:"), 0])
     assert "training: 100%" in progress
     assert numbers("held-out accuracy:")[0] >= 95
+    assert numbers("error after boosting:")[0] < numbers("error before boosting:")[0] / 5
+    assert re.findall(r"spells (\w*)", text)[-1] == "hello"
     assert numbers("textbook  ")[::4] == [inf, 0]
     assert max(numbers("pylossops error, ULP")) <= 8
