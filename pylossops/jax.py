@@ -16,11 +16,14 @@ except ModuleNotFoundError as _error:
         name=_error.name,
     ) from _error
 
+from . import _lossops
 from ._interop import ArraySpec as _ArraySpec
 from ._training_losses import TrainingLoss as _TrainingLoss
 from ._training_losses import find_loss as _find_loss
 
 __all__ = ["differentiable"]
+
+_FRESH_BYTES = 4 << 20  # from which a result of JAX's is likely to lie in untouched pages
 
 
 def differentiable(loss: _Callable[..., _Any]) -> _Callable[..., _Any]:
@@ -56,9 +59,8 @@ def differentiable(loss: _Callable[..., _Any]) -> _Callable[..., _Any]:
 
 
 def _with_gradient(loss: _TrainingLoss, names: list[str], options: dict[str, _Any]) -> _Any:
-    @_jax.custom_vjp  # type: ignore[untyped-decorator]
-    def value(*arrays: _Any) -> _Any:
-        return _call(loss, options, dict(zip(names, arrays, strict=True)))
+    def call(arrays: _Any, **more: _Any) -> _Any:
+        return _call(loss, options | more, dict(zip([*names, "out_grad"], arrays, strict=False)))
 
     def forward(*primals: _Any) -> _Any:
         for name, primal in zip(names[1:], primals[1:], strict=True):
@@ -68,41 +70,52 @@ def _with_gradient(loss: _TrainingLoss, names: list[str], options: dict[str, _An
                     f" jax.lax.stop_gradient({name})"
                 )
         arrays = [primal.value for primal in primals]
-        return _call(loss, options, dict(zip(names, arrays, strict=True))), arrays
+        # One pass gives both, and jit drops a product with 1. 16-bit floats are scaled first.
+        if options.get("reduction") != "none" and arrays[0].dtype.itemsize > 2:
+            return call(arrays, return_grad=True)
+        return call(arrays), arrays
 
-    def backward(arrays: list[_Any], upstream: _Any) -> _Any:
-        others = (None,) * (len(names) - 1)
+    def backward(saved: _Any, upstream: _Any) -> _Any:
         if isinstance(upstream, _jax.custom_derivatives.SymbolicZero):
-            return None, *others
-        operands = dict(zip(names, arrays, strict=True), out_grad=upstream)
-        return _call(loss, options | {"return_grad": True, "validate": False}, operands), *others
+            grad = None
+        elif isinstance(saved, list):
+            grad = call([*saved, upstream], return_grad=True, validate=False)[1]
+        else:
+            grad = saved * upstream
+        return grad, *(None,) * (len(names) - 1)
 
-    value.defvjp(forward, backward, symbolic_zeros=True)
-    return value
+    function = _jax.custom_vjp(lambda *arrays: call(arrays))
+    function.defvjp(forward, backward, symbolic_zeros=True)
+    return function
 
 
 def _call(loss: _TrainingLoss, options: dict[str, _Any], arrays: dict[str, _Any]) -> _Any:
-    """The loss or, if the options ask for it, the gradient."""
-    function, is_gradient = _functools.partial(loss.function, **options), "out_grad" in arrays
+    """The loss's own results, written straight into JAX's memory."""
+    function, tree = _functools.partial(loss.function, **options), _jax.tree
     specs = {name: _ArraySpec(array.shape, array.dtype.name) for name, array in arrays.items()}
-    spec = function(**specs)[1] if is_gradient else function(**specs)
-    if spec.dtype == "float64" and not _jax.config.jax_enable_x64:
+    results = tree.map(
+        lambda each: _jax.ShapeDtypeStruct(each.shape, each.dtype), function(**specs)
+    )
+    first = tree.leaves(results)[0]
+    if first.dtype == "float64" and not _jax.config.jax_enable_x64:
         raise TypeError(f"{loss.name}(): {loss.names[0]} is not of floats, expected floats")
 
-    def run(context: _Any, result: _Any, *buffers: _Any) -> None:
-        out, operands = _np.asarray(result), [_np.asarray(each) for each in buffers]
-        mapped = out.shape[: out.ndim - len(spec.shape)]  # vmap's axes, of size 1 if unmapped
+    def run(context: _Any, buffers: _Any, *operands: _Any) -> None:
+        out = [_np.asarray(each) for each in tree.leaves(buffers)]
+        if out[-1].nbytes >= _FRESH_BYTES:
+            _lossops.use_huge_pages(out[-1])
+        mapped = out[0].shape[: out[0].ndim - first.ndim]  # vmap's axes
+        batch = {
+            name: _np.broadcast_to(_np.asarray(each), mapped + specs[name].shape)
+            for name, each in zip(specs, operands, strict=True)
+        }
         for index in _np.ndindex(mapped):
-            sample = {
-                name: _np.broadcast_to(each, mapped + specs[name].shape)[*index, ...]
-                for name, each in zip(specs, operands, strict=True)
-            }
-            function(**sample, out=(None, out[*index, ...]) if is_gradient else out[*index, ...])
+            sample = {name: each[*index, ...] for name, each in batch.items()}
+            function(**sample, out=tuple(each[*index, ...] for each in out))
 
     def refuse(*_: _Any) -> None:
         raise NotImplementedError(f"{loss.name}(): pylossops.jax has no second derivative")
 
-    result = _jax.ShapeDtypeStruct(spec.shape, _jax.numpy.dtype(spec.dtype))
-    call = _jax.custom_jvp(_buffer_callback(run, result, vmap_method="expand_dims"))
+    call = _jax.custom_jvp(_buffer_callback(run, results, vmap_method="expand_dims"))
     call.defjvp(refuse)
     return call(*arrays.values())

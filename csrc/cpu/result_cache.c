@@ -2,8 +2,10 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 // Each block is a mapping of its own, so that releasing it really returns the memory. Its size is
 // kept in front of the data, which starts on a 4 KiB boundary.
@@ -33,14 +35,21 @@ __attribute__((constructor)) static void hold_lock_across_fork(void) {
 static block *block_of(void *data) { return (block *)((char *)data - HEADER_BYTES); }
 static void unmap(block *unused) { munmap(unused, HEADER_BYTES + unused->capacity); }
 
+void advise_huge_pages(void *memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    size_t into_page = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)memory - into_page, into_page + bytes, MADV_HUGEPAGE);
+#else
+    (void)memory, (void)bytes;
+#endif
+}
+
 static block *map(size_t capacity) {
     size_t length = HEADER_BYTES + capacity;
     block *fresh = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (fresh == MAP_FAILED)
         return NULL;
-#ifdef MADV_HUGEPAGE
-    madvise(fresh, length, MADV_HUGEPAGE);
-#endif
+    advise_huge_pages(fresh, length);
     fresh->capacity = capacity;
     return fresh;
 }

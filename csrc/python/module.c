@@ -116,7 +116,17 @@ static PyObject *free_cache(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(non
     return free_idle_memory("empty_cache") ? Py_NewRef(Py_None) : NULL;
 }
 
+// For a contiguous array that another library has just allocated.
+static PyObject *use_huge_pages(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyArrayObject *array = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!", &PyArray_Type, &array))
+        return NULL;
+    advise_huge_pages(PyArray_DATA(array), (size_t)PyArray_NBYTES(array));
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef methods[] = {
+    {"use_huge_pages", use_huge_pages, METH_VARARGS, NULL},
     {"dry_run", AS_METHOD(dry_run), METH_FASTCALL, NULL},
     {"get_threads", get_threads, METH_NOARGS, NULL},
     {"set_threads", set_threads, METH_VARARGS, NULL},

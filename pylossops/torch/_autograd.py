@@ -12,6 +12,7 @@ from . import _operators
 from ._call import Call
 
 _PLAIN = (Tensor, torch.nn.Parameter)
+_SMALL_ELEMENTS = 4096  # whose gradient takes less time than the Python around a call
 
 
 def _is_transformed() -> bool:
@@ -47,17 +48,15 @@ def run_loss(
 
 
 def _loss(call: Call, *tensors: Tensor) -> Tensor:
-    if _is_transformed():
-        return _TransformedLoss.apply(call, *tensors)
     if _needs_dispatch(tensors):
+        if _is_transformed():
+            return _TransformedLoss.apply(call, *tensors)
         _refuse_distributed(call, tensors)
         return _operators.training_loss(call.encode(), *tensors)
     needs_grad = tensors[0].requires_grad or any(each.requires_grad for each in tensors)
     if not (needs_grad and torch.is_grad_enabled()):
         return call.value(tensors)
-    if call.loss == LINEAR and not call.is_unreduced and tensors[0].dtype != torch.float16:
-        return PylossopsLinearLoss.apply(call, *tensors)
-    return PylossopsLoss.apply(call, *tensors)
+    return _apply_eagerly(call, *tensors)
 
 
 def _refuse_distributed(call: Call, tensors: Sequence[Tensor]) -> None:
@@ -163,37 +162,45 @@ def _for_each_sample(function: Callable[..., Any]) -> Any:
     return staticmethod(rule)
 
 
+def _makes_gradients_early(call: Call, input: Tensor) -> bool:
+    """In forward. That saves the linear loss one of four matrix products, and a small loss a call.
+
+    A float16 product needs the loss's scale before it is rounded.
+    """
+    if call.loss == LINEAR:
+        return not call.is_unreduced and input.dtype != torch.float16
+    return input.numel() <= _SMALL_ELEMENTS and input.is_cpu and not call.is_unreduced
+
+
 class PylossopsLoss(torch.autograd.Function):  # type: ignore[misc]
     """For plain eager calls. With `setup_context`, `apply` would inspect a signature each time."""
 
     @staticmethod
     def forward(ctx: Any, call: Call, *tensors: Tensor) -> Tensor:
-        ctx.call = call
+        ctx.call, ctx.grads = call, None
         ctx.save_for_backward(*tensors)
-        return call.value(tensors)
-
-    backward = staticmethod(_backward)
-
-
-class PylossopsLinearLoss(torch.autograd.Function):  # type: ignore[misc]
-    """Makes the gradients in forward, which saves one of four matrix products.
-
-    That is not for float16, whose gradients need the loss's scale before they are rounded.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, call: Call, *tensors: Tensor) -> Tensor:
-        _save(ctx, (call, *tensors))
+        if not _makes_gradients_early(call, tensors[0]):
+            return call.value(tensors)
         loss, ctx.grads = call.value_and_gradients(None, tensors)
         return loss
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        grads, ctx.grads = ctx.grads, None
+        grads, ctx.grads, needed = ctx.grads, None, ctx.needs_input_grad
         if grads is None or torch.is_grad_enabled() or not storage_end(torch, upstream):
             return _backward(ctx, upstream)
-        unused = (None,) * (len(ctx.saved_tensors) - len(grads))
-        return None, *(each.mul_(upstream) for each in grads), *unused
+        if (scale := upstream.item()) != 1:
+            if ctx.call.loss != LINEAR:  # the kernel scales before it rounds
+                return _backward(ctx, upstream)
+            grads = [each.mul_(scale) for each in grads]
+        if True in needed[2:]:
+            _refuse_others(ctx.call, needed[1:])
+        # Unpacking them checks that they have not changed.
+        return None, *grads, *(None,) * (len(ctx.saved_tensors) - len(grads))
+
+
+# Without the Python around `apply`, which serves torch.func alone.
+_apply_eagerly = super(torch.autograd.Function, PylossopsLoss).apply
 
 
 class _Transformable(torch.autograd.Function):  # type: ignore[misc]

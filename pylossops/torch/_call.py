@@ -1,8 +1,8 @@
 """One call of a training loss on tensors that have memory: its value and its derivatives.
 
-Forward computes the loss alone, and backward makes the fused call on the saved input. A gradient
-made in forward would save a pass, but only for an upstream gradient of exactly 1, which loss
-scaling and gradient accumulation never give and a GPU would have to be waited for to learn. It
+As a rule, forward computes the loss alone, and backward makes the fused call on the saved input. A
+gradient made in forward would save a pass, but only for an upstream gradient of exactly 1, which
+loss scaling and gradient accumulation never give and a GPU would have to be waited for to learn. It
 would also hold its memory through activation checkpointing, or when no backward follows.
 """
 
@@ -54,8 +54,8 @@ class Call:
 
     def _arguments(self, tensors: Sequence[Tensor]) -> dict[str, Any]:
         arguments = self.options.copy()
-        for name, tensor in zip(self.names, tensors, strict=True):
-            arguments[name] = tensor.detach() if tensor.requires_grad else tensor
+        for i, tensor in enumerate(tensors):
+            arguments[self.names[i]] = tensor.detach() if tensor.requires_grad else tensor
         return arguments
 
     def value(self, tensors: Sequence[Tensor]) -> Tensor:
