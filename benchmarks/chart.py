@@ -13,15 +13,17 @@ from .results import Result, load
 # labels of its rows. The choice is fixed, so a bar is drawn whether we win or lose.
 _SIGMOID, _SOFTMAX = "Sigmoid mean loss and gradient", "Softmax mean loss and gradient"
 _AUTOGRAD = "Autograd softmax loss and backward"
+_SPEECH = "T=500, N=32, C=32, S=100"
 _POOLED = "32 x 64 x 112 x 112, 3x3/2, padding 1"
 _ACTIVATIONS = {"dtype": "float32", "elements": 2**20}
 BARS: list[tuple[str, str, str | dict[str, object]]] = [
     ("Sigmoid loss + gradient", "2^20", f"{_SIGMOID}, 2^20"),
-    ("Sigmoid loss + gradient", "2^24", f"{_SIGMOID}, 2^24"),
+    ("Huber loss + gradient", "2^20", "`huber_loss`, mean loss and gradient, 2^20"),
     ("Softmax loss + gradient", "64 x 10", f"{_SOFTMAX}, 64 x 10"),
     ("Softmax loss + gradient", "4096 x 1000", f"{_SOFTMAX}, 4096 x 1000"),
     ("Softmax loss + gradient", "512 x 50257", f"{_SOFTMAX}, 512 x 50257"),
     ("The same, pylossops.torch", "512 x 50257", f"{_AUTOGRAD}, 512 x 50257"),
+    ("CTC loss + gradient", "500 frames", f"`ctc_loss`, mean loss and gradient, {_SPEECH}"),
     ("Activations", "2^20", _ACTIVATIONS | {"gradient": False}),
     ("Activation gradients", "2^20", _ACTIVATIONS | {"gradient": True}),
     ("Max pooling", "3x3, stride 2", f"Max pooling, {_POOLED}"),

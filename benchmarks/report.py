@@ -29,26 +29,27 @@ def duration(seconds: float | None) -> str:
     return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.3g} ms"
 
 
-ROW_HEADER = header("Work", "pylossops", "`out=`", "Floor", "Fastest peer", "Ratio", "Target")
+ROW_TITLES = ("Work", "pylossops", "`out=`", "Floor", "Fastest peer", "Ratio")
+ROW_HEADER = header(*ROW_TITLES, "Target")
 
 
 def _like_for_like(result: Result) -> str:
     return f" ({result.like_for_like:.2f})" if result.like_for_like else ""
 
 
-def row(result: Result) -> str:
+def cells(result: Result) -> list[str]:
     own = map(duration, (result.median(OURS), result.median(WITH_OUT), result.median(*FLOORS)))
     peer, ratio = result.fastest_peer, result.ratio
     if peer is None or ratio is None:
-        return line(result.name, *own, "", "", "")
-    target = f"{result.target:g}x" + ("" if ratio >= result.target else ", missed")
-    return line(
-        result.name,
-        *own,
-        f"{peer}, {duration(result.median(peer))}",
-        f"{ratio:.2f}x" + _like_for_like(result),
-        target,
-    )
+        return [result.name, *own, "", ""]
+    theirs = f"{peer}, {duration(result.median(peer))}"
+    return [result.name, *own, theirs, f"{ratio:.2f}x" + _like_for_like(result)]
+
+
+def row(result: Result) -> str:
+    if result.ratio is None:
+        return line(*cells(result), "")
+    return line(*cells(result), f"{result.target:g}x" + ", missed" * (result.ratio < result.target))
 
 
 def _ratio(ratio: float, target: float) -> str:
@@ -62,29 +63,36 @@ def _mean(ratios: list[float], target: float) -> str:
     return _ratio(statistics.geometric_mean(ratios), target) + partly
 
 
-def activation_summary(results: Iterable[Result]) -> list[str]:
-    """A line for each activation, and the geometric means. Nothing if no peer ran."""
-    cells: dict[str, list[str]] = {}
+def activation_table(results: Iterable[Result], with_targets: bool) -> list[str]:
+    """A line for each activation, and the geometric means. A miss, or else a loss, is bold."""
+    table: dict[str, list[str]] = {}
     ratios: list[list[float]] = [[] for _ in COLUMNS]
     for result in results:
         labels = result.labels
         if "activation" in labels and result.ratio:
             power = labels["elements"].bit_length() - 1
             column = COLUMNS.index((labels["gradient"], labels["dtype"], power))
-            own = cells.setdefault(labels["activation"], [""] * len(COLUMNS))
-            own[column] = _ratio(result.ratio, result.target) + _like_for_like(result)
+            own = table.setdefault(labels["activation"], [""] * len(COLUMNS))
+            own[column] = _ratio(result.ratio, result.target if with_targets else 1)
+            own[column] += _like_for_like(result)
             ratios[column].append(result.ratio)
-    if not cells:
+    if not table:
         return []
     titles = [f"{'Gradient, ' * grad}{dtype}, 2^{power}" for grad, dtype, power in COLUMNS]
-    targets = [MEAN_TARGETS[is_gradient] for is_gradient, _, _ in COLUMNS]
+    targets = [MEAN_TARGETS[is_gradient] if with_targets else 1 for is_gradient, _, _ in COLUMNS]
     return [
-        "\nThe fastest peer's time over ours. Bold figures miss their target.\n",
         header("Activation", *titles),
-        *(line(f"`{a.name}`", *cells[a.name]) for a in ACTIVATIONS if a.name in cells),
+        *(line(f"`{a.name}`", *table[a.name]) for a in ACTIVATIONS if a.name in table),
         line("Geometric mean", *map(_mean, ratios, targets)),
-        line("Its target", *(f"{target:g}" for target in targets)),
+        *[line("Its target", *(f"{target:g}" for target in targets))] * with_targets,
     ]
+
+
+def activation_summary(results: Iterable[Result]) -> list[str]:
+    """Nothing if no peer ran."""
+    table = activation_table(results, with_targets=True)
+    caption = "\nThe fastest peer's time over ours. Bold figures miss their target.\n"
+    return [caption, *table] if table else []
 
 
 def main() -> None:

@@ -14,15 +14,13 @@ from . import (
 )
 
 # The rows of a batch are in memory together, and are timed together.
-BATCHES = [
-    sigmoid_loss.CASES,
-    pointwise.CASES,
-    softmax_loss.CASES,
-    row_losses.CASES,
-    linear.CASES,
-    ctc.CASES,
-    *activations.BATCHES,
-    swiglu.CASES,
-    *pooling.BATCHES,
-    autograd.CASES,
-]
+FAMILIES = {
+    "Pointwise losses": [sigmoid_loss.CASES, pointwise.CASES],
+    "Softmax and cross-entropy": [softmax_loss.CASES],
+    "Other losses over rows": [row_losses.CASES, linear.CASES],
+    "CTC": [ctc.CASES],
+    "Activations": [*activations.BATCHES, swiglu.CASES],
+    "Max pooling": pooling.BATCHES,
+    "In PyTorch and JAX": [autograd.CASES],
+}
+BATCHES = [batch for batches in FAMILIES.values() for batch in batches]

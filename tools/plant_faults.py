@@ -71,6 +71,13 @@ FAULTS = {
         "distributed/test_kernels.py"),
     "a pooling index one past the plane": Fault(
         "ops/pooling.c", "{plane_size(input_of(c))}", "{plane_size(input_of(c)) + 1}", "pooling"),
+    "a CTC path that skips between equal labels": Fault(
+        "cpu/kernels/ctc.c", " && w->classes[i] != w->classes[i - 1]", "", "ctc"),
+    "a long CTC sequence left in float32": Fault(
+        "math/ctc/loss.h", "FRAMES = 4096", "FRAMES = 40960", "ctc"),
+    "a missing barrier between CTC's backward frames": Fault(
+        "cuda/ctc/sequence.cuh", "= label;\n        }\n        __syncthreads();",
+        "= label;\n        }", "ctc"),
     "a missing barrier after the block's partial sums": Fault(
         "cuda/reduce.cuh", "WARP] = value;\n    __syncthreads();", "WARP] = value;", "rows"),
     "a missing barrier before a row is overwritten": Fault(

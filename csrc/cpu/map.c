@@ -198,9 +198,11 @@ bool cpu_map_totals(context *ctx, const map_job *job, int wanted, const loss_job
     plan_map(&plan, job, size, wanted);
     plan_lean_sum(&plan, summed);
     // A chunk's start is not prefetched, which the short formulas feel.
-    if (plan.lean_sum && !plan.band_width)
-        plan.chunk_size = larger(plan.chunk_size, smaller(reals_in(&plan, LEAN_CHUNK_BYTES),
-                                                          size / LEAST_CHUNKS & -plan.tile_size));
+    if (plan.lean_sum && !plan.band_width) {
+        int64_t share = larger(size / LEAST_CHUNKS & -plan.tile_size, 1);
+        plan.chunk_size =
+            larger(plan.chunk_size, smaller(reals_in(&plan, LEAN_CHUNK_BYTES), share));
+    }
     if (size <= plan.chunk_size) {
         run_chunk(&plan, 0, 0, totals);
         return true;

@@ -104,6 +104,14 @@ def test_20000_frames(ops, kind):
     long_problem(kind).check(ops)
 
 
+@pytest.mark.parametrize("frames", [4096, 20_000])
+def test_two_far_places_for_a_label_and_a_trickle_between(cpu_ops, frames):
+    """Each frame between adds less than float32 can hold beside what the first place gave."""
+    x = np.zeros((frames, 2), "f4")
+    x[:, 1], x[[0, -1], 1] = -16.7, 0
+    Problem(x, [1]).check(cpu_ops)
+
+
 def test_20000_frames_in_float64(ops):
     problem = long_problem("random", "f8")
     problem.want = long_problem("random").want

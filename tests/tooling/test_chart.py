@@ -1,4 +1,4 @@
-"""The README's chart, drawn from made-up times under the benchmark's real row names."""
+"""The README's chart and the manual's tables, from made-up times under the real row names."""
 
 import sys
 from xml.etree import ElementTree
@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from benchmarks import chart, results
-from tests.support import peer
+from tests.support import ROOT, peer
 
 
 def made_up(setting):
@@ -38,9 +38,9 @@ def test_bars_are_to_scale_and_name_the_fastest_peer(monkeypatch, tmp_path):
     bars = svg.findall("*[@class='bar']")
     unit = float(svg.find("{*}line").get("x1")) - float(bars[0].get("x"))
     ratios = [float(bar.get("width")) / unit for bar in bars]
-    assert ratios == pytest.approx([3] * 6 + [4] * 2 + [0.5] * 2, rel=0.01)
+    assert ratios == pytest.approx([3] * 7 + [4] * 2 + [0.5] * 2, rel=0.01)
     words = list(svg.itertext())
-    assert [words.count(each) for each in ("3.0x", "4.0x", "0.50x", "vs A & B")] == [6, 2, 2, 8]
+    assert [words.count(each) for each in ("3.0x", "4.0x", "0.50x", "vs A & B")] == [7, 2, 2, 9]
     assert len(drawn) < 40_000
 
 
@@ -48,5 +48,17 @@ def test_runs_are_not_mixed_and_missing_rows_are_named(monkeypatch, tmp_path, ca
     rows = made_up("2 threads") + [row for row in made_up("1 threads") if "Sigmoid" in row.name]
     with pytest.raises(SystemExit):
         run(monkeypatch, tmp_path, rows)
-    assert run(monkeypatch, tmp_path, rows, "--setting", "1 threads").count('class="bar"') == 2
-    assert capsys.readouterr().err.count("Left out") == 8
+    assert run(monkeypatch, tmp_path, rows, "--setting", "1 threads").count('class="bar"') == 1
+    assert capsys.readouterr().err.count("Left out") == 10
+
+
+def test_the_manual_gets_every_row_and_no_target(monkeypatch, tmp_path):
+    rows, saved, page = made_up("2 threads"), tmp_path / "times.json", tmp_path / "page.md"
+    results.update(saved, rows)
+    page.write_text((ROOT / "docs/performance.md").read_text())
+    monkeypatch.setattr(sys, "argv", ["manual", str(saved), str(page)])
+    peer("benchmarks.manual").main()
+    text = page.read_text()
+    assert [row.name for row in rows if not row.labels and text.count(f"| {row.name} |") != 1] == []
+    assert "| CTC | 3 | 3.00x | 3.00x | 3.00x | 0 |" in text
+    assert "missed" not in text

@@ -99,7 +99,7 @@ INLINE lane gather(const real *x, const int64_t *classes) {
 static void read_labels(sequence_work *w) {
     for (int64_t i = 0; i < w->pitch; i++) {
         w->classes[i] = class_of_pair(w->job, *w->sequence, i);
-        w->may_skip[i] = i > 0 && w->classes[i] != w->classes[i - 1];
+        w->may_skip[i] = i > 0 && w->classes[i] != w->classes[i - 1] ? 1 : 0;
     }
 }
 

@@ -206,7 +206,7 @@ DEVICE posterior_sums merged(posterior_sums a, posterior_sums b) {
 // over the logits, and a 16-bit one must be rounded once.
 DEVICE void emit_frame(const sequence_work &w, int64_t t, real *posterior, real scale) {
     int64_t length = w.sequence.length;
-    int own = threadIdx.x % WARP;
+    int own = (int)threadIdx.x % WARP;
     const real *at_labels = posterior + w.pitch;
     posterior_sums sums = {};
     for (int64_t i = own; i <= length; i += WARP)

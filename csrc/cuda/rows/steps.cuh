@@ -133,7 +133,7 @@ DEVICE real weight_of(const row_plan &plan, int64_t c) {
 
 // Only the general kernel takes probabilities, or smoothing with weights.
 template <class Kind> DEVICE row_class class_at(const row_plan &plan, real x, real t, int64_t c) {
-    row_class found = {x, plan.smooth.spread, !Kind::IS_PLAIN && plan.dense, 0, 0, &plan.options};
+    row_class found = {x, plan.smooth.spread, 0, 0, &plan.options, !Kind::IS_PLAIN && plan.dense};
     if (Kind::has(plan, NEEDS_TARGET))
         found.t = t;
     else if (Kind::IS_GENERAL && plan.dense)
@@ -196,7 +196,7 @@ DEVICE void sum_over_classes(const row_plan &plan, const Row &row, row_op op, ro
         for (int i = 0; i < COUNT_OF(x.element); i++) {
             row_class c = class_at<Kind>(plan, x.element[i], t.element[i], first + i);
             class_terms terms =
-                measure_class(op, {c.x, c.t, true, stats->max, stats->picked, c.options});
+                measure_class(op, {c.x, c.t, stats->max, stats->picked, c.options, true});
             if (i < count)
                 run = merged(run, with_bits_of<class_sums<SUMS>>(terms));
         }

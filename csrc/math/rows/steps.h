@@ -18,9 +18,9 @@ typedef struct {
 typedef struct {
     lane x;
     lane t;                // its part in the target, but for the label's own
-    bool dense;            // otherwise t is 0, and is better left out than multiplied
     lane max, teacher_max; // of the row, while measuring
     const row_options *options;
+    bool dense;       // otherwise t is 0, and is better left out than multiplied
     bool is_ordinary; // a schedule has seen that it is, as dice.h or divergence.h defines that
 } row_class;
 

@@ -34,7 +34,7 @@ static void apply_slopes(real *gradient, const real *slopes, int64_t count) {
     for (; c + LANES <= count; c += LANES)
         store(gradient + c, through_cap(load(gradient + c), load(slopes + c)));
     int left = (int)(count - c);
-    if (left)
+    if (left > 0)
         store_partial(
             gradient + c, left,
             through_cap(load_partial(gradient + c, left), load_partial(slopes + c, left)));

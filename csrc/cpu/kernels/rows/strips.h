@@ -114,6 +114,6 @@ INLINE bool has_ordinary_mask(const strip *s, row_op op, int64_t first) {
 
 INLINE row_class class_at(const strip *s, bool along, row_op op, int64_t v, int count, bool dense) {
     return (row_class){logits_at(s, along, v, count),
-                       dense ? target_at(s, along, op, v, count) : K(0), dense,
+                       dense ? target_at(s, along, op, v, count) : K(0), .dense = dense,
                        .options = &s->options};
 }
