@@ -5,8 +5,8 @@ library and device of the result. docs/api.md has the rules that all of them sha
 
 To train, start with `cross_entropy`, `binary_cross_entropy_with_logits` or `mse_loss`. Nothing here
 records a graph: the training losses take ``return_grad=True``, and the other ops have a ``_grad``
-function. For PyTorch's autograd, ``import pylossops.torch``. `c_ops` stands in for Paddle's
-``_C_ops``, and `reference` and `testing` check your own ops.
+function. For autograd, import ``pylossops.torch`` or ``pylossops.jax``. `c_ops` stands in for
+Paddle's ``_C_ops``, and `reference` and `testing` check your own ops.
 """
 
 from importlib.util import find_spec as _find_spec

@@ -11,6 +11,8 @@ import pylossops
 
 from ._types import ArrayLike
 
+Arguments = dict[str, Any]
+
 # A framework's own autograd and allocator take the place of these.
 _HIDDEN = ("return_grad", "return_hess", "out_grad", "out", "device")
 
@@ -25,10 +27,10 @@ class TrainingLoss:
         self.positional = tuple(each.name for each in shown if each.kind != each.KEYWORD_ONLY)
         self.required = tuple(each.name for each in shown if each.default is each.empty)
         self.arrays = tuple(p.name for p in shown if p.annotation in (ArrayLike, ArrayLike | None))
-        self.has_hess = "return_hess" in every
+        self.is_pointwise = "return_hess" in every and "axis" not in every
 
-    def bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
-        """The arguments by name, in order. Unlike `inspect`'s, this can be compiled by PyTorch."""
+    def bind(self, args: tuple[Any, ...], keywords: Arguments) -> tuple[Arguments, Arguments]:
+        """The arrays in their order, and the options. PyTorch cannot compile `inspect`'s own."""
         if len(args) > len(self.positional):
             raise TypeError(
                 f"{self.name}(): got {len(args)} positional arguments, expected at most"
@@ -42,7 +44,8 @@ class TrainingLoss:
         for name in self.required:
             if given.get(name) is None:
                 raise TypeError(f"{self.name}(): {name} is missing or None, expected an array")
-        return {name: given[name] for name in self.names if name in given}
+        arrays = {name: given[name] for name in self.arrays if given.get(name) is not None}
+        return arrays, {name: value for name, value in given.items() if name not in self.arrays}
 
     def describe(self, adapter: Any, module: str) -> None:
         """Gives a bridge's function this loss's name, signature and help."""
@@ -60,7 +63,7 @@ LINEAR = "linear_cross_entropy"  # the one with gradients for several arrays
 
 
 def find_loss(function: Any) -> TrainingLoss:
-    """For `differentiable`."""
+    """The entry of a loss that `differentiable` was given, or `TypeError` if it has none."""
     name = getattr(function, "__name__", LINEAR)
     if name != LINEAR and name in LOSSES and LOSSES[name].function is function:
         return LOSSES[name]
@@ -69,3 +72,10 @@ def find_loss(function: Any) -> TrainingLoss:
         " pylossops.mse_loss; its options go to the function that this returns. For"
         f" {LINEAR}, see pylossops.torch.{LINEAR}"
     )
+
+
+def plain_number(value: Any) -> Any:
+    """An option that is a NumPy number or the like as Python's own, so that JSON can hold it."""
+    if not hasattr(value, "item"):
+        raise TypeError(f"an option has type {type(value).__name__}, expected a plain value")
+    return value.item()

@@ -1,6 +1,7 @@
 """pylossops' training losses as JAX functions, on a CPU. See docs/jax.md."""
 
 import functools as _functools
+import json as _json
 from collections.abc import Callable as _Callable
 from typing import Any as _Any
 
@@ -18,8 +19,11 @@ except ModuleNotFoundError as _error:
 
 from . import _lossops
 from ._interop import ArraySpec as _ArraySpec
+from ._training_losses import LINEAR as _LINEAR
+from ._training_losses import LOSSES as _LOSSES
 from ._training_losses import TrainingLoss as _TrainingLoss
 from ._training_losses import find_loss as _find_loss
+from ._training_losses import plain_number as _plain_number
 
 __all__ = ["differentiable"]
 
@@ -41,26 +45,36 @@ def differentiable(loss: _Callable[..., _Any]) -> _Callable[..., _Any]:
     >>> jax.grad(lambda x: huber(x, [0.0, 0.0], delta=2.0))(jax.numpy.array([1.0, 5.0])).tolist()
     [0.5, 1.0]
     """
-    entry = _find_loss(loss)
+    return _ADAPTERS[_find_loss(loss).name]
 
+
+def _adapter(loss: _TrainingLoss) -> _Callable[..., _Any]:
     def function(*args: _Any, **keywords: _Any) -> _Any:
-        arrays, options = {}, {}
-        for name, value in entry.bind(args, keywords).items():
-            if name in entry.arrays and value is not None:
-                arrays[name] = _jax.numpy.asarray(value)
-            elif isinstance(value, _jax.core.Tracer):
-                raise TypeError(f"{entry.name}(): {name} is traced, expected a static option")
-            else:
-                options[name] = value
-        return _with_gradient(entry, list(arrays), options)(*arrays.values())
+        arrays, options = loss.bind(args, keywords)
+        for name, value in options.items():
+            if isinstance(value, _jax.core.Tracer):
+                raise TypeError(f"{loss.name}(): {name} is traced, expected a static option")
+        text = _json.dumps(options, default=_plain_number)  # a key, also for lists and NaN
+        return _with_gradient(loss, tuple(arrays), text)(*map(_jax.numpy.asarray, arrays.values()))
 
-    entry.describe(function, __name__)
+    loss.describe(function, __name__)
     return function
 
 
-def _with_gradient(loss: _TrainingLoss, names: list[str], options: dict[str, _Any]) -> _Any:
-    def call(arrays: _Any, **more: _Any) -> _Any:
-        return _call(loss, options | more, dict(zip([*names, "out_grad"], arrays, strict=False)))
+_ADAPTERS = {name: _adapter(loss) for name, loss in _LOSSES.items() if name != _LINEAR}
+vars(differentiable).update(_ADAPTERS)  # where pickle looks for them
+
+
+# JAX compiles each new callback, and keeps the result. So calls outside jit share theirs.
+@_functools.lru_cache(maxsize=256)
+def _with_gradient(loss: _TrainingLoss, names: tuple[str, ...], option_text: str) -> _Any:
+    options = _json.loads(option_text)
+
+    def unjitted(arrays: _Any, return_grad: bool = False) -> _Any:
+        operands = dict(zip([*names, "out_grad"], arrays, strict=False))
+        return _call(loss, options | {"return_grad": return_grad}, operands)
+
+    call = _jax.jit(unjitted, static_argnames="return_grad")
 
     def forward(*primals: _Any) -> _Any:
         for name, primal in zip(names[1:], primals[1:], strict=True):
@@ -70,18 +84,20 @@ def _with_gradient(loss: _TrainingLoss, names: list[str], options: dict[str, _An
                     f" jax.lax.stop_gradient({name})"
                 )
         arrays = [primal.value for primal in primals]
-        # One pass gives both, and jit drops a product with 1. 16-bit floats are scaled first.
-        if options.get("reduction") != "none" and arrays[0].dtype.itemsize > 2:
-            return call(arrays, return_grad=True)
-        return call(arrays), arrays
+        if options.get("reduction") == "none" or arrays[0].dtype.itemsize == 2:
+            return call(arrays), (arrays, None)  # the kernel must scale before it rounds
+        # One pass gives both. Under jit, scaling by the usual upstream gradient of 1 costs nothing.
+        value, grad = call(arrays, return_grad=True)
+        return value, (None, grad)
 
     def backward(saved: _Any, upstream: _Any) -> _Any:
+        (arrays, grad), numpy = saved, _jax.numpy
         if isinstance(upstream, _jax.custom_derivatives.SymbolicZero):
             grad = None
-        elif isinstance(saved, list):
-            grad = call([*saved, upstream], return_grad=True, validate=False)[1]
-        else:
-            grad = saved * upstream
+        elif grad is None:  # this checks the targets again, as jit may drop the forward call
+            grad = call([*arrays, upstream], return_grad=True)[1]
+        else:  # an ignored item keeps its 0
+            grad = numpy.where(numpy.isfinite(upstream) | (grad != 0), grad * upstream, 0)
         return grad, *(None,) * (len(names) - 1)
 
     function = _jax.custom_vjp(lambda *arrays: call(arrays))

@@ -14,10 +14,9 @@ def compile_with(compiler: str, includes: Sequence[str] = (), flags: str = "") -
 
 
 def main() -> None:
-    # Optimising takes most of the time. clang's warnings do not depend on it, and GCC's that do are
-    # met in the usual build. GCC needs -O1 to drop the branches that inlining makes dead.
-    for compiler, level in (("clang", "-O0"), ("aarch64-linux-gnu-gcc", "-O1")):
-        print(f"{compiler}: {len(compile_with(compiler, flags=level))} objects")
+    # Optimising takes most of the time, and the warnings that need it are met in the usual build.
+    for compiler in ("clang", "aarch64-linux-gnu-gcc"):
+        print(f"{compiler}: {len(compile_with(compiler, flags='-O0'))} objects")
 
 
 if __name__ == "__main__":

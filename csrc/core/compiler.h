@@ -9,6 +9,9 @@
 #define INLINE static __host__ __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
+#elif !defined(__OPTIMIZE__) // inlining would copy every dead branch, which takes minutes
+#define INLINE static inline __attribute__((unused))
+#define UNROLL
 #elif defined(__clang__)
 #define INLINE static inline __attribute__((always_inline, unused))
 #define UNROLL _Pragma("clang loop unroll_count(32)")

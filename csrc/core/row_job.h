@@ -152,6 +152,7 @@ static inline void lay_out_rows(row_layout *found, const row_job *job) {
     found->class_axes = job->more_axes ? 1 + __builtin_popcountll(job->more_axes) : 1;
     found->row_axes = x->ndim - found->class_axes;
     found->rows = found->width = 1;
+    found->order[0] = 0; // clang-tidy cannot tell that x has an axis
     for (int i = 0, row_axis = 0, class_axis = found->row_axes; i < x->ndim; i++) {
         bool of_classes = is_class_axis(job, visited[i]);
         *(of_classes ? &found->width : &found->rows) *= x->shape[visited[i]];

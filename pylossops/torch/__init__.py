@@ -21,7 +21,7 @@ except ModuleNotFoundError as error:
     ) from None
 
 from .._training_losses import find_loss as _find_loss
-from . import _checks, _stored_operators  # noqa: F401  (the second defines operators)
+from . import _checks, _legacy_operators  # noqa: F401  (the second defines operators)
 from ._adapters import ADAPTERS as _ADAPTERS
 from ._autograd import run_loss as _run_loss
 
@@ -203,9 +203,13 @@ def ctc_loss(
     _checks.check_operand("ctc_loss", "targets", targets)
     if log_probs.ndim == targets.ndim == 2:
         targets = targets.squeeze(0)  # PyTorch takes a batch of one beside a single sequence
+    lengths = [
+        _checks.as_operand("ctc_loss", name, values).reshape(-1)  # PyTorch takes any shape
+        for name, values in (("input_lengths", input_lengths), ("target_lengths", target_lengths))
+    ]
     return _ADAPTERS["ctc_loss"](
-        log_probs, targets, input_lengths, target_lengths, blank=blank, use_softmax=False,
-        zero_infinity=zero_infinity, reduction=reduction,
+        log_probs, targets, *lengths, blank=blank, use_softmax=False, zero_infinity=zero_infinity,
+        reduction=reduction,
     )  # fmt: skip
 
 
@@ -277,7 +281,7 @@ def causal_lm_loss(
 ) -> torch.Tensor:
     """The next-token loss of a Hugging Face model: set ``model.loss_function`` to this.
 
-    The loss of 16-bit logits is float32, and the logits are neither widened nor copied.
+    The loss is float32, and the logits are neither widened nor copied.
 
     Args:
         logits: Shape ``(..., positions, vocab_size)``.
@@ -310,7 +314,7 @@ def causal_lm_loss(
         shift_labels.reshape(logits.shape[:-1]).to(logits.device),
         ignore_index=ignore_index,
         reduction="mean" if num_items_in_batch is None else "sum",
-    )
+    ).float()
     if isinstance(num_items_in_batch, torch.Tensor):
         return loss / num_items_in_batch.to(loss.device)
     return loss if num_items_in_batch is None else loss / num_items_in_batch

@@ -7,21 +7,19 @@ from torch import Tensor
 
 from .._training_losses import LINEAR, LOSSES, TrainingLoss
 from ._autograd import run_loss
-from ._checks import as_tensor, check_input, check_operand, refuse_script
+from ._checks import as_operand, check_input, refuse_script
 
 
 def _adapter(loss: TrainingLoss) -> Callable[..., Tensor]:
     def function(*args: Any, **keywords: Any) -> Tensor:
-        operands, options = {}, {}
-        for name, value in loss.bind(args, keywords).items():
-            if name == loss.names[0]:
-                operands[name] = check_input(loss.name, name, value)
-            elif name in loss.arrays and value is not None:
-                operands[name] = check_operand(loss.name, name, as_tensor(value))
-            elif isinstance(value, Tensor):
+        arrays, options = loss.bind(args, keywords)
+        for name, value in options.items():
+            if isinstance(value, Tensor):
                 raise TypeError(f"{loss.name}(): {name} is a tensor, expected a plain value")
-            else:
-                options[name] = value
+        operands = {
+            name: (check_input if name == loss.names[0] else as_operand)(loss.name, name, value)
+            for name, value in arrays.items()
+        }
         return run_loss(loss.name, operands, options)
 
     # torch.compile allows each code object only a few compilations.

@@ -1,15 +1,21 @@
-"""A training loss's derivatives for autograd, and the way that each call takes to its kernel."""
+"""A training loss and its derivatives as autograd functions.
+
+Each order has a `_route_` function, which calls the kernel, or goes through an operator or autograd
+function if something traces or transforms the call. Those functions lead back to the same routes.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from .._interop.tensor_checks import storage_end
+from .._interop.tensor_checks import has_tangent, missing_memory, storage_end
 from .._training_losses import LINEAR
 from . import _operators
 from ._call import Call
+from ._checks import NO_FORWARD_MODE, no_gradient_for
 
 _PLAIN = (Tensor, torch.nn.Parameter)
 _SMALL_ELEMENTS = 4096  # whose gradient takes less time than the Python around a call
@@ -17,8 +23,15 @@ _SMALL_ELEMENTS = 4096  # whose gradient takes less time than the Python around 
 
 def _is_transformed() -> bool:
     """By `torch.func`. Its `functionalize` takes no autograd function, and is left to dispatch."""
-    innermost = torch._C._functorch.peek_interpreter_stack()
-    return innermost is not None and innermost.key().name != "Functionalize"
+    if not torch._C._are_functorch_transforms_active():
+        return False
+    kinds = {each.key().name for each in torch._C._functorch.get_interpreter_stack()}
+    if "Functionalize" in kinds and len(kinds) > 1:
+        raise NotImplementedError(
+            "pylossops.torch cannot take torch.func.functionalize around or inside another"
+            " transform: use torch.compile, which functionalizes by itself"
+        )
+    return "Functionalize" not in kinds
 
 
 def _needs_dispatch(tensors: Sequence[Tensor]) -> bool:
@@ -41,13 +54,16 @@ def run_loss(
 ) -> Tensor:
     """Those of the operands that have gradients come first."""
     if torch.compiler.is_dynamo_compiling():
-        from ._in_graph import run_loss_in_graph
+        from ._in_graph import run_loss_in_graph, run_loss_outside_graph
 
-        return run_loss_in_graph(loss, operands, options, like_target)
-    return _loss(Call(loss, tuple(operands), options, like_target), *operands.values())
+        # The compiler hides the value of a NumPy number, which an operator's options need.
+        hides = any(isinstance(each, (Tensor, np.ndarray, np.generic)) for each in options.values())
+        run = run_loss_outside_graph if hides else run_loss_in_graph
+        return run(loss, operands, options, like_target)
+    return _route_loss(Call(loss, tuple(operands), options, like_target), *operands.values())
 
 
-def _loss(call: Call, *tensors: Tensor) -> Tensor:
+def _route_loss(call: Call, *tensors: Tensor) -> Tensor:
     if _needs_dispatch(tensors):
         if _is_transformed():
             return _TransformedLoss.apply(call, *tensors)
@@ -68,7 +84,7 @@ def _refuse_distributed(call: Call, tensors: Sequence[Tensor]) -> None:
             )
 
 
-def _gradients(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
+def _route_gradients(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
     """The first tensor is the upstream gradient."""
     if _is_transformed() or torch.is_grad_enabled():
         return tuple(_Gradients.apply(call, *tensors))
@@ -82,7 +98,7 @@ def _gradients(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
     return (_operators.training_loss_backward(call.encode(), *tensors),)
 
 
-def _hessian(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
+def _route_hessian(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
     return tuple(_Hessian.apply(call, *tensors))
 
 
@@ -98,17 +114,10 @@ def _refuse_others(call: Call, needed: Sequence[bool]) -> None:
         raise NotImplementedError(no_gradient_for(call.loss, call.names[needed.index(True, count)]))
 
 
-def no_gradient_for(function: str, name: str) -> str:
-    return (
-        f"{function}(): {name} requires grad, but pylossops.torch has no gradient for it. Pass"
-        f" {name}.detach(), or use PyTorch's own loss"
-    )
-
-
 def _backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
     needed = ctx.needs_input_grad
     _refuse_others(ctx.call, needed[1:])
-    grads = _gradients(ctx.call, upstream, *ctx.saved_tensors)
+    grads = _route_gradients(ctx.call, upstream, *ctx.saved_tensors)
     return None, *grads, *(None,) * (len(needed) - 1 - len(grads))
 
 
@@ -120,13 +129,13 @@ def _double_backward(ctx: Any, *vectors: Tensor) -> tuple[Tensor | None, ...]:
     axis, vector = call.class_axis, vectors[0].to(upstream.dtype)
     for_upstream = for_input = None
     if needed[1]:
-        terms = vector * _gradients(call, torch.ones_like(upstream), *tensors)[0]
+        terms = vector * _route_gradients(call, torch.ones_like(upstream), *tensors)[0]
         for_upstream = (terms if axis is None else terms.sum(axis)).sum_to_size(upstream.shape)
     if needed[2] and axis is None:
-        for_input = _hessian(call, *tensors)[0] * upstream * vector
+        for_input = _route_hessian(call, *tensors)[0] * upstream * vector
     elif needed[2]:
-        p, factor = _hessian(call, *tensors)
-        factor = factor * (upstream.unsqueeze(axis) if upstream.ndim else upstream)
+        p, row_weight = _route_hessian(call, *tensors)
+        factor = row_weight * (upstream.unsqueeze(axis) if upstream.ndim else upstream)
         for_input = factor * p * (vector - (p * vector).sum(axis, keepdim=True))
     return None, for_upstream, for_input, *(None,) * (len(needed) - 3)
 
@@ -138,10 +147,7 @@ def _refuse_third_order(ctx: Any, *_: Tensor) -> NoReturn:
 
 
 def _refuse_forward_mode(ctx: Any, *_: Tensor | None) -> NoReturn:
-    raise NotImplementedError(
-        "pylossops.torch has no forward-mode gradients: use grad, vjp or jacrev. For a Hessian,"
-        " nest jacrev twice"
-    )
+    raise NotImplementedError(NO_FORWARD_MODE)
 
 
 def _for_each_sample(function: Callable[..., Any]) -> Any:
@@ -163,13 +169,28 @@ def _for_each_sample(function: Callable[..., Any]) -> Any:
 
 
 def _makes_gradients_early(call: Call, input: Tensor) -> bool:
-    """In forward. That saves the linear loss one of four matrix products, and a small loss a call.
+    """Whether forward makes the gradients, for an upstream gradient of 1.
 
-    A float16 product needs the loss's scale before it is rounded.
+    As a rule it does not. That would save a pass, but loss scaling and gradient accumulation never
+    give 1, and a GPU would have to be waited for to learn that. The gradient would also hold its
+    memory through activation checkpointing, or when no backward follows.
+
+    A small loss saves a call that way, and the linear loss one of four matrix products. But a
+    float16 product needs the loss's scale before it is rounded.
     """
     if call.loss == LINEAR:
         return not call.is_unreduced and input.dtype != torch.float16
     return input.numel() <= _SMALL_ELEMENTS and input.is_cpu and not call.is_unreduced
+
+
+def _is_plain_number(upstream: Tensor) -> bool:
+    """Whether its value can be read, and nothing traces it or takes its derivative."""
+    return not (
+        torch.is_grad_enabled()
+        or _needs_dispatch((upstream, upstream))
+        or has_tangent(torch, upstream)
+        or not storage_end(torch, upstream)
+    )
 
 
 class PylossopsLoss(torch.autograd.Function):  # type: ignore[misc]
@@ -187,7 +208,7 @@ class PylossopsLoss(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         grads, ctx.grads, needed = ctx.grads, None, ctx.needs_input_grad
-        if grads is None or torch.is_grad_enabled() or not storage_end(torch, upstream):
+        if grads is None or not _is_plain_number(upstream):
             return _backward(ctx, upstream)
         if (scale := upstream.item()) != 1:
             if ctx.call.loss != LINEAR:  # the kernel scales before it rounds
@@ -211,28 +232,28 @@ class _Transformable(torch.autograd.Function):  # type: ignore[misc]
 
 
 class _TransformedLoss(_Transformable):
-    forward = staticmethod(_loss)
+    forward = staticmethod(_route_loss)
     backward = staticmethod(_backward)
-    vmap = _for_each_sample(_loss)
+    vmap = _for_each_sample(_route_loss)
 
 
 class _Gradients(_Transformable):
-    forward = staticmethod(_gradients)
+    forward = staticmethod(_route_gradients)
     backward = staticmethod(_double_backward)
-    vmap = _for_each_sample(_gradients)
+    vmap = _for_each_sample(_route_gradients)
 
 
 class _Hessian(_Transformable):
     @staticmethod
     def forward(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
-        if torch.compiler.is_compiling() or type(tensors[0]) not in _PLAIN:
+        if torch.compiler.is_compiling() or missing_memory(torch, tensors[0]):
             raise NotImplementedError(
                 f"{call.loss}(): pylossops.torch has second-order gradients only in eager mode"
             )
         return call.hessian(tensors)
 
     backward = staticmethod(_refuse_third_order)
-    vmap = _for_each_sample(_hessian)
+    vmap = _for_each_sample(_route_hessian)
 
 
 for _operator, _derivative in [

@@ -1,10 +1,4 @@
-"""One call of a training loss on tensors that have memory: its value and its derivatives.
-
-As a rule, forward computes the loss alone, and backward makes the fused call on the saved input. A
-gradient made in forward would save a pass, but only for an upstream gradient of exactly 1, which
-loss scaling and gradient accumulation never give and a GPU would have to be waited for to learn. It
-would also hold its memory through activation checkpointing, or when no backward follows.
-"""
+"""One call of a training loss on tensors that have memory: its value and its derivatives."""
 
 import json
 from collections.abc import Sequence
@@ -14,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .._rows.softmax_loss import softmax
-from .._training_losses import LINEAR, LOSSES
+from .._training_losses import LINEAR, LOSSES, plain_number
 
 _LINEAR_GRADIENTS = ("hidden", "linear_weight", "linear_bias")
 
@@ -70,11 +64,12 @@ class Call:
         return function(**arguments)  # our own results follow the input, and reuse warm memory
 
     def empty_loss_like(self, tensors: Sequence[Tensor], device: Any) -> Tensor | None:
-        """An unreduced pointwise loss is laid out as an operand. Any other is contiguous: None."""
-        if not (self.is_unreduced and LOSSES[self.loss].has_hess and self.class_axis is None):
+        """An unreduced pointwise loss is laid out as an operand. For any other, this gives None."""
+        if not (self.is_unreduced and LOSSES[self.loss].is_pointwise):
             return None
         dtype = torch.promote_types(tensors[0].dtype, torch.float32)
-        return torch.empty_like(tensors[self.like_target], dtype=dtype, device=device)
+        model = tensors[1] if self.like_target else tensors[0]
+        return torch.empty_like(model, dtype=dtype, device=device)
 
     def value_and_gradients(
         self, upstream: Tensor | None, tensors: Sequence[Tensor]
@@ -95,10 +90,10 @@ class Call:
             arguments["ignore_index"] = None
 
     def hessian(self, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        """For an upstream gradient of 1: a pointwise loss's diagonal, or a softmax's `p` and `a`.
+        """For an upstream gradient of 1: a pointwise loss's diagonal, or a softmax and row weights.
 
-        A row's Hessian is ``a (diag(p) - p p^T)``, where `a` gathers its weights. At equal logits
-        its diagonal is ``a (C - 1) / C^2``, which gives `a`.
+        A row's Hessian is ``w (diag(p) - p p^T)``, where `w` is the product of all that weighs the
+        row. At equal logits its diagonal is ``w (C - 1) / C^2``, which gives `w`.
         """
         loss, axis = LOSSES[self.loss], self.class_axis
         arguments = self._arguments(tensors)
@@ -109,13 +104,13 @@ class Call:
         if axis is None:
             return (hess,)
         classes = input.size(axis)
-        factor = hess.narrow(axis, 0, 1) * (classes**2 / max(classes - 1, 1))
-        p = torch.where(factor == 0, 0, softmax(input, axis))  # an ignored row may hold NaN
-        return p, factor
+        row_weight = hess.narrow(axis, 0, 1) * (classes**2 / max(classes - 1, 1))
+        p = torch.where(row_weight == 0, 0, softmax(input, axis))  # an ignored row may hold NaN
+        return p, row_weight
 
     def require_hessian(self) -> None:
         is_plain = self.options.get("softcap") is None and not self.options.get("z_loss")
-        if not (LOSSES[self.loss].has_hess and is_plain):
+        if not (LOSSES[self.loss].is_pointwise or (self.class_axis is not None and is_plain)):
             raise NotImplementedError(
                 f"{self.loss}(): pylossops.torch has second-order gradients only for the pointwise"
                 " losses, and for cross_entropy without softcap or z_loss. Use PyTorch's own loss"
@@ -126,4 +121,4 @@ class Call:
 def _number(value: Any) -> Any:
     """A symbolic or NumPy number as Python's. The compiler then specialises on its value."""
     kinds = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
-    return kinds[type(value)](value) if type(value) in kinds else value.item()
+    return kinds[type(value)](value) if type(value) in kinds else plain_number(value)

@@ -7,9 +7,19 @@ import torch
 from torch import Tensor
 
 from .._interop.tensor_checks import has_tangent
-from ._autograd import no_gradient_for
 
 _FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
+NO_FORWARD_MODE = (
+    "pylossops.torch has no forward-mode gradients: use backward, or torch.func's grad, vjp or"
+    " jacrev. For a Hessian, nest jacrev twice"
+)
+
+
+def no_gradient_for(function: str, name: str) -> str:
+    return (
+        f"{function}(): {name} requires grad, but pylossops.torch has no gradient for it. Pass"
+        f" {name}.detach(), or use PyTorch's own loss"
+    )
 
 
 def check_input(function: str, name: str, tensor: Tensor) -> Tensor:
@@ -39,17 +49,23 @@ def _check_tensor(function: str, name: str, tensor: Tensor) -> None:
     if tensor.is_nested or tensor.layout != torch.strided:
         raise TypeError(f"{function}(): {name} is a sparse or nested tensor, expected a dense one")
     if has_tangent(torch, tensor):
-        raise NotImplementedError(
-            f"{function}(): {name} has a tangent, but pylossops.torch has no forward-mode"
-            " gradients: use backward, or torch.func's grad, vjp or jacrev"
-        )
+        raise NotImplementedError(f"{function}(): {name} has a tangent, but {NO_FORWARD_MODE}")
 
 
-def as_tensor(values: Any) -> Tensor:
-    """A sequence, such as CTC's lengths. float64 holds its integers and its floats exactly."""
+def as_operand(function: str, name: str, values: Any) -> Tensor:
+    """It may also be a number or a sequence, such as CTC's lengths. float64 holds those exactly."""
     if isinstance(values, Tensor):
-        return values
+        return check_operand(function, name, values)
+    _check_items(function, name, values)
     return torch.tensor(values, dtype=torch.float64, device="cpu")
+
+
+def _check_items(function: str, name: str, values: Any) -> None:
+    if isinstance(values, (list, tuple)):
+        for item in values:
+            _check_items(function, name, item)
+    elif isinstance(values, (Tensor, str, type(None))):
+        check_operand(function, name, values)
 
 
 def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:

@@ -11,3 +11,6 @@ from ._autograd import run_loss
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def run_loss_in_graph(*arguments: Any) -> torch.Tensor:
     return run_loss(*arguments)
+
+
+run_loss_outside_graph = torch.compiler.disable(run_loss)

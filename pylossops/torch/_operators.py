@@ -18,18 +18,11 @@ from ._call import Call
 _TENSORS = (
     "Tensor input, Tensor second, Tensor? third=None, Tensor? fourth=None, Tensor? fifth=None"
 )
-_STAND_IN_SIZE = 2**20  # beyond any class that an option may name, such as CTC's blank
+_STAND_IN_SIZE = 2**32  # beyond any class that an option may name, such as CTC's blank
 
 
 def given(tensors: Sequence[Tensor | None]) -> list[Tensor]:
     return [each for each in tensors if each is not None]
-
-
-def _specs(call: Call, tensors: Sequence[Tensor]) -> dict[str, ArraySpec]:
-    return {
-        name: ArraySpec(each.shape, str(each.dtype).removeprefix("torch."))
-        for name, each in zip(call.names, tensors, strict=True)
-    }
 
 
 def _stand_ins(sizes: tuple[int, ...]) -> Iterator[tuple[ArraySpec, ArraySpec]]:
@@ -40,14 +33,15 @@ def _stand_ins(sizes: tuple[int, ...]) -> Iterator[tuple[ArraySpec, ArraySpec]]:
 
 
 def _loss_shape(call: Call, tensors: Sequence[Tensor]) -> Sequence[int]:
-    """The loss itself is asked. Symbolic sizes get stand-ins, whose values number the axes."""
+    """The loss itself is asked, about stand-ins whose sizes number the axes.
+
+    The real sizes may be symbolic. If they do not fit, the real call raises the usual error.
+    """
     function, input = LOSSES[call.loss].function, tensors[0]
-    if call.loss == LINEAR:
-        return input.shape[:-1] if call.is_unreduced else ()
-    if all(type(size) is int for each in tensors for size in each.shape):
-        return list(function(**_specs(call, tensors), **call.options).shape)
     if not call.is_unreduced:
         return ()
+    if call.loss == LINEAR:
+        return list(input.shape[:-1])
     sizes = (*range(2, input.ndim + 1), _STAND_IN_SIZE)[: input.ndim]
     for arrays in _stand_ins(sizes):
         with contextlib.suppress(ValueError):
@@ -76,13 +70,13 @@ def _like(result: Tensor, model: Tensor) -> Tensor:
     return torch.empty_like(model, device=result.device).copy_(result)
 
 
-def _loss(text: str, *slots: Tensor | None) -> Tensor:
+def _loss_kernel(text: str, *slots: Tensor | None) -> Tensor:
     call, tensors = Call.decode(text), given(slots)
     loss, model = call.value(tensors), call.empty_loss_like(tensors, "meta")
     return loss if model is None else _like(loss, model)
 
 
-def _gradients(text: str, upstream: Tensor, *slots: Tensor | None) -> list[Tensor]:
+def _gradients_kernel(text: str, upstream: Tensor, *slots: Tensor | None) -> list[Tensor]:
     tensors = given(slots)
     grads = Call.decode(text).value_and_gradients(upstream, tensors)[1]
     pairs = zip(grads, tensors, strict=False)
@@ -102,16 +96,18 @@ def _define(name: str, schema: str, kernel: Any, fake: Any) -> Any:
     return getattr(torch.ops.pylossops, name).default
 
 
-training_loss = _define("training_loss", f"(str call, {_TENSORS}) -> Tensor", _loss, _empty_loss)
+training_loss = _define(
+    "training_loss", f"(str call, {_TENSORS}) -> Tensor", _loss_kernel, _empty_loss
+)
 training_loss_backward = _define(
     "training_loss_backward",
     f"(str call, Tensor upstream, {_TENSORS}) -> Tensor",
-    lambda *arguments: _gradients(*arguments)[0],
+    lambda *arguments: _gradients_kernel(*arguments)[0],
     lambda *arguments: _empty_gradients(*arguments)[0],
 )
 linear_loss_backward = _define(
     "linear_loss_backward",
     f"(str call, Tensor upstream, {_TENSORS}) -> Tensor[]",
-    _gradients,
+    _gradients_kernel,
     _empty_gradients,
 )

@@ -1,11 +1,13 @@
+import doctest
 import re
 import runpy
+import types
 
 import numpy as np
 import pytest
 
 import pylossops
-from tests.support import ROOT, require, run_python
+from tests.support import ROOT, peer, require, run_python
 
 
 def printed(example, label):
@@ -58,6 +60,25 @@ def test_digits_convnet():
 @pytest.mark.parametrize("page", ["README.md", "docs/c_ops.md"])
 def test_first_example(page):
     run_python(re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)[1])
+
+
+@pytest.mark.parametrize(("page", "framework"), [("pytorch.md", "torch"), ("jax.md", "jax")])
+def test_the_pages_of_the_bridges(page, framework):
+    peer(framework)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+    assert blocks
+    for block in blocks:
+        exec(block, {"model": types.SimpleNamespace()})
+
+
+@pytest.mark.parametrize("page", ["api", "losses", "loss-ops", "activations", "pooling"])
+def test_interactive_examples(page):
+    blocks = re.findall(r"```pycon\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
+    names = {"np": np, "pylossops": pylossops}
+    test = doctest.DocTestParser().get_doctest("\n".join(blocks), names, page, None, 0)
+    outcome = doctest.DocTestRunner().run(test)
+    assert outcome.attempted > 0
+    assert outcome.failed == 0
 
 
 def test_checking_page():

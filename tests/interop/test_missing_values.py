@@ -225,7 +225,7 @@ def test_a_meta_operand_beside_real_logits_in_the_operator(torch, name):
 
 
 def test_logits_freed_before_backward(torch):
-    x = (2 * torch.ones(4, 3, requires_grad=True))[2:]
+    x = (2 * torch.ones(4, 3000, requires_grad=True))[2:]  # a small loss does not read them again
     loss = peer("pylossops.torch").cross_entropy(x, torch.tensor([0, 1]))
     x.untyped_storage().resize_(0)
     with pytest.raises(TypeError, match="logits has storage that was freed"):

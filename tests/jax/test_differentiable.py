@@ -1,5 +1,7 @@
 """`pylossops.jax.differentiable`, for every training loss."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -114,3 +116,30 @@ def test_jax_is_imported_only_on_request_and_missed_helpfully():
         check=False,
     )
     assert "ModuleNotFoundError: pylossops.jax needs JAX" in done.stderr
+
+
+def test_calls_outside_jit_are_compiled_once(caplog):
+    def step():
+        return jax.grad(mse_loss)(jnp.ones(7), jnp.zeros(7), ignore_index=float("nan"))
+
+    with jax.log_compiles():
+        step()
+        assert "Compiling" in caplog.text
+        caplog.clear()
+        step()
+        assert "Compiling" not in caplog.text
+
+
+def test_a_gradient_alone_still_checks_the_targets():
+    step = jax.jit(jax.grad(lambda x: cross_entropy(x, [0, 3], reduction="none").sum()))
+    with pytest.raises(jax.errors.JaxRuntimeError, match="target is 3"):
+        step(jnp.zeros((2, 3))).block_until_ready()
+
+
+def test_ignored_items_have_no_gradient_under_an_infinite_upstream():
+    root = jax.grad(lambda x: jnp.sqrt(mse_loss(x, [0, 0], sample_weight=[0, 0])))
+    assert root(jnp.ones(2)).tolist() == [0, 0]
+
+
+def test_it_can_be_pickled():
+    assert pickle.loads(pickle.dumps(mse_loss)) is mse_loss

@@ -6,6 +6,7 @@ import json
 import pickle
 from functools import partial
 
+import numpy as np
 import pytest
 
 import pylossops
@@ -127,6 +128,10 @@ def test_a_gradient_for_another_operand_raises():
         func.grad(lambda target: func.grad(mse_loss)(x, 2 * target).sum())(target)
     with pytest.raises(NotImplementedError, match="target requires grad"):
         func.vmap(mse_loss)(x, target.clone().requires_grad_()).sum().backward()
+    with pytest.raises(NotImplementedError, match="sample_weight requires grad"):
+        mse_loss(x, target, sample_weight=[1, 1, torch.ones((), requires_grad=True)])
+    with pytest.raises(NotImplementedError, match="functionalize around or inside"):
+        func.grad(func.functionalize(mse_loss))(x, target)
     with pytest.raises(NotImplementedError, match="no forward-mode"):
         func.jvp(lambda x: mse_loss(x, target), (x,), (x,))
 
@@ -145,6 +150,7 @@ def test_arguments():
         ("target is missing", lambda: mse_loss(x)),
         ("prediction has type list", lambda: mse_loss([1.0], x)),
         ("prediction has dtype torch.int64", lambda: mse_loss(x.long(), x)),
+        ("target has type str", lambda: mse_loss(x, "a")),
         ("ignore_index is a tensor", lambda: mse_loss(x, x, ignore_index=x[0])),
         ("expected a training loss", lambda: ours.differentiable(pylossops.relu)),
         ("expected a training loss", lambda: ours.differentiable(pylossops.reference.mse_loss)),
@@ -241,3 +247,35 @@ def test_an_eager_call_does_not_load_the_compiler():
         assert "torch._dynamo" not in sys.modules
         """
     )
+
+
+@pytest.mark.parametrize("size", [3, 5000], ids=["made in forward", "made in backward"])
+def test_an_upstream_gradient_that_is_scaled_traced_or_dual(size):
+    x, one = torch.randn(size, requires_grad=True), torch.ones(())
+
+    def backward(loss, upstream):
+        return torch.autograd.grad(loss, x, upstream)[0]
+
+    losses = [mse_loss(x, torch.zeros(size), reduction="sum") for _ in range(4)]
+    assert_close([backward(losses[0], one), backward(losses[1], 3 * one)], [2 * x, 6 * x])
+    traced = peer("torch.fx.experimental.proxy_tensor").make_fx(lambda u: backward(losses[2], u))
+    assert_close(traced(one)(4 * one), 8 * x)
+    forward_ad = torch.autograd.forward_ad
+    with forward_ad.dual_level(), pytest.raises(TypeError, match="tangent"):
+        backward(losses[3], forward_ad.make_dual(one, one))
+
+
+def test_the_second_order_of_a_subclass():
+    x = torch.randn(3).as_subclass(type("Subclass", (torch.Tensor,), {})).requires_grad_()
+    loss = mse_loss(x, torch.zeros(3), reduction="sum")
+    (grad,) = torch.autograd.grad(loss, x, create_graph=True)
+    assert torch.autograd.grad(grad.sum(), x)[0].tolist() == [2, 2, 2]
+
+
+def test_compiled_with_numpy_options_or_a_bad_shape():
+    x, labels = torch.randn(4, 3), torch.tensor([0, 1, 2, 0])
+    module = ours.CrossEntropyLoss(ignore_index=np.int64(1), label_smoothing=np.float32(0.25))
+    torch.compiler.reset()
+    assert_close(torch.compile(module, backend="aot_eager")(x, labels), module(x, labels))
+    with pytest.raises(ValueError, match="target has shape"):
+        compiled(ours.cross_entropy)(x, labels[1:], reduction="none")

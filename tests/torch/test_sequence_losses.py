@@ -31,6 +31,7 @@ def test_ctc_loss(reduction):
         (x, TARGETS, *lengths),
         (x, torch.tensor([1, 2, 2, 3, 1, 2, 2, 2]), *map(torch.tensor, lengths)),
         (x[:, 0], TARGETS[0], torch.tensor(6), torch.tensor(3)),
+        (x, TARGETS, *(torch.tensor(each)[:, None] for each in lengths)),
         (x[:, 0], TARGETS[:1], (6,), (3,)),
     ]:
         options = {"reduction": reduction, "zero_infinity": True}

@@ -89,7 +89,7 @@ INLINE const real *read_frame(sequence_work *w, int64_t t, bool all) {
 }
 
 INLINE lane gather(const real *x, const int64_t *classes) {
-    lane gathered;
+    lane gathered = K(0);
     UNROLL
     for (int i = 0; i < LANES; i++)
         gathered[i] = x[classes[i]];
@@ -270,7 +270,8 @@ static void emit_frame(sequence_work *w, int64_t t, pair_range pairs, real blank
 
 // Emits frame t and takes the posterior to the frame before. The posterior is 0 outside `pairs`,
 // which are whole vectors, and usually few. Returns that range for the frame before.
-static pair_range retreat_frame(sequence_work *w, int64_t t, pair_range pairs, const real *shares) {
+static pair_range propagate_posterior(sequence_work *w, int64_t t, pair_range pairs,
+                                      const real *shares) {
     const int64_t pitch = w->pitch;
     const real *may_skip = w->may_skip;
     real *rows = w->posterior;
@@ -313,7 +314,7 @@ static void run_backward(sequence_work *w, real share_of_last_label) {
             advance(w, first, end, pairs, end - 1, true);
         }
         for (int64_t t = end - 1; t >= first; t--)
-            pairs = retreat_frame(w, t, pairs, shares_of(w, t - first));
+            pairs = propagate_posterior(w, t, pairs, shares_of(w, t - first));
     }
     finish_streaming();
 }

@@ -10,7 +10,7 @@ enum {
     STEP_BYTES = INTERLEAVE * VECTOR_BYTES,
 };
 // Long formulas issue loads too rarely for the hardware prefetcher to run far enough ahead. That
-// was seen with AVX-512; on an AVX2 EPYC, prefetching instead slowed short formulas by half.
+// holds with AVX-512. With AVX2, prefetching can instead slow a short formula by half.
 enum { PREFETCHES = VECTOR_BYTES == 64, PREFETCH_BYTES = 2048 };
 
 INLINE void prefetch_vectors(const char *first, int count, bool wanted) {

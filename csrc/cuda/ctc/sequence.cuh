@@ -174,7 +174,7 @@ DEVICE extended run_forward(const sequence_work &w, real *share_of_last_label) {
 // The backward pass
 
 // Each frame's posterior replaces its shares in the table.
-DEVICE void retreat(const sequence_work &w, int64_t first, int64_t end) {
+DEVICE void propagate_posterior(const sequence_work &w, int64_t first, int64_t end) {
     for (int64_t t = end - 1; t >= first; t--) {
         real *row = w.table + (t - first) * 2 * w.pitch;
         FOR_OWN(i, w.sequence.length + 1) {
@@ -253,7 +253,7 @@ DEVICE void run_backward(const sequence_work &w, real share_of_last_label, real 
             copy_states(w, segment, false); // its barrier also ends the last segment's emitting
             advance(w, first, end, true);
         }
-        retreat(w, first, end);
+        propagate_posterior(w, first, end);
         for (int64_t t = first + threadIdx.x / WARP; t < end; t += blockDim.x / WARP)
             emit_frame(w, t, w.table + (t - first) * 2 * w.pitch, scale);
     }

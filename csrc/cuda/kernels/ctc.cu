@@ -24,7 +24,7 @@ enum { TABLE_BYTES = 8 << 20, ALL_BLOCKS_BYTES = 1 << 30, MOST_THREADS = 512 };
 struct ctc_plan {
     ctc_job job;
     ctc_outcome *outcomes;
-    bool is_second_try; // in float64, at the sequences that float32 has left
+    bool is_float64_retry; // in float64, at the sequences that float32 has left
     totals_plan totals;
     sequence_memory first_block; // without `pairs` if those lie in shared memory
     int64_t block_bytes;
@@ -107,7 +107,7 @@ DEVICE ctc_outcome run_sequence(const ctc_plan &plan, ctc_sequence sequence) {
 __global__ void __launch_bounds__(MOST_THREADS, 1) run_sequences(GRID_CONSTANT ctc_plan plan) {
     for (int64_t n = blockIdx.x, start = 0; n < plan.job.sequences; n += gridDim.x) {
         start = find_start(plan.job, n, start);
-        if (plan.is_second_try && !plan.outcomes[n].needs_float64)
+        if (plan.is_float64_retry && !plan.outcomes[n].needs_float64)
             continue;
         ctc_outcome outcome = run_sequence(plan, read_in_block(plan.job, n, start));
         __syncthreads(); // all are done with the outcome, and with the block's memory

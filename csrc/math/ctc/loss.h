@@ -24,7 +24,8 @@ FORMULA lane capped_maximum(lane max, bool use_softmax) {
     return use_softmax ? max : at_most(max, K(LARGEST_MAXIMUM));
 }
 
-// From the maximum before its cap. NaN spoils the sequence, and infinity asks for float64.
+// What a frame adds to the loss, given its maximum before the cap. A NaN term makes the sequence
+// NaN. In float32 a capped frame gives an infinite one, for which the sequence is done in float64.
 FORMULA lane frame_term(bool use_softmax, lane max, lane exp_sum) {
     row_stats stats = {K(0), K(0), max, exp_sum};
     if (use_softmax)
@@ -36,6 +37,8 @@ FORMULA lane frame_term(bool use_softmax, lane max, lane exp_sum) {
 
 FORMULA bool has_nan_term(total terms) { return terms.shrunk.sum != terms.shrunk.sum; }
 
+FORMULA bool has_infinite_term(total terms) { return terms.shrunk.sum != 0; } // of float32 terms
+
 // Two kinds of float32 sequence are done in float64. Over many frames that are alike, rounding
 // errors do not average out, and each can add 2e-8 to the gradient's error.
 enum { MOST_FLOAT32_FRAMES = 4096 };
@@ -46,7 +49,7 @@ FORMULA bool has_too_many_frames(int64_t frames) {
 // And a float32 score is accurate only down to this exponent. A path that matters is never much
 // less likely than the whole target. One that looks impossible may only have overflowed.
 FORMULA bool is_out_of_range(real exponent, total terms) {
-    return REAL_BITS == 32 && (exponent < -0x1p20F || terms.shrunk.sum != 0);
+    return REAL_BITS == 32 && (exponent < -0x1p20F || has_infinite_term(terms));
 }
 
 #define LN2_ROUNDING_ERROR 0x1.abc9e3b39803fp-56

@@ -33,24 +33,25 @@ FORMULA int64_t reported_fault(const ctc_job *job, ctc_sequence sequence, int64_
                : sequence.fault;
 }
 
-FORMULA int64_t first_negative(row_values labels, int64_t count, int member, int team) {
-    int64_t i = member;
+FORMULA int64_t first_negative(row_values labels, int64_t count, int thread, int threads) {
+    int64_t i = thread;
     while (i < count && !(value_at(labels, i) < 0))
-        i += team;
+        i += threads;
     return least_in_team(smaller(i, count));
 }
 
-FORMULA int64_t first_bad_label(const ctc_job *job, ctc_sequence sequence, int member, int team) {
+FORMULA int64_t first_bad_label(const ctc_job *job, ctc_sequence sequence, int thread,
+                                int threads) {
     label_rules rules = {job->classes, job->blank, true};
-    int64_t i = member;
+    int64_t i = thread;
     while (i < sequence.length && label_at(sequence.labels, i, rules) >= 0)
-        i += team;
+        i += threads;
     return least_in_team(i);
 }
 
 // `start` is 0 unless the targets lie end to end. A sequence that is ignored has no frames.
-FORMULA ctc_sequence read_sequence(const ctc_job *job, int64_t number, int64_t start, int member,
-                                   int team) {
+FORMULA ctc_sequence read_sequence(const ctc_job *job, int64_t number, int64_t start, int thread,
+                                   int threads) {
     ctc_sequence found = {number, job->frames, 0, job->targets, NO_POSITION, 1};
     if (job->sample_weights.data)
         found.weight = value_at(job->sample_weights, number);
@@ -74,8 +75,8 @@ FORMULA ctc_sequence read_sequence(const ctc_job *job, int64_t number, int64_t s
     found.labels.data +=
         job->end_to_end ? start * found.labels.stride : number * job->target_stride;
     if (!job->target_lengths.data)
-        found.length = first_negative(found.labels, job->target_width, member, team);
-    int64_t bad = first_bad_label(job, found, member, team);
+        found.length = first_negative(found.labels, job->target_width, thread, threads);
+    int64_t bad = first_bad_label(job, found, thread, threads);
     if (bad < found.length)
         found.fault =
             fault_at(BAD_TARGET, (job->end_to_end ? start : number * job->target_width) + bad);
