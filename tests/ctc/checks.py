@@ -13,6 +13,7 @@ from pylossops.testing import ulp_error
 from tests.support import FLOATS, compute_type, inf, to_long_double
 
 EACH = {"reduction": "none", "return_grad": True}
+LONG_KINDS = ["random", "equal", "equal and sure", "costly"]
 both_inputs = pytest.mark.parametrize("use_softmax", [True, False], ids=["logits", "scores"])
 
 
@@ -158,6 +159,18 @@ def random_problem(seed, dtype="f4", use_softmax=True, masks=True):
         x.astype(dtype), targets, input_lengths=input_lengths, target_lengths=target_lengths,
         blank=blank, use_softmax=use_softmax,
     )  # fmt: skip
+
+
+@functools.cache
+def long_problem(kind, dtype="f4", frames=20_000):
+    x = logits((frames, 5), "f8", 3)
+    if kind == "equal":  # every frame rounds the same way
+        x[:] = [0.3, -0.1, 0.2, 0.1, -1.3]
+    elif kind == "equal and sure":
+        x[:] = [9.3, -0.1, 0.2, 0.1, -1.3]
+    elif kind == "costly":  # a loss in the millions
+        x[:, 4] += 150
+    return Problem(x.astype("f4").astype(dtype), labels(12, 4))
 
 
 def _over_every_path(x, target, blank, use_softmax):

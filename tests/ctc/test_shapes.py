@@ -8,7 +8,17 @@ import pytest
 
 import pylossops
 from pylossops import reference
-from tests.ctc.checks import EACH, Problem, both_inputs, joined, labels, logits, random_problem
+from tests.ctc.checks import (
+    EACH,
+    LONG_KINDS,
+    Problem,
+    both_inputs,
+    joined,
+    labels,
+    logits,
+    long_problem,
+    random_problem,
+)
 from tests.support import (
     FLOATS,
     INTEGERS,
@@ -87,19 +97,7 @@ def test_a_checkpointed_sequence_on_a_gpu(gpu_ops):
     problem.compare(problem.but(x=x).run(gpu_ops, out=(None, x)))
 
 
-@functools.cache
-def long_problem(kind, dtype="f4"):
-    x = logits((20_000, 5), "f8", 3)
-    if kind == "equal":  # every frame rounds the same way
-        x[:] = [0.3, -0.1, 0.2, 0.1, -1.3]
-    elif kind == "equal and sure":
-        x[:] = [9.3, -0.1, 0.2, 0.1, -1.3]
-    elif kind == "costly":  # a loss in the millions
-        x[:, 4] += 150
-    return Problem(x.astype("f4").astype(dtype), labels(12, 4))
-
-
-@pytest.mark.parametrize("kind", ["random", "equal", "equal and sure", "costly"])
+@pytest.mark.parametrize("kind", LONG_KINDS)
 def test_20000_frames(ops, kind):
     long_problem(kind).check(ops)
 

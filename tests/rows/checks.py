@@ -133,17 +133,25 @@ def compare(ops, name, arguments, options, *bounds):
     return want
 
 
+def softmax_grad_terms(y, g, axis=-1):
+    p, size = y.astype("f8"), abs(g.astype("f8"))
+    return p * (size + total(size * p, axis))
+
+
+def log_softmax_grad_terms(y, g, axis=-1):
+    size = abs(g.astype("f8"))
+    return size + np.exp(y.astype("f8")) * total(size, axis)
+
+
 def check_softmax(ops, x, axis=-1):
     g = np.random.default_rng(4).normal(size=x.shape).astype(x.dtype)
-    size = abs(g.astype("f8"))
 
     y = compare(ops, "softmax", (x, axis), {}, (x.dtype, bound(x, axis)))[0].astype(x.dtype)
-    p = y.astype("f8")
-    terms = p * (size + total(size * p, axis))
+    terms = softmax_grad_terms(y, g, axis)
     compare(ops, "softmax_grad", (y, g, axis), {}, (x.dtype, 8, terms))
 
     y = compare(ops, "log_softmax", (x, axis), {}, (x.dtype, bound(x, axis)))[0].astype(x.dtype)
-    terms = size + np.exp(y.astype("f8")) * total(size, axis)
+    terms = log_softmax_grad_terms(y, g, axis)
     compare(ops, "log_softmax_grad", (y, g, axis), {}, (x.dtype, 8, terms))
 
 

@@ -1,0 +1,85 @@
+"""Rows on which a plain formula loses digits, for the tests and `tools.accuracy`."""
+
+import numpy as np
+
+from pylossops import reference
+from tests.rows.checks import logits
+from tests.rows.training_checks import DICE, KL
+
+CE = "cross_entropy"
+
+
+def confident(width, dtype):
+    """The first class leads by more and more, and is the label of every other row."""
+    gaps = np.repeat([3, 12, 20, 45, 75, *[300, 650] * (dtype == "f8")], 2)
+    x = logits((len(gaps), width), "f8", deviation=0.5)
+    x[:, 0] += gaps
+    return x, np.arange(len(x)) % 2
+
+
+def spread(*deviations, offset=0):
+    def rows(width, dtype):
+        x = logits((2 * len(deviations), width), "f8", 1) * np.repeat(deviations, 2)[:, None]
+        x += offset * (-1) ** np.arange(len(x))[:, None]
+        return x, np.where(np.arange(len(x)) % 2, x.argmax(1), 1)
+
+    return rows
+
+
+def log_probabilities(width, dtype):
+    """Their logsumexp is nearly 0."""
+    x, labels = spread(0.1, 1, 5)(width, dtype)
+    return reference.log_softmax(x), labels
+
+
+def with_teacher(rows, *distances):
+    def pair(width, dtype):
+        x = rows(width, dtype)[0]
+        noise = np.random.default_rng(1).normal(size=x.shape)
+        return x, (x + noise * np.resize(distances, len(x))[:, None]).astype(dtype)
+
+    return pair
+
+
+def opposed(width, dtype):
+    x = confident(width, dtype)[0]
+    return x, x[:, ::-1].astype(dtype)
+
+
+def nearly_perfect(share):
+    def rows(width, dtype):
+        margins = np.array([3, 10, 18, 40, 70, *[300, 650] * (dtype == "f8")])[:, None]
+        mask = np.arange(width) < share * width + np.zeros_like(margins)
+        return np.where(mask, margins, -margins) + logits(mask.shape, "f8", 1), mask
+
+    return rows
+
+
+def soft_masks(width, dtype):
+    x = spread(0.01, 3, 20)(width, dtype)[0]
+    return x, np.random.default_rng(1).random(x.shape).astype(dtype)
+
+
+CASES = {
+    "hess where p is near 1": (CE, confident, {"return_hess": True}),
+    "hess of level and spread rows": (CE, spread(0.01, 1, 10), {"return_hess": True}),
+    "z_loss of confident rows": (CE, confident, {"z_loss": 1e-4}),
+    "z_loss with an offset": (CE, spread(0.1, 3, offset=1000), {"z_loss": 0.3}),
+    "z_loss of log-probabilities": (CE, log_probabilities, {"z_loss": 10}),
+    "a cap on confident rows": (CE, confident, {"softcap": 30}),
+    "a saturated cap": (CE, spread(3, 10, 25), {"softcap": 0.7}),
+    "a cap far above the logits": (CE, spread(1e-3, 1), {"softcap": 50}),
+    "a cap with z_loss": (CE, spread(1, 30, 300), {"softcap": 30, "z_loss": 1e-4}),
+    "kl of distant rows": (KL, with_teacher(spread(0.1, 3, 10), 1, 5), {"temperature": 1}),
+    "kl of nearly equal rows": (KL, with_teacher(spread(0.1, 3), 1e-2, 1e-5), {"temperature": 2}),
+    "kl of confident rows": (KL, with_teacher(confident, 1e-3, 1), {"temperature": 1}),
+    "kl of opposed rows": (KL, opposed, {"temperature": 1.1}),
+    "kl with an offset": (KL, with_teacher(spread(1, 3, offset=1e4), 2), {"temperature": 3}),
+    "kl when cold": (KL, with_teacher(spread(0.1, 1, offset=100), 0.1), {"temperature": 0.07}),
+    "kl when hot": (KL, with_teacher(spread(1, 30), 3), {"temperature": 1000}),
+    "nearly perfect dice": (DICE, nearly_perfect(0.4), {"smooth": 1}),
+    "nearly perfect dice, unsmoothed": (DICE, nearly_perfect(0.4), {"smooth": 0}),
+    "dice of an empty mask": (DICE, nearly_perfect(0), {"smooth": 1e-5}),
+    "dice of a full mask": (DICE, nearly_perfect(1), {"smooth": 1}),
+    "dice of soft masks": (DICE, soft_masks, {"smooth": 0.3}),
+}
