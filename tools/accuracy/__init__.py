@@ -1,1 +1,1 @@
-"""Measures the activations and pointwise losses. docs/accuracy.md gives the bound and results."""
+"""Measures the activations and losses. docs/accuracy.md gives the bound and results."""

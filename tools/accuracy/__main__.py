@@ -12,6 +12,8 @@ from itertools import compress
 from multiprocessing import get_context
 from typing import Any
 
+import numpy as np
+
 import pylossops
 from pylossops import _lossops
 
@@ -20,7 +22,9 @@ from .cases import CASES
 from .errors import DTYPES, Truth, Worst
 from .inputs import BUSY_BITS, FLOAT32_BITS, batches
 from .losses import RESULTS, LossTruth, pairs
-from .tables import PYTORCH, Findings, loss_result, markdown, number, shortest
+from .row_formulas import HAS_LONG_DOUBLE
+from .rows import LINES
+from .tables import PYTORCH, Findings, loss_result, markdown, number, percent, shortest
 
 ISAS = [isa for isa in ("avx512", "avx2", "generic") if _lossops.use_isa(isa) == isa]
 THOROUGH = {"density": 13, "samples": 20000}
@@ -42,14 +46,23 @@ def parse_options() -> argparse.Namespace:
         metavar="BITS",
         help=f"sweep 2^BITS float32 values for each exponent and sign; {FLOAT32_BITS} is all",
     )
-    add("--samples", type=int, help="how many random inputs, which are float64's main ones")
+    add(
+        "--samples",
+        type=int,
+        help="how many random inputs, for float64 and for the ops over rows",
+    )
     add("--no-peers", action="store_true", help="leave out PyTorch")
     parser.set_defaults(**(QUICK if parser.parse_args().quick else THOROUGH))
     options = parser.parse_args()
     options.isa = options.isa or ISAS
     options.names = [name for name in CASES if re.search(options.pattern, name)]
     options.losses = [name for name in LOSSES if re.search(options.pattern, name)]
-    if not options.names and not options.losses:
+    options.rows = [name for name in LINES if re.search(options.pattern, name.replace("`", ""))]
+    if options.rows and not HAS_LONG_DOUBLE:
+        print("Leaving out the ops over rows: long double is only float64 here.", file=sys.stderr)
+        options.rows = []
+    options.peers = not options.no_peers and importlib.util.find_spec("torch") is not None
+    if not (options.names or options.losses or options.rows):
         parser.error(f"no op matches {options.pattern!r}")
     return options
 
@@ -58,7 +71,7 @@ def measure(options: argparse.Namespace, name: str) -> dict[Any, dict[str, Worst
     pylossops.set_num_threads(1)  # the processes already fill the CPUs
     case = CASES[name]
     peer = None
-    if not options.no_peers and importlib.util.find_spec("torch"):
+    if options.peers:
         from . import pytorch
 
         peer = pytorch.compute if pytorch.offers(case) else None
@@ -91,6 +104,22 @@ def measure_loss(options: argparse.Namespace, name: str) -> tuple[Findings, set[
     return found, cancelling
 
 
+def measure_rows(options: argparse.Namespace, name: str) -> dict[tuple[Any, str], Any]:
+    pylossops.set_num_threads(1)
+    found: dict[tuple[Any, str], Any] = defaultdict(float)
+    for dtype in DTYPES[:2]:
+        for trial in LINES[name](dtype, options.samples):
+            for isa in options.isa:
+                _lossops.use_isa(isa)
+                found[dtype, isa] = np.maximum(found[dtype, isa], trial.shares(pylossops))
+            if options.peers and trial.op == "ctc_loss" and dtype == np.float32:
+                from . import pytorch
+
+                theirs = trial.judge(pytorch.ctc_loss(*trial.arguments))
+                found[dtype, PYTORCH] = np.maximum(found[dtype, PYTORCH], theirs)
+    return found
+
+
 def beyond(share: float, name: str, found: dict[Any, dict[str, Worst]]) -> Iterator[str]:
     for dtype, by_contender in found.items():
         for contender, worst in by_contender.items():
@@ -112,16 +141,24 @@ def main() -> str | None:
         for of_loss, cancels in pool.map(partial(measure_loss, options), options.losses):
             findings |= of_loss
             cancelling |= cancels
+        of_rows = pool.map(partial(measure_rows, options), options.rows)
+        shares = dict(zip(options.rows, of_rows, strict=True))
     for name, found in findings.items():
         for note in beyond(AIM, name, found):
             print(note, file=sys.stderr)
     busy = min(options.density + BUSY_BITS, FLOAT32_BITS)
     print(
         f"The worst of {', '.join(options.isa)}. float32: 2^{options.density} values for each"
-        f" exponent and sign, and 2^{busy} near 1. float64: {options.samples} samples.\n"
+        f" exponent and sign, and 2^{busy} near 1. float64: {options.samples} samples."
     )
-    print(markdown(findings, cancelling))
+    print(markdown(findings, cancelling, shares))
     broken = [name for name, found in findings.items() if any(beyond(1, name, found))]
+    broken += [
+        f"{name} ({contender}, {dtype}: {percent(each.max())})"
+        for name, found in shares.items()
+        for (dtype, contender), each in found.items()
+        if contender != PYTORCH and each.max() > 1
+    ]
     return f"These break the bound: {', '.join(broken)}" if broken else None
 
 

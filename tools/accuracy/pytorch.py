@@ -46,3 +46,11 @@ def compute(case: Case, values: Any) -> Any:
     if name != case.op:
         (result,) = torch.autograd.grad(result, x, torch.ones_like(x))
     return result.numpy()
+
+
+def ctc_loss(logits: Any, targets: Any) -> tuple[Any, Any]:
+    """The loss of one sequence, and its gradient with respect to the logits."""
+    x = torch.from_numpy(logits).requires_grad_()
+    lengths = torch.tensor(len(logits)), torch.tensor(len(targets))
+    loss = functional.ctc_loss(x.log_softmax(-1), torch.tensor(targets), *lengths, reduction="sum")
+    return loss.detach().numpy(), torch.autograd.grad(loss, x)[0].numpy()

@@ -12,6 +12,9 @@ from .losses import RESULTS
 PYTORCH = "PyTorch"
 # By a case's name, then by dtype, then by instruction set or PYTORCH.
 Findings = dict[str, dict[Any, dict[str, Worst]]]
+# For the ops over rows: by a line's name, then by dtype and by instruction set or PYTORCH, the
+# largest share of the bound that each result uses.
+Shares = dict[str, dict[tuple[Any, str], Any]]
 
 LEGEND = """\
 A cell gives the worst error in ULP, PyTorch's worst in brackets, and the input that gives ours.
@@ -21,6 +24,9 @@ the terms. Where the bound grows with x, a percentage gives the most that any in
 LOSS_LEGEND = """\
 A cell gives the worst error in ULP of the loss, the gradient and the Hessian. The loss of 16-bit
 input is float32, and is measured in float32's ULP."""
+SHARES_LEGEND = """\
+A cell gives the worst error as a share of the bound. For a loss, it gives the loss, the gradient
+and any Hessian. `linear_cross_entropy` has three gradients: hidden, weight and bias."""
 
 
 def number(ulps: float) -> str:
@@ -92,7 +98,36 @@ def _loss_table(findings: Findings, cancelling: set[str]) -> list[str]:
     return ["", LOSS_LEGEND, "", *header, *lines] if lines else []
 
 
-def markdown(findings: Findings, cancelling: set[str]) -> str:
+def percent(share: float) -> str:
+    if share >= 10:
+        return f"{float(f'{share:.2g}'):,.0f} times"
+    return f"{share:.0%}" if share >= 0.01 else f"{share:.1%}" if share >= 0.001 else "<0.1%"
+
+
+def _shares_table(shares: Shares, with_pytorch: bool) -> list[str]:
+    def cell(found: dict[tuple[Any, str], Any], dtype: Any, is_ours: bool) -> str:
+        each = [v for (of, by), v in found.items() if of == dtype and (by != PYTORCH) == is_ours]
+        worst = np.max(each, 0)
+        text = " / ".join(map(percent, worst))
+        return f"**{text}, over the bound**" if is_ours and worst.max() > 1 else text
+
+    columns = {str(dtype): (dtype, True) for dtype in DTYPES[:2]}
+    if with_pytorch:
+        columns[f"{PYTORCH}, float32"] = DTYPES[0], False
+    lines = [
+        f"| {name} | {' | '.join(cell(found, *column) for column in columns.values())} |"
+        for name, found in shares.items()
+        if ((DTYPES[0], PYTORCH) in found) == with_pytorch
+    ]
+    header = [f"| Op | {' | '.join(columns)} |", "|---" * (len(columns) + 1) + "|"]
+    return ["", *header, *lines] if lines else []
+
+
+def markdown(findings: Findings, cancelling: set[str], shares: Shares) -> str:
     first = _table(["float32", "Its gradient", "float64", "Its gradient"], PAIRS, findings)
     higher = _table(["float32", "float64"], [(case,) for case in HIGHER], findings)
-    return "\n".join([LEGEND, *first, *higher, *_loss_table(findings, cancelling)])
+    lines = ["", LEGEND, *first, *higher] if first or higher else []
+    lines += _loss_table(findings, cancelling)
+    if shares:
+        lines += ["", SHARES_LEGEND, *_shares_table(shares, False), *_shares_table(shares, True)]
+    return "\n".join(lines)
