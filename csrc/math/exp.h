@@ -1,4 +1,4 @@
-// The exponential. Errors are the worst measured in float32 on AVX2 and SSE2.
+// The exponential. Errors are the worst measured in float32 on AVX-512, AVX2 and SSE2.
 #pragma once
 
 #include "math/coefficients.h"
@@ -73,6 +73,12 @@ FORMULA lane exp_in_range(lane x, bool is_rounded) {
     return times_shifted_power(m, n, shifted_power(x));
 }
 
+// e^x for x <= 0. Exactly 1 at 0, and 0 where the result would be subnormal.
+// Error: 1.2 ULP at -16.93644.
+FORMULA lane accurate_exp_nonpositive(lane x) {
+    return exp_in_range(at_least(x, K(EXP_LOWEST)), false);
+}
+
 #if defined(HAS_APPROXIMATIONS) && !defined(EXP_BY_POLYNOMIAL)
 
 // A GPU has an instruction for 2^t. The #else branch explains what these two functions give.
@@ -88,9 +94,7 @@ FORMULA lane exp_nonpositive(lane x) {
 
 #else
 
-// e^x for x <= 0. Exactly 1 at 0, and 0 where the result would be subnormal.
-// Error: 1.2 ULP at -16.93644.
-FORMULA lane exp_nonpositive(lane x) { return exp_in_range(at_least(x, K(EXP_LOWEST)), false); }
+FORMULA lane exp_nonpositive(lane x) { return accurate_exp_nonpositive(x); }
 
 // The same, for an x that is itself rounded.
 FORMULA lane exp_of_rounded(lane x) { return exp_in_range(at_least(x, K(EXP_LOWEST)), true); }

@@ -51,7 +51,7 @@ FORMULA row_class as_saved(row_op op, row_result row, row_class c) {
     if (row_op_has(op, EMITS_FROM_EXP))
         c.x = exp_of_rounded(below_max(c.x, row.max));
     if (op == ROW_DICE)
-        c.x = measure_dice(c).saved_x;
+        c.x = dice_terms(c, true).saved_x;
     if (op == ROW_DIVERGENCE) {
         c.x = tempered_exp(c.x, row.max, c.options);
         c.t = tempered_exp(c.t, row.teacher_max, c.options);

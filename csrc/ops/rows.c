@@ -58,8 +58,8 @@ static bool require_labels(op_call *c) {
 bool require_targets(op_call *c, bool probabilities) {
     c->classes.probabilities = probabilities;
     warn_if(c, probabilities && c->ignore_index->given && c->ignore_index->integer >= 0,
-            "ignore_index has no effect on probabilities; to drop a row, make it all 0, or "
-            "give it a sample_weight of 0");
+            "ignore_index has no effect on probabilities; to drop a row, make it all 0 or, "
+            "beside a z_loss, give it a sample_weight of 0");
     const view *weights = &c->weight->array;
     return (probabilities ? require_same_shape(c, c->target, c->x) : require_labels(c)) &&
            (!c->weight->given || (weights->ndim == 1 && weights->shape[0] == c->classes.count) ||

@@ -23,7 +23,7 @@ except ModuleNotFoundError as error:
 from .._training_losses import find_loss as _find_loss
 from . import _checks, _legacy_operators  # noqa: F401  (the second defines operators)
 from ._adapters import ADAPTERS as _ADAPTERS
-from ._autograd import run_loss as _run_loss
+from ._entry import run_loss as _run_loss
 
 __all__ = [
     "BCEWithLogitsLoss",

@@ -6,8 +6,8 @@ from typing import Any
 from torch import Tensor
 
 from .._training_losses import LINEAR, LOSSES, TrainingLoss
-from ._autograd import run_loss
 from ._checks import as_operand, check_input, refuse_script
+from ._entry import run_loss
 
 
 def _adapter(loss: TrainingLoss) -> Callable[..., Tensor]:

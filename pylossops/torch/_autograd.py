@@ -7,7 +7,6 @@ function if something traces or transforms the call. Those functions lead back t
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -49,17 +48,9 @@ def _needs_dispatch(tensors: Sequence[Tensor]) -> bool:
     )
 
 
-def run_loss(
-    loss: str, operands: dict[str, Tensor], options: dict[str, Any], like_target: bool = False
+def route_call(
+    loss: str, operands: dict[str, Tensor], options: dict[str, Any], like_target: bool
 ) -> Tensor:
-    """Those of the operands that have gradients come first."""
-    if torch.compiler.is_dynamo_compiling():
-        from ._in_graph import run_loss_in_graph, run_loss_outside_graph
-
-        # The compiler hides the value of a NumPy number, which an operator's options need.
-        hides = any(isinstance(each, (Tensor, np.ndarray, np.generic)) for each in options.values())
-        run = run_loss_outside_graph if hides else run_loss_in_graph
-        return run(loss, operands, options, like_target)
     return _route_loss(Call(loss, tuple(operands), options, like_target), *operands.values())
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 
-from ._autograd import run_loss
+from ._autograd import route_call
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def run_loss_in_graph(*arguments: Any) -> torch.Tensor:
-    return run_loss(*arguments)
+def call_in_graph(*arguments: Any) -> torch.Tensor:
+    return route_call(*arguments)
 
 
-run_loss_outside_graph = torch.compiler.disable(run_loss)
+call_outside_graph = torch.compiler.disable(route_call)

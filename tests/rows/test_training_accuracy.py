@@ -107,3 +107,18 @@ def test_an_error_of_256_ulp_in_any_result_is_noticed(form):
     for wrong in range(len(form.run(reference, x))):
         with pytest.raises(pytest.fail.Exception, match="are wrong"):
             form.check(Through(functools.partial(rounded, wrong)), x)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_hessian_of_nearly_equal_logits(cpu_ops, dtype):
+    """Their spread adds nothing to the bound, and the softmax's sum is squared."""
+    rng = np.random.default_rng(1)
+    classes, spread = rng.choice([130, 258, 260, 514, 1026]), rng.choice([0.005, 0.01, 0.02])
+    x = rng.normal(0, spread, (1153, classes)).astype(dtype)
+    target = rng.random(x.shape) ** 2
+    target = (target / target.sum(1, keepdims=True)).astype(dtype)
+    hess = cpu_ops.cross_entropy(x, target, reduction="none", return_hess=True)[2]
+    p = np.exp(x.astype(np.longdouble))
+    p /= p.sum(1, keepdims=True)
+    want = target.astype(np.longdouble).sum(1, keepdims=True) * p * (1 - p)
+    assert_accurate(hess, want, 8 + 2 * np.ptp(x, 1, keepdims=True))

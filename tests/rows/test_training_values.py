@@ -62,7 +62,12 @@ def test_known_values(ops, dtype, case):
     name, x, target, options, *want = case
     for library in (ops, reference):
         got = getattr(library, name)(np.array(x, dtype), target, return_grad=True, **options)
-        for pair in zip(got, want, strict=True):
+        if name == KL and got[0].dtype != "f8":  # its bound is in ULP of its terms
+            _, ulps, terms = allowances(name, np.array(x, dtype), np.array(target), options)[0]
+            assert_accurate(got[0], np.array(want[0]), ulps, terms)
+        else:
+            assert_nine_digits(got[0], want[0])
+        for pair in zip(got[1:], want[1:], strict=True):
             assert_nine_digits(*pair)
 
 

@@ -8,7 +8,7 @@
 #include "math/sigmoid.h"
 #include "math/weigh.h"
 
-FORMULA lane sigmoid_forward(lane x) { return times_sigmoid(K(1), x); }    // 2.2 ULP at -2.72194
+FORMULA lane sigmoid_forward(lane x) { return times_sigmoid(K(1), x); }    // 3.0 ULP at -3.4361022
 FORMULA lane sigmoid_grad(lane y, lane g) { return g * (y * (K(1) - y)); } // y' = y (1 - y)
 
 // The derivatives of v d y (1 - y) by y and d.
@@ -25,12 +25,12 @@ FORMULA results sigmoid_triple_grad(lane y, lane d, lane v, lane p, lane q) {
         product_of_three(one_minus_2y, d, p) + sigmoid_grad(y, q));
 }
 
-// -softplus(-x), whose derivative is sigmoid(-x). Error: 1.9 ULP at 0.4573847.
+// -softplus(-x), whose derivative is sigmoid(-x). Error: 2.2 ULP at 1.2777649.
 FORMULA lane logsigmoid_forward(lane x) { return at_most(x, K(0)) - softplus_neg_abs(x); }
 FORMULA lane logsigmoid_grad(lane x, lane g) { return times_sigmoid(g, -x); }
 
 // With t = beta x, log(1 + e^t) / beta = (x if t > 0) + log1p(e^-|t|) / beta, whose exponential
-// cannot overflow. Error: 2.0 ULP at -0.46278766 for beta = 1; rounding t adds up to 2|t| ULP.
+// cannot overflow. Error: 2.1 ULP at -2.7493641 for beta = 1; rounding t adds up to 2|t| ULP.
 FORMULA lane softplus_given(lane x, lane t, lane threshold, lane correction) {
     return where(greater(t, threshold), x, add_where(greater(t, K(0)), correction, x));
 }
@@ -103,7 +103,7 @@ FORMULA lane gated_derivative(lane t, lane x_dt) {
     return quotient(numerator, mul_add(e, e + K(2), K(1)));
 }
 
-FORMULA lane silu_forward(lane x) { return gated(x, x); } // error: 3.1 ULP at -3.2152758
+FORMULA lane silu_forward(lane x) { return gated(x, x); } // error: 3.4 ULP at -3.2379808
 FORMULA lane silu_grad(lane x, lane g) { return g * gated_derivative(x, saturate(x)); }
 
 // `usual`, but (x + offset) e^x y where silu or its slope nears underflow, since y may make up for

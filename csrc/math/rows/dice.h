@@ -26,11 +26,12 @@ FORMULA lane clipped_target(row_class c) { return c.is_ordinary ? c.t : clip_to_
 
 // Without smoothing, only an infinite logit is certain. If a finite one's p underflowed, an empty
 // mask would have the denominator 0, and the loss 0 for 1.
-FORMULA class_terms measure_dice(row_class c) {
+FORMULA class_terms dice_terms(row_class c, bool for_gradient) {
     lane size = negative_magnitude(c.x);
     if (!c.is_ordinary && c.options->dice_smooth == 0)
         size = where(equal(size, K(-INFINITY)), size, at_least(size, K(EXP_LOWEST + 1)));
-    lane e = exp_nonpositive(size);
+    // The gradient's many roundings leave no room for a GPU's faster exponential.
+    lane e = for_gradient ? accurate_exp_nonpositive(size) : exp_nonpositive(size);
     lane lesser = finite_quotient(e, K(1) + e);
     mask is_positive = greater(c.x, K(0));
     lane p = where(is_positive, K(1) - lesser, lesser);
@@ -42,6 +43,8 @@ FORMULA class_terms measure_dice(row_class c) {
     terms.saved_x = mul_add(-lesser, lesser, lesser);
     return terms;
 }
+
+FORMULA class_terms measure_dice(row_class c) { return dice_terms(c, false); }
 
 // part / sum^2, where `lost` is what rounding has taken from the sum. Squaring doubles that error,
 // for which the gradient's many other roundings leave no room.

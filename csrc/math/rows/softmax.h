@@ -103,8 +103,8 @@ FORMULA lane emit_hessian(row_result row, row_class c) {
 
 FORMULA void finish_hessian(row_result *row, row_stats stats, row_target target) {
     row->exp_sum = exp_sum_or_nan(stats);
-    lane inverse = top_probability(row->exp_sum);
-    row->scale = target.upstream * ((stats.target_sum + target.hard) * inverse) * inverse;
+    lane sum = K(1) + row->exp_sum; // squaring its inverse would double one more rounding
+    row->scale = target.upstream * ((stats.target_sum + target.hard) / (sum * sum));
     row_class label = {exp_at_label(stats)};
     row->at_label = emit_hessian(*row, label);
 }
