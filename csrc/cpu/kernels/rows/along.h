@@ -265,7 +265,11 @@ static void emit_strips(const segment *piece, row_block out) {
         row_result result = result_at(piece->rows, row, true);
         if (saved && !piece->whole && row_op_has(plan->job->op, NORMALIZES))
             result.scale *= exp_nonpositive(below_max(splat(piece->own_max), result.max));
-        emit_strip(s, true, plan->job, saved, result);
+        // Unlike a loop of stores, memset need not read the cache lines first.
+        if (row_op_has(plan->job->op, READS_ONLY_LABEL) && result.scale[0] == 0)
+            memset(s.out, 0, (size_t)piece->classes * sizeof(real));
+        else
+            emit_strip(s, true, plan->job, saved, result);
         if (row_op_has(plan->job->op, EMITS_GRADIENT) && label_within(piece, row) >= 0)
             s.out[label_within(piece, row)] = piece->rows->at_label[row];
         if (plan->job->softcap != 0)
