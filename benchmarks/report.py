@@ -26,6 +26,8 @@ def header(*titles: str) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""
+    if seconds >= 0.9995:
+        return f"{seconds:.3g} s"
     return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.3g} ms"
 
 
