@@ -12,7 +12,7 @@ try:
     from jax.experimental.buffer_callback import buffer_callback as _buffer_callback
 except ModuleNotFoundError as _error:
     raise ModuleNotFoundError(
-        'pylossops.jax needs JAX 0.7 or later: run `pip install "pylossops[jax]"`. The rest of'
+        'pylossops.jax needs JAX 0.10 or later: run `pip install "pylossops[jax]"`. The rest of'
         " pylossops works without it",
         name=_error.name,
     ) from _error
