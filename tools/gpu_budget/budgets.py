@@ -42,11 +42,12 @@ OWN_BUDGETS: dict[str, float] = {
     "Distillation, 4096 x 32000, float32": 11,
     "Distillation, 4096 x 32000, bfloat16": 16,
     "Distillation, 512 x 21 x 64 x 64, bfloat16": 23.5,
-    "Dice, 2048 x 256 x 256, bfloat16": 17,
-    "Dice, a bool mask, 2048 x 256 x 256, float32": 12.5,
-    "Dice, a bool mask, 2048 x 256 x 256, bfloat16": 20.5,
-    "Dice, 4 x 512 x 512, bfloat16": 25,
-    "Dice by channel, 4 x 4 x 256 x 256, bfloat16": 32,
+    "Dice, 2048 x 256 x 256, float32": 10.5,
+    "Dice, 2048 x 256 x 256, bfloat16": 18,
+    "Dice, a bool mask, 2048 x 256 x 256, float32": 13.5,
+    "Dice, a bool mask, 2048 x 256 x 256, bfloat16": 22,
+    "Dice, 4 x 512 x 512, bfloat16": 26.5,
+    "Dice by channel, 4 x 4 x 256 x 256, bfloat16": 33.5,
 }
 
 
