@@ -261,7 +261,8 @@ def test_an_upstream_gradient_that_is_scaled_traced_or_dual(size):
     traced = peer("torch.fx.experimental.proxy_tensor").make_fx(lambda u: backward(losses[2], u))
     assert_close(traced(one)(4 * one), 8 * x)
     forward_ad = torch.autograd.forward_ad
-    with forward_ad.dual_level(), pytest.raises(TypeError, match="tangent"):
+    refusal = pytest.raises((TypeError, NotImplementedError), match=r"tangent|forward mode")
+    with forward_ad.dual_level(), refusal:  # PyTorch 2.4 raises its own error first
         backward(losses[3], forward_ad.make_dual(one, one))
 
 
