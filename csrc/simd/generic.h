@@ -56,13 +56,14 @@ FORMULA void store_partial(real *to, int count, lane x) {
 }
 
 #if REAL_BITS == 32
-FORMULA lane load_float16(const void *from) {
+// These two are long, so they are called and not inlined.
+NOINLINE __attribute__((unused)) lane load_float16(const void *from) {
     uint16_t halves[LANES];
     memcpy(halves, from, sizeof halves);
     return (lane){from_float16(halves[0]), from_float16(halves[1]), from_float16(halves[2]),
                   from_float16(halves[3])};
 }
-FORMULA void store_float16(void *to, lane x) {
+NOINLINE __attribute__((unused)) void store_float16(void *to, lane x) {
     uint16_t halves[LANES];
     for (int i = 0; i < LANES; i++)
         halves[i] = to_float16(x[i]);

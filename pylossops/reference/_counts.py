@@ -28,7 +28,7 @@ def poisson_loss(prediction: Float64, target: Float64) -> Terms:
 def gamma_loss(prediction: Float64, target: Float64) -> Terms:
     ratio = times_exp(target, -prediction)
     valid = _is_count(target) & (target != 0)
-    return Terms(np.maximum(prediction, -1500) + ratio, 1 - ratio, ratio, valid)
+    return Terms(np.maximum(prediction, -np.finfo(float).max) + ratio, 1 - ratio, ratio, valid)
 
 
 @pointwise_loss

@@ -53,6 +53,9 @@ def activation(draw, name):
         ulps = 8 + (extra(main, **attributes) if extra else 0)
         scales = terms(op, main, *upstream, **attributes) if terms else [0] * op.results
         free = _plain_product_overflows(op, main, upstream, attributes, a.compute)
+        if op.name == "selu_grad":  # it is 0 at the rounded limit, and infinity times that is NaN
+            scale, alpha = (a.compute.type(vars(a)[name]) for name in ("scale", "alpha"))
+            free = [free[0] | (np.isinf(upstream[0]) & (main == -scale * alpha))]
         return [Bound(ulps, *each) for each in zip(scales, free, strict=True)]
 
     return Call(op.arrays[0], arguments, bounds)

@@ -59,6 +59,8 @@ def _check_values(got, want, bound):
     assert got.shape == np.shape(want)
     if bound.absolute is not None:
         return assert_within(got, np.where(bound.free, got.astype("f8"), want), bound.absolute)
+    if got.dtype == "f8":  # the reference's own last rounding may overflow
+        want = np.where(np.isinf(want) & np.isfinite(got), np.sign(want) * np.finfo("f8").max, want)
     # The size whose ULP is the allowance for subnormals.
     floor = 1e-304 / 2**-52 if got.dtype == "f8" else 1e-35 / 2**-23
     scale = np.where(np.isfinite(bound.scale), bound.scale, 0)

@@ -52,6 +52,14 @@ def _hangs_on_an_underflow(a, each_row):
     return ~np.isclose(without, a.reference(**each_row), info.eps, info.tiny, equal_nan=True)
 
 
+def _has_loose_gradient(name, a, items):
+    """The two cases of docs/accuracy.md, for each item."""
+    info = np.finfo(a.compute)
+    if name == DICE:
+        return (items < info.tiny / min(a.smooth or 1, 1)) & np.isnan(size_of(a.out_grad))
+    return (items > info.max) & bool(vars(a).get("z_loss"))
+
+
 def _bounds(name, x, target, a):
     axis, reduced = summed_axes(name, x, vars(a)), a.reduction != "none"
     (_, ulps, terms), *derivatives = allowances(name, x.astype(a.compute), target, vars(a))
@@ -61,14 +69,17 @@ def _bounds(name, x, target, a):
     free = overflows(items, np.isfinite(items), a.compute)
     if name == KL:
         free = free | _hangs_on_an_underflow(a, each)
+    if vars(a).get("weight") is not None and (a.weight < 0).any():
+        free = free | np.isinf(items)  # terms of both signs may overflow beside the infinite one
     count = x.size if reduced else x.size // max(items.size, 1)
-    if name == DICE and 0 < a.smooth < 1:  # each term's allowance for subnormals is divided too
+    if divides := name == DICE and 0 < a.smooth < 1:  # the allowance for subnormals, too
         count /= a.smooth
     terms = np.fmax(terms, a.reference(**positive))
     bounds = [Bound(ulps, terms, free.any() if reduced else free, count, True, reduced)]
     upstream = np.expand_dims(np.broadcast_to(size_of(a.out_grad), items.shape), axis)
     for (_, ulps, terms), want in zip(derivatives, a.want[1:], strict=False):
-        bounds.append(Bound(ulps, terms, infinite(upstream, want)))
+        loose = infinite(upstream, want) | np.expand_dims(_has_loose_gradient(name, a, items), axis)
+        bounds.append(Bound(ulps, terms, loose, 1 / a.smooth if divides else 1))
     return bounds
 
 

@@ -1,5 +1,6 @@
 // Conversions into and out of tiles, and their sums.
 #include "cpu/cpu.h"
+#include "cpu/float_mode.h"
 #include "cpu/kernels.h"
 #include "cpu/kernels/interleave.h"
 
@@ -18,12 +19,24 @@ static bool widen_as_int32(real *restrict to, const char *restrict from, int64_t
     return beyond >> 32 == 0;
 }
 
+// An operand that rounds to a subnormal keeps that value, as its sign may decide a gradient.
+NOINLINE void round_doubles(real *restrict to, const char *restrict from, int64_t count) {
+    int64_t done = 0;
+    WIDEN_EACH(double, value)
+}
+
 static void widen(void *reals, const void *elements, dtype type, int64_t count) {
     real *restrict to = reals;
     const char *restrict from = elements;
     int64_t done = 0;
     if (type == DT_INT64 && VECTOR_BYTES < 64 && widen_as_int32(to, from, count))
         return;
+    if (type == DT_FLOAT64 && REAL_BITS == 32) {
+        float_mode before = allow_subnormals();
+        round_doubles(to, from, count);
+        restore_float_mode(before);
+        return;
+    }
     switch (type) {
 #define WIDEN_CASE(id, c_type, name) \
     case id: WIDEN_EACH(c_type, value) break;

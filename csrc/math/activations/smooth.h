@@ -117,7 +117,9 @@ FORMULA lane unless_in_tail(lane usual, lane x, lane offset, lane y) {
 }
 
 FORMULA lane swiglu_forward(lane x, lane y) {
-    return unless_in_tail(silu_forward(x) * y, x, K(0), y);
+    mask is_tiny = less(magnitude(x), K(4 * REAL_MIN)); // silu is x / 2, which may be flushed
+    lane usual = where(is_tiny, x, silu_forward(x)) * where(is_tiny, K(0.5) * y, y);
+    return unless_in_tail(usual, x, K(0), y);
 }
 
 FORMULA results swiglu_grad(lane x, lane y, lane g) {

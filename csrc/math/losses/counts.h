@@ -26,7 +26,7 @@ FORMULA loss_terms poisson_loss(lane x, lane t) {
 FORMULA loss_terms gamma_loss(lane x, lane t) {
     exp_parts parts = times_exponential(t, -x);
     lane ratio = parts.factor * parts.exp;
-    return terms_of(at_least(x, K(-EXP_WIDEST)) + ratio, K(1) - ratio, ratio);
+    return terms_of(at_least(x, K(-REAL_MAX)) + ratio, K(1) - ratio, ratio);
 }
 
 // factor e^(rate x) / |rate|, and its derivatives but for the sign of the first.

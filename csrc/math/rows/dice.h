@@ -32,7 +32,7 @@ FORMULA class_terms dice_terms(row_class c, bool for_gradient) {
         size = where(equal(size, K(-INFINITY)), size, at_least(size, K(EXP_LOWEST + 1)));
     // The gradient's many roundings leave no room for a GPU's faster exponential.
     lane e = for_gradient ? accurate_exp_nonpositive(size) : exp_nonpositive(size);
-    lane lesser = finite_quotient(e, K(1) + e);
+    lane lesser = mul_add(-e, finite_quotient(e, K(1) + e), e); // e / (1 + e), rounded less
     mask is_positive = greater(c.x, K(0));
     lane p = where(is_positive, K(1) - lesser, lesser);
     lane one_minus_p = where(is_positive, lesser, K(1) - lesser);
