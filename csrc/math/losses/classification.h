@@ -37,10 +37,14 @@ FORMULA loss_terms probability_loss(lane p, lane t) {
     // loss's.
     lane stand_in = MAY_GIVE_NAN ? K(1e-12) : where(less(lesser, K(0)), K(NAN), K(1e-12));
     lesser = where(less(lesser, K(REAL_MIN)), stand_in, lesser);
+#if MUL_ADD_IS_FUSED
     lane inverse = finite_quotient(K(1), lesser * greater_one);
-    // Without fused operations, there is no room for the roundings of a shared division.
-    lane over_lesser = MUL_ADD_IS_FUSED ? inverse * greater_one : K(1) / lesser;
-    lane over_greater = MUL_ADD_IS_FUSED ? inverse * lesser : K(1) / greater_one;
+    lane over_lesser = inverse * greater_one;
+    lane over_greater = inverse * lesser;
+#else // there is no room for the roundings of a shared division
+    lane over_lesser = K(1) / lesser;
+    lane over_greater = K(1) / greater_one;
+#endif
     lane slope = mul_add(v, over_greater, -w * over_lesser);
     over_lesser = refined_inverse(lesser, over_lesser);
     over_greater = refined_inverse(greater_one, over_greater);
