@@ -37,7 +37,9 @@ def swiglu(
     x: ArrayLike, y: ArrayLike | None = None, *, out: Array | None = None, device: str | None = None
 ) -> Array:
     gate, value = _factors(x, y)
-    return write_out(_times(silu(gate), gate, 0, value), out)
+    product = _times(silu(gate), gate, 0, value)
+    # There silu is x / 2, which may round to 0.
+    return write_out(np.where(abs(gate) < 1e-300, gate * (value / 2), product), out)
 
 
 @reference_op
