@@ -27,7 +27,7 @@ OWN_BUDGETS: dict[str, float] = {
     "`poisson_loss`, mean loss, gradient and Hessian, 2^26, bfloat16": 10,
     "`tweedie_loss`, mean loss and gradient, 2^26, bfloat16": 14,
     "`tweedie_loss`, mean loss, gradient and Hessian, 2^26, bfloat16": 14,
-    "`binary_cross_entropy`, mean loss and gradient, 2^26, bfloat16": 13.5,
+    "`binary_cross_entropy`, mean loss and gradient, 2^26, bfloat16": 14,
     "`binary_cross_entropy`, mean loss, gradient and Hessian, 2^26, bfloat16": 13.5,
     "`sigmoid_focal_loss`, mean loss and gradient, 2^26, bfloat16": 13.5,
     "`sigmoid_focal_loss`, mean loss, gradient and Hessian, 2^26, bfloat16": 15,

@@ -16,9 +16,9 @@ FORMULA loss_terms hinge_loss(lane x, lane t) {
     return signed_hinge(x, at_least(mul_add(t, K(2), K(-1)), K(-1)));
 }
 
-// 1 / x from an estimate that has had a few roundings, which squaring would double.
+// 1 / x from an estimate whose few roundings leave too little room for weights and a mean.
 FORMULA lane refined_inverse(lane x, lane estimate) {
-    return MUL_ADD_IS_FUSED ? mul_add(mul_add(-x, estimate, K(1)), estimate, estimate) : estimate;
+    return MUL_ADD_IS_FUSED ? mul_add(mul_add(-x, estimate, K(1)), estimate, estimate) : K(1) / x;
 }
 
 // -t log p - (1 - t) log(1 - p). It is written for the lesser of p and 1 - p, which is exact. Only
@@ -37,17 +37,10 @@ FORMULA loss_terms probability_loss(lane p, lane t) {
     // loss's.
     lane stand_in = MAY_GIVE_NAN ? K(1e-12) : where(less(lesser, K(0)), K(NAN), K(1e-12));
     lesser = where(less(lesser, K(REAL_MIN)), stand_in, lesser);
-#if MUL_ADD_IS_FUSED
     lane inverse = finite_quotient(K(1), lesser * greater_one);
-    lane over_lesser = inverse * greater_one;
-    lane over_greater = inverse * lesser;
-#else // there is no room for the roundings of a shared division
-    lane over_lesser = K(1) / lesser;
-    lane over_greater = K(1) / greater_one;
-#endif
+    lane over_lesser = refined_inverse(lesser, inverse * greater_one);
+    lane over_greater = refined_inverse(greater_one, inverse * lesser);
     lane slope = mul_add(v, over_greater, -w * over_lesser);
-    over_lesser = refined_inverse(lesser, over_lesser);
-    over_greater = refined_inverse(greater_one, over_greater);
     return terms_of(loss, where(mirrored, -slope, slope),
                     mul_add(v * over_greater, over_greater, w * over_lesser * over_lesser));
 }
