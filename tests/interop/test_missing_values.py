@@ -424,7 +424,8 @@ class Misplaced:
 def test_a_null_pointer_with_an_offset(ops, device):
     misplaced = functools.partial(Misplaced, X, device=device)
     cases = [(0, 0), (0, 12), (0, X.ctypes.data), (12, 0), (4, 8), (40_000, 0)]
-    for data, byte_offset in cases + [(2**40, 0)] * (device == 1):
+    # The last is beyond AddressSanitizer's own mappings too.
+    for data, byte_offset in cases + [(2**62, 0)] * (device == 1):
         assert_refused(ops, misplaced(data, byte_offset), "pointer to no memory", as_out=False)
 
 
