@@ -48,7 +48,7 @@ def serve() -> None:
             try:
                 work = cases[request].prepare().ours
                 print(min(seconds_for(work) for _ in range(3)), flush=True)
-            except (AttributeError, TypeError):  # a function or a keyword that came later
+            except (AttributeError, ImportError, TypeError):  # what it calls came later
                 print(0, flush=True)
         else:
             print(seconds_for(work, int(request)), flush=True)
