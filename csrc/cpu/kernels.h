@@ -78,6 +78,7 @@ typedef struct {
 struct row_plan;
 typedef struct {
     bool (*run)(context *, struct row_plan *, chunk_totals *all);
+    int lanes, most_short_classes;
 } row_kernels;
 
 typedef struct {

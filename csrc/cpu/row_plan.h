@@ -27,10 +27,10 @@ typedef struct row_plan {
     // Whether a vector holds neighbouring classes of one row. If not it holds one class of
     // neighbouring rows, which suits short rows and a class axis that is not last.
     bool along;
-    bool plain;           // whole rows of logits, and no dense target
-    bool has_few_classes; // plain rows of 2 to FEW_CLASSES classes that lie together
-    bool is_large;        // the result would not stay in the caches
+    bool plain;    // whole rows of logits, and no dense target
+    bool is_large; // the result would not stay in the caches
     int64_t panel_rows, panels;
+    int64_t block_rows; // taken at once, if rows are plain and short and lie together; else 0
     int64_t segment_classes, segments;
     int64_t pitch; // reals from one row of a tile to the next if `along`, else one class
     int64_t parts; // how many tasks share a panel's segments, when panels are too few to share

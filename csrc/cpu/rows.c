@@ -17,6 +17,8 @@ enum {
     L2_SEGMENT_BYTES = 256 * 1024, // likewise for L2
     NARROWER_SEGMENT_BYTES = 240 * 1024, // so that one more tile keeps a thread under 1 MB
     SHARED_SEGMENT_BYTES = 64 * 1024,
+    ROW_BLOCK_BYTES = 4096,    // of short rows; four such stay in L1
+    BLOCK_PADDING_BYTES = 256, // a step of the widest vectors
     FEW_PANELS = 32,
     MIN_CHUNK_BYTES = 64 * 1024,
     STREAMED_FROM_BYTES = 12 << 20,
@@ -48,11 +50,30 @@ static void plan_operand(class_operand *operand, const view *array, const row_jo
                           llabs(operand->class_stride) < llabs(operand->rows.strides[last]);
 }
 
+// The row count has no say, so that a row has the same bits in a batch of any size.
+static bool suits_blocks(const row_plan *plan) {
+    return plan->plain && plan->x.transposes && plan->classes > 1 &&
+           plan->classes <= plan->kernels->rows->most_short_classes;
+}
+
+static void cut_into_blocks(row_plan *plan, int real_size) {
+    int64_t row_bytes = plan->classes * real_size;
+    int64_t most_rows = smaller(PANEL_BYTES / real_size, MIN_CHUNK_BYTES / row_bytes);
+    plan->block_rows = smaller(
+        round_up(divide_up(ROW_BLOCK_BYTES, row_bytes), plan->kernels->rows->lanes), most_rows);
+    plan->panel_rows = smaller(most_rows / plan->block_rows * plan->block_rows, plan->rows);
+    plan->panels = divide_up(plan->rows, plan->panel_rows);
+    plan->along = false;
+    plan->segments = plan->parts = 1;
+    plan->segment_classes = plan->pitch = plan->classes;
+    plan->tile_count = EXTRA_TILE;
+    plan->tile_bytes = round_up(plan->block_rows * row_bytes, CACHE_LINE) + BLOCK_PADDING_BYTES;
+}
+
 static void cut_into_panels(row_plan *plan, int real_size) {
     int64_t classes = plan->classes;
     const row_job *job = plan->job;
-    plan->plain = row_op_has(job->op, HAS_LEAN_PATH) && !has_dense_target(job) &&
-                  !job->given.data && !job->measured.data;
+    plan->block_rows = 0;
     bool reads_rows = plan->x.transposes || plan->target.is_scattered || plan->emitted.is_scattered;
     plan->along = reads_rows && classes > (plan->plain ? SHORT_PLAIN_ROW : SHORT_ROW);
     int64_t fitting = L1_PANEL_BYTES / real_size / classes;
@@ -78,8 +99,6 @@ static void cut_into_panels(row_plan *plan, int real_size) {
         plan->segment_classes += PANEL_ROWS_MULTIPLE; // so that the last has a whole vector too
     plan->segments = divide_up(classes, plan->segment_classes);
     plan->plain &= plan->segments == 1;
-    plan->has_few_classes =
-        plan->plain && plan->x.transposes && classes > 1 && classes <= FEW_CLASSES;
     plan->parts = shares ? smaller(plan->segments, MAX_SHARED_TASKS / plan->panels) : 1;
 
     // An odd number of cache lines keeps a tile's column out of a single cache set.
@@ -99,22 +118,29 @@ static bool can_save_in_result(const row_plan *plan) {
            row_op_has(plan->job->op, HAS_LEAN_PATH);
 }
 
-static void cut_into_chunks(row_plan *plan, int real_size) {
+// Only a result that is written behind later exponentials gains by it.
+static bool can_stream(const row_plan *plan, int real_size) {
     const view *emitted = &plan->emitted.whole;
-    bool holds_reals = plan->along && plan->emitted.present &&
-                       emitted->type == plan->job->compute && view_is_run(emitted) &&
-                       (uintptr_t)emitted->data % (uintptr_t)real_size == 0;
+    if (emitted->type != plan->job->compute || !view_is_run(emitted))
+        return false;
+    if (plan->block_rows)
+        return plan->classes > FEW_CLASSES && bytes_to_cache_line(emitted->data) == 0;
+    return plan->along && (uintptr_t)emitted->data % (uintptr_t)real_size == 0 &&
+           plan->segments == 1 && row_op_has(plan->job->op, NORMALIZES) &&
+           (plan->plain || saves_exponentials(plan)) && plan->classes >= STREAMED_ROW;
+}
+
+static void cut_into_chunks(row_plan *plan, int real_size) {
     plan->saves_in_result = plan->along && plan->panel_rows == 1 && plan->emitted.present &&
-                            emitted->type == plan->job->compute && can_save_in_result(plan);
+                            plan->emitted.whole.type == plan->job->compute &&
+                            can_save_in_result(plan);
     plan->is_large =
         plan->emitted.present && plan->rows * plan->classes >= STREAMED_FROM_BYTES / real_size;
-    plan->streams = holds_reals && plan->segments == 1 && plan->is_large &&
-                    row_op_has(plan->job->op, NORMALIZES) &&
-                    (plan->plain || saves_exponentials(plan)) && plan->classes >= STREAMED_ROW;
+    plan->streams = plan->is_large && can_stream(plan, real_size);
     int64_t classes = plan->classes;
     int64_t by_size = divide_up(MIN_CHUNK_BYTES / real_size / plan->panel_rows, classes);
     // A chunk's first panel cannot be prefetched, nor its last be streamed behind another.
-    if (plan->along)
+    if (plan->along || plan->block_rows)
         by_size = larger(by_size, smaller(16, plan->panels / 32));
     plan->chunk_panels =
         plan->parts > 1 ? 1 : larger(larger(by_size, 1), divide_up(plan->panels, MAX_CHUNKS));
@@ -133,7 +159,9 @@ static bool run_rows(context *ctx, row_plan *plan, const row_layout *axes, chunk
     flatten_rows(&plan->upstream, job->upstream.array, job, axes);
     flatten_rows(&plan->sample_weights, job->sample_weights, job, axes);
     flatten_rows(&plan->losses, job->losses, job, axes);
-    cut_into_panels(plan, dtype_size(job->compute));
+    plan->plain = row_op_has(job->op, HAS_LEAN_PATH) && !has_dense_target(job) &&
+                  !job->given.data && !job->measured.data;
+    (suits_blocks(plan) ? cut_into_blocks : cut_into_panels)(plan, dtype_size(job->compute));
     cut_into_chunks(plan, dtype_size(job->compute));
     plan->weights = job->weights ? as_reals(ctx, plan->kernels, job->weights) : NULL;
     if (job->weights && !plan->weights)

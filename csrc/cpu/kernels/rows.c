@@ -2,7 +2,7 @@
 #include "cpu/cpu.h"
 #include "cpu/kernels/rows/across.h"
 #include "cpu/kernels/rows/along.h"
-#include "cpu/kernels/rows/few_classes.h"
+#include "cpu/kernels/rows/short_rows.h"
 #include "cpu/thread_pool.h"
 
 // The statistics of a range of the `given` parts or, without those, of segments that it measures.
@@ -48,23 +48,6 @@ static void emit(const row_plan *plan, panel *rows, int thread, int64_t first, i
         segment piece = segment_of(plan, rows, thread, number);
         piece.own_max = own_max;
         (plan->along ? emit_along : emit_across)(&piece);
-    }
-}
-
-static void run_few_class_panels(void *shared_plan, int64_t chunk, int thread,
-                                 chunk_totals *totals) {
-    const row_plan *plan = shared_plan;
-    panel rows;
-    panel_stats stats;
-    int64_t end = smaller((chunk + 1) * plan->chunk_panels, plan->panels);
-    for (int64_t number = chunk * plan->chunk_panels; number < end; number++) {
-        open_panel(plan, &rows, number);
-        if (number == chunk * plan->chunk_panels)
-            clear_stats(&stats, &rows); // for the two sums that stay 0
-        segment piece = segment_of(plan, &rows, thread, 0);
-        measure_and_emit_few_classes(&piece, &stats);
-        if (plan->job->labels)
-            finish_panel(plan, &rows, &stats, false, totals);
     }
 }
 
@@ -156,8 +139,7 @@ static bool run(context *ctx, row_plan *plan, chunk_totals *all) {
     return plan->parts > 1
                ? run_split_rows(ctx, plan, all)
                : parallel_totals(ctx, plan->chunks, plan->threads,
-                                 plan->has_few_classes ? run_few_class_panels : run_panels, plan,
-                                 all);
+                                 plan->block_rows ? run_short_panels : run_panels, plan, all);
 }
 
-const row_kernels KERNEL_TABLE(rows) = {run};
+const row_kernels KERNEL_TABLE(rows) = {run, LANES, MOST_SHORT_CLASSES};

@@ -292,10 +292,8 @@ static void prepare_plain_gradient(const segment *piece) {
     int64_t count = rows->count;
     row_block saved = saved_rows(piece);
     for (int64_t row = 0; row < count; row += LANES) {
-        lane size = magnitude(load(rows->scale + row));
-        mask is_normal = both(greater_equal(size, K(REAL_MIN)), less(size, K(INFINITY)));
-        if (UNLIKELY(
-                any_lane(both(negated(is_normal), first_lanes((int)smaller(count - row, LANES))))))
+        mask is_own = first_lanes((int)smaller(count - row, LANES));
+        if (UNLIKELY(any_lane(both(is_own, negated(is_normal(load(rows->scale + row)))))))
             for (int64_t i = row; i < smaller(row + LANES, count); i++)
                 if (!isnormal(rows->scale[i]))
                     scale_saved_row(rows, i, row_of(saved, i), saved.step);

@@ -5,7 +5,12 @@
 #include "cpu/cpu.h"
 #include "math/rows.h"
 
-enum { STEP_VECTORS = 4, STEP_REALS = STEP_VECTORS * LANES, PREFETCH_DISTANCE = 2048 };
+enum {
+    STEP_VECTORS = 4,
+    STEP_REALS = STEP_VECTORS * LANES,
+    PREFETCH_DISTANCE = 2048,
+    L2_PREFETCH_DISTANCE = 4096
+};
 
 #define FOR_EACH_IN_STEP UNROLL for (int v = 0; v < STEP_VECTORS; v++)
 
@@ -16,7 +21,17 @@ INLINE void prefetch_lines(const void *from, int64_t distance) {
         __builtin_prefetch((const char *)from + distance + line);
 }
 
+INLINE void prefetch_into_l2(const void *from) {
+    UNROLL
+    for (int line = 0; line < STEP_VECTORS * VECTOR_BYTES; line += CACHE_LINE)
+        __builtin_prefetch((const char *)from + line, 0, 2);
+}
+
 INLINE bool any_infinite(lane x) { return any_lane(equal(magnitude(x), K(INFINITY))); }
+
+INLINE mask is_normal(lane x) {
+    return both(greater_equal(magnitude(x), K(REAL_MIN)), less(magnitude(x), K(INFINITY)));
+}
 
 // NaN is passed over here; it reaches the row through the sum.
 INLINE lane max_of_step(const real *x, lane max) {

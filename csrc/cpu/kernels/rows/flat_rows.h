@@ -1,0 +1,124 @@
+// The lean schedule for short rows of more than a few classes. Only the maxima and the sums go row
+// by row. A block's result stays pending, to be written behind the next block's exponentials.
+//
+// A sum has to leave out the maximum's 1 only if the label has the maximum, as otherwise the loss
+// is log(2) at least. So it leaves out the label, whose place is known.
+#pragma once
+
+#include "cpu/kernels/rows/flat_loops.h"
+#include "cpu/kernels/rows/reduce_rows.h"
+
+#define FOR_EACH_ROW_OF(block) \
+    _Pragma("GCC unroll 4") for (int64_t row = 0; row < (block).count; row++)
+
+static void flush_flat_block(const short_block *block, flat_state *state) {
+    if (state->pending)
+        emit_flat_scaled(block, state, state->pending_size);
+    state->pending = NULL;
+}
+
+INLINE void find_flat_exponentials(const short_block *block, flat_state *state) {
+    int64_t size = block->count * block->classes;
+    find_row_maxima(block->values->max, block->x, block->count, block->classes);
+    lane widest = K(0);
+    FOR_EACH_VECTOR_OF(*block) {
+        lane max = load(block->values->max + row);
+        store(stat_of(block, STAT_max) + row, max);
+        widest = at_least(widest, magnitude(max));
+    }
+    bool is_special = any_infinite(widest);
+    if (is_special || state->pending_size != size)
+        flush_flat_block(block, state);
+    (is_special        ? save_flat_exp_of_any_max
+     : !state->pending ? save_flat_exp
+     : state->streams  ? stream_and_save_flat_exp
+                       : emit_and_save_flat_exp)(block, state, size);
+}
+
+INLINE void pick_flat_labels(short_block block, int32_t label_at[], bool leaves_them_out) {
+    for (int row = 0; row < (int)round_up(block.count, LANES); row++) {
+        int32_t label = (int32_t)label_codes(&block)[row];
+        label_at[row] = (label < 0 ? 0 : label) + row * (int)block.classes;
+    }
+    FOR_EACH_ROW_OF(block) {
+        int32_t at = label_at[row];
+        stat_of(&block, STAT_picked)[row] = block.x[at];
+        if (leaves_them_out)
+            block.tile[at] = 0;
+    }
+}
+
+// A log-softmax needs the other classes' digits at the maximum, whatever the label. A sum below 2
+// has only one 1 to leave out.
+INLINE void find_flat_exp_sums(const short_block *shared, bool left_out_labels) {
+    const short_block block = *shared;
+    real *sums = stat_of(&block, STAT_exp_sum);
+    real *without_ones = block.values->scale;
+    if (left_out_labels)
+        find_label_exponentials(shared);
+    sum_rows(sums, block.tile, block.count, block.classes);
+    if (emits_logs(&block))
+        sum_rows_without_ones(without_ones, block.tile, block.count, block.classes);
+    FOR_EACH_VECTOR_OF(block) {
+        lane e = left_out_labels ? load(block.values->label_exp + row) : K(0);
+        lane exp_sum = load(sums + row) + (e - K(1));
+        if (emits_logs(&block))
+            exp_sum = where(less(exp_sum, K(1)), load(without_ones + row), exp_sum);
+        store(sums + row, exp_sum);
+    }
+}
+
+// For the rare rows that a product with their scale would get wrong.
+static void scale_rows_now(const short_block *block) {
+    for (int64_t row = 0; row < block->count; row++) {
+        real *scale = &block->values->scale[row];
+        real *e = block->tile + row * block->classes;
+        if (isnormal(*scale))
+            continue;
+        for (int64_t c = 0; c < block->classes; c++)
+            e[c] = block->rows->counts[block->first + row] == 0 ? 0 : *scale * e[c];
+        *scale = 1;
+    }
+}
+
+// Leaves the tile such that it only has to be scaled.
+INLINE void prepare_flat_gradient(const short_block *shared, const int32_t label_at[],
+                                  bool has_nan) {
+    const short_block block = *shared;
+    real *at_label = block.values->at_label;
+    mask is_rare = less(K(0), K(has_nan));
+    FOR_EACH_VECTOR_OF(block) {
+        lane scale = load(block.values->scale + row);
+        lane value = load(at_label + row);
+        mask divides = is_normal(scale);
+        mask is_zero = both(equal(scale, K(0)), equal(value, K(0)));
+        is_rare = either(is_rare, negated(either(divides, is_zero)));
+        store(at_label + row, value / where(divides, scale, K(1)));
+    }
+    if (UNLIKELY(any_lane(is_rare)))
+        scale_rows_now(shared);
+    FOR_EACH_ROW_OF(block) block.tile[label_at[row]] = at_label[row];
+}
+
+NOINLINE void run_flat_block(const short_block *shared, flat_state *state) {
+    find_flat_exponentials(shared, state);
+    const short_block block = *shared; // a copy, which no store can be thought to change
+    bool leaves_out_labels = block.has_labels && !emits_logs(&block);
+    int32_t label_at[BATCH_LABELS];
+    if (block.has_labels)
+        pick_flat_labels(block, label_at, leaves_out_labels);
+    find_flat_exp_sums(shared, leaves_out_labels);
+    if (!block.out)
+        return;
+    bool has_nan = finish_block(shared);
+    if (emits_logs(&block)) {
+        emit_flat_logs(shared, state, block.count * block.classes);
+        return;
+    }
+    if (block.op == ROW_CROSS_ENTROPY)
+        prepare_flat_gradient(shared, label_at, has_nan);
+    else if (leaves_out_labels)
+        FOR_EACH_ROW_OF(block) block.tile[label_at[row]] = block.values->label_exp[row];
+    state->pending = block.out;
+    state->pending_size = block.count * block.classes;
+}
