@@ -18,6 +18,8 @@ bool cpu_pooling_grad(context *, const pooling_grad_job *);
 // and has no weights; else NULL.
 enum { SUMS = 1, COUNTS = 2, GIVES_UP = 4 };
 bool cpu_map_totals(context *, const map_job *, int wanted, const loss_job *summed, chunk_totals *);
+// Returns false, having done nothing, unless the job is small and all its operands are dense reals.
+bool try_small_map(const map_job *, int64_t size);
 
 enum { CACHE_LINE = 64 };
 

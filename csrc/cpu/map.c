@@ -192,7 +192,7 @@ bool cpu_map_totals(context *ctx, const map_job *job, int wanted, const loss_job
                     chunk_totals *totals) {
     int64_t size = view_size(job->shape);
     *totals = NO_TOTALS;
-    if (size == 0)
+    if (size == 0 || (!wanted && try_small_map(job, size)))
         return true;
     map_plan plan;
     plan_map(&plan, job, size, wanted);

@@ -169,6 +169,19 @@ static PyObject *new_cached_ndarray(const result *declared, subject about, libra
     return array;
 }
 
+// Filling in a scalar saves making an array first, which a small call feels.
+static PyObject *new_scalar(const view *layout, view *array) {
+    bool is_float32 = layout->type == DT_FLOAT32;
+    PyObject *made = is_float32 ? PyArrayScalar_New(Float) : PyArrayScalar_New(Double);
+    if (made) {
+        view_assign(array, layout);
+        array->data = is_float32 ? (char *)&PyArrayScalar_VAL(made, Float)
+                                 : (char *)&PyArrayScalar_VAL(made, Double);
+        array->device = HOST;
+    }
+    return made;
+}
+
 PyObject *new_result(const result *declared, subject about, const view *main, library origin,
                      view *array, array_handle *handle) {
     const view *layout = &declared->array;
@@ -181,6 +194,8 @@ PyObject *new_result(const result *declared, subject about, const view *main, li
             Py_CLEAR(made);
         return made;
     }
+    if (declared->reduced && origin != TORCH && layout->type == compute_dtype(layout->type))
+        return new_scalar(layout, array);
     PyObject *made = declared->bytes < CACHED_FROM_BYTES
                          ? new_ndarray(layout, origin)
                          : new_cached_ndarray(declared, about, origin);
