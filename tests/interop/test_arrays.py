@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 import pylossops
 from pylossops import reference
 from tests.support import (
+    BFLOAT16,
     FLOATS,
     INTEGERS,
     LAYOUTS,
@@ -85,6 +86,15 @@ def test_every_16_bit_value_is_read_exactly_and_rounded_once(ops, dtype):
         want = ops.sigmoid_cross_entropy_with_logits_grad(x.astype("f4"), z, None, x).astype(dtype)
         got = ops.sigmoid_cross_entropy_with_logits_grad(x, z, None, x)
         np.testing.assert_array_equal(got.astype("f4"), want.astype("f4"))
+
+
+@pytest.mark.parametrize("bits", [0x7FFFFFFF, 0xFFFFFFFF, 0x7F800001])
+def test_a_nan_of_any_payload_survives_rounding_to_bfloat16(ops, bits):
+    for at in (0, 13, 22, 31, 100):
+        upstream = np.ones(101, "f4")
+        upstream.view("u4")[at] = bits
+        got = ops.relu_grad(np.ones(101, BFLOAT16), upstream)
+        assert np.flatnonzero(np.isnan(got.astype("f4"))).tolist() == [at]
 
 
 @pytest.mark.parametrize("dtype", [np.dtype(bool), *INTEGERS], ids=str)

@@ -41,7 +41,14 @@ static void widen(void *reals, const void *elements, dtype type, int64_t count) 
 #define WIDEN_CASE(id, c_type, name) \
     case id: WIDEN_EACH(c_type, value) break;
         NATIVE_DTYPES(WIDEN_CASE)
-    case DT_BFLOAT16: WIDEN_EACH(uint16_t, from_bfloat16(value)) break;
+    case DT_BFLOAT16:
+#if REAL_BITS == 32
+#pragma GCC unroll 4
+        for (; done + LANES <= count; done += LANES)
+            store(to + done, load_bfloat16(from + 2 * done));
+#endif
+        WIDEN_EACH(uint16_t, from_bfloat16(value))
+        break;
     case DT_FLOAT16:
 #if REAL_BITS == 32
         for (; done + LANES <= count; done += LANES)
@@ -59,6 +66,24 @@ static void widen(void *reals, const void *elements, dtype type, int64_t count) 
         memcpy(to + i * (int64_t)sizeof value, &value, sizeof value); \
     }
 
+#if REAL_BITS == 32
+// Whole steps, up to the first that has a NaN, which store_bfloat16 may lose. Returns how many
+// reals.
+static int64_t narrow_numbers_to_bfloat16(char *restrict to, const real *restrict from,
+                                          int64_t count) {
+    int64_t done = 0;
+    for (; done + STEP_LANES <= count; done += STEP_LANES) {
+        lane x[INTERLEAVE];
+        FOR_EACH_VECTOR x[v] = load(from + done + v * LANES);
+        if (any_lane(
+                either(unordered(x[0], x[1]), unordered(x[INTERLEAVE - 2], x[INTERLEAVE - 1]))))
+            break;
+        store_step_as(DT_BFLOAT16, to, done, false, x, false);
+    }
+    return done;
+}
+#endif
+
 static void narrow(void *elements, dtype type, const void *reals, int64_t count) {
     char *restrict to = elements;
     const real *restrict from = reals;
@@ -68,6 +93,9 @@ static void narrow(void *elements, dtype type, const void *reals, int64_t count)
     }
     int64_t done = 0;
     if (type == DT_BFLOAT16) {
+#if REAL_BITS == 32
+        done = narrow_numbers_to_bfloat16(to, from, count);
+#endif
         NARROW_EACH(uint16_t, to_bfloat16)
         return;
     }
