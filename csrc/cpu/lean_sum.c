@@ -64,6 +64,13 @@ int64_t sum_stretch(const map_plan *plan, tile_set *tiles, int64_t start, int64_
         work.inputs[i] = own ? own : stage_input(plan, input, tiles->inputs[i], start, count);
         work.types[i] = own ? input->flat.type : plan->job->compute;
     }
+    const operand *targets = &plan->inputs[1];
+    const char *next =
+        work.inputs[1] == tiles->inputs[1] && targets->present && start + count < plan->size
+            ? dense_stretch(&targets->flat, start + count, 1)
+            : NULL;
+    work.coming_targets = next ? next : work.inputs[1];
+    work.coming_target_size = dtype_size(next ? targets->flat.type : work.types[1]);
     int derivatives = count_derivatives(plan->summed);
     for (int i = 0; i < derivatives; i++) {
         const operand *output = &plan->outputs[1 + i];

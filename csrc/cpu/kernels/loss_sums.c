@@ -44,15 +44,17 @@ typedef struct {
 NOINLINE void find_exponentials(const summed_stretch *shared, summed_tile *tile) {
     summed_stretch work = *shared;
     const char *result =
-        work.derivatives[0] && !work.streams[0] ? work.derivatives[0] : work.inputs[1];
-    int64_t target_size = dtype_size(work.types[1]);
+        work.derivatives[0] && !work.streams[0] ? work.derivatives[0] : work.coming_targets;
+    int64_t target_size = work.coming_target_size;
     int64_t result_size =
-        result == work.inputs[1] ? target_size : dtype_size(work.derivative_types[0]);
+        result == work.coming_targets ? target_size : dtype_size(work.derivative_types[0]);
     lane *e = tile->e;
     for (int64_t at = tile->start, end = tile->end; at < end; at += STEP_LANES, e += INTERLEAVE) {
         lane x[INTERLEAVE];
         load_step_as(work.types[0], x, work.inputs[0], at, true);
-        prefetch_step(work.inputs[1] + at * target_size - PREFETCH_BYTES, true);
+        prefetch_step(work.coming_targets + at * target_size - PREFETCH_BYTES, true);
+        prefetch_step(work.coming_targets + at * target_size + STEP_BYTES - PREFETCH_BYTES,
+                      target_size > (int64_t)sizeof(real));
         prefetch_step(result + at * result_size - PREFETCH_BYTES, true);
         FOR_EACH_VECTOR x[v] = exp_neg_abs(x[v]);
         FOR_EACH_VECTOR e[v] = x[v];
