@@ -19,6 +19,8 @@ QUICK_TESTS = [
     "tests/pointwise/test_values.py::test_whole_range",
     "tests/pointwise/test_sigmoid_loss.py::test_known_values",
     "tests/pointwise/test_sigmoid_loss.py::test_whole_range",
+    "tests/rows/test_short_rows.py::test_ignored_rows_are_zero_whatever_they_hold",
+    "tests/rows/test_short_rows.py::test_a_maximum_that_several_classes_share",
     "tests/rows/test_softmax_loss.py::test_confident_and_extreme_rows",
     "tests/rows/test_softmax_options.py::test_training_options",
     "tests/rows/test_softmax_shapes.py::test_every_axis",

@@ -45,9 +45,13 @@ FORMULA lane exp_reduced(lane r) { // e^r, for |r| <= log(2) / 2
     return polynomial(r, c, COUNT_OF(c));
 }
 
-// The m for which e^x = m 2^floor(n). If x is itself rounded, that error outweighs the error of a
-// one-part log(2). With a table of 2^(n - floor(n)), n is a multiple of 1/16, and half as many
-// terms are enough for what is left of x.
+// If x is itself rounded, that error outweighs the error of a one-part log(2).
+FORMULA lane exp_remainder(lane x, bool is_rounded, lane n) {
+    return is_rounded && MUL_ADD_IS_FUSED ? mul_add(n, K(-LN2), x) : minus_ln2_times(x, n);
+}
+
+// The m for which e^x = m 2^floor(n). With a table of 2^(n - floor(n)), n is a multiple of 1/16,
+// and half as many terms are enough for what is left of x.
 FORMULA lane exp_mantissa(lane x, bool is_rounded, lane *n) {
 #ifdef HAS_LOOK_UP
     lane shifted = mul_add(x, K(LOG2_E), K(ROUNDING_SHIFT / 16));
@@ -55,7 +59,7 @@ FORMULA lane exp_mantissa(lane x, bool is_rounded, lane *n) {
 #else
     *n = nearest_power(x);
 #endif
-    lane r = is_rounded && MUL_ADD_IS_FUSED ? mul_add(*n, K(-LN2), x) : minus_ln2_times(x, *n);
+    lane r = exp_remainder(x, is_rounded, *n);
 #ifdef HAS_LOOK_UP
     static const real table[16] = {EXP_TABLE};
     const real c[] = {1, EXP_STEP_COEFFICIENTS};
@@ -96,8 +100,20 @@ FORMULA lane exp_nonpositive(lane x) {
 
 FORMULA lane exp_nonpositive(lane x) { return accurate_exp_nonpositive(x); }
 
-// The same, for an x that is itself rounded.
-FORMULA lane exp_of_rounded(lane x) { return exp_in_range(at_least(x, K(EXP_LOWEST)), true); }
+// The same, for an x that is itself rounded. A CPU's loops over rows do little else, so they would
+// wait for the long chain of Horner's rule.
+FORMULA lane exp_of_rounded(lane x) {
+    x = at_least(x, K(EXP_LOWEST));
+#if defined(HAS_LOOK_UP) || defined(ISA_scalar)
+    return exp_in_range(x, true);
+#else
+    const real c[] = {EXP_COEFFICIENTS};
+    lane n = nearest_power(x);
+    lane r = exp_remainder(x, true, n);
+    lane power = times_shifted_power(K(1), n, shifted_power(x));
+    return mul_add(power, mul_add(r * r, polynomial_by_pairs(r, c, COUNT_OF(c)), r), power);
+#endif
+}
 
 #endif
 

@@ -147,3 +147,13 @@ FORMULA lane polynomial(lane x, const real c[], int count) {
         sum = mul_add(sum, x, splat(c[i]));
     return sum;
 }
+
+// The same by Horner's rule in x^2, which halves the chain of dependent operations.
+FORMULA lane polynomial_by_pairs(lane x, const real c[], int count) {
+    int last = (count - 1) & -2;
+    lane sum = polynomial(x, c + last, count - last);
+    UNROLL
+    for (int i = last - 2; i >= 0; i -= 2)
+        sum = mul_add(sum, x * x, polynomial(x, c + i, 2));
+    return sum;
+}

@@ -150,3 +150,11 @@ STAND_IN __m512 _mm512_insertf32x4(__m512 a, __m128 group, int which) { _mm_stor
 STAND_IN __m128 _mm512_extractf32x4_ps(__m512 a, int which) { return _mm_loadu_ps((float *)&a + 4 * which); }
 STAND_IN __m512 _mm512_castps128_ps512(__m128 group) { return _mm512_insertf32x4((__m512){0}, group, 0); }
 // clang-format on
+
+STAND_IN __m512 _mm512_shuffle_f32x4(__m512 a, __m512 b, int pattern) {
+    __m512 result = {0};
+    for (int i = 0; i < 4; i++)
+        result = _mm512_insertf32x4(result,
+                                    _mm512_extractf32x4_ps(i < 2 ? a : b, pattern >> 2 * i & 3), i);
+    return result;
+}

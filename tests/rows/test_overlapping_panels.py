@@ -1,4 +1,4 @@
-"""On a CPU, measuring a panel of rows also emits the one before and looks into the next.
+"""On a CPU, measuring a panel or block of rows also emits the one before and looks ahead.
 
 A row's results must not depend on that, so each test compares a batch with its rows taken alone.
 """
@@ -11,7 +11,7 @@ from tests.rows.checks import bound, fused, labels_for, logits, special_rows
 from tests.support import assert_accurate, assert_same_bits, both_precisions
 
 # Panels of 64 rows down to one, with and without a partial last vector.
-every_length = pytest.mark.parametrize("classes", [2, 3, 16, 64, 97, 256, 1001, 4100])
+every_length = pytest.mark.parametrize("classes", [2, 3, 16, 17, 64, 97, 256, 1001, 4100])
 
 
 def awkward_batch(classes, dtype):

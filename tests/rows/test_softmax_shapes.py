@@ -272,7 +272,7 @@ def test_scratch_memory_does_not_grow_with_rows_times_classes(shape):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("classes", [513, 1000, 20_011])
+@pytest.mark.parametrize("classes", [17, 100, 513, 1000, 20_011])
 def test_large_results_are_streamed_with_the_same_bits(cpu_ops, dtype, classes):
     rng = np.random.default_rng(7)
     x = rng.standard_normal((3_300_000 // classes, classes)).astype(dtype)
@@ -311,7 +311,7 @@ def test_special_rows_change_no_bit_of_their_neighbours(ops, classes):
     check_training(ops, x, labels, reduction="none", loss_alone=True)
 
 
-@pytest.mark.parametrize("classes", [29, 48, 112, 600])
+@pytest.mark.parametrize("classes", [29, 48, 112, 128, 512, 600])
 def test_nearly_level_rows_whose_roundings_all_agree(ops, classes):
     rng = np.random.default_rng(0)
     x = np.repeat(-rng.uniform(0, 0.4, (1, 100)), classes, 0).astype("f4")

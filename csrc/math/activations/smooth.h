@@ -192,7 +192,9 @@ FORMULA lane approximate_gelu_grad(lane x, lane g) {
 }
 
 // The normal tail probability is Phi(-a) = gaussian(a) scaled_normal_tail(a), for a >= 0.
-FORMULA lane gaussian(lane a) { return exp_of_rounded(K(-0.5) * a * a); }
+FORMULA lane gaussian(lane a) {
+    return exp_in_range(at_least(K(-0.5) * a * a, K(EXP_LOWEST)), true);
+}
 
 FORMULA lane scaled_normal_tail(lane a) {
     const real c[] = {0.5F, NORMAL_TAIL_COEFFICIENTS};

@@ -8,8 +8,6 @@
 // A loop takes a few vectors of rows at once, which fills the gaps in an exponential.
 enum { ROW_VECTORS = LANES > 8 ? 2 : 4, ROWS_AT_ONCE = ROW_VECTORS * LANES };
 
-#define FOR_EACH_OF(count) UNROLL for (int v = 0; v < (count); v++)
-
 // Adding more exponentials without compensation would break the bound on a row of equal logits.
 enum { EXP_BLOCK = 4 };
 

@@ -161,12 +161,12 @@ INLINE void run_exp_pass(exp_pass pass, saving saves, bool leaves_out_max, bool 
                 add_finite(&sum, block);
                 block = K(0);
             }
-            if (saves && c < pending.end)
-                emit_pending_step(&pending, saves, pass.pending.streams, c);
             if (finds_next_max)
                 next_max = max_of_step(next + c, next_max);
             lane e[STEP_VECTORS];
             FOR_EACH_IN_STEP e[v] = EXPONENTIAL(load(x + c + v * LANES));
+            if (saves && c < pending.end) // after the loads, for the reason at take_flat_step
+                emit_pending_step(&pending, saves, pass.pending.streams, c);
             FOR_EACH_IN_STEP {
                 if (saves)
                     store(saved + c + v * LANES,

@@ -6,8 +6,9 @@
 #include "cpu/kernels/rows/short_block.h"
 #include "cpu/kernels/transpose.h"
 
-// Up to here, picking the label's exponential out of the tile beats taking it again.
-enum { MOST_PICKED_CLASSES = 7 };
+// Up to these class counts, comparing a vector of labels with each class is the fastest way to the
+// label's exponential, and to its logit and gradient.
+enum { MOST_PICKED_CLASSES = 7, MOST_COMPARED_CLASSES = VECTOR_BYTES == 64 ? FEW_CLASSES : 7 };
 
 // A vector for each class, or a whole group's worth.
 typedef lane class_vectors[FEW_CLASSES];
@@ -46,8 +47,21 @@ INLINE lane at_labels(const lane values[], lane code, int classes) {
     return picked;
 }
 
+// For a block with an infinite maximum, which subtracting from itself has turned into NaN.
+NOINLINE void subtract_any_maxima(const short_block *block) {
+    int classes = (int)block->classes;
+    FOR_EACH_VECTOR_OF(*block) {
+        lane *tile = tile_at(block, row, classes);
+        rows_to_columns((real *)tile, LANES, block->x + row * classes, LANES, classes);
+        for (int c = 0; c < classes; c++)
+            tile[c] = below_max(tile[c], load(stat_of(block, STAT_max) + row));
+    }
+}
+
 // Leaves x - max in the tile. A maximum may pass over NaN, which reaches the row through the sum.
-INLINE void subtract_maxima(short_block block, int classes) {
+INLINE void subtract_maxima(const short_block *shared, int classes) {
+    const short_block block = *shared; // a copy, which no store can be thought to change
+    lane zeros = K(0);
     FOR_EACH_VECTOR_OF(block) {
         class_vectors x;
         class_vectors max;
@@ -55,14 +69,14 @@ INLINE void subtract_maxima(short_block block, int classes) {
         FOR_EACH_CLASS(classes) max[c] = x[c];
         FOR_EACH_PAIR(classes) max[c] = at_least(max[c], max[c + half]);
         store(stat_of(&block, STAT_max) + row, max[0]);
-        store(stat_of(&block, STAT_picked) + row,
-              at_labels(x, load(label_codes(&block) + row), classes));
-        lane *tile = tile_at(&block, row, classes);
-        if (UNLIKELY(any_infinite(max[0])))
-            FOR_EACH_CLASS(classes) tile[c] = below_max(x[c], max[0]);
-        else
-            FOR_EACH_CLASS(classes) tile[c] = x[c] - max[0];
+        zeros += max[0] - max[0];
+        if (classes <= MOST_COMPARED_CLASSES)
+            store(stat_of(&block, STAT_picked) + row,
+                  at_labels(x, load(label_codes(&block) + row), classes));
+        FOR_EACH_CLASS(classes) tile_at(&block, row, classes)[c] = x[c] - max[0];
     }
+    if (UNLIKELY(any_lane(is_nan(zeros))))
+        subtract_any_maxima(shared);
 }
 
 NOINLINE void exponentiate(const short_block *shared) {
@@ -89,7 +103,8 @@ INLINE lane exp_sum_of_classes(const lane e[], int classes) {
     return mul_add(largest[0], K(0), losers[0]); // a NaN there was passed over
 }
 
-INLINE void sum_classes(short_block block, int classes) {
+INLINE void sum_classes(const short_block *shared, int classes) {
+    const short_block block = *shared;
     FOR_EACH_VECTOR_OF(block) {
         const lane *e = tile_at(&block, row, classes);
         lane exp_sum = exp_sum_of_classes(e, classes);
@@ -100,7 +115,8 @@ INLINE void sum_classes(short_block block, int classes) {
     }
 }
 
-INLINE void emit_classes(short_block block, int classes) {
+INLINE void emit_classes(const short_block *shared, int classes) {
+    const short_block block = *shared;
     FOR_EACH_VECTOR_OF(block) {
         const lane *e = tile_at(&block, row, classes);
         row_result result = {.max = load(stat_of(&block, STAT_max) + row),
@@ -108,11 +124,11 @@ INLINE void emit_classes(short_block block, int classes) {
                              .at_label = load(block.values->at_label + row)};
         lane code = load(label_codes(&block) + row);
         class_vectors values;
-        if (block.op == ROW_CROSS_ENTROPY) {
+        if (block.op == ROW_CROSS_ENTROPY && classes <= MOST_COMPARED_CLASSES) {
             FOR_EACH_CLASS(classes)
             values[c] =
                 where(equal(code, K(c)), result.at_label, emit_gradient(result, (row_class){e[c]}));
-        } else if (block.op == ROW_SOFTMAX) {
+        } else if (block.op != ROW_LOG_SOFTMAX) {
             FOR_EACH_CLASS(classes) values[c] = emit_softmax(result, (row_class){e[c]});
         } else {
             load_classes(values, block.x + row * classes, classes);
@@ -134,7 +150,7 @@ static void clear_ignored_lanes(const short_block *block) {
 // clang-format off
 #define CLASS_COUNTS(X) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16)
 #define DEFINE_LOOP(name, classes) \
-    static void name##_##classes(const short_block *block) { name(*block, classes); }
+    static void name##_##classes(const short_block *block) { name(block, classes); }
 #define DEFINE_LOOPS(classes) \
     DEFINE_LOOP(subtract_maxima, classes) DEFINE_LOOP(sum_classes, classes) DEFINE_LOOP(emit_classes, classes)
 #define LIST_LOOPS(classes) [classes] = {subtract_maxima_##classes, sum_classes_##classes, emit_classes_##classes},
@@ -147,6 +163,9 @@ static void run_few_class_block(const short_block *block) {
         loop *subtract_maxima, *sum, *emit;
     } loops[FEW_CLASSES + 1] = {CLASS_COUNTS(LIST_LOOPS)};
     loops[block->classes].subtract_maxima(block); // NOLINT(*CallAndMessage): two classes or more
+    bool locates_labels = block->has_labels && block->classes > MOST_COMPARED_CLASSES;
+    if (locates_labels)
+        pick_label_logits(block);
     exponentiate(block);
     loops[block->classes].sum(block);
     if (!block->out)
@@ -156,4 +175,6 @@ static void run_few_class_block(const short_block *block) {
     if (finish_block(block))
         clear_ignored_lanes(block);
     loops[block->classes].emit(block);
+    if (locates_labels && block->op == ROW_CROSS_ENTROPY)
+        put_at_labels(block, block->out, block->values->at_label);
 }

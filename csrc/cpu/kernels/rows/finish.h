@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/rows/panel.h"
+#include "cpu/kernels/rows/strips.h"
 
 INLINE row_target target_at_row(const panel *rows, int64_t row, smoothing smooth, lane scale,
                                 bool emits, const row_options *options) {
@@ -45,18 +46,31 @@ static void recompute_nonfinite_losses(const row_job *job, panel *rows, const pa
     }
 }
 
-// The lean form of the loss. Returns whether every loss is finite, as otherwise a statistic may not
-// have been.
-INLINE bool find_labelled_losses(panel *rows, const panel_stats *stats) {
-    int64_t count = rows->count;
+// Of that many vectors of rows. Returns zeros, or NaN where a loss is not finite.
+INLINE lane find_losses_from(panel *rows, const panel_stats *stats, int64_t first, int vectors) {
+    lane losses[STEP_VECTORS];
     lane zeros = K(0);
-    for (int64_t row = 0; row < count; row += LANES) {
-        lane loss =
+    FOR_EACH_OF(vectors) {
+        int64_t row = first + v * LANES;
+        losses[v] =
             where(greater(load(rows->counts + row), K(0)),
                   one_label_loss(load_stats(stats, row), load(rows->labels.weight + row)), K(0));
-        zeros = mul_add(loss, K(0), zeros);
-        store(rows->loss + row, loss);
+        zeros = mul_add(losses[v], K(0), zeros);
     }
+    FOR_EACH_OF(vectors) store(rows->loss + first + v * LANES, losses[v]);
+    return zeros;
+}
+
+// The lean form of the loss. Returns whether every loss is finite, as otherwise a statistic may not
+// have been.
+NOINLINE bool find_labelled_losses(panel *rows, const panel_stats *stats) {
+    int64_t count = rows->count;
+    lane zeros = K(0);
+    int64_t row = 0;
+    for (; row + STEP_REALS <= count; row += STEP_REALS)
+        zeros += find_losses_from(rows, stats, row, STEP_VECTORS);
+    for (; row < count; row += LANES)
+        zeros += find_losses_from(rows, stats, row, 1);
     return !any_lane(is_nan(zeros));
 }
 

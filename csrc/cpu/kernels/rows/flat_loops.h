@@ -47,8 +47,7 @@ INLINE void take_flat_step(int does, const short_block *block, const flat_state 
                            flat_position here, int vectors) {
     lane e[STEP_VECTORS];
     lane emitted[STEP_VECTORS];
-    UNROLL
-    for (int v = 0; v < vectors; v++) {
+    FOR_EACH_OF(vectors) {
         const real_bits *rows_on = state->rows_on + here.column + v * LANES;
         row_result row = {.max = spread(block->values->max + here.row, rows_on),
                           .scale = spread(block->values->scale + here.row, rows_on)};
@@ -58,17 +57,15 @@ INLINE void take_flat_step(int does, const short_block *block, const flat_state 
         emitted[v] = does & EMITS_LOGS ? emit_log_softmax(row, (row_class){x})
                                        : emit_softmax(row, (row_class){saved});
     }
-    UNROLL
-    for (int v = 0; v < vectors; v++) {
+    FOR_EACH_OF(vectors) {
         if (does & STREAMS_SCALED)
             store_streaming(out + here.at + v * LANES, emitted[v]);
         else if (does & (EMITS_SCALED | EMITS_LOGS))
             store(out + here.at + v * LANES, emitted[v]);
     }
-    UNROLL
-    for (int v = 0; v < vectors; v++)
-        if (does & (SAVES_EXP | SAVES_EXP_OF_ANY_MAX))
-            store(block->tile + here.at + v * LANES, e[v]);
+    FOR_EACH_OF(vectors)
+    if (does & (SAVES_EXP | SAVES_EXP_OF_ANY_MAX))
+        store(block->tile + here.at + v * LANES, e[v]);
 }
 
 INLINE void prefetch_for_flat_step(int does, const short_block *block, int64_t at) {

@@ -8,9 +8,6 @@
 #include "cpu/kernels/rows/flat_loops.h"
 #include "cpu/kernels/rows/reduce_rows.h"
 
-#define FOR_EACH_ROW_OF(block) \
-    _Pragma("GCC unroll 4") for (int64_t row = 0; row < (block).count; row++)
-
 static void flush_flat_block(const short_block *block, flat_state *state) {
     if (state->pending)
         emit_flat_scaled(block, state, state->pending_size);
@@ -33,19 +30,6 @@ INLINE void find_flat_exponentials(const short_block *block, flat_state *state) 
      : !state->pending ? save_flat_exp
      : state->streams  ? stream_and_save_flat_exp
                        : emit_and_save_flat_exp)(block, state, size);
-}
-
-INLINE void pick_flat_labels(short_block block, int32_t label_at[], bool leaves_them_out) {
-    for (int row = 0; row < (int)round_up(block.count, LANES); row++) {
-        int32_t label = (int32_t)label_codes(&block)[row];
-        label_at[row] = (label < 0 ? 0 : label) + row * (int)block.classes;
-    }
-    FOR_EACH_ROW_OF(block) {
-        int32_t at = label_at[row];
-        stat_of(&block, STAT_picked)[row] = block.x[at];
-        if (leaves_them_out)
-            block.tile[at] = 0;
-    }
 }
 
 // A log-softmax needs the other classes' digits at the maximum, whatever the label. A sum below 2
@@ -82,8 +66,7 @@ static void scale_rows_now(const short_block *block) {
 }
 
 // Leaves the tile such that it only has to be scaled.
-INLINE void prepare_flat_gradient(const short_block *shared, const int32_t label_at[],
-                                  bool has_nan) {
+INLINE void prepare_flat_gradient(const short_block *shared, bool has_nan) {
     const short_block block = *shared;
     real *at_label = block.values->at_label;
     mask is_rare = less(K(0), K(has_nan));
@@ -97,16 +80,17 @@ INLINE void prepare_flat_gradient(const short_block *shared, const int32_t label
     }
     if (UNLIKELY(any_lane(is_rare)))
         scale_rows_now(shared);
-    FOR_EACH_ROW_OF(block) block.tile[label_at[row]] = at_label[row];
+    put_at_labels(shared, block.tile, at_label);
 }
 
 NOINLINE void run_flat_block(const short_block *shared, flat_state *state) {
     find_flat_exponentials(shared, state);
     const short_block block = *shared; // a copy, which no store can be thought to change
     bool leaves_out_labels = block.has_labels && !emits_logs(&block);
-    int32_t label_at[BATCH_LABELS];
     if (block.has_labels)
-        pick_flat_labels(block, label_at, leaves_out_labels);
+        pick_label_logits(shared);
+    if (leaves_out_labels)
+        FOR_EACH_ROW_OF(block) block.tile[block.values->label_at[row]] = 0;
     find_flat_exp_sums(shared, leaves_out_labels);
     if (!block.out)
         return;
@@ -116,9 +100,9 @@ NOINLINE void run_flat_block(const short_block *shared, flat_state *state) {
         return;
     }
     if (block.op == ROW_CROSS_ENTROPY)
-        prepare_flat_gradient(shared, label_at, has_nan);
+        prepare_flat_gradient(shared, has_nan);
     else if (leaves_out_labels)
-        FOR_EACH_ROW_OF(block) block.tile[label_at[row]] = block.values->label_exp[row];
+        put_at_labels(shared, block.tile, block.values->label_exp);
     state->pending = block.out;
     state->pending_size = block.count * block.classes;
 }

@@ -11,6 +11,7 @@ typedef real per_block_row[BATCH_LABELS + LANES] __attribute__((aligned(64)));
 typedef struct {
     per_block_row max, scale, at_label; // as in row_result
     per_block_row label_exp;            // the label's e^(x - max)
+    int32_t label_at[BATCH_LABELS]; // from the block's start; a row's first class without a label
 } block_values;
 
 typedef struct {
@@ -28,6 +29,8 @@ typedef struct {
 } short_block;
 
 #define FOR_EACH_VECTOR_OF(block) for (int64_t row = 0; row < (block).count; row += LANES)
+#define FOR_EACH_ROW_OF(block) \
+    _Pragma("GCC unroll 4") for (int64_t row = 0; row < (block).count; row++)
 
 // One of the panel's statistics, from the block's first row on.
 INLINE real *stat_of(const short_block *block, int which) {
@@ -47,8 +50,24 @@ INLINE void prefetch_later_step(const short_block *block, int64_t at) {
     prefetch_into_l2(block->later_out + at * (int64_t)sizeof(real));
 }
 
-NOINLINE void find_label_exponentials(const short_block *shared) {
+NOINLINE void pick_label_logits(const short_block *shared) {
     const short_block block = *shared; // a copy, which no store can be thought to change
+    int32_t *label_at = block.values->label_at;
+    for (int row = 0; row < (int)round_up(block.count, LANES); row++) {
+        int32_t label = (int32_t)label_codes(&block)[row];
+        label_at[row] = (label < 0 ? 0 : label) + row * (int)block.classes;
+    }
+    FOR_EACH_ROW_OF(block) stat_of(&block, STAT_picked)[row] = block.x[label_at[row]];
+}
+
+// `rows` is laid out as the logits are.
+NOINLINE void put_at_labels(const short_block *shared, real *rows, const real values[]) {
+    const short_block block = *shared;
+    FOR_EACH_ROW_OF(block) rows[block.values->label_at[row]] = values[row];
+}
+
+NOINLINE void find_label_exponentials(const short_block *shared) {
+    const short_block block = *shared;
     FOR_EACH_VECTOR_OF(block) {
         lane picked = load(stat_of(&block, STAT_picked) + row);
         lane max = load(stat_of(&block, STAT_max) + row);

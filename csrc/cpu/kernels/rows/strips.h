@@ -12,7 +12,8 @@ enum {
     L2_PREFETCH_DISTANCE = 4096
 };
 
-#define FOR_EACH_IN_STEP UNROLL for (int v = 0; v < STEP_VECTORS; v++)
+#define FOR_EACH_OF(count) UNROLL for (int v = 0; v < (count); v++)
+#define FOR_EACH_IN_STEP FOR_EACH_OF(STEP_VECTORS)
 
 // Asks for as many bytes as a step has.
 INLINE void prefetch_lines(const void *from, int64_t distance) {
@@ -106,7 +107,7 @@ INLINE lane target_at(const strip *s, bool along, row_op op, int64_t vector, int
 // in their long formulas, and one branch tells whether that much of a mask is ordinary.
 enum { UNROLLED_VECTORS = VECTOR_BYTES == 64 ? 4 : 2 };
 
-#define FOR_EACH_UNROLLED UNROLL for (int v = 0; v < UNROLLED_VECTORS; v++)
+#define FOR_EACH_UNROLLED FOR_EACH_OF(UNROLLED_VECTORS)
 
 INLINE bool takes_unrolled_steps(row_op op, bool along) {
     return along && row_op_has(op, HAS_TEACHER | HAS_MASK);
