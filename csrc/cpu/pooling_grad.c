@@ -43,7 +43,7 @@ typedef bool adder(scatter_run *);
             T *sums = (T *)run.sums;                                                      \
             int64_t shift = run.along - i;                                                \
             run.along += end - i;                                                         \
-            _Pragma("GCC unroll 2") for (; i < end; i++) {                                \
+            _Pragma("GCC unroll 4") for (; i < end; i++) {                                \
                 int64_t index = run.indices[i];                                           \
                 if (UNLIKELY((uint64_t)index >= (uint64_t)run.plane_size)) {              \
                     all_inside = false;                                                   \
