@@ -66,10 +66,13 @@ FORMULA lane sin_forward(lane x) { // error: 1.5 ULP at -22.241785
     return UNLIKELY(any_lane(huge)) ? where(huge, library_sin(x), y) : y;
 }
 
-FORMULA lane cos_forward(lane x) { // error: 1.5 ULP at -1.3188853
-    lane y = shifted_sine(find_quadrant(magnitude(x)), 1, K(0));
+FORMULA lane library_cos_if_huge(lane x, lane otherwise) {
     mask huge = is_too_large_to_reduce(x);
-    return UNLIKELY(any_lane(huge)) ? where(huge, library_cos(x), y) : y;
+    return UNLIKELY(any_lane(huge)) ? where(huge, library_cos(x), otherwise) : otherwise;
+}
+
+FORMULA lane cos_forward(lane x) { // error: 1.5 ULP at -1.3188853
+    return library_cos_if_huge(x, shifted_sine(find_quadrant(magnitude(x)), 1, K(0)));
 }
 
 // tan(n pi/2 + r) = sin r / cos r for even n, else -cos r / sin r. Error: 3.4 ULP at -2.3739078.
@@ -85,7 +88,8 @@ FORMULA lane sin_grad(lane x, lane g) { return g * cos_forward(x); }
 FORMULA lane cos_grad(lane x, lane g) { return -g * sin_forward(x); }
 
 FORMULA lane tan_grad(lane x, lane g) {
-    lane cosine = cos_forward(x);
+    quadrant q = find_quadrant(magnitude(x));
+    lane cosine = library_cos_if_huge(x, where(is_odd(q.n), q.sin_r, q.cos_r)); // but for its sign
     return g / (cosine * cosine); // tan' = 1 / cos^2. Error: 5.1 ULP at -2.3697138
 }
 

@@ -3,13 +3,12 @@
 
 #include "cpu/kernels/rows/strips.h"
 
-// Several vectors at once fill the gaps in an exponential. Unless the row has just been measured,
-// neither array is in the cache.
+// Several vectors at once fill the gaps in an exponential. A row that is split or has several
+// segments has left the cache since it was measured.
 INLINE void emit_step(real *out, const real *x, row_op op, bool saved, row_result row) {
-    if (!saved) {
-        prefetch_lines(x, PREFETCH_DISTANCE);
+    prefetch_lines(x, PREFETCH_DISTANCE);
+    if (!saved)
         prefetch_lines(out, PREFETCH_DISTANCE);
-    }
     lane values[STEP_VECTORS];
     FOR_EACH_IN_STEP values[v] = emit_class(op, row, (row_class){load(x + v * LANES)}, saved);
     FOR_EACH_IN_STEP store(out + v * LANES, values[v]);
