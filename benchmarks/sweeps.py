@@ -13,7 +13,7 @@ from .softmax_loss import batch
 
 SIZE, ROUNDS = 2**20, 15
 # With both sides of each schedule's limits.
-CLASSES = (2, 3, 4, 5, 8, 12, 16, 17, 24, 32, 48, 63, 64, 65, 96, 128, 256, 500, 1024, 2048)
+CLASSES = (2, 3, 4, 5, 7, 8, 12, 16, 17, 24, 32, 64, 96, 128, 129, 256, 512, 513, 1024, 2048)
 WINDOWS = (2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 48, 64)
 
 

@@ -23,8 +23,10 @@ FORMULA void finish_log_softmax(row_result *row, row_stats stats, row_target tar
                         stats.weighted_gap + times_gap(target.hard, stats.picked, stats.max));
 }
 
+FORMULA lane log_probability(row_result row, lane gap) { return gap - row.scale; }
+
 FORMULA lane emit_log_softmax(row_result row, row_class c) {
-    return below_max(c.x, row.max) - row.scale;
+    return log_probability(row, below_max(c.x, row.max));
 }
 
 // The probability of the largest logit, by which every e^(x - max) is scaled.

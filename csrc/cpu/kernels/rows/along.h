@@ -11,7 +11,7 @@ enum { SKIPPED_ROW = 256 };
 enum { LEAST_PREFETCH_BYTES = 16384 };
 // Other rows are prefetched this far ahead of the search for their maximum. It has to cover the
 // memory's latency, in which wider vectors get further.
-enum { NEXT_ROW_PREFETCH_BYTES = VECTOR_BYTES == 64 ? 8192 : PREFETCH_DISTANCE };
+enum { NEXT_ROW_PREFETCH_BYTES = (VECTOR_BYTES == 64 ? 2 : 1) * L2_PREFETCH_DISTANCE };
 
 INLINE saving saving_of(const row_plan *plan) {
     return saves_exponentials(plan)               ? SAVES_EXPONENTIALS

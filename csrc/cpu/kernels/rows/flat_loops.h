@@ -25,16 +25,18 @@ static void start_flat_state(flat_state *state, int64_t classes, bool streams) {
     for (int i = 0; i < classes + STEP_REALS; i++)
         state->rows_on[i] = LANE_INDEX((int)(((float)i + 0.5F) * inverse));
     state->pending = NULL;
+    state->pending_size = 0;
     state->streams = streams;
 }
 
-// What a loop does: any of these, or the first with one of the next two.
+// What a loop does: one of the first two, one of the others, or one of each.
 enum {
     SAVES_EXP = 1,
-    EMITS_SCALED = 2,   // the pending tile
-    STREAMS_SCALED = 4, // likewise
-    SAVES_EXP_OF_ANY_MAX = 8,
-    EMITS_LOGS = 16,
+    SAVES_EXP_OF_ANY_MAX = 2, // of which one may be infinite
+    EMITS_SCALED = 4,         // the pending tile
+    STREAMS_SCALED = 8,       // likewise
+    EMITS_GAPS = 16,          // x - max, the first half of a log-softmax
+    EMITS_LOGS = 32,          // the second half, over those gaps
 };
 
 typedef struct {
@@ -52,15 +54,17 @@ INLINE void take_flat_step(int does, const short_block *block, const flat_state 
         row_result row = {.max = spread(block->values->max + here.row, rows_on),
                           .scale = spread(block->values->scale + here.row, rows_on)};
         lane x = load(block->x + here.at + v * LANES);
-        lane saved = load(block->tile + here.at + v * LANES);
-        e[v] = exp_of_rounded(does & SAVES_EXP ? x - row.max : below_max(x, row.max));
-        emitted[v] = does & EMITS_LOGS ? emit_log_softmax(row, (row_class){x})
-                                       : emit_softmax(row, (row_class){saved});
+        lane gap = does & SAVES_EXP ? x - row.max : below_max(x, row.max);
+        e[v] = exp_of_rounded(gap);
+        emitted[v] = does & EMITS_GAPS ? gap
+                     : does & EMITS_LOGS
+                         ? log_probability(row, load(out + here.at + v * LANES))
+                         : emit_softmax(row, (row_class){load(block->tile + here.at + v * LANES)});
     }
     FOR_EACH_OF(vectors) {
         if (does & STREAMS_SCALED)
             store_streaming(out + here.at + v * LANES, emitted[v]);
-        else if (does & (EMITS_SCALED | EMITS_LOGS))
+        else if (does & (EMITS_SCALED | EMITS_GAPS | EMITS_LOGS))
             store(out + here.at + v * LANES, emitted[v]);
     }
     FOR_EACH_OF(vectors)
@@ -76,7 +80,7 @@ INLINE void prefetch_for_flat_step(int does, const short_block *block, int64_t a
 }
 
 INLINE void run_flat_loop(int does, short_block block, const flat_state *state, int64_t size) {
-    real *out = does & EMITS_LOGS ? block.out : state->pending;
+    real *out = does & (EMITS_GAPS | EMITS_LOGS) ? block.out : state->pending;
     int rows_a_step = STEP_REALS / (int)block.classes;
     int columns_a_step = STEP_REALS % (int)block.classes;
     flat_position here = {0};
@@ -103,5 +107,7 @@ DEFINE_FLAT_LOOP(save_flat_exp, SAVES_EXP)
 DEFINE_FLAT_LOOP(save_flat_exp_of_any_max, SAVES_EXP_OF_ANY_MAX)
 DEFINE_FLAT_LOOP(emit_and_save_flat_exp, SAVES_EXP | EMITS_SCALED)
 DEFINE_FLAT_LOOP(stream_and_save_flat_exp, SAVES_EXP | STREAMS_SCALED)
+DEFINE_FLAT_LOOP(save_flat_exp_and_gaps, SAVES_EXP | EMITS_GAPS)
+DEFINE_FLAT_LOOP(save_flat_exp_and_any_gaps, SAVES_EXP_OF_ANY_MAX | EMITS_GAPS)
 DEFINE_FLAT_LOOP(emit_flat_scaled, EMITS_SCALED)
 DEFINE_FLAT_LOOP(emit_flat_logs, EMITS_LOGS)

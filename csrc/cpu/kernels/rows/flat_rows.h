@@ -26,10 +26,12 @@ INLINE void find_flat_exponentials(const short_block *block, flat_state *state) 
     bool is_special = any_infinite(widest);
     if (is_special || state->pending_size != size)
         flush_flat_block(block, state);
-    (is_special        ? save_flat_exp_of_any_max
-     : !state->pending ? save_flat_exp
-     : state->streams  ? stream_and_save_flat_exp
-                       : emit_and_save_flat_exp)(block, state, size);
+    if (emits_logs(block))
+        (is_special ? save_flat_exp_and_any_gaps : save_flat_exp_and_gaps)(block, state, size);
+    else if (state->pending)
+        (state->streams ? stream_and_save_flat_exp : emit_and_save_flat_exp)(block, state, size);
+    else
+        (is_special ? save_flat_exp_of_any_max : save_flat_exp)(block, state, size);
 }
 
 // A log-softmax needs the other classes' digits at the maximum, whatever the label. A sum below 2
@@ -84,11 +86,11 @@ INLINE void prepare_flat_gradient(const short_block *shared, bool has_nan) {
 }
 
 NOINLINE void run_flat_block(const short_block *shared, flat_state *state) {
-    find_flat_exponentials(shared, state);
     const short_block block = *shared; // a copy, which no store can be thought to change
     bool leaves_out_labels = block.has_labels && !emits_logs(&block);
     if (block.has_labels)
         pick_label_logits(shared);
+    find_flat_exponentials(shared, state);
     if (leaves_out_labels)
         FOR_EACH_ROW_OF(block) block.tile[block.values->label_at[row]] = 0;
     find_flat_exp_sums(shared, leaves_out_labels);

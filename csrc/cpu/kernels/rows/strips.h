@@ -5,12 +5,8 @@
 #include "cpu/cpu.h"
 #include "math/rows.h"
 
-enum {
-    STEP_VECTORS = 4,
-    STEP_REALS = STEP_VECTORS * LANES,
-    PREFETCH_DISTANCE = 2048,
-    L2_PREFETCH_DISTANCE = 4096
-};
+enum { STEP_VECTORS = 4, STEP_REALS = STEP_VECTORS * LANES };
+enum { PREFETCH_DISTANCE = 2048, L2_PREFETCH_DISTANCE = 4096 };
 
 #define FOR_EACH_OF(count) UNROLL for (int v = 0; v < (count); v++)
 #define FOR_EACH_IN_STEP FOR_EACH_OF(STEP_VECTORS)
@@ -22,6 +18,7 @@ INLINE void prefetch_lines(const void *from, int64_t distance) {
         __builtin_prefetch((const char *)from + distance + line);
 }
 
+// The same, for memory that is needed much later. Fetched into L1, it can slow a loop by a third.
 INLINE void prefetch_into_l2(const void *from) {
     UNROLL
     for (int line = 0; line < STEP_VECTORS * VECTOR_BYTES; line += CACHE_LINE)
