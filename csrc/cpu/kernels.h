@@ -37,7 +37,8 @@ typedef struct {
 typedef struct {
     const char *inputs[MAX_INPUTS];
     dtype types[MAX_INPUTS];
-    const char *coming_targets; // to prefetch: these, or the next ones if these have been converted
+    // Targets to prefetch: the stretch's own or, if those are in a tile, the next stretch's.
+    const char *coming_targets;
     int coming_target_size;
     char *derivatives[2]; // the gradient and the Hessian, apart from the inputs, or NULL
     dtype derivative_types[2];

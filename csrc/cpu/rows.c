@@ -8,7 +8,7 @@
 
 enum {
     SHORT_ROW = 128,               // classes; up to here a transpose beats reducing within vectors
-    SHORT_PLAIN_ROW = 63,          // the same without a dense target
+    SHORT_PLAIN_ROW = 63,          // the same for plain rows that do not suit blocks
     STREAMED_ROW = 256,            // classes; a shorter row has too few whole cache lines
     NARROW_RUN = 8,                // fewer neighbouring rows than this would leave lanes idle
     PANEL_ROWS_MULTIPLE = 16,      // the most lanes in a vector
@@ -50,7 +50,7 @@ static void plan_operand(class_operand *operand, const view *array, const row_jo
                           llabs(operand->class_stride) < llabs(operand->rows.strides[last]);
 }
 
-// The row count has no say, so that a row has the same bits in a batch of any size.
+// Where classes lie together, the row count has no say, so a row has the same bits in any batch.
 static bool suits_blocks(const row_plan *plan) {
     return plan->plain && plan->x.transposes && plan->classes > 1 &&
            plan->classes <= plan->kernels->rows->most_short_classes;
@@ -66,7 +66,7 @@ static void cut_into_blocks(row_plan *plan, int real_size) {
     plan->along = false;
     plan->segments = plan->parts = 1;
     plan->segment_classes = plan->pitch = plan->classes;
-    plan->tile_count = EXTRA_TILE;
+    plan->tile_count = STAGING_TILE + 1;
     plan->tile_bytes = round_up(plan->block_rows * row_bytes, CACHE_LINE) + BLOCK_PADDING_BYTES;
 }
 

@@ -2,6 +2,8 @@
 #include "cpu/cpu.h"
 #include "cpu/kernels.h"
 
+enum { MOST_ELEMENTS = 1024 };
+
 static bool is_dense_reals(const view *array, const map_job *job) {
     if (!array || array->type != job->compute || array->swapped || array->ndim != job->shape->ndim)
         return false;
@@ -12,7 +14,7 @@ static bool is_dense_reals(const view *array, const map_job *job) {
     return true;
 }
 
-// The bytes after the stretch's own, which are less than a block.
+// Pads the last `rest` bytes, which follow the whole blocks, to a block of their own.
 static void run_rest(map_kernel *kernel, op_arity arity, const map_stretch *whole, size_t rest) {
     _Alignas(64) char inputs[MAX_INPUTS][BLOCK_BYTES];
     _Alignas(64) char outputs[MAX_OUTPUTS][BLOCK_BYTES];
@@ -29,7 +31,7 @@ static void run_rest(map_kernel *kernel, op_arity arity, const map_stretch *whol
 }
 
 bool try_small_map(const map_job *job, int64_t size) {
-    if (size > TILE_BYTES / (int64_t)sizeof(float))
+    if (size > MOST_ELEMENTS)
         return false;
     op_arity arity = arity_of(job->op);
     int64_t bytes = size * dtype_size(job->compute);

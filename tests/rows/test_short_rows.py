@@ -54,6 +54,15 @@ def test_the_labels_gradient_where_the_others_scale_underflows(cpu_ops, classes)
     assert grad[np.arange(len(x)), labels] == pytest.approx(want, rel=1e-6, abs=0)
 
 
+@every_limit
+def test_a_weight_of_zero_gives_the_same_zeros_beside_a_nan(cpu_ops, classes):
+    x = logits((2, classes))
+    options = {"weight": np.arange(classes, dtype="f4"), "out_grad": -1.0, "reduction": "none"}
+    want = fused(cpu_ops, x, [0, -100], **options)[1]
+    x[1] = np.nan
+    assert fused(cpu_ops, x, [0, -100], **options)[1].tobytes() == want.tobytes()
+
+
 @pytest.mark.parametrize("classes", [17, 100])
 def test_streamed_softmaxes(cpu_ops, classes):
     x = np.resize(logits((1001, classes)), (3_300_000 // classes, classes))

@@ -71,6 +71,7 @@ static void widen(void *reals, const void *elements, dtype type, int64_t count) 
 // reals.
 static int64_t narrow_numbers_to_bfloat16(char *restrict to, const real *restrict from,
                                           int64_t count) {
+    _Static_assert(INTERLEAVE == 2 || INTERLEAVE == 4, "two comparisons cover a step");
     int64_t done = 0;
     for (; done + STEP_LANES <= count; done += STEP_LANES) {
         lane x[INTERLEAVE];

@@ -47,6 +47,11 @@ FORMULA lane exp_at_label(row_stats stats) {
     return exp_nonpositive(at_most(below_max(stats.picked, stats.max), K(0)));
 }
 
+// The same, with the bits of the exponential that measuring has taken.
+FORMULA lane saved_exp_at_label(row_stats stats) {
+    return exp_of_rounded(below_max(stats.picked, stats.max));
+}
+
 FORMULA void finish_cross_entropy(row_result *row, row_stats stats, row_target target) {
     finish_softmax(row, stats, target);
     if (!target.emits)

@@ -202,7 +202,7 @@ static void locate_labels(panel *rows, int64_t pitch) {
     int64_t count = round_up(rows->count, LANES);
     for (int row = 0; row < count; row++) {
         int32_t label = (int32_t)rows->labels.code[row];
-        rows->label_at[row] = (label < 0 ? 0 : label) * (int32_t)pitch + row;
+        rows->label_offsets[row] = (label < 0 ? 0 : label) * (int32_t)pitch + row;
     }
 }
 
@@ -236,7 +236,7 @@ static void measure_across(const segment *shared, panel_stats *stats) {
         locate_labels(piece.rows, tile.pitch);
 #pragma GCC unroll 8
         for (int64_t row = 0; row < count; row++)
-            picked[row] = x[piece.rows->label_at[row]];
+            picked[row] = x[piece.rows->label_offsets[row]];
     }
     for (int64_t row = 0; !piece.whole && row < count; row++)
         if (label_within(&piece, row) >= 0)
@@ -298,7 +298,7 @@ static void emit_across(const segment *shared) {
         emit_all_plain(&piece, tile, ROW_CROSS_ENTROPY);
 #pragma GCC unroll 8
         for (int64_t row = 0; row < count; row++)
-            tile[rows->label_at[row]] = rows->at_label[row];
+            tile[rows->label_offsets[row]] = rows->at_label[row];
     } else if (job->op == ROW_SOFTMAX) {
         emit_all_plain(&piece, tile, ROW_SOFTMAX);
     } else {

@@ -6,9 +6,10 @@
 #include "cpu/kernels/rows/short_block.h"
 #include "cpu/kernels/transpose.h"
 
-// Up to these class counts, comparing a vector of labels with each class is the fastest way to the
-// label's exponential, and to its logit and gradient.
-enum { MOST_PICKED_CLASSES = 7, MOST_COMPARED_CLASSES = VECTOR_BYTES == 64 ? FEW_CLASSES : 7 };
+// Up to this many classes, a label's logit and gradient are found by comparing it with each class.
+enum { MOST_COMPARED_CLASSES = VECTOR_BYTES == 64 ? FEW_CLASSES : 7 };
+// Likewise for its exponential, which is otherwise taken again.
+enum { MOST_COMPARED_FOR_EXP = 7 };
 
 // A vector for each class, or a whole group's worth.
 typedef lane class_vectors[FEW_CLASSES];
@@ -41,7 +42,7 @@ INLINE lane *tile_at(const short_block *block, int64_t row, int classes) {
 }
 
 // A row without a label gives its first class.
-INLINE lane at_labels(const lane values[], lane code, int classes) {
+INLINE lane select_label(const lane values[], lane code, int classes) {
     lane picked = values[0];
     FOR_EACH_CLASS(classes - 1) picked = where(equal(code, K(c + 1)), values[c + 1], picked);
     return picked;
@@ -72,7 +73,7 @@ INLINE void subtract_maxima(const short_block *shared, int classes) {
         zeros += max[0] - max[0];
         if (classes <= MOST_COMPARED_CLASSES)
             store(stat_of(&block, STAT_picked) + row,
-                  at_labels(x, load(label_codes(&block) + row), classes));
+                  select_label(x, load(label_codes(&block) + row), classes));
         FOR_EACH_CLASS(classes) tile_at(&block, row, classes)[c] = x[c] - max[0];
     }
     if (UNLIKELY(any_lane(is_nan(zeros))))
@@ -108,9 +109,9 @@ INLINE void sum_classes(const short_block *shared, int classes) {
     FOR_EACH_VECTOR_OF(block) {
         const lane *e = tile_at(&block, row, classes);
         lane exp_sum = exp_sum_of_classes(e, classes);
-        if (block.out && block.op == ROW_CROSS_ENTROPY && classes <= MOST_PICKED_CLASSES)
+        if (block.out && block.op == ROW_CROSS_ENTROPY && classes <= MOST_COMPARED_FOR_EXP)
             store(block.values->label_exp + row,
-                  at_labels(e, load(label_codes(&block) + row), classes));
+                  select_label(e, load(label_codes(&block) + row), classes));
         store(stat_of(&block, STAT_exp_sum) + row, exp_sum);
     }
 }
@@ -170,7 +171,7 @@ static void run_few_class_block(const short_block *block) {
     loops[block->classes].sum(block);
     if (!block->out)
         return;
-    if (block->op == ROW_CROSS_ENTROPY && block->classes > MOST_PICKED_CLASSES)
+    if (block->op == ROW_CROSS_ENTROPY && block->classes > MOST_COMPARED_FOR_EXP)
         find_label_exponentials(block);
     if (finish_block(block))
         clear_ignored_lanes(block);

@@ -46,7 +46,7 @@ static void recompute_nonfinite_losses(const row_job *job, panel *rows, const pa
     }
 }
 
-// Of that many vectors of rows. Returns zeros, or NaN where a loss is not finite.
+// Takes `vectors` vectors of rows. Returns zeros, or NaN where a loss is not finite.
 INLINE lane find_losses_from(panel *rows, const panel_stats *stats, int64_t first, int vectors) {
     lane losses[STEP_VECTORS];
     lane zeros = K(0);
@@ -87,8 +87,8 @@ INLINE void finish_labelled_rows(const row_job *job, panel *rows, const panel_st
     for (int64_t row = 0; row < count; row += LANES) {
         row_stats found = load_stats(stats, row);
         found.exp_sum = exp_sum_or_nan(found);
-        lane e = exp_of_rounded(below_max(found.picked, found.max));
-        row_result result = finish_one_label(found, e, target_of_label(rows, row, mean));
+        row_result result =
+            finish_one_label(found, saved_exp_at_label(found), target_of_label(rows, row, mean));
         store(rows->scale + row, result.scale);
         store(rows->at_label + row, result.at_label);
     }

@@ -51,15 +51,18 @@ INLINE void take_flat_step(int does, const short_block *block, const flat_state 
     lane emitted[STEP_VECTORS];
     FOR_EACH_OF(vectors) {
         const real_bits *rows_on = state->rows_on + here.column + v * LANES;
-        row_result row = {.max = spread(block->values->max + here.row, rows_on),
-                          .scale = spread(block->values->scale + here.row, rows_on)};
-        lane x = load(block->x + here.at + v * LANES);
-        lane gap = does & SAVES_EXP ? x - row.max : below_max(x, row.max);
-        e[v] = exp_of_rounded(gap);
-        emitted[v] = does & EMITS_GAPS ? gap
-                     : does & EMITS_LOGS
-                         ? log_probability(row, load(out + here.at + v * LANES))
-                         : emit_softmax(row, (row_class){load(block->tile + here.at + v * LANES)});
+        int64_t at = here.at + v * LANES;
+        if (does & (SAVES_EXP | SAVES_EXP_OF_ANY_MAX)) {
+            lane x = load(block->x + at);
+            lane max = spread(block->values->max + here.row, rows_on);
+            emitted[v] = does & SAVES_EXP ? x - max : below_max(x, max); // for EMITS_GAPS
+            e[v] = exp_of_rounded(emitted[v]);
+        }
+        if (does & (EMITS_SCALED | STREAMS_SCALED | EMITS_LOGS)) {
+            row_result row = {.scale = spread(block->values->scale + here.row, rows_on)};
+            emitted[v] = does & EMITS_LOGS ? log_probability(row, load(out + at))
+                                           : emit_softmax(row, (row_class){load(block->tile + at)});
+        }
     }
     FOR_EACH_OF(vectors) {
         if (does & STREAMS_SCALED)

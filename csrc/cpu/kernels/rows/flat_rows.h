@@ -39,7 +39,7 @@ INLINE void find_flat_exponentials(const short_block *block, flat_state *state) 
 INLINE void find_flat_exp_sums(const short_block *shared, bool left_out_labels) {
     const short_block block = *shared;
     real *sums = stat_of(&block, STAT_exp_sum);
-    real *without_ones = block.values->scale;
+    real *without_ones = block.values->scale; // free, as a log-softmax leaves nothing pending
     if (left_out_labels)
         find_label_exponentials(shared);
     sum_rows(sums, block.tile, block.count, block.classes);
@@ -59,15 +59,17 @@ static void scale_rows_now(const short_block *block) {
     for (int64_t row = 0; row < block->count; row++) {
         real *scale = &block->values->scale[row];
         real *e = block->tile + row * block->classes;
-        if (isnormal(*scale))
+        if (block->rows->counts[block->first + row] == 0)
+            memset(e, 0, (size_t)block->classes * sizeof(real));
+        if (isnormal(*scale) || (*scale == 0 && block->values->at_label[row] == 0))
             continue;
         for (int64_t c = 0; c < block->classes; c++)
-            e[c] = block->rows->counts[block->first + row] == 0 ? 0 : *scale * e[c];
+            e[c] *= *scale;
         *scale = 1;
     }
 }
 
-// Leaves the tile such that it only has to be scaled.
+// Leaves the tile such that it only has to be scaled, so a label gets its gradient over the scale.
 INLINE void prepare_flat_gradient(const short_block *shared, bool has_nan) {
     const short_block block = *shared;
     real *at_label = block.values->at_label;
@@ -92,7 +94,7 @@ NOINLINE void run_flat_block(const short_block *shared, flat_state *state) {
         pick_label_logits(shared);
     find_flat_exponentials(shared, state);
     if (leaves_out_labels)
-        FOR_EACH_ROW_OF(block) block.tile[block.values->label_at[row]] = 0;
+        FOR_EACH_ROW_OF(block) block.tile[block.label_offsets[row]] = 0;
     find_flat_exp_sums(shared, leaves_out_labels);
     if (!block.out)
         return;

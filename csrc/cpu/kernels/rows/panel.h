@@ -22,7 +22,7 @@ typedef struct panel {
     per_row upstream, counts, sample_weight;                  // for row_target
     per_row loss, max, scale, at_label, exp_sum, teacher_max; // as in row_result
     label_batch labels;
-    int32_t label_at[BATCH_LABELS]; // in a tile of columns
+    int32_t label_offsets[BATCH_LABELS]; // in a tile of columns, or in a block
     int64_t first, count;
     // A thread's panels overlap: measuring one also emits the one before, and looks into the next.
     row_block pending;           // where its rows are still to be written, if anywhere

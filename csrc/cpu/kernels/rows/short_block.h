@@ -1,6 +1,6 @@
 // What the two lean schedules for short rows work on: a block of a panel's rows, whose logits lie
-// row after row. It stays in the cache from loop to loop. If its rows do not fill their last
-// vector, rows of zeros follow them.
+// row after row. It stays in the cache from loop to loop. Where a schedule reads past its last row,
+// it finds zeros.
 #pragma once
 
 #include "cpu/kernels/rows/segment.h"
@@ -11,7 +11,6 @@ typedef real per_block_row[BATCH_LABELS + LANES] __attribute__((aligned(64)));
 typedef struct {
     per_block_row max, scale, at_label; // as in row_result
     per_block_row label_exp;            // the label's e^(x - max)
-    int32_t label_at[BATCH_LABELS]; // from the block's start; a row's first class without a label
 } block_values;
 
 typedef struct {
@@ -22,6 +21,7 @@ typedef struct {
     const panel *rows;
     panel_stats *stats;
     block_values *values;
+    int32_t *label_offsets; // from x; for a row without a label, that of its first class
     row_op op;
     bool has_labels;
     real mean_scale;
@@ -52,26 +52,25 @@ INLINE void prefetch_later_step(const short_block *block, int64_t at) {
 
 NOINLINE void pick_label_logits(const short_block *shared) {
     const short_block block = *shared; // a copy, which no store can be thought to change
-    int32_t *label_at = block.values->label_at;
     for (int row = 0; row < (int)round_up(block.count, LANES); row++) {
         int32_t label = (int32_t)label_codes(&block)[row];
-        label_at[row] = (label < 0 ? 0 : label) + row * (int)block.classes;
+        block.label_offsets[row] = (label < 0 ? 0 : label) + row * (int)block.classes;
     }
-    FOR_EACH_ROW_OF(block) stat_of(&block, STAT_picked)[row] = block.x[label_at[row]];
+    FOR_EACH_ROW_OF(block) stat_of(&block, STAT_picked)[row] = block.x[block.label_offsets[row]];
 }
 
 // `rows` is laid out as the logits are.
 NOINLINE void put_at_labels(const short_block *shared, real *rows, const real values[]) {
     const short_block block = *shared;
-    FOR_EACH_ROW_OF(block) rows[block.values->label_at[row]] = values[row];
+    FOR_EACH_ROW_OF(block) rows[block.label_offsets[row]] = values[row];
 }
 
 NOINLINE void find_label_exponentials(const short_block *shared) {
     const short_block block = *shared;
     FOR_EACH_VECTOR_OF(block) {
-        lane picked = load(stat_of(&block, STAT_picked) + row);
-        lane max = load(stat_of(&block, STAT_max) + row);
-        store(block.values->label_exp + row, exp_of_rounded(below_max(picked, max)));
+        row_stats stats = {.max = load(stat_of(&block, STAT_max) + row),
+                           .picked = load(stat_of(&block, STAT_picked) + row)};
+        store(block.values->label_exp + row, saved_exp_at_label(stats));
     }
 }
 

@@ -4,7 +4,8 @@
 #include "cpu/kernels/rows/few_classes.h"
 #include "cpu/kernels/rows/flat_rows.h"
 
-// Where an operand's element lies. Failing that it is the tile, which prefetching does no harm.
+// What to prefetch from an operand's element on. If it is not dense, the tile is a harmless
+// address.
 INLINE const char *memory_ahead(const class_operand *operand, int64_t start, const real *tile) {
     const char *own = operand->present ? dense_stretch(&operand->whole, start, 1) : NULL;
     return own ? own + L2_PREFETCH_DISTANCE : (const char *)tile;
@@ -82,6 +83,7 @@ static void run_short_panels(void *shared_plan, int64_t chunk, int thread, chunk
                          .rows = &rows,
                          .stats = &stats,
                          .values = &values,
+                         .label_offsets = rows.label_offsets,
                          .op = job->op,
                          .has_labels = job->labels != NULL,
                          .mean_scale = mean_scale(job)[0]};
