@@ -16,7 +16,11 @@ from .harness import Case, Contest, Work
 DTYPES, POWERS = ("float32", "float64"), (20, 24)
 TARGET = 1
 HIGHER_TARGETS = {("cos_grad", "float32", 20): 2, ("silu_grad", "float32", 20): 1.3}
-READ_A_SAVED_EXPONENTIAL = {"logsigmoid_grad"}
+# Paddle's elu_grad takes it from y, and so loses the tail.
+READ_A_SAVED_EXPONENTIAL = {
+    "logsigmoid_grad": ("PyTorch", "PyTorch compiled"),
+    "elu_grad": ("Paddle",),
+}
 MEAN_TARGETS = {False: 1.5, True: 2}  # of the geometric mean, by whether it is over gradients
 
 
@@ -56,7 +60,7 @@ def case(activation: Activation, is_gradient: bool, dtype: str, power: int) -> C
         HIGHER_TARGETS.get((op, dtype, power), TARGET),
         partial(contest, activation, is_gradient, dtype, 2**power),
         labels=labels | {"elements": 2**power},
-        helped=("PyTorch", "PyTorch compiled") if op in READ_A_SAVED_EXPONENTIAL else (),
+        helped=READ_A_SAVED_EXPONENTIAL.get(op, ()),
     )
 
 

@@ -70,11 +70,30 @@ FORMULA lane exp_mantissa(lane x, bool is_rounded, lane *n) {
 #endif
 }
 
-// For an x whose n fits an exponent field.
-FORMULA lane exp_in_range(lane x, bool is_rounded) {
+// The next three are for an x whose n fits an exponent field.
+
+FORMULA lane exp_by_horner(lane x, bool is_rounded) {
     lane n;
     lane m = exp_mantissa(x, is_rounded, &n);
     return times_shifted_power(m, n, shifted_power(x));
+}
+
+// As many operations in a shorter chain, which a CPU without the table would otherwise wait for.
+FORMULA lane exp_by_pairs(lane x, bool is_rounded) {
+#if defined(HAS_LOOK_UP) || defined(ISA_scalar)
+    return exp_by_horner(x, is_rounded);
+#else
+    const real c[] = {EXP_COEFFICIENTS};
+    lane n = nearest_power(x);
+    lane r = exp_remainder(x, is_rounded, n);
+    lane power = times_shifted_power(K(1), n, shifted_power(x));
+    return mul_add(power, mul_add(r * r, polynomial_by_pairs(r, c, COUNT_OF(c)), r), power);
+#endif
+}
+
+// Pairs take more registers, which beside other work costs float32 more than it gains.
+FORMULA lane exp_in_range(lane x, bool is_rounded) {
+    return BY_PRECISION(exp_by_horner, exp_by_pairs)(x, is_rounded);
 }
 
 // e^x for x <= 0. Exactly 1 at 0, and 0 where the result would be subnormal.
@@ -100,20 +119,8 @@ FORMULA lane exp_nonpositive(lane x) {
 
 FORMULA lane exp_nonpositive(lane x) { return accurate_exp_nonpositive(x); }
 
-// The same, for an x that is itself rounded. A CPU's loops over rows do little else, so they would
-// wait for the long chain of Horner's rule.
-FORMULA lane exp_of_rounded(lane x) {
-    x = at_least(x, K(EXP_LOWEST));
-#if defined(HAS_LOOK_UP) || defined(ISA_scalar)
-    return exp_in_range(x, true);
-#else
-    const real c[] = {EXP_COEFFICIENTS};
-    lane n = nearest_power(x);
-    lane r = exp_remainder(x, true, n);
-    lane power = times_shifted_power(K(1), n, shifted_power(x));
-    return mul_add(power, mul_add(r * r, polynomial_by_pairs(r, c, COUNT_OF(c)), r), power);
-#endif
-}
+// The same, for an x that is itself rounded, in a loop that does little else.
+FORMULA lane exp_of_rounded(lane x) { return exp_by_pairs(at_least(x, K(EXP_LOWEST)), true); }
 
 #endif
 

@@ -192,7 +192,6 @@ FORMULA lane approximate_gelu_grad(lane x, lane g) {
 }
 
 // The normal tail probability is Phi(-a) = gaussian(a) scaled_normal_tail(a), for a >= 0.
-// Within a long formula, this is faster than the form that exp_of_rounded takes.
 FORMULA lane gaussian(lane a) {
     return exp_in_range(at_least(K(-0.5) * a * a, K(EXP_LOWEST)), true);
 }
