@@ -143,7 +143,7 @@ typedef struct {
 FORMULA exp_parts times_exponential(lane factor, lane x) {
     if (MAY_GIVE_NAN) { // for an |x| from 64 on (float64: 512), where the first product overflows
         exp_parts near = {mul_add(x * K(BY_PRECISION(0x1p122, 0x1p1015)), K(0), factor),
-                          exp_in_range(x, false)};
+                          exp_by_horner(x, false)}; // for the same bits as below
         return near;
     }
     lane n;
