@@ -27,6 +27,7 @@ static void run_rest(map_kernel *kernel, op_arity arity, const map_stretch *whol
         padded.outputs[i] = outputs[i];
     kernel(&padded);
     for (int i = 0; i < arity.outputs; i++)
+        // NOLINTNEXTLINE(*UninitializedRead): the kernel has written it
         memcpy(whole->outputs[i] + whole->bytes, outputs[i], rest);
 }
 
