@@ -39,6 +39,8 @@ FORMULA lane butterfly(lane x, int distance) {
     return swapped;
 }
 
+#define FOR_VECTORS(count) UNROLL for (int v = 0; v < (count); v++)
+
 #if REAL_BITS == 32
 // To nearest even, in the upper half of each lane.
 FORMULA lane_bits round_to_bfloat16(lane x) { return as_bits(x) + 0x7fff + (as_bits(x) >> 16 & 1); }

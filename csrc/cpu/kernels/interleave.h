@@ -25,7 +25,6 @@ INLINE void prefetch_step(const char *step, bool wanted) {
     prefetch_vectors(step, INTERLEAVE, wanted);
 }
 
-#define FOR_VECTORS(count) UNROLL for (int v = 0; v < (count); v++)
 #define FOR_EACH_VECTOR FOR_VECTORS(INTERLEAVE)
 
 INLINE void load_vectors(lane values[], const char *from, int count) {

@@ -97,10 +97,7 @@ static panel_memory memory_of(const segment *piece, const class_operand *operand
 }
 
 INLINE void prefetch_rows(panel_memory memory, int64_t row, int64_t c) {
-    UNROLL
-    for (int line = 0; line < ROW_VECTORS * VECTOR_BYTES; line += CACHE_LINE)
-        __builtin_prefetch(memory.start + row * memory.row_step + c * memory.class_step + line, 0,
-                           2);
+    prefetch_into_l2(memory.start + row * memory.row_step + c * memory.class_step, ROW_VECTORS);
 }
 
 typedef struct {
@@ -114,13 +111,13 @@ typedef struct {
 // NaN is passed over here; it reaches the row through the sum. Returns whether one is infinite.
 INLINE bool find_maxima(const column_tile *tile, int64_t row, int count) {
     lane max[ROW_VECTORS];
-    FOR_EACH_OF(count) max[v] = K(-INFINITY);
+    FOR_VECTORS(count) max[v] = K(-INFINITY);
     for (int64_t c = 0; c < tile->classes; c++) {
-        FOR_EACH_OF(count)
+        FOR_VECTORS(count)
         max[v] = at_least(max[v], load(tile->x + c * tile->pitch + row + v * LANES));
     }
     lane widest = K(0);
-    FOR_EACH_OF(count) {
+    FOR_VECTORS(count) {
         store(tile->stats->field[STAT_max] + row + v * LANES, max[v]);
         widest = at_least(widest, magnitude(max[v]));
     }
@@ -135,12 +132,12 @@ INLINE void save_exponentials(const column_tile *tile, int64_t row, int count,
         prefetch_rows(tile->result, row, c);
         real *x = tile->x + c * tile->pitch + row;
         lane e[ROW_VECTORS];
-        FOR_EACH_OF(count) {
+        FOR_VECTORS(count) {
             lane logit = load(x + v * LANES);
             lane max = load(tile->stats->field[STAT_max] + row + v * LANES);
             e[v] = exp_of_rounded(max_may_be_infinite ? below_max(logit, max) : logit - max);
         }
-        FOR_EACH_OF(count) store(x + tile->saved_at + v * LANES, e[v]);
+        FOR_VECTORS(count) store(x + tile->saved_at + v * LANES, e[v]);
     }
 }
 
@@ -149,27 +146,27 @@ INLINE void sum_exponentials(const column_tile *tile, int64_t row, int count) {
     const real *saved = tile->x + tile->saved_at + row;
     lane_sum sums[ROW_VECTORS];
     lane largest[ROW_VECTORS];
-    FOR_EACH_OF(count) {
+    FOR_VECTORS(count) {
         largest[v] = load(saved + v * LANES);
         sums[v] = (lane_sum){largest[v] - largest[v], K(0)}; // 0, or NaN
     }
     int64_t c = 1;
     for (; c < smaller(1 + EXP_BLOCK, tile->classes); c++) {
-        FOR_EACH_OF(count)
+        FOR_VECTORS(count)
         sums[v].sum += all_but_largest(load(saved + c * tile->pitch + v * LANES), &largest[v]);
     }
     for (; c < tile->classes;) {
         lane block[ROW_VECTORS];
-        FOR_EACH_OF(count)
+        FOR_VECTORS(count)
         block[v] = all_but_largest(load(saved + c * tile->pitch + v * LANES), &largest[v]);
         int64_t end = smaller(c + EXP_BLOCK, tile->classes);
         for (c++; c < end; c++) {
-            FOR_EACH_OF(count)
+            FOR_VECTORS(count)
             block[v] += all_but_largest(load(saved + c * tile->pitch + v * LANES), &largest[v]);
         }
-        FOR_EACH_OF(count) add_finite(&sums[v], block[v]);
+        FOR_VECTORS(count) add_finite(&sums[v], block[v]);
     }
-    FOR_EACH_OF(count) store(tile->stats->field[STAT_exp_sum] + row + v * LANES, sums[v].sum);
+    FOR_VECTORS(count) store(tile->stats->field[STAT_exp_sum] + row + v * LANES, sums[v].sum);
 }
 
 // Returns how many rows can do without special values: a multiple of ROWS_AT_ONCE, or none if a
@@ -194,15 +191,6 @@ NOINLINE void measure_exponentials(const column_tile *shared, int64_t finite_row
     for (int64_t row = finite_rows; row < count; row += LANES) {
         save_exponentials(&tile, row, 1, true);
         sum_exponentials(&tile, row, 1);
-    }
-}
-
-// Where in the tile each row's label is, for whole rows.
-static void locate_labels(panel *rows, int64_t pitch) {
-    int64_t count = round_up(rows->count, LANES);
-    for (int row = 0; row < count; row++) {
-        int32_t label = (int32_t)rows->labels.code[row];
-        rows->label_offsets[row] = (label < 0 ? 0 : label) * (int32_t)pitch + row;
     }
 }
 
@@ -233,7 +221,8 @@ static void measure_across(const segment *shared, panel_stats *stats) {
     int64_t finite_rows = row_op_has(job->op, NORMALIZES) ? find_all_maxima(&tile, count) : 0;
     real *picked = stats->field[STAT_picked];
     if (job->labels && piece.whole) {
-        locate_labels(piece.rows, tile.pitch);
+        locate_labels(piece.rows->label_offsets, piece.rows->labels.code, count, 1,
+                      (int)tile.pitch);
 #pragma GCC unroll 8
         for (int64_t row = 0; row < count; row++)
             picked[row] = x[piece.rows->label_offsets[row]];
@@ -257,10 +246,10 @@ static void measure_across(const segment *shared, panel_stats *stats) {
 INLINE void emit_plain(const segment *piece, real *tile, int64_t row, int count, row_op op) {
     int64_t pitch = piece->plan->pitch;
     row_result finished[ROW_VECTORS];
-    FOR_EACH_OF(count) finished[v] = result_at(piece->rows, row + v * LANES, false);
+    FOR_VECTORS(count) finished[v] = result_at(piece->rows, row + v * LANES, false);
     for (int64_t c = 0; c < piece->classes; c++) {
         real *saved = tile + c * pitch + row;
-        FOR_EACH_OF(count)
+        FOR_VECTORS(count)
         store(saved + v * LANES,
               emit_class(op, finished[v], (row_class){load(saved + v * LANES)}, true));
     }

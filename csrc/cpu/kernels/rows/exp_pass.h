@@ -156,7 +156,7 @@ INLINE void run_exp_pass(exp_pass pass, saving saves, bool leaves_out_max, bool 
         lane last_logits = load(x + last); // now, as exponentials may be saved over it
         int64_t c = 0;
         for (; c < whole_steps; c += STEP_REALS) {
-            prefetch_into_l2(ahead + c * (int64_t)sizeof(real));
+            prefetch_into_l2(ahead + c * (int64_t)sizeof(real), STEP_VECTORS);
             if (UNLIKELY(c % EXP_BLOCK_REALS == 0) && c) {
                 add_finite(&sum, block);
                 block = K(0);
@@ -176,7 +176,7 @@ INLINE void run_exp_pass(exp_pass pass, saving saves, bool leaves_out_max, bool 
             block += (e[0] + e[1]) + (e[2] + e[3]);
         }
         if (c < pass.classes) {
-            prefetch_into_l2(ahead + c * (int64_t)sizeof(real));
+            prefetch_into_l2(ahead + c * (int64_t)sizeof(real), STEP_VECTORS);
             lane others = K(0);
             for (; c < last; c += LANES) {
                 next_max = at_least(next_max, load(next + c));

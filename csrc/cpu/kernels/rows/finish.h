@@ -50,14 +50,14 @@ static void recompute_nonfinite_losses(const row_job *job, panel *rows, const pa
 INLINE lane find_losses_from(panel *rows, const panel_stats *stats, int64_t first, int vectors) {
     lane losses[STEP_VECTORS];
     lane zeros = K(0);
-    FOR_EACH_OF(vectors) {
+    FOR_VECTORS(vectors) {
         int64_t row = first + v * LANES;
         losses[v] =
             where(greater(load(rows->counts + row), K(0)),
                   one_label_loss(load_stats(stats, row), load(rows->labels.weight + row)), K(0));
         zeros = mul_add(losses[v], K(0), zeros);
     }
-    FOR_EACH_OF(vectors) store(rows->loss + first + v * LANES, losses[v]);
+    FOR_VECTORS(vectors) store(rows->loss + first + v * LANES, losses[v]);
     return zeros;
 }
 

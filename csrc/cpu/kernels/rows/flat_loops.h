@@ -49,7 +49,7 @@ INLINE void take_flat_step(int does, const short_block *block, const flat_state 
                            flat_position here, int vectors) {
     lane e[STEP_VECTORS];
     lane emitted[STEP_VECTORS];
-    FOR_EACH_OF(vectors) {
+    FOR_VECTORS(vectors) {
         const real_bits *rows_on = state->rows_on + here.column + v * LANES;
         int64_t at = here.at + v * LANES;
         if (does & (SAVES_EXP | SAVES_EXP_OF_ANY_MAX)) {
@@ -64,20 +64,20 @@ INLINE void take_flat_step(int does, const short_block *block, const flat_state 
                                            : emit_softmax(row, (row_class){load(block->tile + at)});
         }
     }
-    FOR_EACH_OF(vectors) {
+    FOR_VECTORS(vectors) {
         if (does & STREAMS_SCALED)
             store_streaming(out + here.at + v * LANES, emitted[v]);
         else if (does & (EMITS_SCALED | EMITS_GAPS | EMITS_LOGS))
             store(out + here.at + v * LANES, emitted[v]);
     }
-    FOR_EACH_OF(vectors)
+    FOR_VECTORS(vectors)
     if (does & (SAVES_EXP | SAVES_EXP_OF_ANY_MAX))
         store(block->tile + here.at + v * LANES, e[v]);
 }
 
 INLINE void prefetch_for_flat_step(int does, const short_block *block, int64_t at) {
     if (does & STREAMS_SCALED)
-        prefetch_into_l2(block->later_x + at * (int64_t)sizeof(real));
+        prefetch_into_l2(block->later_x + at * (int64_t)sizeof(real), STEP_VECTORS);
     else if (does & (SAVES_EXP | SAVES_EXP_OF_ANY_MAX))
         prefetch_later_step(block, at);
 }

@@ -73,16 +73,16 @@ static void scale_rows_now(const short_block *block) {
 INLINE void prepare_flat_gradient(const short_block *shared, bool has_nan) {
     const short_block block = *shared;
     real *at_label = block.values->at_label;
-    mask is_rare = less(K(0), K(has_nan));
+    bool has_rare_row = has_nan;
     FOR_EACH_VECTOR_OF(block) {
         lane scale = load(block.values->scale + row);
         lane value = load(at_label + row);
         mask divides = is_normal(scale);
         mask is_zero = both(equal(scale, K(0)), equal(value, K(0)));
-        is_rare = either(is_rare, negated(either(divides, is_zero)));
+        has_rare_row |= any_lane(negated(either(divides, is_zero)));
         store(at_label + row, value / where(divides, scale, K(1)));
     }
-    if (UNLIKELY(any_lane(is_rare)))
+    if (UNLIKELY(has_rare_row))
         scale_rows_now(shared);
     put_at_labels(shared, block.tile, at_label);
 }

@@ -104,6 +104,15 @@ static void open_panel(const row_plan *plan, panel *rows, int64_t number) {
         read_sample_weights(plan, rows);
 }
 
+// Where each whole row's label is, in reals. A row without a label gives its first class.
+INLINE void locate_labels(int32_t offsets[], const real codes[], int64_t count, int row_step,
+                          int class_step) {
+    for (int row = 0; row < (int)round_up(count, LANES); row++) {
+        int32_t label = (int32_t)codes[row];
+        offsets[row] = (label < 0 ? 0 : label) * class_step + row * row_step;
+    }
+}
+
 // For a strip: one row in every lane if `along`, else a vector of rows.
 INLINE row_result result_at(const panel *rows, int64_t row, bool along) {
 #define AT(field) (along ? splat(rows->field[row]) : load(rows->field + row))

@@ -6,8 +6,6 @@
 
 typedef enum { ROW_MAXIMA, ROW_SUMS, ROW_SUMS_WITHOUT_ONES } row_reduction;
 
-#define FOR_EACH_UP_TO(count) UNROLL for (int i = 0; i < (count); i++)
-
 // A maximum may pass over NaN, which reaches the row through the sum.
 INLINE lane combine(row_reduction how, lane a, lane b) {
     return how == ROW_MAXIMA ? at_least(a, b) : a + b;
@@ -33,21 +31,21 @@ INLINE lane terms_of_step(row_reduction how, const real *x) {
 // Of GROUP_LANES rows. Each group of the result has a part of the answer for each of them.
 INLINE lane reduce_to_groups(row_reduction how, const real *rows, int64_t classes, int64_t done) {
     lane each[GROUP_LANES];
-    FOR_EACH_UP_TO(GROUP_LANES) each[i] = last_terms(how, rows + i * classes, classes, done);
+    FOR_VECTORS(GROUP_LANES) each[v] = last_terms(how, rows + v * classes, classes, done);
     const real *x = rows;
     for (; x < rows + done % STEP_REALS; x += LANES) {
-        FOR_EACH_UP_TO(GROUP_LANES)
-        each[i] = combine(how, each[i], term_of(how, load(x + i * classes)));
+        FOR_VECTORS(GROUP_LANES)
+        each[v] = combine(how, each[v], term_of(how, load(x + v * classes)));
     }
     for (; x < rows + done; x += STEP_REALS) {
-        FOR_EACH_UP_TO(GROUP_LANES)
-        each[i] = combine(how, each[i], terms_of_step(how, x + i * classes));
+        FOR_VECTORS(GROUP_LANES)
+        each[v] = combine(how, each[v], terms_of_step(how, x + v * classes));
     }
     UNROLL
     for (int half = GROUP_LANES / 2; half > 0; half /= 2) {
-        FOR_EACH_UP_TO(half)
-        each[i] = combine(how, zip_groups(each[i], each[i + half], false),
-                          zip_groups(each[i], each[i + half], true));
+        FOR_VECTORS(half)
+        each[v] = combine(how, zip_groups(each[v], each[v + half], false),
+                          zip_groups(each[v], each[v + half], true));
     }
     return each[0];
 }
@@ -56,12 +54,12 @@ enum { GROUPS = LANES / GROUP_LANES };
 
 INLINE lane reduce_groups(row_reduction how, const lane parts[GROUPS]) {
     lane each[GROUPS];
-    FOR_EACH_UP_TO(GROUPS) each[i] = parts[i];
+    FOR_VECTORS(GROUPS) each[v] = parts[v];
     UNROLL
     for (int half = GROUPS / 2; half > 0; half /= 2) {
-        FOR_EACH_UP_TO(half)
-        each[i] = combine(how, alternate_groups(each[2 * i], each[2 * i + 1], false),
-                          alternate_groups(each[2 * i], each[2 * i + 1], true));
+        FOR_VECTORS(half)
+        each[v] = combine(how, alternate_groups(each[2 * v], each[2 * v + 1], false),
+                          alternate_groups(each[2 * v], each[2 * v + 1], true));
     }
     return each[0];
 }
@@ -70,7 +68,7 @@ INLINE void reduce_rows(row_reduction how, real *to, const real *rows, int64_t c
                         int64_t classes) {
     lane parts[BATCH_LABELS / GROUP_LANES + GROUPS];
     lane *end = parts + divide_up(count, GROUP_LANES);
-    FOR_EACH_UP_TO(GROUPS - 1) end[i] = K(0);
+    FOR_VECTORS(GROUPS - 1) end[v] = K(0);
     int64_t done = (classes - 1) & -LANES;
     for (lane *part = parts; part < end; part++, rows += GROUP_LANES * classes)
         *part = reduce_to_groups(how, rows, classes, done);

@@ -46,16 +46,13 @@ INLINE bool emits_logs(const short_block *block) {
 }
 
 INLINE void prefetch_later_step(const short_block *block, int64_t at) {
-    prefetch_into_l2(block->later_x + at * (int64_t)sizeof(real));
-    prefetch_into_l2(block->later_out + at * (int64_t)sizeof(real));
+    prefetch_into_l2(block->later_x + at * (int64_t)sizeof(real), STEP_VECTORS);
+    prefetch_into_l2(block->later_out + at * (int64_t)sizeof(real), STEP_VECTORS);
 }
 
 NOINLINE void pick_label_logits(const short_block *shared) {
     const short_block block = *shared; // a copy, which no store can be thought to change
-    for (int row = 0; row < (int)round_up(block.count, LANES); row++) {
-        int32_t label = (int32_t)label_codes(&block)[row];
-        block.label_offsets[row] = (label < 0 ? 0 : label) + row * (int)block.classes;
-    }
+    locate_labels(block.label_offsets, label_codes(&block), block.count, (int)block.classes, 1);
     FOR_EACH_ROW_OF(block) stat_of(&block, STAT_picked)[row] = block.x[block.label_offsets[row]];
 }
 

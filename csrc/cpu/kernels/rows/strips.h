@@ -8,8 +8,7 @@
 enum { STEP_VECTORS = 4, STEP_REALS = STEP_VECTORS * LANES };
 enum { PREFETCH_DISTANCE = 2048, L2_PREFETCH_DISTANCE = 4096 };
 
-#define FOR_EACH_OF(count) UNROLL for (int v = 0; v < (count); v++)
-#define FOR_EACH_IN_STEP FOR_EACH_OF(STEP_VECTORS)
+#define FOR_EACH_IN_STEP FOR_VECTORS(STEP_VECTORS)
 
 // Asks for as many bytes as a step has.
 INLINE void prefetch_lines(const void *from, int64_t distance) {
@@ -18,10 +17,10 @@ INLINE void prefetch_lines(const void *from, int64_t distance) {
         __builtin_prefetch((const char *)from + distance + line);
 }
 
-// The same, for memory that is needed much later. Fetched into L1, it can slow a loop by a third.
-INLINE void prefetch_into_l2(const void *from) {
+// For memory that is needed much later. Fetched into L1, it can slow a loop by a third.
+INLINE void prefetch_into_l2(const void *from, int vectors) {
     UNROLL
-    for (int line = 0; line < STEP_VECTORS * VECTOR_BYTES; line += CACHE_LINE)
+    for (int line = 0; line < vectors * VECTOR_BYTES; line += CACHE_LINE)
         __builtin_prefetch((const char *)from + line, 0, 2);
 }
 
@@ -104,16 +103,14 @@ INLINE lane target_at(const strip *s, bool along, row_op op, int64_t vector, int
 // in their long formulas, and one branch tells whether that much of a mask is ordinary.
 enum { UNROLLED_VECTORS = VECTOR_BYTES == 64 ? 4 : 2 };
 
-#define FOR_EACH_UNROLLED FOR_EACH_OF(UNROLLED_VECTORS)
+#define FOR_EACH_UNROLLED FOR_VECTORS(UNROLLED_VECTORS)
 
 INLINE bool takes_unrolled_steps(row_op op, bool along) {
     return along && row_op_has(op, HAS_TEACHER | HAS_MASK);
 }
 
 INLINE void prefetch_unrolled_step(const real *from, int64_t distance) {
-    UNROLL
-    for (int line = 0; line < UNROLLED_VECTORS * VECTOR_BYTES; line += CACHE_LINE)
-        __builtin_prefetch((const char *)from + distance + line, 0, 2);
+    prefetch_into_l2((const char *)from + distance, UNROLLED_VECTORS);
 }
 
 INLINE bool has_ordinary_mask(const strip *s, row_op op, int64_t first) {
