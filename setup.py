@@ -46,6 +46,11 @@ NVCC_FLAGS = [
     "-Wno-deprecated-gpu-targets",  # CUDA 12.9 warns of OLDEST_GPU for every file
 ]
 OLDEST_GPU = 60  # the first with atomicAdd for float64
+# By precision, the parts in which <name>_kernels.cu is compiled: see csrc/cuda/parts.cuh. Each
+# part costs a few seconds more in all.
+KERNEL_PARTS = {"map": {32: 3, 64: 1}, "rows": {32: 3, 64: 1}}
+# These start first, so that the build does not end on one core.
+SLOWEST_SOURCES = ["rows_kernels.cu", "map_kernels.cu", "map.cu", "bfloat16_sums.cu"]
 
 
 @dataclass(frozen=True)
@@ -101,8 +106,17 @@ def run(command: list[str]) -> None:
 
 
 def build_all(units: list[Unit], directory: Path) -> list[str]:
+    """The objects, in the order of `units`."""
+
+    def turn(unit: Unit) -> int:
+        return [*SLOWEST_SOURCES, unit.source.name].index(unit.source.name)
+
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(lambda unit: unit.build(directory), units))
+        started = {id(unit): pool.submit(unit.build, directory) for unit in sorted(units, key=turn)}
+        try:
+            return [started[id(unit)].result() for unit in units]
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def predefined_macros(compiler: list[str]) -> set[str]:
@@ -212,12 +226,26 @@ def nvcc_command(nvcc: str) -> list[str]:
     return [nvcc, *NVCC_FLAGS, *host_compiler(), *gpu_targets(nvcc), *extra]
 
 
+def kernel_units(source: Path, bits: int, compiler: list[str]) -> list[Unit]:
+    """One for each part of the file. A planner is only told how many parts its kernels have."""
+    variant, command = f"cuda_{bits}", [*compiler, f"-DREAL_BITS={bits}"]
+    planner = source.stem.removesuffix("_kernels")
+    if planner not in KERNEL_PARTS:
+        return [Unit(source, variant, command)]
+    parts = KERNEL_PARTS[planner][bits]
+    command.append(f"-DPARTS={parts}")
+    if planner == source.stem:
+        return [Unit(source, variant, command)]
+    return [Unit(source, f"{variant}.{n}", [*command, f"-DPART={n}"]) for n in range(parts)]
+
+
 def gpu_units(compiler: list[str]) -> list[Unit]:
     """The CUDA library's sources, for nvcc or for the tests' emulator."""
     units = [
-        Unit(source, f"cuda_{bits}", [*compiler, f"-DREAL_BITS={bits}"])
+        unit
         for source in sorted(SOURCES.glob("cuda/kernels/*.cu"))
         for bits in ((32,) if source.name == "bfloat16_sums.cu" else (32, 64))
+        for unit in kernel_units(source, bits, compiler)
     ]
     units += [Unit(source, "cuda", compiler) for source in sorted(SOURCES.glob("cuda/*.cu"))]
     return units + [unit for unit in cpu_units() if unit.source.parent.name == "core"]
@@ -234,6 +262,30 @@ def build_kept_kernels() -> list[Unit]:
     return units
 
 
+def sources_mark() -> str:
+    """A symbol by which a CUDA library says what it was built from."""
+    folders = [SOURCES / name for name in ("core", "cuda", "math", "simd")]
+    files = sorted(path for folder in folders for path in folder.rglob("*"))
+    files = [path for path in files if path.suffix in (".c", ".h", ".cu", ".cuh")]
+    listing = "\n".join(f"{path.as_posix()} {digest(str(path))}" for path in files)
+    return f"pylossops_sources_{hashlib.sha256(listing.encode()).hexdigest()}"
+
+
+def prebuilt_path() -> str | None:
+    is_wanted = os.environ.get("PYLOSSOPS_CUDA") != "0"
+    return os.environ.get("PYLOSSOPS_CUDA_LIBRARY") if is_wanted else None
+
+
+def read_prebuilt(path: str) -> bytes:
+    remedy = "Build it with `python -m tools.check_cuda_build FOLDER`, or leave it out."
+    if not Path(path).is_file():
+        raise CompileError(f"the CUDA library {path} does not exist. {remedy}")
+    contents = Path(path).read_bytes()
+    if sources_mark().encode() not in contents:
+        raise CompileError(f"the CUDA library {path} was not built from these sources. {remedy}")
+    return contents
+
+
 def build_cuda_library(nvcc: str, library: Path, directory: Path) -> None:
     command = nvcc_command(nvcc)
     objects = build_all(gpu_units(command), directory)
@@ -241,6 +293,7 @@ def build_cuda_library(nvcc: str, library: Path, directory: Path) -> None:
     # The runtime is linked in and hidden, so it cannot clash with another library's.
     link = ["-shared", "-cudart=static", "-Xlinker=--exclude-libs=ALL"]
     link.append(f"-L{Path(nvcc).parent.parent / 'lib'}")  # where pip's toolkit has it
+    link.append(f"-Xlinker=--defsym={sources_mark()}=0")
     if "--keep" in command:
         link.append(f"--keep-dir={directory}")
     run([*command, *link, *objects, "-o", str(library)])
@@ -251,6 +304,9 @@ class BuildKernels(build_ext):  # type: ignore[misc]
 
     def build_extension(self, ext: Extension) -> None:
         target = self.get_ext_fullpath(ext.name)
+        if ext.name == CUDA_LIBRARY and self.prebuilt:
+            Path(target).write_bytes(self.prebuilt)
+            return
         if ext.name == CUDA_LIBRARY and (nvcc := find_nvcc()):
             build_cuda_library(nvcc, Path(target), OBJECTS)
             return
@@ -261,12 +317,13 @@ class BuildKernels(build_ext):  # type: ignore[misc]
 
     def run(self) -> None:
         self.force = True  # Unit.build decides what is out of date
+        self.prebuilt = (path := prebuilt_path()) and read_prebuilt(path)  # it may lie in place
         # If this build makes no CUDA library, an earlier one's may not fit the extension.
         name = self.get_ext_filename(CUDA_LIBRARY)
         for root in (self.build_lib, "." if self.inplace else self.build_lib):
             Path(root, name).unlink(missing_ok=True)
         super().run()
-        if find_nvcc() and not Path(self.build_lib, name).exists():
+        if not Path(self.build_lib, name).exists() and find_nvcc():
             self.warn(
                 "nvcc failed, so pylossops is built for the CPU alone. CXX chooses nvcc's host"
                 " compiler, and PYLOSSOPS_CUDA=1 makes this an error."
@@ -275,7 +332,7 @@ class BuildKernels(build_ext):  # type: ignore[misc]
 
 if __name__ == "__main__":
     extensions = [Extension("pylossops._lossops", sources=[])]
-    if find_nvcc():
+    if prebuilt_path() or find_nvcc():
         optional = os.environ.get("PYLOSSOPS_CUDA") != "1"
         extensions.append(Extension(CUDA_LIBRARY, sources=[], optional=optional))
     setup(ext_modules=extensions, cmdclass={"build_ext": BuildKernels})

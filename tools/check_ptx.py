@@ -35,7 +35,7 @@ def faults_in(ptx: str, is_float32: bool) -> list[str]:
 def check(unit: setup.Unit) -> list[str]:
     ptx = "".join(path.read_text() for path in unit.folder(setup.OBJECTS).glob("*.ptx"))
     print(f"{unit.source} ({unit.variant}): {ptx.count('.entry ')} kernels")
-    return faults_in(ptx, unit.variant == "cuda_32")
+    return faults_in(ptx, unit.variant.startswith("cuda_32"))
 
 
 def main() -> str | None:

@@ -16,7 +16,7 @@ AS_EMULATED = ["c++", "-x", "c++", "-std=c++17", "-Itests/cuda_emulator", "-Icsr
 
 def analyzer_budget(unit: setup.Unit) -> list[str]:
     """Steps for each function. The default takes many minutes over the hundreds of CUDA kernels."""
-    steps = 2_000 if unit.variant == "cuda_32" else 30_000
+    steps = 2_000 if unit.variant.startswith("cuda_32") else 30_000
     return ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={steps}"]
 
 
@@ -35,7 +35,7 @@ def main() -> int:
     units = setup.cpu_units() + [u for u in setup.gpu_units(AS_EMULATED) if u.variant != "host"]
     units += [setup.Unit(path, "host", AS_EMULATED) for path in Path("tests").rglob("*.cpp")]
     units += [setup.Unit(path, "host", ["cc"]) for path in Path("benchmarks").glob("*.c")]
-    units = [unit for unit in units if unit.variant in VARIANTS]
+    units = [unit for unit in units if unit.variant.partition(".")[0] in VARIANTS]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(is_clean, units)).count(False)
 

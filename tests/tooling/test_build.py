@@ -27,15 +27,16 @@ def programs(tmp_path, monkeypatch):
 
 
 def fake_nvcc(programs, release=13):
-    """It records its commands, and writes empty files."""
+    """It records its commands. Its output is its command, and it reads no header."""
     script = f"""
         case " $* " in
             *" --version "*) echo "Cuda compilation tools, release {release}.0"; exit;;
             *" --list-gpu-arch "*) printf 'compute_%s\\n' {KNOWN[release]}; exit;;
         esac
         echo "$*" >> "$0.log"
+        command=$*
         while [ $# != 0 ]; do
-            case $1 in -o|-MF) : > "$2";; esac
+            case $1 in -o) echo "$command" > "$2";; -MF) : > "$2";; esac
             shift
         done
     """
@@ -141,6 +142,33 @@ def test_a_failing_nvcc_leaves_the_cpu_package(programs, build, stage):
     done, _ = build(PYLOSSOPS_CUDA="1")
     assert done.returncode != 0
     assert f"this command failed: {nvcc}" in done.stderr
+
+
+def test_a_library_that_was_built_beforehand(tmp_path, programs, build):
+    fake_nvcc(programs)
+    build()
+    (library,) = tmp_path.glob("pylossops/_cuda_kernels*")
+    contents, given = library.read_bytes(), shutil.copy(library, tmp_path / "given.so")
+    shell_script(programs / "nvcc", "exit 1")
+    for path in (given, library):
+        done, _ = build(PYLOSSOPS_CUDA="1", PYLOSSOPS_CUDA_LIBRARY=str(path))
+        assert (done.returncode, done.stderr, library.read_bytes()) == (0, "", contents)
+
+    (tmp_path / "csrc/cuda/backend.cu").write_text("int other;\n")
+    for path, complaint in ((given, "was not built from these sources"), ("no", "does not exist")):
+        done, _ = build(PYLOSSOPS_CUDA_LIBRARY=str(path))
+        assert done.returncode != 0
+        assert done.stderr.startswith(f"error: the CUDA library {path} {complaint}")
+
+
+def test_the_slowest_units_start_first(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    started, units = [], setup.gpu_units(["nvcc"])
+    monkeypatch.setattr(setup.Unit, "build", lambda unit, _: started.append(unit) or unit)
+    assert setup.build_all(units, setup.OBJECTS) == units  # which is the order of the link
+    names = list(dict.fromkeys(unit.source.name for unit in started))
+    assert names[: len(setup.SLOWEST_SOURCES)] == setup.SLOWEST_SOURCES
 
 
 def test_nvcc_is_not_run_when_it_is_not_wanted(programs, build):

@@ -4,4 +4,12 @@
 #define BFLOAT16_SUMS 1
 #include "cuda/map/passes.cuh"
 
+namespace {
+
+dense_kernel *dense_kernel_for(elementwise_op op, dtype type) {
+    return dense_kernel_in_part<1, 0>(op, type);
+}
+
+} // namespace
+
 bool cuda_bfloat16_sum(context *ctx, const loss_job *job) { return run_loss(ctx, job); }

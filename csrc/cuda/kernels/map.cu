@@ -1,6 +1,17 @@
 // The activations and pointwise losses.
 #define BFLOAT16_SUMS 0
 #include "cuda/map/passes.cuh"
+#include "cuda/parts.cuh"
+
+namespace {
+
+dense_kernel *dense_kernel_for(elementwise_op op, dtype type) {
+    return (dense_kernel *)find_in_part<PARTS>(op, [&](auto part) {
+        return find_dense_kernel<REAL_BITS, decltype(part)::value>(op, type);
+    });
+}
+
+} // namespace
 
 static constexpr bool is_binary_loss(pointwise_loss formula) {
 #define MATCHES_LOSS(name, ...) formula == LOSS_##name ||

@@ -1,4 +1,5 @@
 // Plans the row ops: chooses a schedule, and its share of threads and shared memory for each row.
+#include "cuda/parts.cuh"
 #include "cuda/rows/across.cuh"
 #include "cuda/rows/along.cuh"
 
@@ -9,27 +10,18 @@ namespace {
 // Threads that a multiprocessor holds at once. A grid has more, to even out its end.
 enum { RESIDENT_THREADS = 1024, GRID_THREADS = 2 * RESIDENT_THREADS };
 
-// X(op) for those that have kernels of their own, under every schedule or only along rows.
-// clang-format off
-#define COMMON_ROW_OPS(X) \
-    X(ROW_SOFTMAX) X(ROW_LOG_SOFTMAX) X(ROW_CROSS_ENTROPY) X(ROW_FROM_SOFTMAX) \
-    X(ROW_FROM_LOG_SOFTMAX) X(ROW_HESSIAN) X(ROW_NLL) X(ROW_REGULARIZED)
-#define PACKED_ROW_OPS(X) COMMON_ROW_OPS(X) X(ROW_DIVERGENCE) X(ROW_DICE) X(ROW_CHECK_MASK)
-// clang-format on
-
-// Calls choose(T()) with the type of x, or gives null if only the general kernel will do.
-template <class Kernel, class Choose> Kernel *by_type(const row_plan &plan, Choose choose) {
+// Null if only the general kernel will do.
+any_kernel *own_kernel(const row_plan &plan, row_schedule schedule) {
     const row_operand &x = plan.arrays[X];
     const row_operand &emitted = plan.arrays[EMITTED];
     bool has_probabilities = plan.arrays[TARGET].data && !row_op_has(plan.op, NEEDS_TARGET);
     if (has_probabilities || (plan.dense && plan.weights.data) || plan.width >> 30 ||
         (emitted.data && emitted.type != x.type))
         return nullptr;
-#define CHOOSE_TYPE(id, T) \
-    if (x.type == id)      \
-        return choose(T());
-    STORAGE_TYPES(CHOOSE_TYPE)
-    return nullptr;
+    return find_in_part<PARTS>(plan.op, [&](auto part) {
+        return find_row_kernel<REAL_BITS, decltype(part)::value>(plan.op, x.type, schedule,
+                                                                 !plan.dense, plan.width);
+    });
 }
 
 bool classes_lie_together(const row_plan &plan) {
@@ -46,26 +38,13 @@ bool rows_lie_closer_than_classes(const row_plan &plan) {
 
 // Along rows
 
-typedef void along_kernel(along_plan);
-
 enum { LEAST_PACKED_CLASSES = 32, LEAST_TEAM = 4, PACKS_PER_THREAD = 16 };
 enum { SPLIT_TEAM = 256, LEAST_PART_CLASSES = 8192, LEAST_BUSY_BLOCKS = 16 };
 
 along_kernel *choose_packed(const row_plan &plan) {
     if (!classes_lie_together(plan) || plan.run_width < LEAST_PACKED_CLASSES)
         return nullptr;
-    dtype type = plan.arrays[X].type;
-    if (plan.op == ROW_CHECK_MASK && (type == DT_BOOL || type == DT_UINT8)) // as masks usually are
-        return type == DT_BOOL
-                   ? run_along_rows<packed_share<boolean, ROW_CHECK_MASK>, ROW_CHECK_MASK>
-                   : run_along_rows<packed_share<uint8_t, ROW_CHECK_MASK>, ROW_CHECK_MASK>;
-    return by_type<along_kernel>(plan, [&](auto element) -> along_kernel * {
-#define PACKED_CASE(name) \
-    if (plan.op == name)  \
-        return run_along_rows<packed_share<decltype(element), name>, name>;
-        PACKED_ROW_OPS(PACKED_CASE)
-        return nullptr;
-    });
+    return (along_kernel *)own_kernel(plan, PACKED_ALONG_ROWS);
 }
 
 // Enough threads to merge given parts pairwise, and few enough that each has several packs, which
@@ -166,46 +145,15 @@ bool run_along(context *ctx, const row_plan &plan, int multiprocessors) {
 
 // Across rows
 
-typedef void across_kernel(across_plan);
-
 enum { MOST_TILED_ROW_BYTES = 256, TILE_BYTES = 16384 };
+static_assert((MOST_TILED_ROW_BYTES + PACK_BYTES) * BLOCK / 2 <= USUAL_SHARED_BYTES,
+              "a tile is launched without asking for its shared memory");
 enum { MOST_SLICE_BITS = 3, LEAST_SLICE_CLASSES = 32 };
 
-template <class T, class Kind> across_kernel *tiled_kernel_of(int64_t width) {
-    if constexpr (Kind::HAS_SHORT_KERNELS)
-        if (width <= 16)
-            return width == 2   ? run_tiled_rows<T, Kind, 2, true>
-                   : width <= 4 ? run_tiled_rows<T, Kind, 4, true>
-                   : width <= 8 ? run_tiled_rows<T, Kind, 8, true>
-                                : run_tiled_rows<T, Kind, 16, true>;
-    return run_tiled_rows<T, Kind, 8, false>;
-}
-
-template <class T, class Kind> across_kernel *across_kernel_of(int64_t width, bool tiled) {
-    if (tiled)
-        return tiled_kernel_of<T, Kind>(width);
-    if constexpr (Kind::HAS_SHORT_KERNELS)
-        if (width <= 4)
-            return width == 2 ? run_across_rows<T, Kind, 2, true>
-                              : run_across_rows<T, Kind, 4, true>;
-    return run_across_rows<T, Kind, 8, false>;
-}
-
 across_kernel *choose_across(const row_plan &plan, bool tiled) {
-    return by_type<across_kernel>(plan, [&](auto element) -> across_kernel * {
-        typedef decltype(element) T;
-        if (plan.op == ROW_DIVERGENCE && plan.arrays[TARGET].type == plan.arrays[X].type)
-            return run_across_rows<T, row_kind<ROW_DIVERGENCE, false>, 8, false>;
-        if (plan.dense)
-            return plan.op == ROW_CROSS_ENTROPY
-                       ? across_kernel_of<T, row_kind<ROW_CROSS_ENTROPY, false>>(plan.width, tiled)
-                       : nullptr;
-#define ACROSS_CASE(name) \
-    if (plan.op == name)  \
-        return across_kernel_of<T, row_kind<name, true>>(plan.width, tiled);
-        COMMON_ROW_OPS(ACROSS_CASE)
+    if (plan.op == ROW_DIVERGENCE && plan.arrays[TARGET].type != plan.arrays[X].type)
         return nullptr;
-    });
+    return (across_kernel *)own_kernel(plan, tiled ? TILED_ROWS : ACROSS_ROWS);
 }
 
 // Whether the rows are whole, and can be indexed in 32 bits along two axes.

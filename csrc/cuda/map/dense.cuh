@@ -161,4 +161,30 @@ __global__ void __launch_bounds__(BLOCK, Op::ARRAYS > 3 || REAL_BITS == 64 ? 2 :
     leave_part(plan.totals, own);
 }
 
+typedef void dense_kernel(dense_plan);
+
+template <class Op, class T, bool IS_IN_PART> constexpr dense_kernel *if_built() {
+    if constexpr (IS_IN_PART && is_built<Op::ID>)
+        return map_dense<Op, T>;
+    else
+        return nullptr;
+}
+
+template <class T, int COUNT, int IN_PART> dense_kernel *dense_kernel_of(elementwise_op op) {
+#define ELEMENTWISE_OP(name, ...) if_built<op_##name, T, OP_##name % COUNT == IN_PART>(),
+    static dense_kernel *const kernels[] = {ELEMENTWISE_OPS};
+#undef ELEMENTWISE_OP
+    return kernels[op];
+}
+
+// Using this compiles the kernels of one of COUNT parts, as parts.cuh describes.
+template <int COUNT, int IN_PART>
+dense_kernel *dense_kernel_in_part(elementwise_op op, dtype type) {
+#define CHOOSE_TYPE(id, T) \
+    if (type == id)        \
+        return dense_kernel_of<T, COUNT, IN_PART>(op);
+    DENSE_TYPES(CHOOSE_TYPE)
+    return nullptr;
+}
+
 } // namespace

@@ -8,29 +8,8 @@
 
 namespace {
 
-typedef void dense_kernel(dense_plan);
-
-template <class Op, class T> constexpr dense_kernel *if_built() {
-    if constexpr (is_built<Op::ID>)
-        return map_dense<Op, T>;
-    else
-        return nullptr;
-}
-
-template <class T> dense_kernel *dense_kernel_of(elementwise_op op) {
-#define ELEMENTWISE_OP(name, ...) if_built<op_##name, T>(),
-    static dense_kernel *const kernels[] = {ELEMENTWISE_OPS};
-#undef ELEMENTWISE_OP
-    return kernels[op];
-}
-
-dense_kernel *dense_kernel_for(elementwise_op op, dtype type) {
-#define CHOOSE_TYPE(id, T) \
-    if (type == id)        \
-        return dense_kernel_of<T>(op);
-    DENSE_TYPES(CHOOSE_TYPE)
-    return nullptr;
-}
+// The includer defines this. It is null if the op has no kernel for the dtype.
+dense_kernel *dense_kernel_for(elementwise_op op, dtype type);
 
 // An operand as `indexing` takes it: it steps evenly along some neighbouring axes, and is broadcast
 // along the others.

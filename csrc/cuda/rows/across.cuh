@@ -19,6 +19,8 @@ struct across_plan : row_plan {
     divisor padded; // a pack of padding follows this many, against bank conflicts
 };
 
+typedef void across_kernel(across_plan);
+
 // A thread takes RUN classes at a time. If the row IS_SHORT, that is all of them.
 template <class T, int RUN, bool IS_SHORT, bool TILED, bool HAS_TARGET = false>
 struct thread_share : row_share {

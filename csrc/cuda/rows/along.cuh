@@ -15,6 +15,8 @@ struct along_plan : row_plan {
     bool stages;      // each thread first copies its packs to shared memory, and so reads them once
 };
 
+typedef void along_kernel(along_plan);
+
 struct team_share : row_share {
     const along_plan &plan;
     int first, step; // the thread takes this class or pack of the row, and every step-th after it
