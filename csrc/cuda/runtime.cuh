@@ -33,8 +33,9 @@ extern "C" {
 #endif
 
 enum { WARP = 32, BLOCK = 256, PACK_BYTES = 16 };
-// Any kernel may have this much dynamic shared memory, beside what it declares, without asking.
-enum { USUAL_SHARED_BYTES = 40 * 1024 };
+// Without asking, a block has 48 KiB of static and dynamic shared memory together. Any kernel may
+// take this much of it as dynamic. tools/check_shared_memory.py checks that the static part fits.
+enum { USUAL_SHARED_BYTES = 36 * 1024 };
 
 // Turns a status into a failure. `doing` completes "CUDA failed while ...".
 bool check(failure *, cudaError_t status, const char *doing);

@@ -12,6 +12,7 @@ from pathlib import Path
 import pylossops
 import setup
 from pylossops import _lossops
+from tests.cuda_emulator.symbols import listed_static_shared, loaded_functions, short_name
 
 ROOT = Path(__file__).parent.parent.parent
 HERE = Path("tests/cuda_emulator")
@@ -85,13 +86,23 @@ class Controls:
         return lambda *values: function(*map(ctypes.c_long, values))
 
 
+@functools.cache
+def _load(path):
+    controls, sizes = Controls(path), listed_static_shared()
+    for address, name in loaded_functions(path, library()):
+        if size := sizes.get(short_name(name)):
+            controls.set_static_shared_bytes(address, size)
+    return controls
+
+
 @contextlib.contextmanager
 def in_place_of_the_gpu(path=None):
+    """`path` may be that of a fresh_library."""
     real = pylossops.cuda._library
     _lossops.forget_gpu()
     pylossops.cuda._library = path or library()
     try:
-        yield Controls(pylossops.cuda._library)
+        yield _load(pylossops.cuda._library)
     finally:
         pylossops.empty_cache()
         _lossops.forget_gpu()

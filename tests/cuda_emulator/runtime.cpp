@@ -35,9 +35,9 @@ struct emulated_pool {
 
 namespace {
 
-// Shared memory is an H100's. A kernel has to ask for more than the usual amount.
-enum { DECLARED_SHARED_BYTES = 3 * 1024 }; // stands for what any kernel declares
-enum { DEVICES = 2, USUAL_SHARED_BYTES = 48 * 1024, MOST_SHARED_BYTES = 227 * 1024 };
+// A block's static and dynamic shared memory may come to this much, unless its kernel asks for
+// more.
+enum { DEVICES = 2, USUAL_SHARED_BYTES = 48 * 1024 };
 constexpr size_t MEMORY_BYTES = size_t{1} << 30;
 
 struct allocation {
@@ -69,7 +69,8 @@ struct machine {
     std::map<void *, allocation> allocations;
     gpu_model gpus[DEVICES];
     int driver = CUDART_VERSION, multiprocessors = 1;
-    std::map<const void *, size_t> shared_bytes_asked; // by kernel
+    int most_shared_bytes = 227 * 1024;                 // an H100's
+    std::map<const void *, size_t> static_shared_bytes; // by kernel, as nvcc compiles it
     launch_handler *interceptor = nullptr;
     graph recorded;
     long host_waits = 0, events = 0, calls_until_failure = 0;
@@ -79,6 +80,21 @@ graph &recorded = state.recorded;
 
 thread_local int current_device;
 thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
+
+// CUDA remembers a request for dynamic shared memory. Here it lasts for one launch, so that an
+// earlier call cannot hide one that is missing.
+thread_local struct shared_request {
+    const void *kernel;
+    int device;
+    size_t bytes;
+} last_request;
+
+bool has_shared_memory(const void *kernel, size_t dynamic_bytes) {
+    shared_request asked = std::exchange(last_request, {});
+    return asked.kernel == kernel && asked.device == current_device
+               ? dynamic_bytes <= asked.bytes
+               : dynamic_bytes + state.static_shared_bytes[kernel] <= USUAL_SHARED_BYTES;
+}
 
 cudaError_t invalidate(cudaError_t why = cudaErrorStreamCaptureUnsupported) {
     recorded.invalid = true;
@@ -221,13 +237,13 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *gpu, int device) {
 cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device) {
     const gpu_model &gpu = state.gpus[device];
     const int values[] = {state.multiprocessors, gpu.has_pools, gpu.prohibited,
-                          gpu.arch / 10,         gpu.arch % 10, MOST_SHARED_BYTES};
+                          gpu.arch / 10,         gpu.arch % 10, state.most_shared_bytes};
     return give(value, values[attribute]);
 }
 
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *) {
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *kernel) {
     return unsafe_api([&] {
-        attributes->sharedSizeBytes = DECLARED_SHARED_BYTES;
+        attributes->sharedSizeBytes = state.static_shared_bytes[kernel];
         cudaError_t status = create_context();
         return status != cudaSuccess || has_code() ? status : cudaErrorNoKernelImageForDevice;
     });
@@ -235,9 +251,10 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *) 
 
 cudaError_t cudaFuncSetAttribute(const void *kernel, cudaFuncAttribute, int value) {
     return unsafe_api([&] {
-        state.shared_bytes_asked[kernel] = (size_t)value;
-        return value + DECLARED_SHARED_BYTES <= MOST_SHARED_BYTES ? cudaSuccess
-                                                                  : cudaErrorInvalidValue;
+        if (value < 0 || value + (int)state.static_shared_bytes[kernel] > state.most_shared_bytes)
+            return cudaErrorInvalidValue;
+        last_request = {kernel, current_device, (size_t)value};
+        return cudaSuccess;
     });
 }
 
@@ -407,8 +424,7 @@ cudaError_t emulator::queue_kernel(const cudaLaunchConfig_t &config, const void 
     return on_stream(config.stream, [&](emulated_stream &stream) {
         if (!has_code())
             return cudaErrorNoKernelImageForDevice;
-        if (shared_bytes > std::max<size_t>(USUAL_SHARED_BYTES - DECLARED_SHARED_BYTES,
-                                            state.shared_bytes_asked[kernel]))
+        if (!has_shared_memory(kernel, shared_bytes))
             return cudaErrorInvalidValue;
         if (!state.interceptor)
             return queue_on_gpu(stream, [=, run = std::move(run)] {
@@ -441,6 +457,12 @@ void emulator_remove_pools(long device) { state.gpus[device].has_pools = false; 
 void emulator_prohibit(long device) { state.gpus[device].prohibited = true; }
 long emulator_set_multiprocessors(long count) {
     return std::exchange(state.multiprocessors, (int)count);
+}
+long emulator_set_most_shared_bytes(long bytes) {
+    return std::exchange(state.most_shared_bytes, (int)bytes);
+}
+void emulator_set_static_shared_bytes(const void *kernel, long bytes) {
+    state.static_shared_bytes[kernel] = (size_t)bytes;
 }
 // Kernels then go to the handler instead of running, and memory has no limit.
 void emulator_intercept(launch_handler *handler) { state.interceptor = handler; }
