@@ -13,9 +13,10 @@ import setup
 from benchmarks.gpu_rows import ROWS
 from benchmarks.report import header, line
 from tests import cuda_emulator
+from tests.cuda_emulator.launches import build_name
 
 from .budgets import excesses, per_byte_budget
-from .measure import Estimate, Kernels, build_name, estimate
+from .measure import Estimate, Kernels, estimate
 from .sass import kernels_in
 
 TITLES = (

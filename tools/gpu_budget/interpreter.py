@@ -6,10 +6,11 @@ All threads at one address run together, the lowest address first. Global memory
 import ctypes
 import struct
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+
+from tests.cuda_emulator.launches import Launch
 
 from .arithmetic import INSTRUCTIONS
 from .registers import SIGNED, UNSIGNED, WARP, Array, Registers, following, is_predicate
@@ -22,16 +23,6 @@ ACCESSES = {"LD", "LDG", "LDS", "ST", "STG", "STS", "LDGSTS"}
 WAITS = {"BSYNC", "BAR", "SHFL", "WARPSYNC"}
 # Every access completes at once, so fences have nothing to do.
 WITHOUT_EFFECT = {"NOP", "YIELD", "MEMBAR", "ERRBAR", "CGAERRBAR", "CCTL", "DEPBAR", "LDGDEPBAR"}
-
-
-@dataclass(frozen=True)
-class Launch:
-    build: str
-    name: str
-    blocks: int
-    threads: int
-    shared_bytes: int
-    parameters: bytes
 
 
 class Observer(Protocol):
@@ -62,8 +53,9 @@ class Grid:
         self.shared_starts = self.shared.ctypes.data + block.astype(np.int64) * pitch
         self.live = np.ones(len(self.numbers), bool)
         self.paused = {0: self.live}  # the threads at each instruction
-        # For each convergence barrier, the threads that it waits for.
-        self.expected: dict[str, Array] = defaultdict(lambda: np.zeros_like(self.live))
+        # For each barrier register, the BSSY target at which each thread is expected, or 0. Both
+        # arms of a branch may use one register, so it takes the two to name a convergence barrier.
+        self.targets: dict[str, Array] = defaultdict(lambda: np.zeros_like(self.numbers))
         self.issued = 0
 
     def run(self) -> int:
@@ -95,7 +87,8 @@ class Grid:
             return here
         missing = self.live & ~here
         if step.opcode == "BSYNC":
-            missing &= self.expected[step.operands[0]]
+            targets = self.targets[step.operands[0]]
+            missing &= (targets != 0) & (targets == targets[here].max())
         size = self.launch.threads if step.opcode == "BAR" else WARP
         waits = missing.reshape(-1, size).any(1).repeat(size) & self.registers.truth(step.guard)
         return here & ~waits
@@ -143,10 +136,10 @@ class Grid:
         if opcode in INSTRUCTIONS:
             INSTRUCTIONS[opcode](r, step.modifiers, *operands)
         elif opcode == "BSSY":
-            self.expected[operands[0]] |= active
+            self.targets[operands[0]][active] = int(operands[1], 0)
         elif opcode in ("BSYNC", "BREAK"):
             leaving = active & r.truth(operands[0]) if len(operands) > 1 else active
-            self.expected[operands[-1]] &= ~leaving
+            self.targets[operands[-1]][leaving] = 0
         elif opcode == "SHFL" and step.modifiers == ("BFLY",):
             values = np.broadcast_to(r.unsigned(operands[2]), active.shape)
             r.write(operands[1], values[self.numbers ^ r.unsigned(operands[3]) % WARP])

@@ -1,34 +1,25 @@
 """Finds a row's kernels through the emulator, and runs their machine code on a sample."""
 
-import contextlib
-import ctypes
-import functools
-import gc
-import re
-import subprocess
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import setup
 from benchmarks.gpu_work import Row
 from benchmarks.harness import agrees, sample
 from tests import cuda_emulator
 from tests.cuda_emulator.host_array import HostArray
+from tests.cuda_emulator.launches import H100_MULTIPROCESSORS, Launch, intercepting
 
-from .interpreter import Grid, Launch
+from .interpreter import Grid
 from .sass import Kernel
 from .traffic import Traffic
 
-MULTIPROCESSORS = 132  # of an H100
 # A sample is this many times smaller than the row, on a GPU that is as much smaller, so each thread
 # has its usual share of work. A row of up to SAMPLE_ELEMENTS is taken whole.
 SHRINKING, SAMPLE_ELEMENTS = 128, 2**20
 TOLERANCES = {2: 2e-2, 4: 1e-5, 8: 1e-12}  # by item size
 
 Kernels = dict[str, dict[str, Kernel]]  # by build_name, and then by their own
-_Handler = ctypes.CFUNCTYPE(None, *[ctypes.c_long] * 6)
 
 
 @dataclass(frozen=True)
@@ -45,57 +36,6 @@ class Estimate:
     busy_blocks: int  # of the sample, those that read the main operand
 
 
-def build_name(unit: setup.Unit) -> str:
-    return f"{unit.source.stem}.{unit.variant}"
-
-
-def _symbols(file: object) -> list[tuple[int, str]]:
-    listing = subprocess.check_output(
-        ["nm", "--demangle", "--defined-only", "-n", str(file)], text=True
-    )
-    return [(int(at, 16), name) for at, name in re.findall(r"^(\w+) [tT] (.*)", listing, re.M)]
-
-
-@functools.cache
-def _kernel_names(library: str) -> dict[int, tuple[str, str]]:
-    """The build and the name at each address. Builds share names, but are linked in order."""
-    builds = defaultdict(list)
-    for unit in cuda_emulator.units():
-        for _, name in _symbols(unit.folder(cuda_emulator.ROOT / cuda_emulator.BUILD) / "unit.o"):
-            builds[name].append(build_name(unit))
-    symbols, known = _symbols(library), "emulator_intercept"
-    address = ctypes.cast(ctypes.CDLL(library)[known], ctypes.c_void_p).value or 0
-    base = address - next(offset for offset, name in symbols if name == known)
-    return {base + at: (builds[name].pop(0), name) for at, name in symbols if builds[name]}
-
-
-@contextlib.contextmanager
-def _intercepting(multiprocessors: int, handle: Callable[[Launch], None]) -> Iterator[Any]:
-    """The emulator then hands each launch over, instead of running it."""
-    names, errors = _kernel_names(cuda_emulator.library()), []
-
-    def receive(kernel: int, blocks: int, threads: int, shared: int, plan: int, size: int) -> None:
-        try:
-            handle(Launch(*names[kernel], blocks, threads, shared, ctypes.string_at(plan, size)))
-        except Exception as error:  # it cannot pass through C
-            errors.append(error)
-
-    handler = _Handler(receive)
-    emulator = cuda_emulator.Controls(cuda_emulator.library())
-    emulator.intercept(ctypes.cast(handler, ctypes.c_void_p).value)
-    before = emulator.set_multiprocessors(multiprocessors)
-    gc.disable()  # freeing a GPU array during a launch would wait for the emulator's lock
-    try:
-        yield emulator
-    finally:
-        emulator.synchronize()
-        gc.enable()
-        emulator.set_multiprocessors(before)
-        emulator.intercept(0)
-    if errors:
-        raise errors[0]
-
-
 def _call(row: Row, arrays: dict[str, HostArray]) -> tuple[Any, ...]:
     results = row.ours(**arrays)
     return results if isinstance(results, tuple) else (results,)
@@ -107,7 +47,7 @@ def _plan(row: Row, batch: dict[str, Any]) -> tuple[list[Launch], int]:
     arrays = {name: HostArray.of(values) for name, values in row.shared.items()}
     for name, values in batch.items():
         arrays[name] = HostArray((row.size, *values.shape[1:]), values.dtype, row.offset)
-    with _intercepting(MULTIPROCESSORS, launches.append) as emulator:
+    with intercepting(H100_MULTIPROCESSORS, launches.append) as emulator:
         before = emulator.host_waits()
         _call(row, arrays)
         waits = emulator.host_waits() - before
@@ -152,7 +92,7 @@ def _estimate(row: Row, kernels: Kernels) -> Estimate:
         )
         traffic.repeat()
 
-    with _intercepting(max(1, MULTIPROCESSORS * size // row.size), interpret):
+    with intercepting(max(1, H100_MULTIPROCESSORS * size // row.size), interpret):
         on_gpu = _call(row, arrays)
     results = tuple(each.numpy() for each in on_gpu)
     if _working_kernels(launch for _, launch, _ in runs) != _working_kernels(planned):

@@ -58,7 +58,7 @@ class Registers:
             return -self.real(operand[1:], bits)
         if operand[0] == "|":
             return abs(self.real(operand.strip("|"), bits))
-        if operand[0] in "RUc":
+        if operand[0] in "RUc" or operand.startswith("0x"):
             return self.unsigned(operand, bits).view(FLOATS[bits])
         return np.array([float(re.sub("[QS]NAN", "nan", operand))], FLOATS[bits])
 

@@ -3,9 +3,13 @@
 import functools
 import importlib.metadata
 import re
+import struct
 import subprocess
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+
+from tools.cubin import Section, demangled, sections_in
 
 INSTRUCTION_BYTES = 16
 
@@ -26,6 +30,7 @@ class Kernel:
     registers: int
     shared_bytes: int
     listing: str
+    encoding: bytes  # of the same instructions
     jump_tables: bytes  # constant bank 2
 
     @functools.cached_property
@@ -39,9 +44,15 @@ class Kernel:
             labels[label] = len(texts) * INSTRUCTION_BYTES
             texts += [text] if text else []
         return [
-            _parse(re.sub(r"`\((.*)\)", lambda label: hex(labels[label[1]]), text))
-            for text in texts
+            _parse(re.sub(r"`\((.*)\)", lambda label: hex(labels[label[1]]), self._exact(n, text)))
+            for n, text in enumerate(texts)
         ]
+
+    def _exact(self, number: int, text: str) -> str:
+        """FSEL also selects halves of doubles, and the listing omits the bits of a half that would
+        be a NaN as a float. They are the instruction's second word."""
+        (bits,) = struct.unpack_from("<4xI", self.encoding, number * INSTRUCTION_BYTES)
+        return re.sub("[+-][QS]NAN", hex(bits), text) if "FSEL" in text else text
 
 
 def _parse(text: str) -> Instruction:
@@ -51,25 +62,23 @@ def _parse(text: str) -> Instruction:
     return Instruction(guard, opcode, tuple(modifiers), tuple(words[1:]))
 
 
-def _output(*command: object, text: str = "") -> str:
-    return subprocess.check_output(list(map(str, command)), input=text, text=True)
-
-
 def kernels_in(cubin: Path) -> dict[str, Kernel]:
     """By their demangled names."""
     files = importlib.metadata.files("nvidia-cuda-nvdisasm") or []
-    listing = _output(next(file.locate() for file in files if file.name == "nvdisasm"), cubin)
+    nvdisasm = next(file.locate() for file in files if file.name == "nvdisasm")
+    listing = subprocess.check_output([str(nvdisasm), cubin], text=True)
     sections = dict(each.split(",", 1) for each in listing.split("\t.section\t")[1:])
     registers = dict(re.findall(r"REGCOUNT.*?index@\((\S+)\).*?\.word\s+(\w+)", listing, re.S))
     names = [name.removeprefix(".text.") for name in sections if name.startswith(".text.")]
+    binary = defaultdict(lambda: Section(0, b""), sections_in(cubin))
 
     def kernel(name: str) -> Kernel:
-        shared = re.findall(r"\.zero\s+(\d+)", sections.get(f".nv.shared.{name}", ""))
-        tables = re.findall(r"0x(\w\w)\b", sections.get(f".nv.constant2.{name}", ""))
-        code = sections[f".text.{name}"]
         return Kernel(
-            int(registers[name], 0), sum(map(int, shared)), code, bytes.fromhex("".join(tables))
+            registers=int(registers[name], 0),
+            shared_bytes=binary[f".nv.shared.{name}"].size,
+            listing=sections[f".text.{name}"],
+            encoding=binary[f".text.{name}"].contents,
+            jump_tables=binary[f".nv.constant2.{name}"].contents,
         )
 
-    demangled = _output("c++filt", text="\n".join(names)).splitlines()
-    return dict(zip(demangled, map(kernel, names), strict=True))
+    return dict(zip(demangled(names), map(kernel, names), strict=True))
