@@ -19,6 +19,7 @@ from tests.ctc.checks import (
     long_problem,
     random_problem,
 )
+from tests.cuda.plans import is_emulated, reaching
 from tests.support import (
     FLOATS,
     INTEGERS,
@@ -94,7 +95,8 @@ def test_checkpointed_sequences(ops, dtype, use_softmax):
 def test_a_checkpointed_sequence_on_a_gpu(gpu_ops):
     problem = Problem(logits((1500, 5)), labels(740, 5))
     x = problem.x.copy()
-    problem.compare(problem.but(x=x).run(gpu_ops, out=(None, x)))
+    with reaching(gpu_ops, {"kernel": "run_sequences", "threads": 512}) as ops:
+        problem.compare(problem.but(x=x).run(ops, out=(None, x)))
 
 
 @pytest.mark.parametrize("kind", LONG_KINDS)
@@ -226,7 +228,7 @@ def test_sequences_may_share_their_logits(ops):
 
 def test_many_short_sequences(ops):
     few = with_every_array(FLOATS[2], 5)
-    copies = 30 if ops.device == "cuda" else 3000
+    copies = 30 if is_emulated() else 3000  # more than a real GPU has blocks
     arrays = {k: np.tile(v, copies) for k, v in few.options.items() if isinstance(v, np.ndarray)}
     many = few.but(x=np.tile(few.x, (copies, 1)), targets=np.tile(few.targets, (copies, 1)))
     loss, grad = few.check(ops)

@@ -5,7 +5,9 @@ import pytest
 
 import pylossops
 from pylossops import reference
+from tests.cuda.plans import multiprocessors, planned, planned_counts
 from tests.cuda.support import View, training_loss
+from tests.cuda_emulator.host_array import HostArray
 from tests.rows.checks import factors, logits
 from tests.support import (
     FLOATS,
@@ -17,8 +19,25 @@ from tests.support import (
 )
 
 pytestmark = pytest.mark.usefixtures("gpu_ops")
-# More packs than the emulated grid has threads, and no whole number of them.
-LONG = 30_003
+
+
+def planned_mean(count, shape, dtype, **weights):
+    """The first launch, and the elements that its grid takes on one trip."""
+    x = HostArray(shape, dtype)
+    launch = planned(count, training_loss.__name__, x, x, return_grad=True, **weights)[0]
+    pack = 16 // x.values.itemsize if "map_dense" in launch.name else 1
+    return launch, launch.blocks * launch.threads * pack
+
+
+def long_logits(dtype="f4"):
+    """No whole number of packs. A mean's grid reaches the last third only on a later trip."""
+
+    def size_for(count):
+        return max(30_000, count * 40_000 // np.dtype(dtype).itemsize) + 3
+
+    for count in planned_counts():
+        assert planned_mean(count, (size_for(count),), dtype)[1] < size_for(count) * 2 // 3
+    return logits(size_for(multiprocessors()), dtype)
 
 
 def labels_like(x, dtype=None):
@@ -72,7 +91,7 @@ def test_a_mean_writes_its_gradient_off_a_boundary(dtype):
 
 @every_float
 def test_a_scalar_upstream_on_the_gpu(dtype):
-    x = logits(LONG, dtype)
+    x = long_logits(dtype)
     on_gpu = pylossops.cuda.to_device
     got = pylossops.silu_grad(on_gpu(x), on_gpu(np.array(2, dtype))).numpy()
     assert_same_bits(got, pylossops.silu_grad(x, np.full_like(x, 2), device="cuda"))
@@ -82,19 +101,21 @@ def test_a_scalar_upstream_on_the_gpu(dtype):
     assert_accurate(training_loss(on_gpu(x), on_gpu(labels_like(x)), **options)[1].numpy(), want[1])
 
 
-BROADCASTS = {
-    "3 classes": ((10_001, 3), (3,)),
-    "16 classes": ((2000, 16), (16,)),
-    "more classes than threads": ((5, 6007), (6007,)),
-    "short rows": ((10_001, 3), (10_001, 1)),
-    "rows of whole packs": ((1300, 24), (1300, 1)),
-    "channels": ((40, 7, 110), (7, 1)),
-    "all but the channels": ((9, 7, 110), (9, 1, 110)),
-}
+def broadcasts(count):
+    """The shapes of logits and weights, for `count` multiprocessors."""
+    return {
+        "3 classes": ((10_001 * count, 3), (3,)),
+        "16 classes": ((2000 * count, 16), (16,)),
+        "more classes than threads": ((5, 6006 * count + 1), (6006 * count + 1,)),
+        "short rows": ((10_001 * count, 3), (10_001 * count, 1)),
+        "rows of whole packs": ((1300 * count, 24), (1300 * count, 1)),
+        "channels": ((40 * count, 7, 110), (7, 1)),
+        "all but the channels": ((9 * count, 7, 110), (9 * count, 1, 110)),
+    }
 
 
 @every_float
-@pytest.mark.parametrize(("shape", "weights"), BROADCASTS.values(), ids=BROADCASTS)
+@pytest.mark.parametrize(("shape", "weights"), broadcasts(1).values(), ids=broadcasts(1))
 def test_broadcast_weights(dtype, shape, weights):
     x = logits(shape, dtype)
     target, wide = labels_like(x), factors(weights, compute_type(dtype))
@@ -103,24 +124,39 @@ def test_broadcast_weights(dtype, shape, weights):
     check(x, target, lambda values: View(values, 3), pos_weight=wide)
 
 
+@pytest.mark.parametrize("name", broadcasts(1))
+def test_weights_beyond_the_usual_grid(name):
+    for count in planned_counts():
+        shape, weights = broadcasts(count)[name]
+        launch, taken = planned_mean(count, shape, "f4", weight=HostArray(weights, "f4"))
+        assert ("map_general" in launch.name) == (name == "all but the channels")
+        if name == "more classes than threads":  # the grid grows instead of looping
+            assert taken > planned_mean(count, shape, "f4")[1]
+        else:
+            assert taken < np.prod(shape)
+    shape, weights = broadcasts(multiprocessors())[name]
+    x = logits(shape)
+    check(x, labels_like(x), weight=factors(weights, "f4"))
+
+
 def test_cycles_of_two_lengths():
-    x = logits((300, 7, 15))
+    x = logits((300 * multiprocessors(), 7, 15))
     check(x, labels_like(x), weight=factors((7, 1), "f4"), pos_weight=factors(15, "f4", seed=4))
 
 
 @every_float
-@pytest.mark.parametrize("ignored", [slice(0, 1), slice(-1, None), slice(20_000, None, 3)], ids=str)
+@pytest.mark.parametrize("ignored", ["first", "last", "late"])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_failed_guess_still_counts(dtype, ignored, weighted):
-    x = logits(LONG, dtype)
+    x = long_logits(dtype)
     target = labels_like(x)
-    target[ignored] = -100
-    check(x, target, **({"weight": factors(LONG, dtype)} if weighted else {}))
+    target[{"first": 0, "last": -1, "late": slice(x.size * 2 // 3, None, 3)}[ignored]] = -100
+    check(x, target, **({"weight": factors(x.size, dtype)} if weighted else {}))
 
 
 @every_float
 def test_an_unchecked_target_does_not_fail_the_guess(dtype):
-    x = logits(LONG, dtype)
+    x = long_logits(dtype)
     target = labels_like(x)
     target[0] = 2
     options = {"return_grad": True, "validate": False}
@@ -144,10 +180,10 @@ def test_several_weights_on_equal_16_bit_logits():
 
 
 def test_a_bad_target_is_found_after_the_guess_has_failed():
-    x = logits(LONG)
-    target = labels_like(x)
-    target[:20_000], target[25_000] = -100, 2
-    with pytest.raises(ValueError, match="25000"):
+    x = long_logits()
+    target, bad = labels_like(x), x.size * 5 // 6
+    target[: x.size * 2 // 3], target[bad] = -100, 2
+    with pytest.raises(ValueError, match=str(bad)):
         training_loss(x, target, return_grad=True, device="cuda")
 
 

@@ -5,7 +5,19 @@ import pytest
 
 import pylossops
 from pylossops import reference
+from tests.cuda.plans import (
+    across,
+    along,
+    assert_among,
+    multiprocessors,
+    planned,
+    planned_counts,
+    reaching,
+    schedule_of,
+    tiled,
+)
 from tests.cuda.support import View
+from tests.cuda_emulator.host_array import HostArray
 from tests.rows.checks import (
     bound,
     check_onnx,
@@ -20,56 +32,73 @@ from tests.rows.checks import (
 from tests.support import assert_accurate, assert_same_bits, compute_type, every_float
 
 SHAPES = {  # with the classes on axis 1
-    "a run of 2 in several tiles": (4301, 2),
-    "a run of 4 in a tile": (300, 3),
-    "a run of 8 in a tile": (300, 5),
-    "a padded tile": (300, 16),
-    "several runs in a tile": (300, 21),
-    "a run of 2 across rows": (3, 2, 300),
-    "a run of 4 across rows": (3, 3, 700),
-    "several runs across rows": (2, 21, 300),
-    "slices across rows": (2, 131, 45),
-    "part of a warp": (70, 257),
-    "a block": (9, 9001),
+    "a run of 2 in several tiles": ((4301, 2), tiled(run=2, tile_rows=256)),
+    "a run of 4 in a tile": ((300, 3), tiled(run=4)),
+    "a run of 8 in a tile": ((300, 5), tiled(run=8, one_run=True)),
+    "a padded tile": ((300, 16), tiled(run=16, padded=True)),
+    "several runs in a tile": ((300, 21), tiled(one_run=False, padded=False)),
+    "a run of 2 across rows": ((3, 2, 300), across(run=2)),
+    "a run of 4 across rows": ((3, 3, 700), across(run=4)),
+    "several runs across rows": ((2, 21, 300), across(one_run=False, slices=1)),
+    "slices across rows": ((2, 131, 45), across(slices=4)),
+    "part of a warp": ((70, 257), along(team=range(2, 32))),
+    "a block": ((9, 9001), along(team=range(64, 513))),
 }
 
 
 @every_float
-@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
-def test_every_op_that_has_its_own_kernel(gpu_ops, dtype, shape):
+@pytest.mark.parametrize(("shape", "schedule"), SHAPES.values(), ids=SHAPES)
+def test_every_op_that_has_its_own_kernel(gpu_ops, dtype, shape, schedule):
     x = logits(shape, dtype)
     labels, weight = labels_for(x, 1, ignored=0.1), factors(shape[1], compute_type(dtype))
-    check_paddle(gpu_ops, x, labels, 1)
-    check_onnx(gpu_ops, x, labels.astype("i4"), weight)
-    check_training(gpu_ops, x, labels, 1, loss_alone=True)
-    check_training(
-        gpu_ops,
-        x,
-        labels,
-        1,
-        "none",
-        label_smoothing=0.125,
-        out_grad=factors(labels.shape, weight.dtype),
-    )
+    each_row = {"reduction": "none", "out_grad": factors(labels.shape, weight.dtype)}
+    with reaching(gpu_ops, schedule) as ops:
+        check_paddle(ops, x, labels, 1)
+        check_onnx(ops, x, labels.astype("i4"), weight)
+        check_training(ops, x, labels, 1, loss_alone=True)
+        check_training(ops, x, labels, 1, label_smoothing=0.125, **each_row)
+
+
+LIMITS = {  # by the bytes in a row
+    **dict.fromkeys([8, 16, 40], tiled(padded=False)),
+    32: tiled(padded=True),
+    248: tiled(padded=False, threads=128),
+    256: tiled(padded=True, threads=128),
+    **dict.fromkeys([264, 768, 784, 1024], along(team=4)),
+    1040: along(team=8),
+    **dict.fromkeys([6144, 6160, 8192], along(team=32)),
+    8208: along(team=64),
+}
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
-@pytest.mark.parametrize("row_bytes", [8, 16, 32, 40, 248, 256, 264, 768, 784, 6144, 6160])
+@pytest.mark.parametrize("row_bytes", LIMITS)
 def test_both_sides_of_each_limit(gpu_ops, dtype, row_bytes):
     x = logits((19, max(2, row_bytes // np.dtype(dtype).itemsize)), dtype)
-    check_training(gpu_ops, x, labels_for(x), reduction="none", loss_alone=True)
+    with reaching(gpu_ops, LIMITS[row_bytes]) as ops:
+        check_training(ops, x, labels_for(x), reduction="none", loss_alone=True)
 
 
-@pytest.mark.parametrize("classes", [3, 21, 131])
-def test_special_rows_across_slices(gpu_ops, classes):
+@pytest.mark.parametrize(("classes", "slices"), [(3, 1), (21, 1), (131, 4), (256, 8)])
+def test_special_rows_across_slices(gpu_ops, classes, slices):
     x = np.ascontiguousarray(special_rows(classes, "f4").T)
-    check_softmax(gpu_ops, x, 0)
-    check_training(gpu_ops, x, labels_for(x, 0, ignored=0.1), 0, "none", loss_alone=True)
+    with reaching(gpu_ops, across(slices=slices)) as ops:
+        check_softmax(ops, x, 0)
+        check_training(ops, x, labels_for(x, 0, ignored=0.1), 0, "none", loss_alone=True)
 
 
-@pytest.mark.parametrize("classes", [57_344, 57_352], ids=["fits", "does not"])
-def test_the_longest_row_in_shared_memory(gpu_ops, classes):
-    x = logits((9, classes))
+@pytest.mark.parametrize(
+    ("classes", "shared_bytes"), [(57_344, 224 * 1024), (57_352, 0)], ids=["fits", "does not"]
+)
+def test_the_longest_row_in_shared_memory(gpu_ops, classes, shared_bytes):
+    def rows_for(count):
+        return 8 + count * 3 // 2  # with no more rows than multiprocessors, each would be split
+
+    for count in planned_counts():
+        arrays = HostArray((rows_for(count), classes), "f4"), HostArray((rows_for(count),), "i8")
+        launches = planned(count, "cross_entropy", *arrays, reduction="none", return_grad=True)
+        assert_among(list(map(schedule_of, launches)), along(team=512, shared_bytes=shared_bytes))
+    x = logits((rows_for(multiprocessors()), classes))
     check_training(gpu_ops, x, labels_for(x), reduction="none")
 
 
@@ -78,7 +107,8 @@ def test_the_longest_row_in_shared_memory(gpu_ops, classes):
 def test_views_give_the_bits_of_a_dense_array(gpu_ops, dtype, classes):
     x = logits((37, classes), dtype)
     labels = labels_for(x)
-    want = gpu_ops.cross_entropy(x, labels, return_grad=True)
+    with reaching(gpu_ops, tiled() if classes <= 16 else along()) as ops:
+        want = ops.cross_entropy(x, labels, return_grad=True)
     for offset, out_offset in ((1, 0), (0, 3), (2, 5)):
         out = View(np.zeros_like(x), out_offset)
         loss, _ = pylossops.cross_entropy(
@@ -94,7 +124,8 @@ def test_rows_that_are_aligned_otherwise_than_their_gradients(gpu_ops, dtype, cl
     x = logits((37, classes), dtype)
     labels, out = labels_for(x), View(np.zeros_like(x), 0, gap=2)
     want = reference.cross_entropy(x, labels, return_grad=True)
-    loss, _ = pylossops.cross_entropy(View(x, 0, gap=3), labels, return_grad=True, out=(None, out))
+    with reaching(gpu_ops, along(packed=classes > 10)) as ops:
+        loss, _ = ops.cross_entropy(View(x, 0, gap=3), labels, return_grad=True, out=(None, out))
     assert_accurate(loss.numpy(), want[0], bound(x).max())
     assert_accurate(out.numpy(), want[1], bound(x))
 
@@ -106,5 +137,6 @@ def test_rows_that_are_nearly_level(gpu_ops, classes):
     rng = np.random.default_rng(5)
     x = np.repeat(-(10 ** rng.uniform(-6, 0, (rows, 1))), classes, 1).astype("f4")
     x[np.arange(rows), rng.integers(classes, size=rows)] = 0
-    assert_accurate(gpu_ops.softmax(x), reference.softmax(x), bound(x))
-    check_training(gpu_ops, x, labels_for(x), reduction="none")
+    with reaching(gpu_ops, tiled() if classes <= 40 else along()) as ops:
+        assert_accurate(ops.softmax(x), reference.softmax(x), bound(x))
+        check_training(ops, x, labels_for(x), reduction="none")

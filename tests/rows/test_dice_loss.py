@@ -7,6 +7,7 @@ import pytest
 
 import pylossops
 from pylossops import reference
+from tests.cuda.plans import along, reaching
 from tests.rows.checks import factors, logits
 from tests.rows.placements import PLACEMENTS
 from tests.rows.training_checks import DICE, check, mask_for, sample_weights
@@ -113,8 +114,9 @@ def test_images_that_are_split_among_threads(cpu_ops, axis):
 
 def test_images_that_are_split_among_blocks(gpu_ops):
     x = logits((2, 2, 131, 133))
-    check(gpu_ops, DICE, x, mask_for(x) > 0.5, axis=(0, 2, 3))
-    check(gpu_ops, DICE, x[..., 1:], mask_for(x, ignored=0.1)[..., 1:], axis=(0, 1, 2, 3))
+    with reaching(gpu_ops, along(parts=4), along(parts=8)) as ops:
+        check(ops, DICE, x, mask_for(x) > 0.5, axis=(0, 2, 3))
+        check(ops, DICE, x[..., 1:], mask_for(x, ignored=0.1)[..., 1:], axis=(0, 1, 2, 3))
 
 
 def test_a_sum_of_millions_of_equal_terms(cpu_ops):

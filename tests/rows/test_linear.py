@@ -277,7 +277,7 @@ def test_other_operands_are_converted_to_the_library_of_hidden(library):
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 @pytest.mark.parametrize("library", ["torch", "cupy"])
-def test_on_a_gpu(library, dtype):
+def test_on_the_hardware(library, dtype):
     if not pylossops.cuda.is_available():
         pytest.skip("needs a GPU")
     module = pytest.importorskip(library)

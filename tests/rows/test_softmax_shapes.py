@@ -7,6 +7,7 @@ import pytest
 
 import pylossops
 from pylossops import reference
+from tests.cuda.plans import across, along, reaching, tiled
 from tests.rows.checks import (
     bound,
     check_family,
@@ -172,7 +173,7 @@ def test_nothing_is_written_beside_the_result(ops, dtype):
         assert guarded[0] == guarded[-1] == 7
 
 
-@pytest.mark.parametrize("classes", [40, 5000])
+@pytest.mark.parametrize("classes", [70, 5000])
 def test_a_team_reads_its_labels_logit_before_overwriting_it(gpu_ops, classes):
     x = logits((16, classes))
     options = {
@@ -180,7 +181,8 @@ def test_a_team_reads_its_labels_logit_before_overwriting_it(gpu_ops, classes):
         "reduction": "none",
         "return_grad": True,
     }
-    want = gpu_ops.cross_entropy(x, **options)
+    with reaching(gpu_ops, along(team=4 if classes == 70 else 128)) as ops:
+        want = ops.cross_entropy(x, **options)
     for other_launches in range(3):  # the emulator's order of threads changes with each launch
         on_gpu = pylossops.cuda.to_device(x)
         for _ in range(other_launches):
@@ -288,14 +290,19 @@ def test_large_results_are_streamed_with_the_same_bits(cpu_ops, dtype, classes):
 def test_every_team_size(ops, dtype):
     """On a GPU these take from one thread to a whole block a row, packed and not."""
     rng = np.random.default_rng(8)
-    for classes in (2, 5, 30, 67, 259, 2051, 20_011):
-        x = rng.standard_normal((3, classes)).astype(dtype)
-        labels = rng.integers(0, classes, 3)
-        want, ulps = reference.cross_entropy(x, labels, return_grad=True), bound(x)
-        for laid_out in (x.copy("F"), x):
-            got = ops.cross_entropy(laid_out, labels, return_grad=True, out=(None, laid_out))
-            assert_accurate(got[0], want[0], ulps.max())
-            assert_accurate(got[1], want[1], ulps)
+    packed = [along(team=teams) for teams in (range(4, 32), 32, range(64, 513))]
+    others = tiled(), across(), along(packed=False, team=range(64, 513)), along(parts=2)
+    with reaching(ops, *packed, *others) as planned:
+        for classes in (2, 5, 30, 67, 259, 1021, 1501, 2301, 9001, 20_011):
+            x = rng.standard_normal((3, classes)).astype(dtype)
+            labels = rng.integers(0, classes, 3)
+            want, ulps = reference.cross_entropy(x, labels, return_grad=True), bound(x)
+            for laid_out in (x.copy("F"), x):
+                got = planned.cross_entropy(
+                    laid_out, labels, return_grad=True, out=(None, laid_out)
+                )
+                assert_accurate(got[0], want[0], ulps.max())
+                assert_accurate(got[1], want[1], ulps)
 
 
 @pytest.mark.parametrize("classes", [3, 12, 13, 31, 32, 45, 512, 513])

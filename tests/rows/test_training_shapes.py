@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pylossops
+from tests.cuda.plans import reaching
 from tests.rows.checks import Through, logits, special_rows
 from tests.rows.placements import PLACEMENTS
 from tests.rows.training_checks import FORMS, every_form
@@ -34,17 +35,18 @@ def test_class_counts_beside_each_limit(cpu_ops, form, dtype):
 @every_form
 @pytest.mark.parametrize("dtype", FLOATS[1:], ids=str)
 def test_row_sizes_beside_each_limit_of_a_gpu(gpu_ops, form, dtype):
-    limits = [8, 16, 32, 40, 248, 256, 264, 768, 784, 6144, 6160]
+    limits = [8, 16, 32, 40, 248, 256, 264, 1024, 1040, 8192, 8208]
     for row_bytes in limits if dtype == "f4" else (16, 40, 256, 264, 784):
-        form.check(
-            gpu_ops, logits((19 if row_bytes < 300 else 3, row_bytes // dtype.itemsize), dtype)
-        )
+        x = logits((19 if row_bytes < 300 else 3, row_bytes // dtype.itemsize), dtype)
+        with reaching(gpu_ops) as ops:
+            form.check(ops, x)
 
 
 @main_forms
 def test_several_tiles_and_rows_that_are_split_on_a_gpu(gpu_ops, form):
-    for shape in [(2200, 2), (300, 16), (1, 2, 700), (2, 131, 45), (1, 57_352)]:
-        form.check(gpu_ops, logits(shape), 1)
+    with reaching(gpu_ops, {"parts": 4}) as ops:
+        for shape in [(2200, 2), (300, 16), (1, 2, 700), (2, 131, 45), (1, 57_352)]:
+            form.check(ops, logits(shape), 1)
 
 
 @main_forms
