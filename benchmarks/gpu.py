@@ -3,6 +3,9 @@
 import argparse
 import re
 import statistics
+import subprocess
+import sys
+import traceback
 from functools import partial
 from typing import Any
 
@@ -25,6 +28,7 @@ def parse_options() -> argparse.Namespace:
     add("pattern", nargs="?", default="", help="a regular expression that picks rows")
     add("--compile", action="store_true", help="compile PyTorch for every row, not only a few")
     add("--rehearse", action="store_true", help="run on small CPU tensors, and print no times")
+    add("--skip", type=int, default=0, metavar="N", help="leave out the first N of those rows")
     return parser.parse_args()
 
 
@@ -100,25 +104,46 @@ def checked_contenders(row: Row, options: argparse.Namespace) -> tuple[list[Work
     return [ours, *peers], sum(each.nbytes for each in moved)
 
 
-def main() -> None:
+def cells_of(row: Row, options: argparse.Namespace, bandwidth: float) -> list[str]:
+    contenders, moved = checked_contenders(row, options)
+    if options.rehearse:
+        return ["rehearsed"] * 4
+    ours, *theirs = medians(*contenders)
+    share = moved / ours / bandwidth
+    ratios = [*(f"{seconds / ours:.2f}x" for seconds in theirs), ""][:2]
+    falls_short = share < COPY_SHARE_TARGET and row.kind is not Kind.SEQUENCES
+    return [duration(ours), f"**{share:.0%}**" if falls_short else f"{share:.0%}", *ratios]
+
+
+def has_lost_the_gpu() -> bool:
+    """After a kernel's fault, every CUDA call of the process fails."""
+    try:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+    except RuntimeError:
+        return True
+    return False
+
+
+def main() -> str | None:
     options = parse_options()
     bandwidth = 0 if options.rehearse else copy_bandwidth()
     print(f"Shares under {COPY_SHARE_TARGET:.0%} are bold. Ratios are PyTorch's time over ours.\n")
     print(header("Work", "pylossops", "Of copy bandwidth", "PyTorch eager", "PyTorch compiled"))
-    for row in (*ROWS, *CTC_ROWS):
-        if not re.search(options.pattern, row.name):
-            continue
-        contenders, moved = checked_contenders(row, options)
-        if options.rehearse:
-            print(line(row.name, *["rehearsed"] * 4), flush=True)
-            continue
-        ours, *theirs = medians(*contenders)
-        share = moved / ours / bandwidth
-        ratios = [*(f"{seconds / ours:.2f}x" for seconds in theirs), ""][:2]
-        falls_short = share < COPY_SHARE_TARGET and row.kind is not Kind.SEQUENCES
-        text = f"**{share:.0%}**" if falls_short else f"{share:.0%}"
-        print(line(row.name, duration(ours), text, *ratios), flush=True)
+    rows = [row for row in (*ROWS, *CTC_ROWS) if re.search(options.pattern, row.name)]
+    failed = []
+    for done, row in enumerate(rows[options.skip :], options.skip + 1):
+        try:
+            print(line(row.name, *cells_of(row, options, bandwidth)), flush=True)
+        except Exception:
+            failed.append(row.name)
+            print(line(row.name, "FAILED", "", "", ""), flush=True)
+            traceback.print_exc()
+            if has_lost_the_gpu():
+                subprocess.run([sys.executable, *sys.orig_argv[1:], f"--skip={done}"], check=False)
+                break
+    return "\n".join(["These rows failed:", *failed]) if failed else None
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

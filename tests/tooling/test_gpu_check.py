@@ -1,19 +1,23 @@
 """How `make gpu-check` runs and judges its steps, with scripts in place of the GPU's tools."""
 
+import ast
 import os
+import re
 import signal
 import subprocess
 import sys
 import textwrap
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, shell_script
+from tests.support import ROOT, require, shell_script
 from tools.gpu_check import __main__ as gpu_check
+from tools.gpu_check import steps
 from tools.gpu_check.runner import FAILED, PASSED, Step, run, run_all
-from tools.gpu_check.steps import PYTEST, checks
+from tools.gpu_check.steps import EACH_KERNEL, PYTEST, TEST_PATHS, checks, parallel_options
 
 REFUSAL = 'echo "========= Error: Device not supported. Please refer to the documentation"'
 
@@ -44,7 +48,7 @@ def step_of(tmp_path, monkeypatch):
         ("def test_a(): pass\ndef test_b(): pytest.skip()", "it: passed (1 tests passed"),
         ("def test_a(): pytest.importorskip('not_installed')", "it: FAILED (no test ran"),
         ("", "it: FAILED (exit status 5, 0 tests passed"),
-        ("import not_installed", "it: FAILED (exit status 2, 0 tests passed"),
+        ("import not_installed", "it: FAILED (exit status 1, 0 tests passed"),
         ("def test_a(): pass\ndef test_b(): assert 0", "it: FAILED (exit status 1, 1 tests passed"),
     ],
 )
@@ -57,6 +61,75 @@ def test_a_failure_is_explained_even_if_pytest_never_ends(step_of, tmp_path):
     source = "def test_a(): assert 6 * 7 == 41\ndef test_b(): os.kill(os.getpid(), 9)"
     assert run(step_of(source), tmp_path) == FAILED
     assert "assert (6 * 7) == 41" in (tmp_path / "it.log").read_text()
+
+
+def test_a_file_that_cannot_be_imported_leaves_the_other_tests(step_of, tmp_path, monkeypatch):
+    (tmp_path / "test_broken.py").write_text("import not_installed")
+    named = [f"{tmp_path}/test_broken.py::test_a", f"{tmp_path}/test_it.py::test_b"]
+    monkeypatch.setattr(steps, "EACH_KERNEL", named)
+    step = step_of("def test_b_card(): pass\ndef test_c_card(): pass")
+    run(replace(step, command=[*step.command[:-1], *steps.each_kernel("card")]), tmp_path)
+    assert summary(tmp_path).startswith("it: FAILED (exit status 1, 1 tests passed")
+    assert "No module named 'not_installed'" in (tmp_path / "it.log").read_text()
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_new_process_goes_on_after_a_kernels_fault(step_of, tmp_path, workers):
+    source = """
+        from tools.gpu_check import plugin
+        faults = []
+        plugin.gpu_works = lambda: not faults
+        @pytest.mark.parametrize("n", range(8))
+        def test_a(n):
+            faults.extend([n] * (n in (0, 4)))
+            assert not faults
+    """
+    if workers > 1:
+        require("xdist")
+    options = ["-p", "xdist.plugin", *parallel_options(workers)] if workers > 1 else []
+    run(step_of(source, *options), tmp_path)
+    assert summary(tmp_path).startswith("it: FAILED (exit status 1, 6 tests passed")
+    assert ("[gw1]" in (tmp_path / "it.log").read_text()) == (workers > 1)
+
+
+def test_tests_run_in_parallel_only_with_xdist_and_without_the_sanitizer(monkeypatch):
+    def parallel_steps():
+        return [step.name for step in checks(False, 3) if "--numprocesses=3" in step.command]
+
+    monkeypatch.setattr(steps.importlib.util, "find_spec", lambda name: True)
+    assert parallel_steps() == ["kernels", "softmax", "arrays", "suite"]
+    monkeypatch.setattr(steps.importlib.util, "find_spec", lambda name: None)
+    assert parallel_steps() == []
+
+
+def test_the_tests_that_reach_each_kernel_exist():
+    for file, name in (test.split("::") for test in EACH_KERNEL):
+        assert f"\ndef {name}(" in (ROOT / file).read_text()
+
+
+def test_each_test_file_is_in_one_step():
+    def has(command, file):
+        within = [str(path) for path in (file, *file.parents)]
+        is_ignored = any(f"--ignore={path}" in command for path in within)
+        return any(path in command for path in within) and not is_ignored
+
+    commands = [step.command for step in checks(False) if step.name in TEST_PATHS]
+    for file in ROOT.glob("tests/**/test_*.py"):
+        assert sum(has(command, file.relative_to(ROOT)) for command in commands) == 1, file
+
+
+def test_a_test_that_skips_without_a_gpu_has_hardware_in_its_name():
+    """The steps choose their tests with `-k hardware`, which also looks at the file's name."""
+    missed = []
+    for file in set(ROOT.glob("tests/**/*.py")) - {Path(__file__)}:
+        text = file.read_text()
+        if "hardware" in file.name or "cuda.is_available" not in text:
+            continue
+        for node in ast.parse(text).body:
+            source, name = ast.unparse(node), getattr(node, "name", "")
+            skips = re.search(r"skipif\(not .*cuda.is_av|not .*cuda.is_av.*\s+pytest.skip", source)
+            missed += [f"{file.name}::{name}"] if skips and "hardware" not in name else []
+    assert not missed
 
 
 def test_a_rehearsal_runs_the_first_chosen_case_of_each_test(step_of, tmp_path):
@@ -97,11 +170,12 @@ def test_the_time_limit_keeps_the_output_and_ends_the_children(tmp_path):
         (None, "memcheck: FAILED ([Errno 2] No such file", "memcheck"),
     ],
 )
-def test_the_steps_go_on_after_the_sanitizer(tmp_path, script, line, complaint):
+def test_the_steps_go_on_after_the_sanitizer(tmp_path, monkeypatch, script, line, complaint):
     sanitizer = tmp_path / "compute-sanitizer"
     if script:
         shell_script(sanitizer, script)
-    (memcheck,) = (step for step in checks(False, str(sanitizer)) if step.name == "memcheck")
+    monkeypatch.setattr(steps, "find_sanitizer", lambda: str(sanitizer))
+    (memcheck,) = (step for step in checks(False) if step.name == "memcheck")
     said = run_all([memcheck, shell("next", "true")], tmp_path)
     assert said == (complaint and f"these steps failed: {complaint}")
     first, second = summary(tmp_path).splitlines()
@@ -116,12 +190,14 @@ def test_a_refusal_alone_is_no_success(tmp_path):
 @pytest.fixture
 def main(tmp_path, monkeypatch):
     """The command, with a GPU and with steps that only print."""
-    steps = [replace(step, command=["echo", "a PASSED"]) for step in checks(rehearse=False)]
-    monkeypatch.setattr(gpu_check, "checks", lambda *_, **__: steps)
-    monkeypatch.setattr(gpu_check, "BUILD", shell("build", "echo $PYLOSSOPS_CUDA"))
+    printing = [replace(step, command=["echo", "a PASSED"]) for step in checks(rehearse=False)]
+    monkeypatch.setattr(gpu_check, "checks", lambda *_, **__: printing)
+    build = ["sh", "-c", "sleep 0.1; echo $PYLOSSOPS_CUDA $PYLOSSOPS_CUDA_LIBRARY"]
+    monkeypatch.setattr(gpu_check, "BUILD", replace(gpu_check.BUILD, command=build))
     monkeypatch.setattr(gpu_check, "LIST_GPUS", "print('A card')")
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     monkeypatch.setenv("PYLOSSOPS_CUDA", "0")
+    monkeypatch.setenv("PYLOSSOPS_CUDA_LIBRARY", "")
 
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["gpu_check", *arguments, "--out", str(tmp_path)])
@@ -152,8 +228,20 @@ def test_what_is_lacking_is_named_before_any_step(main, tmp_path, monkeypatch):
     assert summary(tmp_path).endswith("GPUs: none. OSError: no driver\n")
     monkeypatch.setattr(gpu_check, "BUILD", shell("build", "false"))
     assert main() == "the build failed"
+
+
+def test_a_missing_package_is_named_and_stops_no_step(main, tmp_path, monkeypatch):
     monkeypatch.setattr(gpu_check, "NEEDED", ["numpy", "not_installed"])
-    assert main() == "these packages are needed: not_installed"
+    main("kernels")
+    assert summary(tmp_path).startswith("packages: missing not_installed;")
+    assert titles(tmp_path) == "packages build GPUs kernels"
+
+
+def test_the_build_has_no_time_limit_and_takes_the_library(main, tmp_path):
+    assert gpu_check.BUILD.seconds is None
+    main("kernels", "--seconds=0.01", "--library=given.so")
+    assert summary(tmp_path).startswith("build: passed")
+    assert (tmp_path / "build.log").read_text() == "1 given.so\n"
 
 
 @pytest.mark.parametrize("usable", [False, True])

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .runner import PASSED, note, run, run_all
-from .steps import BUILD, REHEARSAL_SECONDS, checks, find_sanitizer
+from .steps import BUILD, REHEARSAL_SECONDS, checks
 
 NEEDED = Path(__file__).with_name("requirements.txt").read_text().split()
 LIST_GPUS = (
@@ -26,6 +26,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("steps", nargs="*", metavar="step", help=f"any of {', '.join(names)}")
     parser.add_argument("--out", type=Path, default=Path("build/gpu-check"), help="for the logs")
     parser.add_argument("--seconds", type=float, help="in place of each step's time limit")
+    parser.add_argument("--library", type=Path, help="a CUDA library that is already built")
+    parser.add_argument("--workers", type=int, help="test processes, if xdist is installed")
     parser.add_argument("--rehearse", action="store_true", help="check the steps, without a GPU")
     options = parser.parse_intermixed_args()
     if unknown := [name for name in options.steps if name not in names]:
@@ -49,26 +51,23 @@ def has_gpu(folder: Path) -> bool:
 
 def main() -> str | None:
     options = parse_options()
-    if missing := [name for name in NEEDED if not importlib.util.find_spec(name)]:
-        return f"these packages are needed: {', '.join(missing)}"
-    import setup  # it needs two of them
-
     # An outer time limit must end the running step too, which is in a session of its own.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
     options.out.mkdir(parents=True, exist_ok=True)
-    steps = {
-        step.name: step for step in checks(options.rehearse, find_sanitizer(setup.find_nvcc()))
-    }
-    chosen = [BUILD, *(steps[name] for name in options.steps)]
+    steps = {step.name: step for step in checks(options.rehearse, options.workers)}
+    chosen = [steps[name] for name in options.steps]
     if seconds := options.seconds or (options.rehearse and REHEARSAL_SECONDS):
         chosen = [replace(step, seconds=seconds) for step in chosen]
     if options.rehearse:
         note(options.out, "A rehearsal: nothing runs on a GPU.")
     if not options.rehearse or not os.environ.get("PYLOSSOPS_CUDA"):
         os.environ["PYLOSSOPS_CUDA"] = "1"
+    if options.library:
+        os.environ["PYLOSSOPS_CUDA_LIBRARY"] = str(options.library)
+    if missing := [name for name in NEEDED if not importlib.util.find_spec(name)]:
+        note(options.out, f"packages: missing {', '.join(missing)}; steps that need one will fail")
 
-    build, *chosen = chosen
-    if run(build, options.out) != PASSED:
+    if run(BUILD, options.out) != PASSED:
         return "the build failed"
     if not options.rehearse and not has_gpu(options.out):
         return "no GPU can be used"

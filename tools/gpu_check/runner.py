@@ -13,13 +13,15 @@ PASSED, FAILED, REFUSED = "passed", "FAILED", "NOT RUN"
 REFUSAL = re.compile(r"=+ Error: Device not supported")  # may follow a test's name on its line
 PASSED_TEST = re.compile(r"\bPASSED\b")
 SHOWN_LINES = 20
+# By default, the first process that uses JAX takes most of the GPU's memory.
+SETTINGS = {"PYTHONUNBUFFERED": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
 @dataclass(frozen=True)
 class Step:
     name: str
     command: list[str]
-    seconds: float
+    seconds: float | None  # None for no limit
     runs_tests: bool = True
 
 
@@ -31,7 +33,7 @@ def exit_status(step: Step, log: Path) -> int | None:
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env=os.environ | {"PYTHONUNBUFFERED": "1"},
+            env=os.environ | SETTINGS,
             start_new_session=True,
         )
     try:
