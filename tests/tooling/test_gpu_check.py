@@ -97,7 +97,7 @@ def test_tests_run_in_parallel_only_with_xdist_and_without_the_sanitizer(monkeyp
         return [step.name for step in checks(False, 3) if "--numprocesses=3" in step.command]
 
     monkeypatch.setattr(steps.importlib.util, "find_spec", lambda name: True)
-    assert parallel_steps() == ["kernels", "softmax", "arrays", "suite"]
+    assert parallel_steps() == ["kernels", "softmax", "arrays", "suite", "grids"]
     monkeypatch.setattr(steps.importlib.util, "find_spec", lambda name: None)
     assert parallel_steps() == []
 

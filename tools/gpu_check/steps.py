@@ -34,9 +34,10 @@ EACH_KERNEL = [
     "tests/pooling/test_values.py::test_values_are_compared_and_copied_exactly",
     "tests/distributed/test_kernels.py::test_each_kind_of_kernel",
 ]
-# Each of these steps leaves out what an earlier one has, so together they have every test once.
+# Each of these steps leaves out the paths above its own, so together they have every test once.
 TEST_PATHS = {
     "softmax": ["tests/cuda/test_row_schedules.py", "tests/rows"],
+    "grids": ["tests/cuda/test_later_trips.py", "tests/cuda/test_dense_kernels.py"],
     "arrays": ["tests/cuda"],
     "suite": ["tests"],
 }
@@ -93,9 +94,10 @@ def checks(rehearse: bool, workers: int | None = None) -> list[Step]:
     return [
         Step("kernels", [*parallel, *each_kernel(where)], 40),
         tests("softmax", 90),
-        tests("arrays", 70),
+        tests("arrays", 60),
         sanitised("memcheck", 50),
         tests("suite", 120),
         Step("benchmark", benchmark, 110, runs_tests=False),
+        tests("grids", 60),
         sanitised("racecheck", 50),
     ]
