@@ -118,7 +118,7 @@ def test_each_test_file_is_in_one_step():
         assert sum(has(command, file.relative_to(ROOT)) for command in commands) == 1, file
 
 
-def test_a_test_that_skips_without_a_gpu_has_hardware_in_its_name():
+def test_a_test_that_skips_without_a_gpu_is_chosen_by_the_steps():
     """The steps choose their tests with `-k hardware`, which also looks at the file's name."""
     missed = []
     for file in set(ROOT.glob("tests/**/*.py")) - {Path(__file__)}:
