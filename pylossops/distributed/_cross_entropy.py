@@ -3,8 +3,10 @@
 from .._types import Array, ArrayLike, Group, Reduction
 from ._communicators import communicator_of
 from ._forward import across_ranks, on_one_rank
+from ._outside_graph import outside_graph
 
 
+@outside_graph
 def cross_entropy(
     logits: ArrayLike, target: ArrayLike, group: Group, *, weight: ArrayLike | None = None,
     ignore_index: int | None = -100, label_smoothing: float = 0.0, softcap: float | None = None,

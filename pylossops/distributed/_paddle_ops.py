@@ -3,6 +3,7 @@
 from .. import _lossops
 from .._types import Array, ArrayLike, OutPair
 from ._forward import across_ranks, on_one_rank
+from ._outside_graph import outside_graph
 from ._rings import rank_and_size, ring_of_call
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
 ]  # fmt: skip
 
 
+@outside_graph
 def _forward(
     function: str,
     arguments: dict[str, object],

@@ -139,6 +139,25 @@ def inference_mode(team):
     assert not any(each.is_inference() for each in buffers)
 
 
+@scenario((2,), ON_GLOO)
+def a_compiled_caller_breaks_its_graph(team):
+    torch, graphs = sys.modules["torch"], []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    def step(x, labels):
+        loss = distributed.cross_entropy(x + 1, labels, team.group, reduction="none")
+        return loss + pylossops.c_softmax_with_cross_entropy(x, labels)[1][:, 0]
+
+    shards, compiled = logits((2, 3, 4)), torch.compile(step, backend=backend)
+    found = team.each(lambda r: compiled(torch.tensor(shards[r]), torch.tensor(LABELS)).numpy())
+    want = reference.cross_entropy(np.hstack(shards), LABELS, reduction="none")
+    np.testing.assert_allclose(the_same(found), 2 * want, rtol=1e-5, atol=1e-6)
+    assert len(graphs) == 2  # before the calls and after them, and none of their insides
+
+
 @scenario(SEVERAL, ON_GLOO)
 def a_tensor_that_requires_grad_on_one_rank(team):
     tracked = sys.modules["torch"].tensor(X, requires_grad=True)
