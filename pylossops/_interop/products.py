@@ -80,6 +80,9 @@ class _PyTorch(NumPyLibrary):
             array = self.module.from_numpy(to_numpy(array).astype(wide))
         return array.to(self.device, getattr(self.module, dtype))
 
+    def scalar(self, value: float, dtype: str) -> Array:
+        return self.convert(value, dtype)  # autograd would not let a view be changed in place
+
     def dense(self, matrix: Array) -> Array:
         return (matrix if matrix.T.is_contiguous() else matrix.contiguous()).resolve_neg()
 

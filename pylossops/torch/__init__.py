@@ -23,6 +23,7 @@ except ModuleNotFoundError as error:
 from .._training_losses import find_loss as _find_loss
 from . import _checks, _legacy_operators  # noqa: F401  (the second defines operators)
 from ._adapters import ADAPTERS as _ADAPTERS
+from ._conversion import as_operand as _as_operand
 from ._entry import run_loss as _run_loss
 
 __all__ = [
@@ -204,7 +205,7 @@ def ctc_loss(
     if log_probs.ndim == targets.ndim == 2:
         targets = targets.squeeze(0)  # PyTorch takes a batch of one beside a single sequence
     lengths = [
-        _checks.as_operand("ctc_loss", name, values).reshape(-1)  # PyTorch takes any shape
+        _as_operand("ctc_loss", name, values).reshape(-1)  # PyTorch takes any shape
         for name, values in (("input_lengths", input_lengths), ("target_lengths", target_lengths))
     ]
     return _ADAPTERS["ctc_loss"](

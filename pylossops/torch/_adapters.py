@@ -6,7 +6,8 @@ from typing import Any
 from torch import Tensor
 
 from .._training_losses import LINEAR, LOSSES, TrainingLoss
-from ._checks import as_operand, check_input, refuse_script
+from ._checks import check_input, refuse_script
+from ._conversion import as_operand
 from ._entry import run_loss
 
 

@@ -10,11 +10,11 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from .._interop.tensor_checks import has_tangent, missing_memory, storage_end
+from .._interop.tensor_checks import has_tangent, lost_tracking, missing_memory, storage_end
 from .._training_losses import LINEAR
 from . import _operators
 from ._call import Call
-from ._checks import NO_FORWARD_MODE, no_gradient_for
+from ._checks import NO_FORWARD_MODE, no_gradient_for, refuse_tangents
 
 _PLAIN = (Tensor, torch.nn.Parameter)
 _SMALL_ELEMENTS = 4096  # whose gradient takes less time than the Python around a call
@@ -60,6 +60,7 @@ def _route_loss(call: Call, *tensors: Tensor) -> Tensor:
             return _TransformedLoss.apply(call, *tensors)
         _refuse_distributed(call, tensors)
         return _operators.training_loss(call.encode(), *tensors)
+    refuse_tangents(call.loss, call.names, tensors)
     needs_grad = tensors[0].requires_grad or any(each.requires_grad for each in tensors)
     if not (needs_grad and torch.is_grad_enabled()):
         return call.value(tensors)
@@ -77,15 +78,22 @@ def _refuse_distributed(call: Call, tensors: Sequence[Tensor]) -> None:
 
 def _route_gradients(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
     """The first tensor is the upstream gradient."""
-    if _is_transformed() or torch.is_grad_enabled():
-        return tuple(_Gradients.apply(call, *tensors))
-    if not _needs_dispatch(tensors):
-        try:
-            return tuple(call.value_and_gradients(tensors[0], tensors[1:])[1])
-        except (TypeError, ValueError):
-            pass  # Autograd's zero and batched tensors have no memory until they are dispatched.
+    upstream = tensors[0]
+    # `is_grads_batched` and `vectorize` wrap it in a way that loses an autograd function's node.
+    # PyTorch calls an operator once for each sample instead.
+    if not torch._C._functorch.is_legacy_batchedtensor(upstream):
+        if _is_transformed() or torch.is_grad_enabled():
+            return tuple(_Gradients.apply(call, *tensors))
+        if not _needs_dispatch(tensors):
+            try:
+                return tuple(call.unchecked().value_and_gradients(upstream, tensors[1:])[1])
+            except (TypeError, ValueError):
+                pass  # Autograd's zero tensors have no memory until they are dispatched.
+    # A compiler drops a forward call whose loss is not used, so a recorded backward checks too.
+    if not (torch.compiler.is_compiling() or lost_tracking(torch, upstream)):
+        call = call.unchecked()
     if call.loss == LINEAR:
-        return tuple(_operators.linear_loss_backward(call.encode(), *tensors))
+        return tuple(_operators.linear_gradients(call.encode(), *tensors))
     return (_operators.training_loss_backward(call.encode(), *tensors),)
 
 
@@ -117,17 +125,25 @@ def _double_backward(ctx: Any, *vectors: Tensor) -> tuple[Tensor | None, ...]:
     call, (upstream, *tensors), needed = ctx.call, ctx.saved_tensors, ctx.needs_input_grad
     call.require_hessian()
     _refuse_others(call, needed[2:])
-    axis, vector = call.class_axis, vectors[0].to(upstream.dtype)
+    axis = call.class_axis
+    by_element = upstream.unsqueeze(axis) if axis is not None and upstream.ndim else upstream
+    unused = by_element == 0
+
+    def masked(factor: Tensor) -> Tensor:
+        """An unused item has derivatives of 0, but 0 * NaN is NaN. A finite factor must stay, as
+        the product may be differentiated with respect to that 0."""
+        return torch.where(unused & ~factor.isfinite(), 0, factor)
+
+    vector = masked(vectors[0].to(upstream.dtype))
     for_upstream = for_input = None
     if needed[1]:
-        terms = vector * _route_gradients(call, torch.ones_like(upstream), *tensors)[0]
+        terms = vector * masked(_route_gradients(call, torch.ones_like(upstream), *tensors)[0])
         for_upstream = (terms if axis is None else terms.sum(axis)).sum_to_size(upstream.shape)
     if needed[2] and axis is None:
-        for_input = _route_hessian(call, *tensors)[0] * upstream * vector
+        for_input = masked(_route_hessian(call, *tensors)[0]) * upstream * vector
     elif needed[2]:
-        p, row_weight = _route_hessian(call, *tensors)
-        factor = row_weight * (upstream.unsqueeze(axis) if upstream.ndim else upstream)
-        for_input = factor * p * (vector - (p * vector).sum(axis, keepdim=True))
+        p, row_weight = map(masked, _route_hessian(call, *tensors))
+        for_input = row_weight * by_element * p * (vector - (p * vector).sum(axis, keepdim=True))
     return None, for_upstream, for_input, *(None,) * (len(needed) - 3)
 
 
@@ -204,7 +220,7 @@ class PylossopsLoss(torch.autograd.Function):  # type: ignore[misc]
         if (scale := upstream.item()) != 1:
             if ctx.call.loss != LINEAR:  # the kernel scales before it rounds
                 return _backward(ctx, upstream)
-            grads = [each.mul_(scale) for each in grads]
+            grads = [each.mul_(scale) if scale else each.zero_() for each in grads]  # NaN too
         if True in needed[2:]:
             _refuse_others(ctx.call, needed[1:])
         # Unpacking them checks that they have not changed.
@@ -247,9 +263,33 @@ class _Hessian(_Transformable):
     vmap = _for_each_sample(_route_hessian)
 
 
-for _operator, _derivative in [
-    (_operators.training_loss, _backward),
-    (_operators.training_loss_backward, _double_backward),
-    (_operators.linear_loss_backward, _double_backward),
-]:
-    torch.library.register_autograd(_operator, _derivative, setup_context=_save)
+def _register_autograd(operator: Any, derivative: Callable[..., Any]) -> None:
+    """In place of `torch.library.register_autograd`, which drops a tangent in silence."""
+
+    def below_autograd(*arguments: Any) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return operator(*arguments)
+
+    class PylossopsOperator(_Transformable):
+        forward = staticmethod(below_autograd)
+        backward = staticmethod(derivative)
+
+    def kernel(text: str, *slots: Tensor | None) -> Any:
+        tensors = _operators.given(slots)
+        if any(has_tangent(torch, each) for each in tensors):
+            raise NotImplementedError(f"an operand has a tangent, but {NO_FORWARD_MODE}")
+        if not (torch.is_grad_enabled() and any(each.requires_grad for each in tensors)):
+            return below_autograd(text, *slots)
+        if torch._C._are_functorch_transforms_active():
+            raise NotImplementedError(
+                "torch.func cannot differentiate a loss of pylossops.torch in an exported or traced"
+                " program: use backward or torch.autograd.grad"
+            )
+        return PylossopsOperator.apply(text, *slots)
+
+    torch.library.impl(operator.name(), "Autograd", kernel)
+
+
+_register_autograd(_operators.training_loss, _backward)
+_register_autograd(_operators.training_loss_backward, _double_backward)
+_register_autograd(_operators.linear_loss_gradients, _double_backward)

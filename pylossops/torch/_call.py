@@ -71,20 +71,26 @@ class Call:
         model = tensors[1] if self.like_target else tensors[0]
         return torch.empty_like(model, dtype=dtype, device=device)
 
+    def unchecked(self) -> "Call":
+        """For the derivatives of a call whose targets have been checked."""
+        return Call(self.loss, self.names, {**self.options, "validate": False}, self.like_target)
+
     def value_and_gradients(
         self, upstream: Tensor | None, tensors: Sequence[Tensor]
     ) -> tuple[Tensor, Sequence[Tensor]]:
-        """Without `upstream` this is a forward call, which checks the targets."""
+        """Without `upstream` this is a forward call."""
         arguments = self._arguments(tensors)
         if upstream is not None:
-            self._skip_checks(arguments, tensors)
+            self._skip_warning(arguments, tensors)
             arguments["out_grad"] = upstream.detach() if upstream.requires_grad else upstream
         loss, grad = LOSSES[self.loss].function(**arguments, return_grad=True)
-        return loss, grad[: self.gradient_count] if self.loss == LINEAR else (grad,)
+        if self.loss != LINEAR:
+            return loss, (grad,)
+        # These are views, which autograd would not let be changed in place.
+        return loss, [each.detach() for each in grad[: self.gradient_count]]
 
-    def _skip_checks(self, arguments: dict[str, Any], tensors: Sequence[Tensor]) -> None:
-        """Forward has checked the targets, and warned if `ignore_index` has no effect."""
-        arguments["validate"] = False
+    def _skip_warning(self, arguments: dict[str, Any], tensors: Sequence[Tensor]) -> None:
+        """Forward has warned if `ignore_index` has no effect."""
         input, axis = tensors[0], self.class_axis
         if axis is not None and tensors[1].shape == input.shape and input.size(axis) > 1:
             arguments["ignore_index"] = None
@@ -96,8 +102,8 @@ class Call:
         row. At equal logits its diagonal is ``w (C - 1) / C^2``, which gives `w`.
         """
         loss, axis = LOSSES[self.loss], self.class_axis
-        arguments = self._arguments(tensors)
-        self._skip_checks(arguments, tensors)
+        arguments = self.unchecked()._arguments(tensors)
+        self._skip_warning(arguments, tensors)
         input = arguments[self.names[0]].to(torch.promote_types(tensors[0].dtype, torch.float32))
         arguments[self.names[0]] = input if axis is None else input.new_zeros(()).expand_as(input)
         hess = loss.function(**arguments, return_hess=True)[2]

@@ -1,6 +1,7 @@
 """Checks of the arguments that the bridge takes, and PyTorch's rules for them."""
 
 import warnings
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 import torch
@@ -48,24 +49,15 @@ def _check_tensor(function: str, name: str, tensor: Tensor) -> None:
         raise TypeError(f"{function}(): {name} has type {kind}, expected a tensor{remedy}")
     if tensor.is_nested or tensor.layout != torch.strided:
         raise TypeError(f"{function}(): {name} is a sparse or nested tensor, expected a dense one")
-    if has_tangent(torch, tensor):
-        raise NotImplementedError(f"{function}(): {name} has a tangent, but {NO_FORWARD_MODE}")
 
 
-def as_operand(function: str, name: str, values: Any) -> Tensor:
-    """It may also be a number or a sequence, such as CTC's lengths. float64 holds those exactly."""
-    if isinstance(values, Tensor):
-        return check_operand(function, name, values)
-    _check_items(function, name, values)
-    return torch.tensor(values, dtype=torch.float64, device="cpu")
-
-
-def _check_items(function: str, name: str, values: Any) -> None:
-    if isinstance(values, (list, tuple)):
-        for item in values:
-            _check_items(function, name, item)
-    elif isinstance(values, (Tensor, str, type(None))):
-        check_operand(function, name, values)
+def refuse_tangents(function: str, names: Iterable[str], tensors: Iterable[Tensor]) -> None:
+    """Not for a tensor that vmap has wrapped, whose tangent PyTorch cannot read."""
+    if torch.autograd.forward_ad._current_level < 0:  # as in almost every call
+        return
+    for name, tensor in zip(names, tensors, strict=True):
+        if has_tangent(torch, tensor):
+            raise NotImplementedError(f"{function}(): {name} has a tangent, but {NO_FORWARD_MODE}")
 
 
 def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:

@@ -15,8 +15,9 @@ def run_loss(
     """Those of the operands that have gradients come first."""
     if not torch.compiler.is_dynamo_compiling():
         return route_call(loss, operands, options, like_target)
-    from ._in_graph import call_in_graph, call_outside_graph
+    from ._in_graph import call_in_graph, outside_graph
 
     # The compiler hides the value of a NumPy number, which an operator's options need.
-    hides = any(isinstance(each, (Tensor, np.ndarray, np.generic)) for each in options.values())
-    return (call_outside_graph if hides else call_in_graph)(loss, operands, options, like_target)
+    if any(isinstance(each, (Tensor, np.ndarray, np.generic)) for each in options.values()):
+        return outside_graph(route_call, loss, operands, options, like_target)
+    return call_in_graph(loss, operands, options, like_target)

@@ -1,6 +1,7 @@
 """The entry that `torch.compile` records whole. Declaring it loads the compiler, which takes
 seconds, so this module is imported only while that runs."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,4 +14,6 @@ def call_in_graph(*arguments: Any) -> torch.Tensor:
     return route_call(*arguments)
 
 
-call_outside_graph = torch.compiler.disable(route_call)
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def outside_graph(function: Callable[..., torch.Tensor], *arguments: Any) -> torch.Tensor:
+    return function(*arguments)

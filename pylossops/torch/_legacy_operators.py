@@ -1,4 +1,4 @@
-"""Two operators that only saved programs call, as calls of the general ones."""
+"""The operators that only saved programs call, as calls of the current ones."""
 
 from typing import Any
 
@@ -34,11 +34,14 @@ def _loss_backward(upstream: Tensor, *arguments: Any) -> Tensor:
     return _operators.training_loss_backward(call, upstream, *tensors)
 
 
-for _name, _first, _kernel in [
-    ("pylossops::loss", "", _loss),
-    ("pylossops::loss_backward", "Tensor upstream, ", _loss_backward),
+for _name, _schema, _kernel in [
+    ("pylossops::loss", f"({_PARAMETERS}) -> Tensor", _loss),
+    ("pylossops::loss_backward", f"(Tensor upstream, {_PARAMETERS}) -> Tensor", _loss_backward),
+    (
+        "pylossops::linear_loss_backward",
+        f"(str call, Tensor upstream, {_operators.TENSORS}) -> Tensor[]",
+        _operators.linear_gradients,
+    ),
 ]:
-    torch.library.define(
-        _name, f"({_first}{_PARAMETERS}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag]
-    )
+    torch.library.define(_name, _schema, tags=[torch.Tag.pt2_compliant_tag])
     torch.library.impl(_name, "CompositeImplicitAutograd", _kernel)

@@ -2,8 +2,10 @@
 
 import inspect
 import io
+import itertools
 import json
 import pickle
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -13,21 +15,22 @@ import pylossops
 from pylossops._training_losses import LOSSES
 from tests.bridged_losses import PROBLEMS, VARIED, for_each
 from tests.support import nan, peer, run_python
-from tests.torch.checks import compiled, loss_and_grad, upstream_for
+from tests.torch.checks import (
+    FLOATS,
+    assert_changes_in_place,
+    bound,
+    compiled,
+    loss_and_grad,
+    upstream_for,
+)
+from tests.torch.drop_ins import REDUCTIONS
 
 torch = peer("torch")
 ours = peer("pylossops.torch")
+FlopCounterMode = peer("torch.utils.flop_counter").FlopCounterMode
 assert_close, func = torch.testing.assert_close, torch.func
 mse_loss = ours.differentiable(pylossops.mse_loss)
 reductions = pytest.mark.parametrize("reduction", ["none", "mean"])
-
-
-def bound(problem, **options):
-    """The loss as a function of its first tensor, and that tensor."""
-    arrays = {name: torch.tensor(array) for name, array in problem.arrays.items()}
-    target, function = torch.tensor(problem.target), ours.differentiable(problem.loss)
-    options = problem.options | options
-    return lambda x: function(x, target, **arrays, **options), torch.tensor(problem.x)
 
 
 def assert_right(problem, function, x, **options):
@@ -51,6 +54,13 @@ def test_values(problem, reduction):
         with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
             assert_right(problem, function, x.to(dtype), reduction=reduction)
     assert_right(problem, function, x.mT.contiguous().mT, reduction=reduction)
+
+
+@for_each(PROBLEMS)
+def test_results_can_be_changed_in_place(problem):
+    for reduction, dtype in itertools.product(REDUCTIONS, FLOATS):
+        function, x = bound(problem, reduction=reduction)
+        assert_changes_in_place(function, x.to(dtype))
 
 
 @for_each(PROBLEMS)
@@ -176,6 +186,68 @@ def test_options_that_change_between_compiled_calls():
         assert_close(loss_and_grad(function, x, *options), loss_and_grad(both, x, *options))
 
 
+def bad_target(problem):
+    """Far outside the range of a target, or of a label, for a loss that has one."""
+    target = problem.target.copy()
+    target.flat[1] = 255 if problem.name == "ctc_loss" else -255  # which would end its target
+    try:
+        problem.loss(problem.x, target, **problem.options)
+    except ValueError:
+        return torch.tensor(target)
+    return None
+
+
+def test_a_compiled_gradient_checks_its_targets():
+    """The loss itself is not used, so the compiler drops its operator."""
+    checked = [each for each in PROBLEMS if bad_target(each) is not None]
+    assert {"binary_cross_entropy_with_logits", "ctc_loss"} < {each.name for each in checked}
+    losses = [partial(ours.differentiable(each.loss), **each.options) for each in checked]
+    inputs, good = ([torch.tensor(getattr(p, key)) for p in checked] for key in ("x", "target"))
+
+    def total(inputs, targets):
+        return sum(losses[i](x, targets[i]) for i, x in enumerate(inputs))
+
+    gradients = compiled(func.grad(total), "aot_eager_decomp_partition")  # "aot_eager" keeps it
+    assert_close(gradients(inputs, good), func.grad(total)(inputs, good))
+    for i, problem in enumerate(checked):
+        with pytest.raises(ValueError, match=rf"^{problem.name}\(\): .*255"):
+            gradients(inputs, [*good[:i], bad_target(problem), *good[i + 1 :]])
+
+
+@pytest.mark.parametrize("name", ["linear", "binary", "unchecked"])
+def test_a_traced_gradient_checks_its_targets_unless_told_not_to(name):
+    def gradient(x, target):
+        x = x.detach().requires_grad_()
+        if name == "linear":
+            loss = ours.linear_cross_entropy(x[:, None], torch.ones(2, 1), target)
+        else:
+            loss = ours.binary_cross_entropy_with_logits(x, target, validate=name == "binary")
+        return torch.autograd.grad(loss, x, torch.ones(()))[0]
+
+    make_fx = peer("torch.fx.experimental.proxy_tensor").make_fx
+    traced = make_fx(gradient, tracing_mode="fake")(torch.zeros(2), torch.zeros(2))
+    traced.graph.eliminate_dead_code()
+    traced.recompile()
+    bad = torch.zeros(2), torch.tensor([0.0, 255.0])
+    if name == "unchecked":
+        assert traced(*bad).tolist() == [0.25, -127.25]
+    else:
+        with pytest.raises(ValueError, match="target is 255"):
+            traced(*bad)
+
+
+@pytest.mark.parametrize(
+    "mode", [nullcontext, partial(FlopCounterMode, display=False)], ids=["direct", "operator"]
+)
+def test_an_eager_backward_does_not_check_again(mode):
+    """On a GPU that would wait. NumPy changes the target without autograd's knowledge."""
+    x, target = torch.zeros(2, requires_grad=True), torch.zeros(2)
+    loss = ours.binary_cross_entropy_with_logits(x, target, reduction="none")
+    target.numpy()[1] = 255
+    with mode():
+        assert torch.autograd.grad(loss.sum(), x)[0].tolist() == [0.5, -254.5]
+
+
 def test_compiled_per_sample_gradients():
     x, target = torch.randn(2, 3, 4)
     assert_close(compiled(func.vmap(func.grad(mse_loss)))(x, target), (x - target) / 2)
@@ -222,8 +294,11 @@ def test_an_exported_program_is_saved_with_its_gradient():
     x, target, file = torch.tensor([1.0, 5.0]), torch.tensor([3, nan]), io.BytesIO()
     torch.export.save(torch.export.export(Model(), (x, target)), file)
     file.seek(0)
-    loss, grad = loss_and_grad(torch.export.load(file).module(), x, target)
+    loaded = torch.export.load(file).module()
+    loss, grad = loss_and_grad(loaded, x, target)
     assert (loss.item(), grad.tolist()) == (4, [10, 0])
+    with pytest.raises(NotImplementedError, match="exported or traced program: use backward"):
+        func.grad(loaded)(x, target)
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.* deprecated")

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from tests.support import inf, peer, run_python
-from tests.torch.checks import loss_and_grad
+from tests.torch.checks import FLOATS, loss_and_grad
 from tests.torch.drop_ins import (
     BINARY,
     REDUCTIONS,
@@ -29,7 +29,6 @@ checkpoint = peer("torch.utils.checkpoint").checkpoint
 assert_close = torch.testing.assert_close
 
 NARROW = [torch.float16, torch.bfloat16]
-FLOATS = [*NARROW, torch.float32, torch.float64]
 
 
 # PyTorch's interface

@@ -1,14 +1,18 @@
-"""The drop-ins for CTC, a last linear layer and Hugging Face's language models."""
+"""The drop-ins for CTC and for a last linear layer."""
 
 import itertools
 import json
-import tracemalloc
-from functools import partial
 
 import pytest
 
 from tests.support import peer
-from tests.torch.checks import compiled, loss_and_grad, upstream_for
+from tests.torch.checks import (
+    FLOATS,
+    assert_changes_in_place,
+    compiled,
+    loss_and_grad,
+    upstream_for,
+)
 
 torch = peer("torch")
 ours = peer("pylossops.torch")
@@ -99,6 +103,15 @@ def test_the_linear_loss_of_a_single_row_and_of_a_batch_of_sequences():
     assert_close(got, unfused(x, matrix, LABELS, reduction="none")[None])
 
 
+@reductions
+def test_the_linear_loss_and_its_gradients_can_be_changed_in_place(reduction):
+    def function(x, matrix, bias):
+        return ours.linear_cross_entropy(x, matrix, LABELS, linear_bias=bias, reduction=reduction)
+
+    for dtype in FLOATS:
+        assert_changes_in_place(function, *layer(dtype).values())
+
+
 def test_a_second_backward_of_the_linear_loss():
     x, matrix, _ = layer().values()
     loss = ours.linear_cross_entropy(x, matrix.requires_grad_(), LABELS)
@@ -155,67 +168,18 @@ def test_opcheck_of_the_linear_loss():
         (x.T.contiguous().T, matrix.double(), bias.half(), LABELS),
         torch.ops.pylossops,
     )
-    outcomes = torch.library.opcheck(
-        operators.linear_loss_backward.default, (call, x[0, 0], *tensors)
-    )
+    arguments = call, x[0, 0], *tensors
+    outcomes = torch.library.opcheck(operators.linear_loss_gradients.default, arguments)
     tensors[1].requires_grad_()
     more = torch.library.opcheck(operators.training_loss.default, (call, *tensors))
     assert {*outcomes.values(), *more.values()} == {"SUCCESS"}
 
 
-# Hugging Face
-
-
-def last_nodes(loss):
-    return [loss.grad_fn.name(), loss.grad_fn.next_functions[0][0].name()]
-
-
-@pytest.mark.parametrize("how", ["plain", "accumulating", "shifted", "bfloat16"])
-def test_a_language_model_is_unchanged(how):
-    transformers = peer("transformers")
-    config = transformers.LlamaConfig(
-        vocab_size=37, hidden_size=16, intermediate_size=16, num_hidden_layers=1,
-        num_attention_heads=2,
-    )  # fmt: skip
-    model = transformers.LlamaForCausalLM(config).to(getattr(torch, how, torch.float32))
-    tokens = torch.randint(37, (3, 9))
-    labels = tokens.masked_fill(torch.rand(3, 9) < 0.3, -100)
-    extra = {
-        "accumulating": {"num_items_in_batch": torch.tensor(50)},
-        "shifted": {"shift_labels": labels.flip(1)},
-    }.get(how, {})
-
-    def step():
-        loss = model(tokens, labels=labels, **extra).loss
-        return loss, torch.autograd.grad(loss, list(model.parameters()))
-
-    want = step()
-    model.loss_function = ours.causal_lm_loss
-    got = step()
-    assert any("Pylossops" in each for each in last_nodes(got[0]))
-    assert_close(got, want)
-
-
-def test_causal_lm_loss_copies_no_logits():
-    x = torch.randn(4, 64, 1000).bfloat16().requires_grad_()
-    with torch.profiler.profile(profile_memory=True) as profile:
-        tracemalloc.start()
-        ours.causal_lm_loss(x, torch.randint(1000, (4, 64)), 1000).backward()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    by_pytorch = sum(max(event.self_cpu_memory_usage, 0) for event in profile.events())
-    assert x.nbytes <= peak + by_pytorch < 1.1 * x.nbytes
-
-
-def test_causal_lm_loss_compiled_and_with_bad_arguments():
-    x, labels = torch.randn(2, 5, 7), torch.randint(7, (2, 5))
-    function = partial(compiled(ours.causal_lm_loss), vocab_size=7, num_items_in_batch=8, other=1)
-    want = loss_and_grad(lambda x: theirs.cross_entropy(x[:, :-1].mT, labels[:, 1:]), x)
-    assert_close(loss_and_grad(function, x, labels), want)
-    for arguments in [(labels, 5), (labels[:, 1:], 7)]:
-        with pytest.raises(ValueError, match=r"logits has shape \(2, 5, 7\)"):
-            ours.causal_lm_loss(x, *arguments)
-    with pytest.raises(ValueError, match=r"target is 1\.5"):
-        ours.causal_lm_loss(x, torch.full((2, 5), 1.5), 7)
-    with pytest.raises(TypeError, match="labels has type NoneType"):
-        ours.causal_lm_loss(x, None, 7)
+@pytest.mark.parametrize("count", [2, 3], ids=["no bias", "bias"])
+def test_the_linear_backward_operator_of_saved_programs(count):
+    parameters = dict(list(layer().items())[:count])
+    names = [*["hidden", "linear_weight", "linear_bias"][:count], "target"]
+    call = json.dumps({"loss": "linear_cross_entropy", "names": names, "options": {}})
+    loss, want = loss_and_grads(unfused, parameters)
+    operator = torch.ops.pylossops.linear_loss_backward.default
+    assert_close(operator(call, upstream_for(loss), *parameters.values(), LABELS), list(want))
