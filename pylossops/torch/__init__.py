@@ -1,8 +1,8 @@
 """pylossops' training losses for PyTorch, with autograd.
 
-`differentiable` makes any of them a function of tensors. The other names take the arguments of
-their namesakes in ``torch.nn.functional``, ``torch.nn`` or Hugging Face's transformers.
-docs/pytorch.md lists what is supported and what differs.
+`differentiable` makes any of them a function of tensors, and `patch_causal_lm` makes a Hugging Face
+model use `causal_lm_loss`. The other names take the arguments of their namesakes in
+``torch.nn.functional`` or ``torch.nn``. docs/pytorch.md lists what is supported and what differs.
 """
 
 from collections.abc import Callable as _Callable
@@ -20,9 +20,11 @@ except ModuleNotFoundError as error:
         name="torch",
     ) from None
 
+from .._public_names import publish as _publish
 from .._training_losses import find_loss as _find_loss
 from . import _checks, _legacy_operators  # noqa: F401  (the second defines operators)
 from ._adapters import ADAPTERS as _ADAPTERS
+from ._causal_lm import causal_lm_loss, patch_causal_lm
 from ._conversion import as_operand as _as_operand
 from ._entry import run_loss as _run_loss
 
@@ -36,6 +38,7 @@ __all__ = [
     "ctc_loss",
     "differentiable",
     "linear_cross_entropy",
+    "patch_causal_lm",
 ]
 
 
@@ -271,56 +274,6 @@ def linear_cross_entropy(
     return _checks.in_dtype(_run_loss(name, operands, options), input.dtype)
 
 
-def causal_lm_loss(
-    logits: torch.Tensor,
-    labels: torch.Tensor | None,
-    vocab_size: int,
-    num_items_in_batch: torch.Tensor | int | None = None,
-    ignore_index: int = -100,
-    shift_labels: torch.Tensor | None = None,
-    **unused: _Any,
-) -> torch.Tensor:
-    """The next-token loss of a Hugging Face model: set ``model.loss_function`` to this.
-
-    The loss is float32, and the logits are neither widened nor copied.
-
-    Args:
-        logits: Shape ``(..., positions, vocab_size)``.
-        labels: The token at each position. Each is the target of the position before it.
-        num_items_in_batch: What the summed loss is divided by. None takes the mean over the
-            targets that are not ``ignore_index``.
-        shift_labels: The target of each position itself, in place of ``labels``.
-
-    Raises:
-        ValueError: A shape does not fit, or a label is neither a token nor ``ignore_index``.
-        TypeError: ``logits`` is not a tensor of floats, or the labels are not a tensor.
-
-    >>> round(causal_lm_loss(torch.zeros(1, 3, 2), torch.tensor([[0, 1, 0]]), 2).item(), 4)
-    0.6931
-    """
-    name = "causal_lm_loss"
-    _checks.check_input(name, "logits", logits)
-    if shift_labels is None:
-        following = _checks.check_operand(name, "labels", labels)
-        following = following if following.is_floating_point() else following.long()  # for -100
-        shift_labels = torch.nn.functional.pad(following, (0, 1), value=ignore_index)[..., 1:]
-    _checks.check_operand(name, "shift_labels", shift_labels)
-    if logits.shape[-1:] != (vocab_size,) or shift_labels.numel() * vocab_size != logits.numel():
-        raise ValueError(
-            f"{name}(): logits has shape {tuple(logits.shape)}, expected {vocab_size} for each of"
-            f" the labels, which have shape {tuple(shift_labels.shape)}"
-        )
-    loss = _ADAPTERS["cross_entropy"](
-        logits,
-        shift_labels.reshape(logits.shape[:-1]).to(logits.device),
-        ignore_index=ignore_index,
-        reduction="mean" if num_items_in_batch is None else "sum",
-    ).float()
-    if isinstance(num_items_in_batch, torch.Tensor):
-        return loss / num_items_in_batch.to(loss.device)
-    return loss if num_items_in_batch is None else loss / num_items_in_batch
-
-
 class CrossEntropyLoss(torch.nn.CrossEntropyLoss):  # type: ignore[misc]
     """``torch.nn.CrossEntropyLoss`` with the formula, shapes and errors of `cross_entropy`.
 
@@ -390,5 +343,6 @@ class CTCLoss(torch.nn.CTCLoss):  # type: ignore[misc]
         )  # fmt: skip
 
 
+_publish(__name__)
 for _name in __all__:
     globals()[_name].__prepare_scriptable__ = _checks.refuse_script

@@ -138,6 +138,7 @@ linear_cross_entropy(input, linear_weight, target, *, linear_bias=None, weight=N
     reduction='mean', ignore_index=None, label_smoothing=0.0, chunk_size=None)
 causal_lm_loss(logits, labels, vocab_size, num_items_in_batch=None, ignore_index=-100,
     shift_labels=None, **unused)
+patch_causal_lm(model)
 CrossEntropyLoss(weight=None, size_average=None, ignore_index=-100, reduce=None, reduction='mean',
     label_smoothing=0.0, *, validate=True)
 BCEWithLogitsLoss(weight=None, size_average=None, reduce=None, reduction='mean', pos_weight=None, *,
