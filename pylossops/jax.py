@@ -21,9 +21,11 @@ from . import _lossops
 from ._interop import ArraySpec as _ArraySpec
 from ._training_losses import LINEAR as _LINEAR
 from ._training_losses import LOSSES as _LOSSES
+from ._training_losses import Arguments as _Arguments
 from ._training_losses import TrainingLoss as _TrainingLoss
 from ._training_losses import find_loss as _find_loss
 from ._training_losses import plain_number as _plain_number
+from .reference._common import on_host as _on_host
 
 __all__ = ["differentiable"]
 
@@ -55,7 +57,11 @@ def _adapter(loss: _TrainingLoss) -> _Callable[..., _Any]:
             if isinstance(value, _jax.core.Tracer):
                 raise TypeError(f"{loss.name}(): {name} is traced, expected a static option")
         text = _json.dumps(options, default=_plain_number)  # a key, also for lists and NaN
-        return _with_gradient(loss, tuple(arrays), text)(*map(_jax.numpy.asarray, arrays.values()))
+        arrays = {name: _as_jax_array(value, loss.name, name) for name, value in arrays.items()}
+        arrays, call = _with_common_sharding(arrays), _with_gradient(loss, text)
+        if _jax.sharding.get_abstract_mesh().manual_axes:  # eager shard_map has no symbolic zeros
+            call = _jax.jit(call, static_argnums=0)
+        return call(False, arrays.pop(loss.names[0]), arrays)[0]
 
     loss.describe(function, __name__)
     return function
@@ -65,47 +71,103 @@ _ADAPTERS = {name: _adapter(loss) for name, loss in _LOSSES.items() if name != _
 vars(differentiable).update(_ADAPTERS)  # where pickle looks for them
 
 
+def _as_jax_array(value: _Any, function: str, name: str) -> _Any:
+    """`jax.numpy.asarray`, but it takes and refuses the host data that the plain loss does."""
+
+    def is_jax(each: _Any) -> bool:
+        return isinstance(each, _jax.Array) or hasattr(each, "__jax_array__")
+
+    if is_jax(value):
+        return _jax.numpy.asarray(value)
+    if isinstance(value, list | tuple) and any(map(is_jax, _jax.tree.leaves(value))):
+        return _jax.numpy.asarray([_as_jax_array(each, function, name) for each in value])
+    _lossops.describe_array(value, function, name)
+    host = _on_host(value)
+    narrowed = host.astype(_jax.dtypes.canonicalize_dtype(host.dtype.name), copy=False)
+    if host.dtype.kind in "iu" and (narrowed != host).any():  # wrapped around in 32 bits
+        return _jax.numpy.asarray(host.astype(float))
+    return _jax.numpy.asarray(narrowed)
+
+
+def _with_common_sharding(arrays: _Arguments) -> _Arguments:
+    """Each whole along explicit mesh axes, and varying along `shard_map`'s axes if any does.
+
+    JAX differentiates both steps, which splits a gradient again or sums it over the shards.
+    """
+    varying = frozenset().union(*map(_varying_axes, arrays.values()))
+
+    def convert(array: _Any) -> _Any:
+        sharding, whole = _jax.typeof(array).sharding, _jax.P(*[None] * array.ndim)
+        if sharding.spec != whole:
+            array = _jax.reshard(array, sharding.update(spec=whole))
+        return _jax.lax.pcast(array, tuple(varying - _varying_axes(array)), to="varying")
+
+    return {name: convert(array) for name, array in arrays.items()}
+
+
+def _varying_axes(array: _Any) -> _Any:
+    return _jax.typeof(array).manual_axis_type.varying
+
+
 # JAX compiles each new callback, and keeps the result. So calls outside jit share theirs.
 @_functools.lru_cache(maxsize=256)
-def _with_gradient(loss: _TrainingLoss, names: tuple[str, ...], option_text: str) -> _Any:
+def _with_gradient(loss: _TrainingLoss, option_text: str) -> _Any:
+    """A `custom_vjp` from ``(return_grad, first array, the others)`` to ``(loss, grad or None)``.
+
+    Its rules call it again, so an outer derivative may pass over them. Only the backward rule
+    refuses a derivative, as only it knows whether `stop_gradient` has made that needless.
+    """
     options = _json.loads(option_text)
+    no_second = f"{loss.name}(): pylossops.jax has no second derivative"
 
-    def unjitted(arrays: _Any, return_grad: bool = False) -> _Any:
-        operands = dict(zip([*names, "out_grad"], arrays, strict=False))
-        return _call(loss, options | {"return_grad": return_grad}, operands)
+    def unjitted(return_grad: bool, first: _Any, others: _Arguments) -> _Any:
+        arrays = {loss.names[0]: first, **others}
+        results = _call(loss, options | {"return_grad": return_grad}, arrays)
+        return results if return_grad else (results, None)
 
-    call = _jax.jit(unjitted, static_argnames="return_grad")
+    call = _jax.jit(unjitted, static_argnums=0)
+    function = _jax.custom_vjp(lambda *args: call(*args), nondiff_argnums=(0,))
 
-    def forward(*primals: _Any) -> _Any:
-        for name, primal in zip(names[1:], primals[1:], strict=True):
-            if primal.perturbed:  # JAX would take a missing gradient for 0
-                raise NotImplementedError(
-                    f"{loss.name}(): pylossops.jax has a gradient for {names[0]} alone. Pass"
-                    f" jax.lax.stop_gradient({name})"
-                )
-        arrays = [primal.value for primal in primals]
-        if options.get("reduction") == "none" or arrays[0].dtype.itemsize == 2:
-            return call(arrays), (arrays, None)  # the kernel must scale before it rounds
+    def forward(return_grad: bool, first: _Any, others: _Arguments) -> _Any:
+        perturbed = {name: None for name in others if others[name].perturbed}  # keys are static
+        first, others = _jax.custom_derivatives.custom_vjp_primal_tree_values((first, others))
         # One pass gives both. Under jit, scaling by the usual upstream gradient of 1 costs nothing.
-        value, grad = call(arrays, return_grad=True)
-        return value, (None, grad)
+        # But an unreduced loss has many, and the kernel must scale before it rounds to 16 bits.
+        in_one_pass = options.get("reduction") != "none" and first.dtype.itemsize > 2
+        try:
+            value, grad = function(return_grad or in_one_pass, first, others)
+        except TypeError as error:
+            if "forward-mode" in str(error):  # over this reverse mode, as in jax.hessian
+                raise NotImplementedError(no_second) from error
+            raise
+        saved = (perturbed, grad, None) if in_one_pass else (perturbed, None, (first, others))
+        return (value, grad if return_grad else None), saved
 
-    def backward(saved: _Any, upstream: _Any) -> _Any:
-        (arrays, grad), numpy = saved, _jax.numpy
-        if isinstance(upstream, _jax.custom_derivatives.SymbolicZero):
-            grad = None
-        elif grad is None:  # this checks the targets again, as jit may drop the forward call
-            grad = call([*arrays, upstream], return_grad=True)[1]
-        else:  # an ignored item keeps its 0
-            grad = numpy.where(numpy.isfinite(upstream) | (grad != 0), grad * upstream, 0)
-        return grad, *(None,) * (len(names) - 1)
+    def backward(return_grad: bool, saved: _Any, upstreams: _Any) -> _Any:
+        (perturbed, grad, arrays), numpy = saved, _jax.numpy
+        zero = _jax.custom_derivatives.SymbolicZero
+        upstream, of_grad = (None if isinstance(each, zero) else each for each in upstreams)
+        if of_grad is not None:
+            raise NotImplementedError(no_second)
+        if upstream is None:
+            return None, None
+        if name := next(iter(perturbed), None):  # JAX would take a missing gradient for 0
+            raise NotImplementedError(
+                f"{loss.name}(): pylossops.jax has a gradient for {loss.names[0]} alone. Pass"
+                f" jax.lax.stop_gradient({name})"
+            )
+        if grad is None:  # this checks the targets again, as jit may drop the forward call
+            first, others = arrays
+            return function(True, first, others | {"out_grad": upstream})[1], None
+        # 0 times NaN or infinity is 0 here. A finite product stays, as it has a derivative.
+        keep = (numpy.isfinite(upstream) | (grad != 0)) & (numpy.isfinite(grad) | (upstream != 0))
+        return numpy.where(keep, grad * upstream, 0), None
 
-    function = _jax.custom_vjp(lambda *arrays: call(arrays))
     function.defvjp(forward, backward, symbolic_zeros=True)
     return function
 
 
-def _call(loss: _TrainingLoss, options: dict[str, _Any], arrays: dict[str, _Any]) -> _Any:
+def _call(loss: _TrainingLoss, options: _Arguments, arrays: _Arguments) -> _Any:
     """The loss's own results, written straight into JAX's memory."""
     function, tree = _functools.partial(loss.function, **options), _jax.tree
     specs = {name: _ArraySpec(array.shape, array.dtype.name) for name, array in arrays.items()}
@@ -129,9 +191,9 @@ def _call(loss: _TrainingLoss, options: dict[str, _Any], arrays: dict[str, _Any]
             sample = {name: each[*index, ...] for name, each in batch.items()}
             function(**sample, out=tuple(each[*index, ...] for each in out))
 
-    def refuse(*_: _Any) -> None:
-        raise NotImplementedError(f"{loss.name}(): pylossops.jax has no second derivative")
-
-    call = _jax.custom_jvp(_buffer_callback(run, results, vmap_method="expand_dims"))
-    call.defjvp(refuse)
-    return call(*arrays.values())
+    outputs = _buffer_callback(run, results, vmap_method="expand_dims")(*arrays.values())
+    # A callback's results have no mesh, and JAX takes them to be the same on every shard.
+    meshes = (_jax.typeof(array).sharding.mesh for array in arrays.values())
+    if mesh := next((each for each in meshes if each.explicit_axes), None):
+        outputs = _jax.reshard(outputs, _jax.NamedSharding(mesh, _jax.P()))
+    return _jax.lax.pcast(outputs, tuple(_varying_axes(arrays[loss.names[0]])), to="varying")

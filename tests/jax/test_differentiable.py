@@ -7,34 +7,13 @@ import pytest
 
 import pylossops
 from tests.bridged_losses import PROBLEMS, VARIED, for_each
+from tests.jax.checks import assert_right, bound, loss_and_grad
 from tests.support import peer, run_python
 
 jax = peer("jax")
 differentiable = peer("pylossops.jax").differentiable
 jnp = jax.numpy
 mse_loss, cross_entropy = map(differentiable, (pylossops.mse_loss, pylossops.cross_entropy))
-
-
-def bound(problem, **options):
-    function = differentiable(problem.loss)
-    return lambda x: function(x, problem.target, **problem.arrays, **problem.options | options)
-
-
-def loss_and_grad(function, x):
-    loss, pull_back = jax.vjp(function, x)
-    return loss, pull_back(upstream_for(loss))[0]
-
-
-def upstream_for(loss):
-    return (np.arange(loss.size) % 7 - 2.5).reshape(loss.shape).astype(loss.dtype)
-
-
-def assert_right(problem, got, x, **options):
-    want = problem.wanted(np.asarray(x), out_grad=upstream_for(got[0]), **options)
-    tolerance = float(jnp.finfo(x.dtype).eps) * (20 if x.itemsize > 2 else 1)
-    for each, wanted in zip(got, want, strict=True):
-        np.testing.assert_allclose(np.float64(each), wanted, tolerance, tolerance, strict=True)
-    assert (got[0].dtype, got[1].dtype) == (jnp.promote_types(x.dtype, "float32"), x.dtype)
 
 
 @for_each(PROBLEMS)
@@ -90,6 +69,106 @@ def test_other_derivatives_raise():
         jax.jvp(lambda x: mse_loss(x, jnp.ones(3)), (x,), (x,))
 
 
+NESTED = pytest.mark.parametrize(
+    ("dtype", "reduction", "jit"),
+    [("float32", "mean", False), ("float32", "none", True), ("bfloat16", "mean", True)],
+)
+
+
+def summed_mse(reduction):
+    """The same function of two items, by either of the bridge's ways to a gradient."""
+    scale = 0.5 if reduction == "none" else 1
+    return lambda x, t: scale * mse_loss(x, t, reduction=reduction).sum()
+
+
+@NESTED
+def test_a_stopped_inner_gradient(dtype, reduction, jit):
+    mse, stop = summed_mse(reduction), jax.lax.stop_gradient
+    x, t = jnp.zeros(2, dtype), jnp.array([1.0, 3.0])
+
+    def adversarial(x):
+        return mse(x + stop(jax.grad(mse)(x, t)), t)
+
+    def with_the_inner_loss(x):
+        loss, grad = jax.value_and_grad(mse)(x, t)
+        return loss + mse(x + stop(grad), t)
+
+    def with_a_moving_target(x):
+        return mse(x + stop(jax.grad(mse)(x, t + x)), t) + stop(mse(x, 2 * x))
+
+    def gradients(x):
+        return [jax.grad(f)(x) for f in (adversarial, with_the_inner_loss, with_a_moving_target)]
+
+    got = (jax.jit(gradients) if jit else gradients)(x)
+    assert [each.tolist() for each in got] == [[-2, -6], [-3, -9], [-2, -6]]
+
+
+@for_each(PROBLEMS[:1] + VARIED[1:])
+def test_every_kind_of_loss_takes_a_stopped_inner_gradient(problem):
+    function, x = bound(problem), jnp.asarray(problem.x)
+    step = jax.grad(lambda x: function(x + 0.125 * jax.lax.stop_gradient(jax.grad(function)(x))))
+    want = problem.wanted(problem.x + 0.125 * problem.wanted()[1])[1]
+    np.testing.assert_allclose(jax.jit(step)(x), want, 1e-5, 1e-6)
+
+
+@NESTED
+def test_a_derivative_that_is_needed_is_never_taken_for_0(dtype, reduction, jit):
+    mse, x = summed_mse(reduction), jnp.zeros(2, dtype)
+    wrap = jax.jit if jit else lambda function: function
+    grad = jax.grad(mse)
+    for outer in (0, 1):
+        with pytest.raises(NotImplementedError, match="no second derivative"):
+            wrap(jax.grad(lambda x, t: wrap(grad)(x, t).sum(), outer))(x, x)
+    with pytest.raises(NotImplementedError, match="no second derivative"):
+        wrap(jax.hessian(mse))(x, x)
+    with pytest.raises(NotImplementedError, match=r"stop_gradient\(target\)"):
+        wrap(jax.grad(lambda t: jax.value_and_grad(mse)(x, t)[0]))(x)
+    for function in (mse, grad):
+        with pytest.raises((TypeError, NotImplementedError), match=r"forward-mode|no second"):
+            wrap(lambda x, f=function: jax.jvp(f, (x, x), (x, x)))(x)
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum"])
+def test_an_upstream_gradient_of_0_hides_nan(reduction):
+    def first_only(x):
+        losses = jax.vmap(lambda x: mse_loss(x, [0, 0], reduction=reduction))(x)
+        return jnp.where(jnp.array([True, False]), losses, 0).sum()
+
+    grad = jax.jit(jax.grad(first_only))(jnp.array([[1, jnp.nan], [jnp.inf, jnp.nan]]))
+    np.testing.assert_array_equal(grad, [[1 if reduction == "mean" else 2, np.nan], [0, 0]])
+
+
+def test_the_gradient_is_linear_in_an_upstream_gradient_of_0():
+    pull_back = jax.vjp(lambda x: mse_loss(x, [1, 3]), jnp.zeros(2))[1]
+    assert jax.jacrev(pull_back)(0.0)[0].tolist() == [-1, -3]
+
+
+@pytest.mark.parametrize("name", ["prediction", "target", "sample_weight"])
+def test_a_mask_is_not_dropped(name):
+    masked = np.ma.array([1.0, -999.0], mask=[0, 1])
+    plain = dict.fromkeys(["prediction", "target", "sample_weight"], jnp.ones((2, 2)))
+    for value in (np.ma.stack([masked, masked]), [jnp.ones(2), masked]):
+        with pytest.raises(TypeError, match=rf"mse_loss\(\): {name} .*masked array"):
+            mse_loss(**plain | {name: value})
+
+
+def test_host_data_gives_what_the_plain_loss_gives():
+    x = np.float32([1, 2, 4])
+    for target in (np.array([3, 0, 1], ">f4")[::-1], range(3), np.array([2**32, 0, 1])):
+        np.testing.assert_allclose(mse_loss(x, target), pylossops.mse_loss(x, target), 1e-6)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="target is 4"):
+        cross_entropy([x], np.array([2**32])).block_until_ready()
+    assert jax.grad(lambda s: mse_loss([s, 1.0], [0, 0]))(3.0) == 3
+
+
+def test_pandas_columns():
+    pandas = peer("pandas")
+    target = pandas.Series([1, None, 3], index=[5, 6, 7], dtype="Int64")
+    assert mse_loss(jnp.zeros(3), target, ignore_index=np.nan) == 5
+    frame = pandas.DataFrame({"count": target, "flag": [True, False, True]})
+    assert mse_loss(jnp.zeros((3, 2)), frame, ignore_index=np.nan, reduction="sum") == 12
+
+
 def test_errors():
     x = jnp.zeros((2, 3))
     with pytest.raises(jax.errors.JaxRuntimeError, match="target is 3 at position"):
@@ -143,3 +222,14 @@ def test_ignored_items_have_no_gradient_under_an_infinite_upstream():
 
 def test_it_can_be_pickled():
     assert pickle.loads(pickle.dumps(mse_loss)) is mse_loss
+
+
+def test_on_several_devices():
+    """JAX fixes its number of devices when it starts, so these tests need a new process."""
+    run_python(
+        """
+        import pytest
+        raise SystemExit(pytest.main(["-q", "--tb=short", "tests/jax/on_several_devices.py"]))
+        """,
+        JAX_NUM_CPU_DEVICES="4",
+    )
