@@ -5,8 +5,9 @@ library and device of the result. docs/api.md has the rules that all of them sha
 
 To train, start with `cross_entropy`, `binary_cross_entropy_with_logits` or `mse_loss`. Nothing here
 records a graph: the training losses take ``return_grad=True``, and the other ops have a ``_grad``
-function. For autograd, import ``pylossops.torch`` or ``pylossops.jax``. `c_ops` stands in for
-Paddle's ``_C_ops``, and `reference` and `testing` check your own ops.
+function. For autograd, import ``pylossops.torch`` or ``pylossops.jax``. `boosting` makes
+objectives for LightGBM and XGBoost, `c_ops` stands in for Paddle's ``_C_ops``, and `reference` and
+`testing` check your own ops.
 """
 
 from importlib.util import find_spec as _find_spec
@@ -18,7 +19,7 @@ if _find_spec("pylossops._lossops") is None:
         " the checkout with `pip install -e .`"
     )
 
-from . import c_ops, cuda, distributed, reference, testing
+from . import boosting, c_ops, cuda, distributed, reference, testing
 from ._activations.higher_orders import *
 from ._activations.hyperbolic import *
 from ._activations.logarithms import *
@@ -44,6 +45,7 @@ __version__ = _VERSION
 
 _publish(
     __name__,
+    boosting.__name__,
     c_ops.__name__,
     cuda.__name__,
     distributed.__name__,

@@ -7,8 +7,8 @@ from pylossops._types import (
     PosWeightMode, Reduction, Untyped,
 )
 from . import (
-    c_ops as c_ops, cuda as cuda, distributed as distributed, reference as reference,
-    testing as testing,
+    boosting as boosting, c_ops as c_ops, cuda as cuda, distributed as distributed,
+    reference as reference, testing as testing,
 )
 
 __version__: str

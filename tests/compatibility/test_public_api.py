@@ -146,7 +146,7 @@ BCEWithLogitsLoss(weight=None, size_average=None, reduce=None, reduction='mean',
 CTCLoss(blank=0, reduction='mean', zero_infinity=False)
 """
 # And torch and jax, which are imported on request. tests/c_ops/ pins the names of c_ops.
-MODULES = {"c_ops", "cuda", "distributed", "reference", "testing"}
+MODULES = {"boosting", "c_ops", "cuda", "distributed", "reference", "testing"}
 
 
 def listed(text, array_functions=False):
@@ -197,6 +197,10 @@ def test_reference_has_every_array_function():
 @pytest.mark.parametrize(("name", "text"), [("distributed", DISTRIBUTED), ("testing", TESTING)])
 def test_modules_of_functions(name, text):
     check(getattr(pylossops, name), listed(text))
+
+
+def test_boosting():
+    check(pylossops.boosting, listed("objective(loss, **options)"))
 
 
 def test_cuda():
