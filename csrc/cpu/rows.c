@@ -109,13 +109,14 @@ static void cut_into_panels(row_plan *plan, int real_size) {
 }
 
 // Exponentials are against their segment's maximum, which a task remembers only for one segment.
-// Dice has none. The target may be read again, so nothing is saved over it.
+// Dice has none. The result may lie over x or the target, so nothing is saved there unless emitting
+// can do without what it replaces.
 static bool can_save_in_result(const row_plan *plan) {
     if (row_op_has(plan->job->op, NEEDS_TARGET))
         return (plan->segments == 1 || !row_op_has(plan->job->op, HAS_TEACHER)) &&
                plan->emitted.whole.data != plan->target.whole.data;
     return plan->parts > 1 && plan->parts == plan->segments && !plan->target.present &&
-           row_op_has(plan->job->op, HAS_LEAN_PATH);
+           row_op_has(plan->job->op, HAS_LEAN_PATH) && row_op_has(plan->job->op, EMITS_FROM_EXP);
 }
 
 // Only a result that is written behind later exponentials gains by it.

@@ -1,0 +1,158 @@
+"""Every result over every input that it fits, at sizes and in layouts that reach each schedule.
+
+It must have the bits that it has in a separate array of the same layout, which the families' own
+tests hold to the reference.
+"""
+
+import inspect
+import itertools
+
+import numpy as np
+import pytest
+
+import pylossops
+from pylossops import cuda
+from tests.stress import every_call as calls
+from tests.stress.every_call import Operands, call, fits
+from tests.support import BFLOAT16, LAYOUTS, assert_printed
+
+# Rows and classes, by the schedule that a CPU gives float32 with the classes last.
+SCHEDULES = {
+    "fewer classes than a group": (70, 3),
+    "few classes": (70, 10),
+    "flat blocks": (70, 40),
+    "panels of several rows": (40, 300),
+    "a panel for each row": (3, 5000),
+    "split among threads": (2, 33000),
+}
+LARGE_SCHEDULES = {
+    "several segments for a part": (1, 2_200_000),
+    "several segments, not split": (33, 66000),
+    "streamed blocks": (32000, 100),
+    "streamed panels": (3200, 1000),
+}
+GPU_SCHEDULES = {
+    "a thread for each row": (300, 3),
+    "a tile of rows": (70, 40),
+    "teams within a warp": (12, 300),
+    "a block for each row": (3, 5000),
+    "split among blocks": (2, 17000),
+}
+
+
+def row_calls(rows, classes, dtype, axis):
+    a = Operands(rows, classes, dtype)
+    x, p, per_row = (np.moveaxis(each, -1, axis).copy() for each in (a.x, a.p, a.per_row))
+    labels = np.where(np.arange(rows) % 5 == 1, -100, a.labels)
+    for name in ["softmax", "log_softmax"]:
+        yield call(name, x, axis=axis)
+        yield call(f"{name}_grad", p, x, axis=axis)
+    training = {"axis": axis, "reduction": "none", "return_grad": True}
+    yield call("cross_entropy", x, labels, **training)
+    yield call("cross_entropy", x, labels, weight=a.per_class, label_smoothing=0.1, **training)
+    yield call("cross_entropy", x, labels, softcap=3.0, z_loss=0.1, **training)
+    yield call("cross_entropy", x, labels, return_hess=True, **training)
+    yield call("cross_entropy", x, p, return_hess=True, **training)
+    yield call("nll_loss", x, labels, **training)
+    yield call("kl_div_with_logits", x, p, **training)
+    yield call("dice_loss", x, p, **training)
+    for label, use_softmax in itertools.product([labels, p.copy()], [True, False]):
+        options = {"soft_label": label is not labels, "use_softmax": use_softmax, "axis": axis}
+        yield call("cross_entropy_with_softmax", x if use_softmax else p, label, **options)
+        yield call("cross_entropy_with_softmax_grad", label, p, per_row, **options)
+    x, labels = (x, labels) if axis else (x[None], labels[None])  # ONNX has classes on axis 1
+    yield call("softmax_cross_entropy_loss", x, labels, None, "none", -100, return_log_prob=True)
+    yield call("softmax_cross_entropy_loss_grad", x, labels, None, 2.0, ignore_index=-100)
+
+
+def other_calls(rows, width, dtype):
+    a = Operands(rows, width, dtype)
+    families = calls.swiglu, calls.sigmoid_losses, calls.pointwise_losses, calls.ctc, calls.pooling
+    for family in (*families, calls.class_parallel_losses):
+        yield from family(a)
+    yield from calls.activations(a, calls.ACTIVATIONS)
+    yield call("dice_loss", a.planes, a.planes / 8 + 0.5, axis=(0, 2), return_grad=True)
+
+
+def to_host(array):
+    return array.numpy() if isinstance(array, cuda.DeviceArray) else array
+
+
+def check_in_place(each, place):
+    """`place` copies an array to a layout or device. Returns how many calls were in place."""
+    results = each()
+    pairs = [(i, a) for i, result in enumerate(results) for a in each.arrays if fits(result, a)]
+    for index, array in pairs:
+        apart, over = place(array), place(array)
+        placed = each.with_arrays(
+            lambda a, array=array, over=over: over if a is array else place(a)
+        )
+        want, got = (
+            placed(out=tuple(to if i == index else None for i in range(len(results))))
+            for to in (apart, over)
+        )
+        assert got[index] is over
+        same = [
+            to_host(a).tobytes() == to_host(b).tobytes() for a, b in zip(got, want, strict=True)
+        ]
+        assert all(same), f"{each}, with result {index} in place"
+    return len(pairs)
+
+
+def test_a_long_strided_row(ops):
+    x = np.zeros((32768, 2), "f4")
+    x[0] = 10
+    scores = x[None].copy()
+    ops.log_softmax(x, axis=0, out=x)
+    ops.softmax_cross_entropy_loss(scores, [[0, 0]], return_log_prob=True, out=(None, scores))
+    for result in (x, scores[0]):
+        assert_printed(result[:2], [[-0.911326229] * 2, [-10.9113262] * 2])
+
+
+@pytest.mark.usefixtures("cpu_ops")
+@pytest.mark.parametrize("dtype", ["f4", "f8", BFLOAT16], ids=str)
+@pytest.mark.parametrize("shape", SCHEDULES.values(), ids=SCHEDULES)
+def test_ops_over_rows(shape, dtype):
+    for each, layout in itertools.product(row_calls(*shape, dtype, -1), LAYOUTS.values()):
+        assert check_in_place(each, layout)
+
+
+@pytest.mark.parametrize("layout", ["dense", "fortran", "spread"])
+@pytest.mark.parametrize("shape", LARGE_SCHEDULES.values(), ids=LARGE_SCHEDULES)
+def test_ops_over_large_rows(shape, layout):
+    for each in row_calls(*shape, "f4", -1):
+        assert check_in_place(each, LAYOUTS[layout])
+
+
+@pytest.mark.usefixtures("gpu_ops")
+@pytest.mark.parametrize("axis", [-1, 0])
+@pytest.mark.parametrize("shape", GPU_SCHEDULES.values(), ids=GPU_SCHEDULES)
+def test_ops_over_rows_on_a_gpu(shape, axis):
+    for each in row_calls(*shape, "f4", axis):
+        assert check_in_place(each, cuda.to_device)
+
+
+@pytest.mark.usefixtures("cpu_ops")
+@pytest.mark.parametrize("dtype", ["f4", BFLOAT16], ids=str)
+@pytest.mark.parametrize("shape", [(3, 7), (40, 530)], ids=["one tile", "several chunks"])
+def test_the_other_ops(shape, dtype):
+    pairs = itertools.product(other_calls(*shape, dtype), LAYOUTS.values())
+    assert sum(check_in_place(each, layout) for each, layout in pairs) > 100 * len(LAYOUTS)
+
+
+def test_streamed_elementwise_ops():
+    x = np.random.default_rng(0).random((8, 2**20 + 1), "f4")
+    assert check_in_place(call("gelu_grad", x, x[::-1]), np.copy)
+    assert check_in_place(call("mse_loss", x, x[::-1], return_grad=True), np.copy)
+
+
+@pytest.mark.usefixtures("gpu_ops")
+def test_the_other_ops_on_a_gpu():
+    assert sum(check_in_place(each, cuda.to_device) for each in other_calls(5, 67, "f4")) > 100
+
+
+def test_every_op_is_among_them():
+    every = [*row_calls(2, 3, "f4", -1), *other_calls(2, 3, "f4")]
+    tested = {getattr(pylossops, each.name) for each in every}
+    functions = filter(inspect.isfunction, map(vars(pylossops).get, pylossops.__all__))
+    assert tested == {each for each in functions if "out" in inspect.signature(each).parameters}
