@@ -6,10 +6,10 @@ from typing import Any as _Any
 
 import numpy as _np
 
-from ._interop import as_ndarray as _as_ndarray
 from ._types import ArrayLike as _ArrayLike
 from .reference._common import Float64 as _Float64
 from .reference._common import as_float64 as _as_float64
+from .reference._common import on_host as _on_host
 
 __all__ = ["assert_ulp", "gradcheck", "ulp_error"]
 
@@ -23,7 +23,7 @@ _FORMATS = {
 
 
 def _format_of(function: str, got: _ArrayLike) -> tuple[int, int, int]:
-    dtype = got.dtype if hasattr(got, "dtype") else _as_ndarray(got).dtype
+    dtype = got.dtype if hasattr(got, "dtype") else _on_host(got).dtype
     name = getattr(dtype, "name", str(dtype)).rpartition(".")[2].lower()
     if name not in _FORMATS:
         raise TypeError(

@@ -86,7 +86,11 @@ bool borrow_array(PyObject *object, subject about, bool to_write, view *array,
     else if (!to_write && holds_only_numbers(object, 0))
         handle->owner = PyArray_FROM_O(object);
     if (!handle->owner) {
-        PyErr_Clear(); // `export` words the error of a ragged list
+        // `export` words the error of a ragged list. Any other, such as Ctrl-C, is passed on.
+        if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_ValueError) &&
+            !PyErr_ExceptionMatches(PyExc_TypeError))
+            return false;
+        PyErr_Clear();
         PyObject *exported =
             call_python(INTEROP, "export", "(OO)", object, to_write ? Py_True : Py_False);
         if (exported && !PyTuple_Check(exported))

@@ -86,7 +86,7 @@ static bool resolve_overlap(invocation *call, int index, subject about) {
         int found = overlaps(&output->array, &call->c.arguments[i].array);
         if (found < 0)
             return false;
-        output->staged |= found;
+        output->overlaps_input |= found;
     }
     return true;
 }
@@ -96,7 +96,7 @@ static bool bind_destination(invocation *call, int index, PyObject *given, const
     const result *declared = &call->c.results[index];
     destination *output = &call->outputs[call->output_count++];
     output->handle = (array_handle){NULL, NUMPY, NULL};
-    output->staged = false;
+    output->overlaps_input = false;
     output->from_caller = given != Py_None;
     if (!output->from_caller && call->dry_run) {
         output->object = NULL;

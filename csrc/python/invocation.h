@@ -4,9 +4,9 @@
 #include "python/arrays.h"
 
 typedef struct {
-    PyObject *object; // what is returned
-    bool from_caller; // it came as out=
-    bool staged;      // the op writes to scratch memory, which is then copied here
+    PyObject *object;    // what is returned
+    bool from_caller;    // it came as out=
+    bool overlaps_input; // without being that input
     view array;
     array_handle handle;
 } destination;

@@ -57,8 +57,6 @@ static PyObject *returned_output(invocation *call, int index) {
     if (!output->from_caller)
         return present_result(Py_NewRef(output->object), &call->c.results[index],
                               main_handle(call)->origin);
-    if (output->handle.origin == TORCH)
-        return call_python("pylossops._interop", "mark_written", "(O)", output->object);
     return Py_NewRef(output->object);
 }
 
@@ -76,14 +74,30 @@ static PyObject *returned_outputs(invocation *call) {
     return tuple;
 }
 
+// Drops what a call has returned.
+static bool succeeded(PyObject *returned) {
+    Py_XDECREF(returned);
+    return returned != NULL;
+}
+
 // Before the op runs, as a warning may be turned into an exception.
 static bool warn_of_unused(const op_call *c) {
-    for (int i = 0; i < c->warning_count; i++) {
-        PyObject *none =
-            call_python("pylossops._warnings", "warn", "(ss)", c->op->name, c->warnings[i]);
-        if (!none)
+    for (int i = 0; i < c->warning_count; i++)
+        if (!succeeded(
+                call_python("pylossops._warnings", "warn", "(ss)", c->op->name, c->warnings[i])))
             return false;
-        Py_DECREF(none);
+    return true;
+}
+
+// Lets autograd notice that tensors given as `out` change. One that shares an input's memory
+// survives an error, so it is marked `afterwards`. Any other may be written by a call that fails.
+static bool mark_written(const invocation *call, bool afterwards) {
+    for (int i = 0; i < call->output_count; i++) {
+        const destination *output = &call->outputs[i];
+        bool survives = output->overlaps_input || call->c.results[i].lies_over_input;
+        if (output->from_caller && output->handle.origin == TORCH && survives == afterwards &&
+            !succeeded(call_python("pylossops._interop", "mark_written", "(O)", output->object)))
+            return false;
     }
     return true;
 }
@@ -122,7 +136,8 @@ PyObject *invoke(const op *chosen, PyObject *const values[], Py_ssize_t count, b
         start_call(&call.c, chosen);
         done = free_idle_memory(chosen->name) && prepare(&call, values, parameters);
     }
-    done = done && (call.dry_run || (warn_of_unused(&call.c) && run_and_hold(&call)));
+    done = done && (call.dry_run || (warn_of_unused(&call.c) && mark_written(&call, false) &&
+                                     run_and_hold(&call) && mark_written(&call, true)));
     PyObject *returned = done ? returned_outputs(&call) : NULL;
     release_arrays(&call);
     // The cache has just been given this call's results, when memory is short.

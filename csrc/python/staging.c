@@ -104,13 +104,17 @@ static bool prepare_input(invocation *call, int index, bool *borrows_stream) {
            stage_input(ctx, array, &call->inputs[index]);
 }
 
-static bool prepare_output(context *ctx, destination *output, view *written) {
+// Whether the op writes to scratch memory, which is then copied to the output.
+static bool is_staged(const context *ctx, const destination *output) {
+    return output->overlaps_input || !usable_in(ctx, &output->array);
+}
+
+static bool prepare_output(context *ctx, const destination *output, view *written) {
     if (on_other_stream(ctx, &output->array, &output->handle) &&
         !gpu->wait_for(ctx, output->handle.stream))
         return false;
     view_assign(written, &output->array);
-    output->staged |= !usable_in(ctx, &output->array);
-    if (!output->staged)
+    if (!is_staged(ctx, output))
         return true;
     int order[MAX_DIMS];
     stride_order(written, order);
@@ -119,7 +123,7 @@ static bool prepare_output(context *ctx, destination *output, view *written) {
 
 static bool write_back_output(context *ctx, const destination *output, const view *written) {
     bool delivered = true;
-    if (output->staged) {
+    if (is_staged(ctx, output)) {
         context owner;
         start_context_of(&owner, &output->array, &output->handle, ctx->failed);
         context *writer = owner.device == ctx->device ? ctx : &owner;

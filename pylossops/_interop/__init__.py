@@ -21,6 +21,8 @@ _REQUIRES_GRAD = (
     "requires grad, expected a detached tensor: these functions record no gradients. Call"
     " .detach(), or see pylossops.torch for autograd"
 )
+_PLAIN_NUMBERS = (int, float, np.generic)
+_MASKED = "is a masked array, expected a plain one; see ignore_index"
 
 
 class ArraySpec:
@@ -40,7 +42,7 @@ class ArraySpec:
         return f"ArraySpec({self.shape}, {self.dtype!r})"
 
 
-class _RefusedError(TypeError):
+class RefusedError(TypeError):
     """Says what an argument is and should be; `refuse` adds which one it was."""
 
 
@@ -74,7 +76,7 @@ def export(array: Any, to_write: bool) -> Exported | Exception:
 
 
 def refuse(error: Exception, array: Any, function: str, argument: str) -> NoReturn:
-    cause: object = error if isinstance(error, _RefusedError) else None
+    cause: object = error if isinstance(error, RefusedError) else None
     # PyTorch does not export a nested tensor, and some versions check the bounds themselves.
     if cause := cause or (is_instance(array, "torch", "Tensor") and missing_values(array)):
         raise TypeError(f"{function}(): {argument} {cause}")
@@ -90,7 +92,7 @@ def is_instance(array: Any, module: str, name: str) -> bool:
 
 def _export(array: Any, base: str, to_write: bool) -> Exported:
     if base == "numpy.ma.MaskedArray":
-        raise _RefusedError("is a masked array, expected a plain one; see ignore_index")
+        raise RefusedError(_MASKED)
     if base == "numpy.ndarray":
         return array, NUMPY, 0, 0
     if base == "cupy.ndarray":
@@ -98,23 +100,49 @@ def _export(array: Any, base: str, to_write: bool) -> Exported:
     if base == "pylossops.cuda.DeviceArray":
         return array.__dlpack__(), DEVICE_ARRAY, 0, 0
     if to_write:
-        raise _RefusedError(
+        raise RefusedError(
             f"has type {type(array).__name__}, expected a writable NumPy, PyTorch, CuPy or"
             " DeviceArray array"
         )
     if base == "pylossops._interop.ArraySpec":
         return (array.shape, array.dtype), ARRAY_SPEC, 0, 0
     if base != "dlpack" and (cause := missing_values(array, untracked=True)):
-        raise _RefusedError(cause)
+        raise RefusedError(cause)
     if base == "paddle.Tensor" and not array.stop_gradient:
-        raise _RefusedError(_REQUIRES_GRAD)
+        raise RefusedError(_REQUIRES_GRAD)
     return (as_ndarray(array), NUMPY, 0, 0) if base in ("sequence", "") else _export_foreign(array)
 
 
 def as_ndarray(array: Any) -> np.ndarray[Any, Any]:
-    """`numpy.asarray`, but float64 where that would make objects of pandas' numbers."""
-    host = np.asarray(array)
-    if host.dtype.kind != "O" or (pandas := sys.modules.get("pandas")) is None:
+    """`numpy.asarray`, but for where that would drop a mask or misread the values."""
+    base = _base(array.__class__)
+    if base == "sequence" and not all(issubclass(t, _PLAIN_NUMBERS) for t in set(map(type, array))):
+        try:
+            array = [as_ndarray(item) for item in array]
+        except RefusedError as error:
+            raise RefusedError(f"has an item that {error}") from None
+    elif base == "" and _has_only_cuda_interface(array):
+        raise RefusedError(
+            f"has type {type(array).__name__} and offers only __cuda_array_interface__, expected"
+            " an array with DLPack's __dlpack__; cupy.asarray gives one without a copy"
+        )
+    host = np.asanyarray(array)
+    if is_instance(host, "numpy.ma", "MaskedArray"):
+        raise RefusedError(_MASKED)
+    if base == "paddle.Tensor" and host.dtype.kind in "iu" and "FLOAT" in array.dtype.name:
+        if array.dtype.name != "BFLOAT16":
+            raise RefusedError(f"has dtype {array.dtype}, expected floats of 16 bits or more")
+        return host.view(numpy_dtype("bfloat16"))  # Paddle has given its bits
+    return _from_pandas(array, host) if host.dtype.kind == "O" else np.asarray(host)
+
+
+def _has_only_cuda_interface(array: Any) -> bool:
+    return not hasattr(array, "__array__") and hasattr(array, "__cuda_array_interface__")
+
+
+def _from_pandas(array: Any, host: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """float64 where `host` holds objects that are pandas' numbers."""
+    if (pandas := sys.modules.get("pandas")) is None:
         return host
     if isinstance(array, pandas.DataFrame):
         dtypes = list(array.dtypes)
@@ -131,18 +159,18 @@ def as_ndarray(array: Any) -> np.ndarray[Any, Any]:
 def _export_tensor(tensor: Any, to_write: bool) -> Exported:
     torch = sys.modules["torch"]
     if tensor.requires_grad:
-        raise _RefusedError(_REQUIRES_GRAD)
+        raise RefusedError(_REQUIRES_GRAD)
     # These are far cheaper than the diagnosis. A pre-dispatch trace shows only as a function mode.
     core, has_levels = torch._C, torch.autograd.forward_ad._current_level >= 0
     has_modes = core._len_torch_dispatch_stack() or core._is_torch_function_mode_enabled()
     if (has_levels or has_modes or core._is_tracing()) and (cause := lost_tracking(torch, tensor)):
-        raise _RefusedError(cause)
+        raise RefusedError(cause)
     # The extension compares a usual tensor's bounds with `end`, which is far cheaper there.
     if not (end := storage_end(torch, tensor)) or tensor.is_neg():
         if cause := missing_memory(torch, tensor):
-            raise _RefusedError(cause)
+            raise RefusedError(cause)
         if to_write and tensor.is_neg():
-            raise _RefusedError("is a lazily negated view, expected a plain tensor")
+            raise RefusedError("is a lazily negated view, expected a plain tensor")
         tensor, end = empty_stand_in(tensor).resolve_neg(), 0  # DLPack would drop the negation
     stream = torch.cuda.current_stream(tensor.device).cuda_stream if tensor.is_cuda else 0
     # Unlike __dlpack__, this neither synchronises nor needs the tensor's device to be current.
@@ -160,7 +188,7 @@ def _export_cupy(array: Any, to_write: bool) -> Exported:
     cuda = sys.modules["cupy"].cuda
     if any(stride % array.itemsize for stride in array.strides):  # DLPack would round them
         if to_write:
-            raise _RefusedError("has strides that split elements, expected whole ones")
+            raise RefusedError("has strides that split elements, expected whole ones")
         with cuda.Device(array.device.id):  # a copy goes to the current device
             array = array.copy()
     stream = cuda.get_current_stream(array.device.id).ptr
@@ -196,7 +224,7 @@ def _export_foreign(array: Any) -> Exported:
     except (BufferError, TypeError):  # such as an array that is sharded or has gaps
         if not hasattr(array, "__array__"):
             raise
-        return np.asarray(array), NUMPY, 0, 0
+        return as_ndarray(array), NUMPY, 0, 0
     return capsule, FOREIGN, 0, 0
 
 
@@ -216,8 +244,7 @@ def as_bfloat16_tensor(bits: np.ndarray[Any, Any]) -> Any:
     return torch.from_numpy(bits).view(torch.bfloat16)
 
 
-def mark_written(tensor: Any) -> Any:
+def mark_written(tensor: Any) -> None:
     """Lets autograd notice if it had saved the tensor's old values."""
     if not tensor.is_inference():  # it has no version, and PyTorch 2.4 would raise
         sys.modules["torch"].autograd.graph.increment_version(tensor)
-    return tensor

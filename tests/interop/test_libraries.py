@@ -176,3 +176,19 @@ def test_the_reference_takes_the_same_arrays():
     out = peer("torch").zeros(2, 3)
     assert reference.relu(OldProducer(X), out=out) is out
     assert out.tolist() == np.maximum(X, 0).tolist()
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_autograd_notices_what_a_failed_call_has_written(ops, in_place):
+    torch = peer("torch")
+    leaf, saved = torch.ones(2, requires_grad=True), torch.ones(2)
+    product = (leaf * saved).sum()
+    with pytest.raises(ValueError, match="target is 255"):
+        ops.binary_cross_entropy_with_logits(
+            saved if in_place else torch.ones(2), [0, 255], reduction="none", out=saved
+        )
+    if in_place:  # an input survives an error
+        assert torch.autograd.grad(product, leaf)[0].tolist() == [1, 1]
+    else:
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            product.backward()
