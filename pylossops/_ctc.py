@@ -26,7 +26,7 @@ def ctc_loss(
         targets: Class numbers other than ``blank``. ``(N, S)``, padded, or with ``target_lengths``
             also all targets end to end. ``(S,)`` for one sequence.
         input_lengths: The frames of each sequence. None means ``T``.
-        target_lengths: None ends each target at its first negative entry.
+        target_lengths: None takes the negative entries at the end of a target as padding.
         blank: The blank's class. A negative one counts from the end.
         use_softmax: False takes ``logits`` as log-scores, normalised or not. Either way the
             gradient is the true one for that input.

@@ -53,6 +53,11 @@ FAULTS = {
     "parts merged one after another": Fault(
         "cpu/kernels/rows.c", "middle = first + (end - first) / 2;", "middle = end - 1;",
         "rows distributed/test_kernels.py"),
+    "a log-softmax that is saved over its logits": Fault(
+        "cpu/rows.c", " && row_op_has(plan->job->op, EMITS_FROM_EXP)", "",
+        "interop/test_in_place.py::test_ops_over_rows"),
+    "a masked row that keeps its NaN": Fault(
+        "cpu/kernels/rows/flat_rows.h", "rows->has_gradient[", "rows->counts[", "training"),
     "a mean that forgets the class weights": Fault(
         "ops/targets.c", "weighs && job->labels ?", "weighs && false ?",
         "rows"),

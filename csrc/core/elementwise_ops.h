@@ -22,7 +22,7 @@ enum { MAX_INPUTS = 6, MAX_ATTRIBUTES = 6, MAX_OUTPUTS = 4 };
 #define ACTIVATION_OP(name, arrays, attributes, outputs) \
     ELEMENTWISE_OP(name, arrays, attributes, outputs, false)
 #define CHECK_OP(rule, ...) \
-    ELEMENTWISE_OP(check_##rule, 3 + CHECKS_PREDICTION_##rule, LOSS_OPTIONS, 2, true)
+    ELEMENTWISE_OP(check_##rule, 3 + CHECKS_PREDICTION_##rule, CHECK_LEAST_WEIGHT + 1, 2, true)
 #define LOSS_OPS(name, rule, arrays, options, FORMS) FORMS(LOSS_OP, name, arrays, options)
 #define LOSS_OP(form, name, arrays, options)                                                   \
     ELEMENTWISE_OP(name##_##form, 2 + (arrays) + WEIGHTS_OF(form) + HAS(form, TAKES_UPSTREAM), \

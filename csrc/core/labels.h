@@ -21,6 +21,7 @@ typedef struct {
     label_rules rules;
     const view *weights; // of the classes, or NULL
     dtype compute;
+    bool checks_weights; // a label that is not ignored is also bad if its sample weight is negative
     tally *counted;
 } label_job;
 

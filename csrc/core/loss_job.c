@@ -33,18 +33,20 @@ bool checks_prediction(pointwise_loss formula) {
 bool has_extra_array(pointwise_loss formula) { return losses[formula].arrays; }
 
 static map_job start_pass(const loss_job *job, elementwise_op op) {
-    return (map_job){.op = op,
-                     .compute = job->compute,
-                     .shape = job->shape,
-                     .attributes = {[LOSS_SCALE] = 1,
-                                    [LOSS_IGNORED] = job->ignored,
-                                    [LOSS_INVALID] = job->checked ? NAN : 1}};
+    return (map_job){
+        .op = op,
+        .compute = job->compute,
+        .shape = job->shape,
+        .attributes = {[LOSS_SCALE] = 1,
+                       [LOSS_IGNORED] = job->ignored,
+                       [LOSS_INVALID] = job->checked && *expected_target(job->formula) ? NAN : 1}};
 }
 
 map_job counting_pass(const loss_job *job) {
     map_job pass = start_pass(job, rules[losses[job->formula].rule].check);
     pass.shape = job->target.array ? job->target.array : job->shape;
     pass.in_c_order = !has_results(job);
+    pass.attributes[CHECK_LEAST_WEIGHT] = job->checked && job->mean ? 0 : -INFINITY;
     pass.inputs[0] = job->target;
     pass.inputs[1] = job->checked ? job->weight : (map_input){NULL, 1};
     pass.inputs[2] = job->sample_weight;

@@ -23,9 +23,11 @@ typedef struct {
 
     // Any may be NULL. With none, the job only checks, and in C order.
     const view *losses, *sum, *grad, *hess;
-    bool mean;      // they are all divided by the number, or the weight, of what is not ignored
-    bool in_place;  // one lies over an input: nothing is written twice, or after a failed check
-    tally *checked; // receives the first bad target; NULL takes the targets as they are
+    bool mean;     // they are all divided by the number, or the weight, of what is not ignored
+    bool in_place; // one lies over an input: nothing is written twice, or after a failed check
+    // Receives the denominator, and the first bad target or, in a mean, negative sample weight.
+    // NULL takes them as they are.
+    tally *checked;
 } loss_job;
 
 static inline bool has_results(const loss_job *job) { return job->losses || job->sum || job->grad; }

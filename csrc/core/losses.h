@@ -13,7 +13,8 @@
     L(X, pinball_loss, prediction, any, 1, NUMBER(quantile, UNIT_INTERVAL)) \
     L(X, poisson_loss, prediction, not_negative, 0) \
     L(X, gamma_loss, prediction, positive, 0) \
-    L(X, tweedie_loss, prediction, not_negative, 1, NUMBER(power, BETWEEN_1_AND_2)) \
+    L(X, tweedie_loss, prediction, not_negative, 1, \
+      NUMBER(power, BETWEEN_1_AND_2, .remedy = "; for 1 see poisson_loss, and for 2 gamma_loss")) \
     L(X, hinge_loss, prediction, sign, 0) \
     L(X, binary_cross_entropy, prediction, probability, 0) \
     L(X, sigmoid_focal_loss, logits, binary, 2, NUMBER_OR_NONE(alpha, UNIT_INTERVAL), \
@@ -105,4 +106,5 @@ enum {
     LOSS_IGNORED, // the ignored target
     LOSS_INVALID, // what an invalid target counts as: 1, or NaN to mark it as bad
     LOSS_OPTIONS,
+    CHECK_LEAST_WEIGHT = LOSS_OPTIONS, // a check's one option: a lower sample weight is bad
 };

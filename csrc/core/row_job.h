@@ -20,6 +20,10 @@ enum {
     HAS_TEACHER = 128,     // that target is logits too: see math/rows/divergence.h
     MAY_CAP = 256,         // with a softcap, x is capped first, and what is emitted takes the slope
     HAS_MASK = 512,        // it reads a segmentation mask, whose rows may span several axes
+    TRAINS = 1024,         // a row whose upstream gradient is 0 emits 0, even if it holds NaN
+    // Its sums are finite, and are compensated at nearly every step. The Dice gradient doubles
+    // their error, which does not average out where a sparse mask leaves a few large terms.
+    COMPENSATES = 2048,
 };
 
 // R(op, measure, finish, emit, traits). An op named FROM_ gives a gradient from a saved result.
@@ -29,21 +33,22 @@ enum {
       NORMALIZES | EMITS_FROM_EXP | HAS_LEAN_PATH) \
     R(LOG_SOFTMAX, measure_logit, finish_log_softmax, emit_log_softmax, NORMALIZES | HAS_LEAN_PATH) \
     R(CROSS_ENTROPY, measure_logit, finish_cross_entropy, emit_gradient, \
-      NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT | HAS_LEAN_PATH) \
+      NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT | TRAINS | HAS_LEAN_PATH) \
     R(REGULARIZED, measure_logit, finish_regularized, emit_regularized, \
-      NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT | MAY_CAP) \
+      NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT | TRAINS | MAY_CAP) \
     R(HESSIAN, measure_logit, finish_hessian, emit_hessian, \
-      NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT) \
+      NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT | TRAINS) \
     R(FROM_SOFTMAX, measure_target, finish_from_softmax, emit_gradient, EMITS_GRADIENT) \
     R(FROM_LOG_SOFTMAX, measure_target, finish_from_log_softmax, emit_from_log_softmax, \
       EMITS_GRADIENT) \
     R(SOFTMAX_GRAD, measure_softmax_grad, finish_softmax_grad, emit_softmax_grad, EMITS_GRADIENT) \
     R(LOG_LOSS, measure_log_loss, finish_log_loss, emit_copy, 0) \
     R(LOG_LOSS_GRAD, measure_target, finish_log_loss, emit_log_loss_grad, EMITS_GRADIENT) \
-    R(NLL, measure_target, finish_nll, emit_nll, EMITS_GRADIENT | READS_ONLY_LABEL) \
+    R(NLL, measure_target, finish_nll, emit_nll, EMITS_GRADIENT | TRAINS | READS_ONLY_LABEL) \
     R(DIVERGENCE, measure_divergence, finish_divergence, emit_divergence, \
-      EMITS_GRADIENT | NEEDS_TARGET | HAS_TEACHER) \
-    R(DICE, measure_dice, finish_dice, emit_dice, EMITS_GRADIENT | NEEDS_TARGET | HAS_MASK) \
+      EMITS_GRADIENT | TRAINS | NEEDS_TARGET | HAS_TEACHER) \
+    R(DICE, measure_dice, finish_dice, emit_dice, \
+      EMITS_GRADIENT | TRAINS | NEEDS_TARGET | HAS_MASK | COMPENSATES) \
     R(CHECK_MASK, measure_mask, finish_mask_check, emit_copy, CHECKS | HAS_MASK) \
     R(CHECK_PROBABILITIES, measure_probability, finish_probability_check, emit_copy, CHECKS)
 

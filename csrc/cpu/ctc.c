@@ -64,7 +64,8 @@ static void run_sequence(const ctc_plan *plan, const ctc_sequence *sequence, cha
     const ctc_job *job = plan->job;
     int64_t n = sequence->number;
     double factor = sequence_factor(sequence->weight, sequence->length, job->mean);
-    double scale = gradient_scale(upstream_of(job, *sequence), factor, job->mean);
+    double upstream = upstream_of(job, *sequence);
+    double scale = gradient_scale(upstream, factor, job->mean);
     double loss = loss_from_lengths(*sequence);
     if (needs_recursion(*sequence) &&
         !kernels_for(job->compute)->ctc->run(job, sequence, scale, memory, &loss))
@@ -73,7 +74,7 @@ static void run_sequence(const ctc_plan *plan, const ctc_sequence *sequence, cha
     if (!job->emits)
         return;
     if (!(loss < INFINITY))
-        fill_gradient(job, n, 0, sequence->frames, isnan(loss) ? NAN : 0);
+        fill_gradient(job, n, 0, sequence->frames, gradient_without_paths(loss, upstream));
     fill_gradient(job, n, sequence->frames, job->frames, 0);
 }
 

@@ -9,12 +9,11 @@ static bool finish(const loss_job *job, const chunk_totals *totals, tally counte
     return true;
 }
 
-// The job, if the kernels of loss_sums.c can do it.
+// The job, if the kernels of loss_sums.c can do it. They only multiply by the upstream gradient.
 static const loss_job *if_plain_sum(const loss_job *job) {
     bool weighted = job->has_weight || job->has_sample_weight;
-    return job->sum && !weighted && !job->upstream.array && isfinite((float)job->upstream.constant)
-               ? job
-               : NULL;
+    bool is_ordinary = !job->upstream.array && isnormal((float)job->upstream.constant);
+    return job->sum && !weighted && is_ordinary ? job : NULL;
 }
 
 static bool count_then_run(context *ctx, const loss_job *job) {

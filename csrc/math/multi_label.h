@@ -51,7 +51,7 @@ FORMULA void weigh_terms(const multi_label_task *task, const row_values row[], i
             stats.picked +=
                 value_at(fields_of_row(task, task->picks, part, number), STAT_picked + j);
         row_target term = target_of_row(weight_of_term(task, row, j, label), none, 1,
-                                        label != IGNORED_LABEL, false, NULL);
+                                        label != IGNORED_LABEL, false, false, NULL);
         double loss = finish_row(ROW_CROSS_ENTROPY, stats, term).loss;
         compensated_add(&sum, loss);
         if (!task->sums)

@@ -42,7 +42,8 @@ FORMULA row_result finish_row(row_op op, row_stats stats, row_target target) {
         ROW_OPS(FINISH_CASE) // NOLINT(bugprone-branch-clone)
     }
     row.loss = where(row.counts, row.loss, K(0));
-    row.at_label = where(row.counts, row.at_label, K(0));
+    row.has_gradient = both(row.counts, target.has_gradient);
+    row.at_label = where(row.has_gradient, row.at_label, K(0));
     return row;
 }
 
@@ -68,5 +69,5 @@ FORMULA lane emit_class(row_op op, row_result row, row_class c, bool is_saved) {
     case ROW_##name: value = emit(row, c); break;
         ROW_OPS(EMIT_CASE) // NOLINT(bugprone-branch-clone)
     }
-    return row_op_has(op, EMITS_GRADIENT) ? where(row.counts, value, K(0)) : value;
+    return row_op_has(op, EMITS_GRADIENT) ? where(row.has_gradient, value, K(0)) : value;
 }

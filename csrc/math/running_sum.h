@@ -19,6 +19,14 @@ FORMULA void add_finite(lane_sum *running, lane term) {
     running->sum = sum;
 }
 
+// Of finite sums. Knuth's two-sum finds the rounding error, whichever of them is larger.
+FORMULA lane_sum merge_finite(lane_sum a, lane_sum b) {
+    lane sum = a.sum + b.sum;
+    lane of_b = sum - a.sum;
+    lane_sum merged = {sum, (((sum - of_b) - a.sum) + (of_b - b.sum)) + (a.excess + b.excess)};
+    return merged;
+}
+
 // Also for infinite terms, which would leave NaN as the compensation.
 FORMULA void add_any(lane_sum *running, lane term) {
     add_finite(running, term);

@@ -31,6 +31,7 @@ typedef struct {
     bool shared;      // every row reads it, so no result may be written over it as the op goes
     bool overwritten; // the op has a twin, with _ after its name, whose first result is this array
     int rule;         // for a number, what checks.h lists; otherwise for the family's own steps
+    const char *remedy; // ends the error about a number that breaks its rule
 } parameter;
 
 typedef struct {

@@ -47,8 +47,11 @@ static bool require_number(op_call *c, const argument *given) {
         return fail(&c->failed, VALUE_ERROR, "%s is %s, expected at most %s, which is %s",
                     name_of(given - 1), number_text(given[-1].real, DT_FLOAT64).text,
                     name_of(given), number_text(value, DT_FLOAT64).text);
-    return !expected || fail(&c->failed, VALUE_ERROR, "%s is %s, expected %s", name_of(given),
-                             number_text(value, DT_FLOAT64).text, expected);
+    const char *remedy = given->spec->remedy     ? given->spec->remedy
+                         : given->spec->optional ? ", or None"
+                                                 : "";
+    return !expected || fail(&c->failed, VALUE_ERROR, "%s is %s, expected %s%s", name_of(given),
+                             number_text(value, DT_FLOAT64).text, expected, remedy);
 }
 
 bool require_numbers(op_call *c) {
@@ -69,13 +72,12 @@ bool declare_derivatives(op_call *c) {
 }
 
 bool read_first_bad(op_call *c, const tally *checked, int64_t *position) {
-    return c->ctx.backend->read(&c->ctx, position, &checked->first_bad, sizeof *position);
+    return checked &&
+           c->ctx.backend->read(&c->ctx, position, &checked->first_bad, sizeof *position);
 }
 
-bool read_position(op_call *c, const tally *checked, const argument *given, int64_t *position) {
-    return read_first_bad(c, checked, position) &&
-           (*position != NO_POSITION ||
-            fail(&c->failed, VALUE_ERROR, "%s changed during the call", name_of(given)));
+bool refuse_as_changed(op_call *c, const argument *given) {
+    return fail(&c->failed, VALUE_ERROR, "%s changed during the call", name_of(given));
 }
 
 bool read_element(op_call *c, const argument *given, int64_t position, char element[8]) {

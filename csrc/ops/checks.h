@@ -20,7 +20,7 @@ enum {
     BOUNDED = 16, // beside one of those: so far from overflow that its inverse is normal too
 };
 // An option of a formula.
-#define NUMBER(name, its_rule) {#name, REAL, .rule = (its_rule)}
+#define NUMBER(name, its_rule, ...) {#name, REAL, .rule = (its_rule), __VA_ARGS__}
 // The formula gets NaN for None.
 #define NUMBER_OR_NONE(name, its_rule) {#name, REAL, .optional = true, .rule = (its_rule)}
 #define LABEL_SMOOTHING NAMED(label_smoothing, REAL, .rule = UNIT_INTERVAL)
@@ -31,10 +31,10 @@ bool require_numbers(op_call *);
 // Declares the results after a training loss that its flags ask for, and checks `out_grad`.
 bool declare_derivatives(op_call *);
 
-// Waits for a pass that checks values, and gives its `first_bad`.
+// Waits for a pass that checks values, and gives its `first_bad`. NULL is a pass that failed.
 bool read_first_bad(op_call *, const tally *checked, int64_t *position);
-// The same for a second pass over an argument, in C order, which is known to hold a bad value.
-bool read_position(op_call *, const tally *checked, const argument *, int64_t *position);
+// For when a second pass over an argument misses the bad value that the first has found.
+bool refuse_as_changed(op_call *, const argument *);
 
 // These two take the element of an argument that is number `position` in C order.
 bool read_element(op_call *, const argument *, int64_t position, char element[8]);

@@ -49,7 +49,7 @@ static bool plan_ctc(op_call *c) {
     view items = {.ndim = is_batch(c), .shape = {count_sequences(c)}};
     return require_target_shape(c) && require_lengths(c, c->input_lengths) &&
            require_lengths(c, c->target_lengths) &&
-           require_broadcast(c, c->sample_weight, &items, "the unreduced loss") &&
+           require_sample_weight_shape(c, &items, "the unreduced loss") &&
            declare_loss(c, compute_dtype(logits->type), &items) && declare_derivatives(c);
 }
 
@@ -125,15 +125,26 @@ static bool measure_frames(op_call *c, ctc_job *job) {
     return field_bytes == 0 || run_row_job(c, &rows);
 }
 
+// Only its weight ignores a sequence, so they can be checked alone.
+static bool require_good_weights(op_call *c) {
+    const view *weights = &c->sample_weight->array;
+    const tally *counted = count_sample_weights(c);
+    int64_t position = NO_POSITION;
+    return read_first_bad(c, counted, &position) &&
+           (position == NO_POSITION ||
+            require_weight_at(c, (map_input){weights}, weights, position)) &&
+           require_weight_scale(c, counted, view_size(weights), count_sample_weights);
+}
+
 static bool require_good_sequences(op_call *c, const ctc_job *job, const tally *checked) {
     int64_t fault = NO_POSITION;
     if (!read_first_bad(c, checked, &fault))
         return false;
     if (fault == NO_POSITION)
-        return true;
+        return !checks_weights(c) || job->sequences == 0 || require_good_weights(c);
     int64_t position = fault % CTC_FAULT_STEP;
     long long width = job->target_width;
-    char expected[160];
+    char expected[200];
     switch ((ctc_fault)(fault / CTC_FAULT_STEP)) {
     case BAD_INPUT_LENGTH:
         (void)snprintf(expected, sizeof expected,
@@ -156,8 +167,9 @@ static bool require_good_sequences(op_call *c, const ctc_job *job, const tally *
         (void)snprintf(expected, sizeof expected,
                        "a class from 0 to %lld other than the blank, %lld; padding must %s",
                        (long long)job->classes - 1, (long long)job->blank,
-                       c->target_lengths->given ? "lie past target_lengths"
-                                                : "be negative, or target_lengths given");
+                       c->target_lengths->given
+                           ? "lie past target_lengths"
+                           : "be negative and follow the last label, or target_lengths be given");
         return refuse_label(c, c->target, position, job->classes, expected);
     }
 }

@@ -1,16 +1,19 @@
 // The losses of core/losses.h: one planner for the training losses, and one for Paddle's ops.
 #include "ops/pointwise.h"
 
+#include "ops/weights.h"
+
 static bool require_operands(op_call *c) {
     const view *x = &c->x->array;
     return require_same_shape(c, c->target, c->x) &&
            require_broadcast(c, c->weight, x, name_of(c->x)) &&
            require_broadcast(c, c->pos_weight, x, name_of(c->x)) &&
-           require_broadcast(c, c->sample_weight, x, name_of(c->x)) && require_numbers(c);
+           require_sample_weight_shape(c, x, name_of(c->x)) && require_numbers(c);
 }
 
 static bool plan_training(op_call *c) {
-    if (!*expected_target(c->op->formula)) // with nothing to check, a GPU need not wait
+    // With nothing to check, a GPU need not wait.
+    if (!*expected_target(c->op->formula) && !checks_weights(c))
         c->validate = &not_given;
     return require_operands(c) && declare_loss(c, compute_dtype(c->x->array.type), &c->x->array) &&
            declare_derivatives(c);
@@ -43,15 +46,35 @@ static bool refuse_values(op_call *c, pointwise_loss formula, int64_t position) 
     return refuse_element(c, c->target, position, expected);
 }
 
-// A second pass, in C order, finds the position of the first bad target.
-static bool require_good_targets(op_call *c, loss_job *job) {
+// Starts the job without its results, so that it only checks and counts, in C order.
+static const tally *start_check(op_call *c, loss_job job) {
+    job.losses = job.sum = job.grad = job.hess = NULL;
+    job.checked = new_tally(c);
+    return job.checked && c->ctx.backend->loss(&c->ctx, &job) ? job.checked : NULL;
+}
+
+bool require_good_elements(op_call *c, const loss_job *job) {
     int64_t position = NO_POSITION;
-    if (!read_first_bad(c, job->checked, &position))
+    return read_first_bad(c, start_check(c, *job), &position) &&
+           (position == NO_POSITION ||
+            (require_weight_at(c, job->sample_weight, job->shape, position) &&
+             refuse_values(c, job->formula, position)));
+}
+
+static const tally *count_elements(op_call *c) {
+    loss_job job;
+    start_loss(&job, c, c->op->formula);
+    return start_check(c, job);
+}
+
+// A second pass, in C order, finds the position of the first bad element.
+static bool require_good_values(op_call *c, const loss_job *job, const tally *checked) {
+    int64_t position = NO_POSITION;
+    if (!read_first_bad(c, checked, &position))
         return false;
-    job->losses = job->sum = job->grad = job->hess = NULL;
-    return position == NO_POSITION || (c->ctx.backend->loss(&c->ctx, job) &&
-                                       read_position(c, job->checked, c->target, &position) &&
-                                       refuse_values(c, job->formula, position));
+    if (position != NO_POSITION)
+        return require_good_elements(c, job) && refuse_as_changed(c, c->target);
+    return require_weight_scale(c, checked, view_size(job->shape), count_elements);
 }
 
 void start_loss(loss_job *job, const op_call *c, pointwise_loss formula) {
@@ -79,8 +102,12 @@ void start_loss(loss_job *job, const op_call *c, pointwise_loss formula) {
 bool run_loss_job(op_call *c, loss_job *job) {
     if (!c->validate->integer)
         return c->ctx.backend->loss(&c->ctx, job);
+    // The job itself writes over no input after a bad element, but knows nothing of the scale.
+    if (c->in_place && checks_weights(c) && !require_good_values(c, job, start_check(c, *job)))
+        return false;
     job->checked = new_tally(c);
-    return job->checked && c->ctx.backend->loss(&c->ctx, job) && require_good_targets(c, job);
+    return job->checked && c->ctx.backend->loss(&c->ctx, job) &&
+           require_good_values(c, job, job->checked);
 }
 
 static bool run_formula(op_call *c, pointwise_loss formula) {

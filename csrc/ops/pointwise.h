@@ -11,8 +11,11 @@ bool plan_paddle_loss(op_call *);
 // Describes the call: all of its arguments and results.
 void start_loss(loss_job *, const op_call *, pointwise_loss);
 
+// Checks the job's elements without running it, and raises for the first bad one.
+bool require_good_elements(op_call *, const loss_job *);
+
 // Runs the job, and raises for the first bad value if the call validates.
 bool run_loss_job(op_call *, loss_job *);
 
-// Both of those, for the op's own formula.
+// Starts and runs it, for the op's own formula.
 bool run_loss(op_call *);

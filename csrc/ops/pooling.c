@@ -195,8 +195,8 @@ static bool plan_gradient(op_call *c) {
 // Without writing anything. Indices into a plane are checked as labels of so many classes are.
 static bool check_indices(op_call *c, tally *counted) {
     const view *indices = &c->argmax->array;
-    label_job check = {indices, indices,    NULL,   {plane_size(input_of(c))},
-                       NULL,    DT_FLOAT32, counted};
+    label_job check = {indices, indices, .rules = {plane_size(input_of(c))}, .compute = DT_FLOAT32,
+                       .counted = counted};
     return c->ctx.backend->labels(&c->ctx, &check);
 }
 

@@ -47,33 +47,45 @@ static bool plan_dice(op_call *c) {
     return plan_dense_target(c);
 }
 
-// The binary loss's own check then names the element.
+static void start_dice(row_work *work, const op_call *c) {
+    start_rows(work, c, ROW_DICE);
+    work->job.dice_smooth = c->smooth->real;
+    work->job.ignored = c->ignore_index->given ? c->ignore_index->real : INFINITY;
+}
+
+// Starts the pass that checks the mask, and counts the items.
+static const tally *check_mask(op_call *c) {
+    row_work work;
+    row_job *check = &work.job;
+    start_dice(&work, c);
+    check->op = ROW_CHECK_MASK;
+    check->x = check->target;
+    check->target = check->emitted = check->losses = check->sum = check->upstream.array = NULL;
+    check->checked = new_tally(c);
+    return check->checked && run_row_job(c, check) ? check->checked : NULL;
+}
+
+// The binary loss's own check names a bad element, and lets an ignored item have any weight.
 static bool require_good_mask(op_call *c, const row_work *work) {
     int64_t position = NO_POSITION;
-    if (!read_first_bad(c, work->counted, &position))
+    if (!read_first_bad(c, work->counted, &position) ||
+        (position == NO_POSITION && checks_weights(c) &&
+         !read_first_bad(c, count_sample_weights(c), &position)))
         return false;
-    if (position == NO_POSITION)
-        return true;
-    loss_job check;
-    start_loss(&check, c, LOSS_sigmoid_loss);
-    check.sample_weight = (map_input){work->job.sample_weights, 1};
-    check.losses = check.sum = check.grad = NULL;
-    return run_loss_job(c, &check);
+    loss_job elements;
+    start_loss(&elements, c, LOSS_sigmoid_loss);
+    elements.sample_weight = (map_input){work->job.sample_weights, 1};
+    return (position == NO_POSITION || require_good_elements(c, &elements)) &&
+           require_weight_scale(c, work->counted, view_size(work->job.x) / c->classes.count,
+                                check_mask);
 }
 
 static bool run_dice(op_call *c) {
     row_work work;
-    row_job *job = &work.job;
-    start_rows(&work, c, ROW_DICE);
-    job->dice_smooth = c->smooth->real;
-    job->ignored = c->ignore_index->given ? c->ignore_index->real : INFINITY;
+    start_dice(&work, c);
     if (c->validate->integer || c->reduction->integer == REDUCE_MEAN) {
-        row_job check = *job;
-        check.op = ROW_CHECK_MASK;
-        check.x = job->target;
-        check.target = check.emitted = check.losses = check.sum = check.upstream.array = NULL;
-        work.counted = check.checked = new_tally(c);
-        if (!check.checked || !run_row_job(c, &check))
+        work.counted = check_mask(c);
+        if (!work.counted)
             return false;
     }
     return run_and_check(c, &work, require_good_mask);

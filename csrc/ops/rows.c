@@ -70,8 +70,7 @@ bool require_targets(op_call *c, bool probabilities) {
 bool plan_training_results(op_call *c) {
     view rows;
     shape_of_rows(&rows, c, false);
-    return require_numbers(c) &&
-           require_broadcast(c, c->sample_weight, &rows, "the unreduced loss") &&
+    return require_numbers(c) && require_sample_weight_shape(c, &rows, "the unreduced loss") &&
            declare_loss(c, compute_dtype(c->x->array.type), &rows) && declare_derivatives(c);
 }
 
@@ -195,8 +194,18 @@ bool run_and_check(op_call *c, row_work *work, target_check *require) {
            (!checks || c->in_place || require(c, work));
 }
 
-static bool require_counted_labels(op_call *c, const row_work *work) {
-    return require_good_labels(c, work->counted);
+static const tally *count_rows_of_call(op_call *c) {
+    row_work work;
+    start_rows(&work, c, formula_of(c));
+    return count_labels(c, &work.job, true);
+}
+
+bool require_counted_rows(op_call *c, const row_work *work) {
+    const row_job *job = &work->job;
+    return require_good_labels(c, job, work->counted) &&
+           (job->mean != work->counted ||
+            require_weight_scale(c, work->counted, count_rows(job->x, job->axis),
+                                 count_rows_of_call));
 }
 
 bool run_row_work(op_call *c, row_work *work) {
@@ -211,7 +220,7 @@ bool run_row_work(op_call *c, row_work *work) {
         if (!work->counted)
             return false;
     }
-    return run_and_check(c, work, job->labels ? require_counted_labels : NULL);
+    return run_and_check(c, work, job->labels || checks_weights(c) ? require_counted_rows : NULL);
 }
 
 bool run_rows(op_call *c, row_op formula) {

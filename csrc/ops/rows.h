@@ -55,6 +55,8 @@ void start_rows(row_work *, const op_call *, row_op);
 // Runs the job, and has `require` look at what `counted` has found, if the call validates.
 typedef bool target_check(op_call *, const row_work *);
 bool run_and_check(op_call *, row_work *, target_check *require);
+// The check for count_labels: of the labels, and of a mean's weights.
+target_check require_counted_rows;
 
 // Checks and counts labels or probabilities as far as that is needed, and runs the job or op.
 bool run_row_work(op_call *, row_work *);

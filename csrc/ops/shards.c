@@ -59,8 +59,7 @@ row_parts parts_in(const view *array) {
 bool check_shard_labels(op_call *c, const row_job *job) {
     if (!c->validate->integer || c->classes.probabilities || c->step->integer == FINISH)
         return true;
-    const tally *counted = count_labels(c, job, false);
-    return counted && require_good_labels(c, counted);
+    return require_good_labels(c, job, count_labels(c, job, false));
 }
 
 // The job that merges the given parts, and reads no logit. The order of a sum follows the shape and
@@ -97,8 +96,8 @@ bool emit_shard(op_call *c, row_job job, row_parts given) {
 
 static bool finish_shard(op_call *c, row_work *work, row_parts given) {
     if (c->reduction->integer == REDUCE_MEAN) {
-        work->job.mean = count_labels(c, &work->job, true);
-        if (!work->job.mean)
+        work->job.mean = work->counted = count_labels(c, &work->job, true);
+        if (!work->counted || (checks_weights(c) && !require_counted_rows(c, work)))
             return false;
     }
     view storage;

@@ -6,9 +6,14 @@ tally *count_labels(op_call *c, const row_job *job, bool weighs) {
     view rows;
     if (!job->labels)
         shape_of_rows(&rows, c, true);
-    label_job count = {
-        job->labels ? job->labels : &rows,           job->labels,  job->sample_weights, job->rules,
-        weighs && job->labels ? job->weights : NULL, job->compute, new_tally(c)};
+    label_job count = {job->labels ? job->labels : &rows,
+                       job->labels,
+                       job->sample_weights,
+                       job->rules,
+                       weighs && job->labels ? job->weights : NULL,
+                       job->compute,
+                       checks_weights(c),
+                       new_tally(c)};
     return count.counted && c->ctx.backend->labels(&c->ctx, &count) ? count.counted : NULL;
 }
 
@@ -30,12 +35,18 @@ bool refuse_label(op_call *c, const argument *given, int64_t position, int64_t c
     return refuse_element(c, given, position, exact);
 }
 
-bool require_good_labels(op_call *c, const tally *counted) {
+bool require_good_labels(op_call *c, const row_job *job, const tally *counted) {
     int64_t position = NO_POSITION;
     if (!read_first_bad(c, counted, &position))
         return false;
     if (position == NO_POSITION)
         return true;
+    view rows;
+    shape_of_rows(&rows, c, true);
+    if (!require_weight_at(c, (map_input){job->sample_weights, 1}, &rows, position))
+        return false;
+    if (!job->labels)
+        return refuse_as_changed(c, c->sample_weight);
     char expected[80];
     (void)snprintf(expected, sizeof expected, "a class from 0 to %lld%s",
                    (long long)c->classes.count - 1,
@@ -127,7 +138,8 @@ bool require_probabilities(op_call *c, const row_job *job) {
         !read_first_bad(c, check.checked, &position))
         return false;
     check.in_c_order = true;
-    return position == NO_POSITION || (c->ctx.backend->rows(&c->ctx, &check) &&
-                                       read_position(c, check.checked, c->target, &position) &&
-                                       refuse_probabilities(c, &check, position));
+    return position == NO_POSITION ||
+           (c->ctx.backend->rows(&c->ctx, &check) && read_first_bad(c, check.checked, &position) &&
+            (position == NO_POSITION ? refuse_as_changed(c, c->target)
+                                     : refuse_probabilities(c, &check, position)));
 }

@@ -1,7 +1,7 @@
 // Checks and counts of class labels and probabilities, and the errors that name a bad one.
 #pragma once
 
-#include "ops/checks.h"
+#include "ops/weights.h"
 
 // Starts the pass over a row job's labels, which counts them or sums their weights. It does not
 // wait.
@@ -12,8 +12,8 @@ tally *count_labels(op_call *, const row_job *, bool weighs);
 bool refuse_label(op_call *, const argument *, int64_t position, int64_t count,
                   const char *expected);
 
-// These wait, and raise for the first bad target.
-bool require_good_labels(op_call *, const tally *counted);
+// These wait, and raise for the first bad target or, among labels, sample weight.
+bool require_good_labels(op_call *, const row_job *, const tally *counted);
 // From the ranks' statistics, if the job is given those.
 bool require_probabilities(op_call *, const row_job *);
 

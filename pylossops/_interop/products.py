@@ -53,6 +53,12 @@ class NumPyLibrary:
         spread = self.module.broadcast_to(self.convert(0.0, dtype), (math.prod(shape),))
         return _lossops.numpy(spread, None, None).reshape(shape)
 
+    def row_sizes(self, array: Array) -> NumPyArray:
+        """The largest magnitude along the last axis, on the host, and without a copy of `array`."""
+        ends = self.module.amax(array, -1), self.module.amin(array, -1)
+        sizes: NumPyArray = np.maximum(to_numpy(ends[0]), -to_numpy(ends[1]), dtype=np.float64)
+        return sizes
+
     def product(self, left: Array, right: Array, out: Array) -> Array:
         return self.module.matmul(left, right, out=out)  # with out, autocast leaves it alone
 

@@ -27,10 +27,11 @@ def mse_loss(
         return_hess: Gives ``(loss, grad, hess)``, with the diagonal of the Hessian.
         out_grad: The derivatives are those of ``sum(out_grad * loss)``. None means 1.
         out: ``(None, prediction)`` writes the gradient over the predictions.
-        validate: For a loss that limits its targets, False skips that check.
+        validate: False skips the checks of a mean's weights, and of targets that have a range.
 
     Raises:
-        ValueError: A shape does not fit.
+        ValueError: A shape does not fit, ``sample_weight`` fits the first axes but lacks the last,
+            or in a mean it is negative or averages outside 1e-15 to 1e15 in float32.
         TypeError: An array is not of real numbers.
 
     >>> loss, grad, hess = mse_loss([1.0, 5.0], [3.0, 4.0], return_hess=True)

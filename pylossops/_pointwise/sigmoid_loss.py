@@ -131,8 +131,8 @@ def binary_cross_entropy_with_logits(
         validate: False takes any target as it is and, on a GPU, does not wait for the check.
 
     Raises:
-        ValueError: A shape does not fit, a target is not as above, or ``label_smoothing`` is
-            outside [0, 1].
+        ValueError: A shape does not fit, a target is not as above, ``label_smoothing`` is
+            outside [0, 1], or ``sample_weight`` is refused as in `mse_loss`.
         TypeError: An array is not of real numbers.
 
     >>> loss, grad = binary_cross_entropy_with_logits([0.0, 0.0], [0, 1], return_grad=True)

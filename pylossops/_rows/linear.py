@@ -7,7 +7,7 @@ from .._types import Array, ArrayLike, Reduction
 from .._warnings import warn
 from .linear_checks import FUNCTION, check_chunk_size, check_operands, check_options
 from .linear_chunks import run_chunks
-from .linear_rows import Rows, at_rows, find_rows, mean_denominator
+from .linear_rows import at_rows, check_mean_weights, find_rows, mean_denominator
 
 __all__ = ["linear_cross_entropy"]
 
@@ -31,8 +31,8 @@ def linear_cross_entropy(
     The products are those of NumPy, PyTorch or CuPy, as ``hidden`` is, and have that library's
     accuracy, repeatability and threads. NumPy's are never 16-bit: it takes a float32 copy of
     ``linear_weight``. ``weight_grad`` and ``bias_grad`` are summed over chunks in at least float32.
-    With float16 products, scale the loss through ``out_grad``, or small gradients underflow. On a
-    GPU the call waits, whatever ``validate`` is.
+    float16 products are scaled inside, so a mean needs no loss scale. On a GPU the call waits,
+    whatever ``validate`` is.
 
     Args:
         hidden: Shape ``(..., H)``.
@@ -45,7 +45,8 @@ def linear_cross_entropy(
 
     Raises:
         ValueError: A shape does not fit, there are no classes, a label is neither a class nor
-            ``ignore_index``, or an option is outside its range.
+            ``ignore_index``, an option is outside its range, or a mean's weights are not as
+            `cross_entropy` needs them.
         TypeError: An array is not of real numbers, or ``hidden`` is on a GPU and is neither
             PyTorch's nor CuPy's.
 
@@ -66,15 +67,20 @@ def linear_cross_entropy(
 
     with np.errstate(all="ignore"), library.on_device():
         rows = find_rows(operands, target, ignore_index, sample_weight, validate)
-        denominator = (
-            mean_denominator(rows, weight, operands.compute) if reduction == "mean" else 1.0
-        )
+        denominator = 1.0
+        if reduction == "mean":
+            if validate and (weight is not None or sample_weight is not None):
+                weights = {"weight": weight, "sample_weight": sample_weight}
+                check_mean_weights(operands, target, ignore_index=ignore_index, **weights)
+            denominator = mean_denominator(rows, weight, operands.compute)
         if denominator == 0:  # every result is then exactly 0
-            rows = Rows(rows.positions[:0], rows.labels[:0], None)
+            rows = rows.take(slice(0))
         upstream = None
         if return_grad:
             upstream = at_rows(1.0 if out_grad is None else out_grad, operands, rows.positions)
-            upstream = np.divide(upstream, denominator, dtype=np.float64).astype(operands.compute)
+            # A row that is masked afterwards may hold NaN, so it stays out of the gradients.
+            rows = rows.take(np.argsort(upstream == 0, kind="stable"))
+            upstream = np.divide(upstream[upstream != 0], denominator, dtype=np.float64)
         losses, grads = run_chunks(
             library, operands, rows, hidden, linear_weight, linear_bias, chunk_size, upstream,
             weight, **formula,

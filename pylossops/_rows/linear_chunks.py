@@ -1,5 +1,7 @@
 """Takes the linear loss's rows through the products and the loss, a chunk at a time."""
 
+import functools
+import itertools
 import math
 from typing import Any, TypeAlias
 
@@ -9,7 +11,8 @@ from .._interop.device_array import item_size
 from .._interop.products import NumPyLibrary, to_numpy
 from .._types import Array, ArrayLike, NumPyArray
 from .linear_checks import Operands
-from .linear_rows import Rows
+from .linear_rows import Rows, label_weights
+from .linear_scale import loss_scale
 from .training import cross_entropy
 
 Gradients: TypeAlias = tuple[Array, Array, Array | None]
@@ -42,6 +45,7 @@ class _Layer:
         self.hidden = library.convert(hidden, dtype)[None]  # so that even one row has an index
         self.matrix = library.dense(library.convert(linear_weight, self.dtype))
         self.bias = None if linear_bias is None else library.convert(linear_bias, self.dtype)
+        self.scale = 1.0  # by which the logits' gradient is too large
         if return_grad:
             self.hidden_grad = library.zeros((math.prod(batch), width), dtype)
             self.weight_grad = library.zeros((classes, width), operands.compute)
@@ -52,6 +56,26 @@ class _Layer:
         index = np.unravel_index(positions, tuple(self.hidden.shape[:-1]))
         rows = self.hidden[tuple(self.library.convert(each, "int64") for each in index)]
         return self.library.convert(rows, self.dtype)
+
+    def choose_scale(
+        self, rows: Rows, upstream: NumPyArray, chunk_size: int, weight: Array | None,
+        label_smoothing: float, z_loss: float,
+    ) -> None:  # fmt: skip
+        if self.dtype != "float16" or self.operands.width == 0:
+            return
+        sizes = np.ones(1) if weight is None else abs(to_numpy(weight))
+        target_sums = abs(label_weights(rows, weight, "float32")) + label_smoothing * sizes.mean()
+        self.scale = loss_scale(
+            upstream if rows.sample_weight is None else upstream * rows.sample_weight, target_sums,
+            self.library.row_sizes(self.hidden).reshape(-1)[rows.positions],
+            self.library.row_sizes(self.matrix), min(chunk_size, len(upstream)), z_loss,
+        )  # fmt: skip
+
+    def _unscaled(self, product: Array) -> Array:
+        if self.scale != 1:
+            product = self.library.convert(product, "float32")
+            product /= self.scale
+        return product
 
     def forward(self, positions: NumPyArray, logits: Array) -> None:
         self.library.product(self._features(positions), self.matrix.T, logits)
@@ -67,17 +91,19 @@ class _Layer:
         if self.bias is not None:
             ones = library.convert(np.ones((len(positions), 1)), self.dtype)
             library.add_product(self.bias_grad, logits_grad.T, ones, self.dtype)
-        features_grad = library.product(logits_grad, self.matrix, out=features)
+        features_grad = self._unscaled(library.product(logits_grad, self.matrix, out=features))
         rows = library.convert(positions, "int64")
         self.hidden_grad[rows] = library.convert(features_grad, self.operands.dtype)
 
     def gradients(self) -> Gradients:
         operands, convert = self.operands, self.library.convert
-        bias_grad = convert(self.bias_grad.reshape(-1), operands.grad_dtype(operands.bias_dtype))
+        bias_grad = self._unscaled(self.bias_grad.reshape(-1))
         return (
             self.hidden_grad.reshape(*operands.batch, operands.width),
-            convert(self.weight_grad, operands.grad_dtype(operands.weight_dtype)),
-            None if self.bias is None else bias_grad,
+            convert(self._unscaled(self.weight_grad), operands.grad_dtype(operands.weight_dtype)),
+            None
+            if self.bias is None
+            else convert(bias_grad, operands.grad_dtype(operands.bias_dtype)),
         )
 
 
@@ -86,27 +112,36 @@ def run_chunks(
     linear_weight: ArrayLike, linear_bias: ArrayLike | None, chunk_size: int | None,
     upstream: NumPyArray | None, weight: ArrayLike | None, **formula: Any,
 ) -> tuple[NumPyArray, Gradients | None]:  # fmt: skip
-    """The loss of each of `rows` and, given an upstream gradient for each, the gradients."""
-    compute, count, return_grad = operands.compute, len(rows.positions), upstream is not None
-    layer = _Layer(library, operands, hidden, linear_weight, linear_bias, return_grad)
-    weight = None if weight is None else library.convert(weight, compute)
-    factors = {"sample_weight": rows.sample_weight, "out_grad": upstream}
-    by_row = {name: library.convert(a, compute) for name, a in factors.items() if a is not None}
-    by_row["target"] = library.convert(rows.labels, "int64")
+    """The loss of each of `rows`, and the gradients of those that have an `upstream` gradient.
 
+    They come first.
+    """
+    compute, count = operands.compute, len(rows.positions)
+    layer = _Layer(library, operands, hidden, linear_weight, linear_bias, upstream is not None)
     size = max(min(chunk_size or default_chunk_size(count, operands, layer.dtype), count), 1)
+    weight = None if weight is None else library.convert(weight, compute)
+    by_row = {"target": library.convert(rows.labels, "int64")}
+    if rows.sample_weight is not None:
+        by_row["sample_weight"] = library.convert(rows.sample_weight, compute)
+    with_grad = 0 if upstream is None else len(upstream)
+    if upstream is not None:
+        options = float(formula["label_smoothing"]), float(formula["z_loss"])
+        layer.choose_scale(rows.take(slice(with_grad)), upstream, size, weight, *options)
+        out_grad = library.convert(upstream * layer.scale, compute)
+
     losses = library.zeros((count,), compute)
     buffer = library.zeros((size, operands.classes), layer.dtype)
-    for start in range(0, count, size):
-        chunk = slice(start, start + size)
-        positions = rows.positions[chunk]
-        logits = buffer[: len(positions)]
+    starts = [*range(0, with_grad, size), *range(with_grad, count, size), count]
+    for start, end in itertools.pairwise(starts):
+        positions, logits = rows.positions[start:end], buffer[: end - start]
         layer.forward(positions, logits)
-        cross_entropy(
-            logits, **{name: values[chunk] for name, values in by_row.items()}, **formula,
-            weight=weight, ignore_index=None, reduction="none", return_grad=return_grad,
-            out=(losses[chunk], logits) if return_grad else losses[chunk], validate=False,
+        loss = functools.partial(
+            cross_entropy, logits, **{name: values[start:end] for name, values in by_row.items()},
+            **formula, weight=weight, ignore_index=None, reduction="none", validate=False,
         )  # fmt: skip
-        if return_grad:
+        if start < with_grad:
+            loss(return_grad=True, out_grad=out_grad[start:end], out=(losses[start:end], logits))
             layer.backward(positions, logits, is_first=start == 0)
-    return to_numpy(losses), layer.gradients() if return_grad else None
+        else:
+            loss(out=losses[start:end])
+    return to_numpy(losses), None if upstream is None else layer.gradients()

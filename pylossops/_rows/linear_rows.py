@@ -1,6 +1,6 @@
 """Finds the linear loss's rows that are not ignored. `nll_loss` applies the rules for labels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,10 @@ class Rows(NamedTuple):
     positions: NumPyArray  # in the flattened batch
     labels: NumPyArray  # -1 for a bad one that went unchecked
     sample_weight: NumPyArray | None
+
+    def take(self, index: NumPyArray | slice) -> "Rows":
+        weights = None if self.sample_weight is None else self.sample_weight[index]
+        return Rows(self.positions[index], self.labels[index], weights)
 
 
 def at_rows(values: ArrayLike, operands: Operands, positions: NumPyArray) -> NumPyArray:
@@ -50,9 +54,21 @@ def find_rows(
     )
 
 
+def check_mean_weights(operands: Operands, target: ArrayLike, **options: Any) -> None:
+    zeros = np.broadcast_to(np.zeros((), operands.compute), (*operands.batch, operands.classes))
+    with errors_as_ours():
+        nll_loss(zeros, target, **options)
+
+
+def label_weights(rows: Rows, weight: ArrayLike | None, compute: str) -> NumPyArray:
+    """1 for a bad label."""
+    weights = np.ones(len(rows.labels))
+    if weight is not None:
+        np.copyto(weights, to_numpy(weight).astype(compute)[rows.labels], where=rows.labels >= 0)
+    return weights
+
+
 def mean_denominator(rows: Rows, weight: ArrayLike | None, compute: str) -> float:
     """Of `cross_entropy`'s mean, which no single chunk can find."""
-    terms = np.ones(len(rows.labels))
-    if weight is not None:
-        np.copyto(terms, to_numpy(weight).astype(compute)[rows.labels], where=rows.labels >= 0)
+    terms = label_weights(rows, weight, compute)
     return float(np.sum(terms if rows.sample_weight is None else terms * rows.sample_weight))

@@ -47,8 +47,8 @@ def cross_entropy(
 
     Raises:
         ValueError: A shape or the axis does not fit, there are no classes, a label is neither a
-            class nor ``ignore_index``, a row of probabilities is not as above, or an option is
-            out of range.
+            class nor ``ignore_index``, a row of probabilities is not as above, an option is out of
+            range, or the weights are refused as in `mse_loss`.
         TypeError: An array is not of real numbers.
 
     >>> loss, grad = cross_entropy([[0.0, 0.0], [3.0, 1.0]], [0, -100], return_grad=True)
@@ -106,7 +106,7 @@ def kl_div_with_logits(
             adds nothing, and one that only the student masks makes the loss infinite.
         temperature: Above 0.
         reduction: ``"mean"`` is over rows, as PyTorch's ``"batchmean"`` is for two axes.
-        validate: Changes nothing: any logits are valid.
+        validate: False skips the check of a mean's weights. Any logits are valid.
 
     Raises:
         ValueError: A shape or the axis does not fit, there are no classes, or ``temperature`` is

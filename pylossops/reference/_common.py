@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 import numpy as np
 
 from .. import _lossops
-from .._interop import as_ndarray, missing_values
+from .._interop import RefusedError, as_ndarray, missing_values
 from .._interop.tensor_checks import empty_stand_in
 from .._types import ArrayLike
 
@@ -50,7 +50,10 @@ def on_host(array: ArrayLike) -> np.ndarray[Any, Any]:
     elif hasattr(array, "__dlpack__") and not hasattr(array, "__array__"):
         _lossops.describe_array(array, "reference", "an array")  # NumPy would trust any pointer
         array = np.from_dlpack(array)
-    host = as_ndarray(array)
+    try:
+        host = as_ndarray(array)
+    except RefusedError as error:
+        raise TypeError(f"an array {error}") from None
     if host.dtype.kind not in "biuf" and host.dtype.name != "bfloat16":
         raise TypeError(f"an array has dtype {host.dtype}, expected real numbers")
     return host
@@ -74,6 +77,31 @@ def broadcast(name: str, array: ArrayLike | None, shape: tuple[int, ...]) -> Flo
     except ValueError:
         given = as_float64(array).shape
         raise ValueError(f"{name} has shape {given}, expected to broadcast to {shape}") from None
+
+
+def sample_weights(given: ArrayLike | None, items: tuple[int, ...]) -> Float64:
+    shape = as_float64(1.0 if given is None else given).shape
+    if math.prod(shape) > 1 and len(shape) < len(items):
+        own, added = [":"] * len(shape), ["None"] * (len(items) - len(shape))
+        require(
+            not all(n in (1, size) for n, size in zip(shape, items, strict=False)),
+            f"sample_weight has shape {shape}, which fits the first axes of {items}: pass"
+            f" w[{', '.join(own + added)}] for those, or w[{', '.join(added + own)}] for the last",
+        )
+    return broadcast("sample_weight", given, items)
+
+
+def require_mean_weights(share: Any, reduction: str, validate: bool) -> None:
+    """`share` holds the sample weights of the items that are not ignored."""
+    require(
+        not (validate and reduction == "mean" and np.any(share < 0)),
+        'sample_weight is negative, expected 0 or more in a mean; use reduction="sum" and divide',
+    )
+
+
+def unless_masked(upstream: Any, derivative: Any) -> Float64:
+    """An item whose upstream gradient is 0 has derivatives of 0, even if it holds NaN."""
+    return np.where(upstream == 0, 0.0, derivative)
 
 
 def holds_floats(array: ArrayLike) -> bool:

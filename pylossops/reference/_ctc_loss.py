@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, ArrayLike, Reduction
-from ._common import as_float64, broadcast, reduce, reference_op, require, safe_divide, write_out
+from ._common import (
+    as_float64,
+    broadcast,
+    reduce,
+    reference_op,
+    require,
+    require_mean_weights,
+    safe_divide,
+    sample_weights,
+    unless_masked,
+    write_out,
+)
 from ._softmax_loss import _classify_labels, _softmax_and_log
 
 __all__ = ["ctc_loss"]
@@ -36,7 +47,7 @@ def _spans(labels: Any, given: ArrayLike | None, count: int, checked: Any) -> tu
     """Where each padded target starts among the flattened labels, and its length."""
     width = labels.shape[-1]
     if given is None:
-        given = np.cumprod(~(labels < 0), -1).sum(-1)
+        given = width - np.cumprod(labels[..., ::-1] < 0, -1).sum(-1)
     return width * np.arange(count), _lengths("target_lengths", given, count, width, checked)
 
 
@@ -99,7 +110,8 @@ def ctc_loss(
     frames, count, classes = x.shape
     require(-classes <= blank < classes, f"blank is {blank}, expected one of {classes} classes")
     blank %= classes
-    share = broadcast("sample_weight", sample_weight, items).reshape(count)
+    share = sample_weights(sample_weight, items).reshape(count)
+    require_mean_weights(share, reduction, validate)
     checked = validate & (share != 0)
 
     input_lengths = frames if input_lengths is None else input_lengths
@@ -115,8 +127,9 @@ def ctc_loss(
     losses, grad = np.zeros(count), np.zeros(x.shape)
     factors = share / np.maximum(sizes, 1) if reduction == "mean" else share
     reduced = reduce(np.zeros(items), reduction, 1).shape
-    upstream = broadcast("out_grad", out_grad if return_grad else None, reduced) * factors
-    upstream = safe_divide(upstream, share.sum() if reduction == "mean" else 1)
+    upstream = broadcast("out_grad", out_grad if return_grad else None, reduced)
+    upstream = np.broadcast_to(upstream, items).reshape(count)
+    scales = safe_divide(upstream * factors, share.sum() if reduction == "mean" else 1)
     for n in np.flatnonzero(share):
         own = np.zeros(labels.shape, bool)
         own.flat[starts[n] : starts[n] + max(sizes[n], 0)] = True
@@ -127,6 +140,6 @@ def ctc_loss(
             loss, slope = _sequence(x[used, n], labels[own], blank, use_softmax)
         losses[n] = factors[n] * (0 if zero_infinity and loss == np.inf else loss)
         is_flat = loss == np.inf or (not use_softmax and slope == 0)  # whatever the upstream holds
-        grad[used, n] = np.where(is_flat, 0, upstream[n] * slope)
+        grad[used, n] = unless_masked(upstream[n], np.where(is_flat, 0, scales[n] * slope))
     loss = reduce(losses.reshape(items), reduction, share.sum())
     return write_out((loss, grad.reshape(shape)) if return_grad else loss, out)

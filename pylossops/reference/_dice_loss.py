@@ -11,8 +11,11 @@ from ._common import (
     reduce,
     reference_op,
     require,
+    require_mean_weights,
     safe_divide,
+    sample_weights,
     sigmoid,
+    unless_masked,
     with_shape,
     write_out,
 )
@@ -45,10 +48,11 @@ def dice_loss(
     t, axes = with_shape("target", target, x.shape), _summed_axes(axis, x.shape)
     require(0 <= smooth < np.inf, f"smooth is {smooth}, expected a finite number of at least 0")
     items = tuple(n for a, n in enumerate(x.shape) if a not in axes)
-    share = np.expand_dims(broadcast("sample_weight", sample_weight, items), axes)
+    share = np.expand_dims(sample_weights(sample_weight, items), axes)
     used = not_ignored(t, ignore_index) & (share != 0)
     require(not validate or ~used | is_binary(t), "target has a value outside [0, 1]")
     share = np.where(used.any(axes, keepdims=True), share, 0.0)
+    require_mean_weights(share, reduction, validate)
 
     def total(terms: Any) -> Any:
         """Last and contiguous, since only then does NumPy sum pairwise."""
@@ -65,8 +69,10 @@ def dice_loss(
     loss = reduce(as_float64(losses).reshape(items), reduction, share.sum())
     if not return_grad:
         return write_out(loss, out)
-    upstream = np.broadcast_to(broadcast("out_grad", out_grad, loss.shape), items)
+    upstream = np.expand_dims(
+        np.broadcast_to(broadcast("out_grad", out_grad, loss.shape), items), axes
+    )
     slope = ((2 * total(p * t) + smooth) / size - 2 * t) * (p * rest / size)
-    grad = share * np.expand_dims(upstream, axes) * slope
-    grad = safe_divide(grad, share.sum() if reduction == "mean" else 1)
+    grad = safe_divide(share * upstream * slope, share.sum() if reduction == "mean" else 1)
+    grad = unless_masked(upstream, grad)
     return write_out((loss, np.where(used & (size != 0), as_float64(grad), 0.0)), out)

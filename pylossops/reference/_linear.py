@@ -38,8 +38,9 @@ def linear_cross_entropy(
     if not return_grad:
         return result
     loss, logits_grad = result
-    # An ignored row is left out, as its gradient of 0 would not remove a NaN from a product.
+    # An ignored or masked row is left out, as its gradient of 0 would not remove a product's NaN.
     kept = broadcast("sample_weight", sample_weight, batch) != 0
+    kept = kept & (broadcast("out_grad", out_grad, batch) != 0)
     if ignore_index is not None:
         kept = kept & (labels.reshape(batch) != ignore_index)
     if reduction == "mean" and loss == 0 and not logits_grad.any():  # as when the denominator is 0

@@ -15,7 +15,10 @@ from ._common import (
     reduce,
     reference_op,
     require,
+    require_mean_weights,
     safe_divide,
+    sample_weights,
+    unless_masked,
     with_shape,
     write_out,
 )  # fmt: skip
@@ -48,8 +51,9 @@ def not_ignored(target: Float64, ignore_index: float | None) -> Any:
 
 
 def _results(terms: Terms, t: Float64, given: dict[str, Any]) -> Any:
-    share = broadcast("sample_weight", given["sample_weight"], t.shape)
+    share = sample_weights(given["sample_weight"], t.shape)
     share = np.where(not_ignored(t, given["ignore_index"]), share, 0.0)
+    require_mean_weights(share, given["reduction"], given["validate"])
     used, weight = (share != 0) & (terms.weight != 0), share * terms.weight
     require(not given["validate"] or ~used | terms.valid, "a value is outside the loss's range")
     loss = reduce(np.where(used, weight * terms.loss, 0.0), given["reduction"], share.sum())
@@ -60,7 +64,7 @@ def _results(terms: Terms, t: Float64, given: dict[str, Any]) -> Any:
 
     def scaled(derivative: Any) -> Any:
         factor = weight * np.where(terms.is_linear & (derivative == 0), 1.0, upstream)
-        return np.where(used, safe_divide(factor * derivative, count), 0.0)
+        return unless_masked(upstream, np.where(used, safe_divide(factor * derivative, count), 0.0))
 
     grad, hess = scaled(terms.grad), scaled(np.where(np.isnan(terms.loss), np.nan, terms.hess))
     return (loss, grad, hess) if given["return_hess"] else (loss, grad)

@@ -14,8 +14,11 @@ from ._common import (
     reduce,
     reference_op,
     require,
+    require_mean_weights,
     safe_divide,
+    sample_weights,
     sigmoid,
+    unless_masked,
     weighted,
     with_shape,
     write_out,
@@ -251,7 +254,7 @@ def _require_probabilities(q: Float64, used: Any, validate: bool) -> None:
 
 
 def _row_shares(sample_weight: ArrayLike | None, rows: Float64) -> Float64:
-    return broadcast("sample_weight", sample_weight, rows.shape[:-1])[..., None]
+    return sample_weights(sample_weight, rows.shape[:-1])[..., None]
 
 
 def _unlabelled(share: Float64) -> _Labels:
@@ -260,18 +263,19 @@ def _unlabelled(share: Float64) -> _Labels:
 
 def _training_results(
     rows: _Labels, share: Float64, counts: Any, losses: Any, derivatives: list[Any],
-    axis: int, reduction: str, out_grad: ArrayLike | None, is_flat: Any = False,
+    axis: int, reduction: str, out_grad: ArrayLike | None, validate: bool, is_flat: Any = False,
 ) -> Any:  # fmt: skip
     """The loss, with any derivatives. A row adds ``share * counts`` to a mean's denominator.
 
     Where the loss ``is_flat``, a derivative is 0 whatever its factor holds.
     """
+    require_mean_weights(np.where(rows.not_ignored, share, 0.0), reduction, validate)
     denominator = np.sum(np.where(rows.not_ignored, share * counts, 0.0))
     loss = reduce(rows.mask(share * losses)[..., 0], reduction, denominator)
-    factor = share * _row_factors(out_grad, share, reduction)
+    upstream = _row_factors(out_grad, share, reduction)
     divisor = denominator if reduction == "mean" else 1
-    scaled = (safe_divide(factor * each, divisor) for each in derivatives)
-    masked = (rows.mask(np.where(is_flat, 0.0, each)) for each in scaled)
+    scaled = (safe_divide(share * upstream * each, divisor) for each in derivatives)
+    masked = (unless_masked(upstream, rows.mask(np.where(is_flat, 0.0, each))) for each in scaled)
     return (loss, *(np.moveaxis(each, -1, axis) for each in masked)) if derivatives else loss
 
 
@@ -321,7 +325,9 @@ def cross_entropy(
     derivatives = [slope * cap_slope] if return_grad or return_hess else []
     if return_hess:
         derivatives.append(_row_sum(weighted_q) * p * abs(np.expm1(log_p)))
-    results = _training_results(rows, share, counts, losses, derivatives, axis, reduction, out_grad)
+    results = _training_results(
+        rows, share, counts, losses, derivatives, axis, reduction, out_grad, validate
+    )
     return write_out(results, out)
 
 
@@ -342,7 +348,7 @@ def nll_loss(
     derivatives = [np.where(np.isnan(losses), np.nan, -w)] if return_grad else []
     is_flat = ~rows.one_hot & ~np.isnan(losses)
     results = _training_results(
-        rows, share, w + rows.bad, losses, derivatives, axis, reduction, out_grad, is_flat
+        rows, share, w + rows.bad, losses, derivatives, axis, reduction, out_grad, validate, is_flat
     )
     return write_out(results, out)
 
@@ -374,5 +380,7 @@ def kl_div_with_logits(
     terms = np.where(q == 0, 0.0, q * (of_q - of_p))
     losses = 2 * (temperature * np.maximum(_row_sum(terms), 0.0))
     rows, derivatives = _unlabelled(share), [temperature * (p - q)] if return_grad else []
-    results = _training_results(rows, share, 1.0, losses, derivatives, axis, reduction, out_grad)
+    results = _training_results(
+        rows, share, 1.0, losses, derivatives, axis, reduction, out_grad, validate
+    )
     return write_out(results, out)

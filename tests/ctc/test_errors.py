@@ -187,3 +187,14 @@ def test_unchecked_random_bits(ops, use_softmax):
                 input_lengths=spoiled(rng.integers(0, 10, 8), dtype),
                 target_lengths=spoiled(sizes, dtype),
             ).check(ops, loss_alone=False)  # fmt: skip
+
+
+@pytest.mark.parametrize("width", [3, 600])
+def test_a_hole_in_a_target(ops, width):
+    targets = np.full((3, width), -1)
+    targets[:, 0], targets[1, -1] = 1, 2
+    problem = Problem(X, targets)
+    assert_refused(ops, problem, r"targets is -1 at position \(1, 1\)")
+    assert_refused(ops, Problem(X[:, 1], targets[1]), r"targets is -1 at position \(1,\)")
+    loss, _ = problem.but(validate=False, reduction="none").run(ops)
+    assert np.isnan(loss).tolist() == [False, True, False]

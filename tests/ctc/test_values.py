@@ -186,8 +186,7 @@ def test_every_way_to_give_targets(ops):
     problem = random_problem(4)
     lengths, want = problem.options["target_lengths"], problem.check(ops)
     is_padding = np.arange(problem.targets.shape[1]) >= lengths[:, None]
-    ended = np.where(is_padding, 999, problem.targets)  # only the first entry need be negative
-    ended[is_padding & (np.cumsum(is_padding, 1) == 1)] = -100
+    ended = np.where(is_padding, -100, problem.targets)
     for other in [
         problem.but(targets=joined(problem.targets, lengths)),
         problem.but(targets=ended, target_lengths=None),

@@ -1,7 +1,6 @@
 import doctest
 import re
 import runpy
-import types
 
 import numpy as np
 import pytest
@@ -62,13 +61,16 @@ def test_first_example(page):
     run_python(re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)[1])
 
 
-@pytest.mark.parametrize(("page", "framework"), [("pytorch.md", "torch"), ("jax.md", "jax")])
-def test_the_pages_of_the_bridges(page, framework):
-    peer(framework)
+@pytest.mark.parametrize(
+    ("page", "libraries"), [("pytorch.md", "torch transformers"), ("jax.md", "jax")]
+)
+def test_the_pages_of_the_bridges(page, libraries):
+    for library in libraries.split():
+        peer(library)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
     assert blocks
     for block in blocks:
-        exec(block, {"model": types.SimpleNamespace()})
+        exec(block, {})
 
 
 @pytest.mark.parametrize("page", ["api", "losses", "loss-ops", "activations", "pooling"])

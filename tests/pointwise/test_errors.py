@@ -73,3 +73,13 @@ def test_a_refused_call_stores_no_reduced_loss_over_an_input(ops, over):
             **{over: scalar},
         )
     assert scalar == 2
+
+
+def test_an_option_out_of_range_names_its_remedy(ops):
+    with pytest.raises(ValueError, match=r"alpha is -1, expected a value in \[0, 1\], or None"):
+        ops.sigmoid_focal_loss([0.0], [1], alpha=-1)
+    with pytest.raises(ValueError, match="softcap is 0, expected a value above 0, or None"):
+        ops.cross_entropy([0.0, 0.0], 1, softcap=0)
+    for power in (1, 2):
+        with pytest.raises(ValueError, match="for 1 see poisson_loss, and for 2 gamma_loss"):
+            ops.tweedie_loss([0.0], [1], power=power)

@@ -203,3 +203,20 @@ def test_an_empty_mask_has_no_gradient_under_loss_scaling(ops, size):
     loss, grad = ops.dice_loss(x, mask, smooth=0, return_grad=True, out_grad=65536.0)
     assert loss == 1
     assert not grad.any()
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_sparse_mask(ops, order):
+    """A few terms near 1 make up most of each sum, so its roundings do not average out."""
+    rng = np.random.default_rng(1)
+    x = (rng.normal(size=(6000, 279)) - 8).astype("f4", order)
+    check(ops, DICE, x, (rng.random(x.shape) < 0.02).astype("f4", order), reduction="sum")
+
+
+@pytest.mark.parametrize("width", [2, 300])
+def test_nan_reaches_an_item_whose_probabilities_underflow(ops, width):
+    x, mask = f32([[-200], [-inf], [0]]).repeat(width, 1), f32([[0], [0], [-100]]).repeat(width, 1)
+    for name in ("out_grad", "sample_weight"):
+        loss, grad = each_item(ops, x, mask, **{name: nan})
+        np.testing.assert_array_equal(loss, [0, 0, 0] if name == "out_grad" else [nan, nan, 0])
+        np.testing.assert_array_equal(grad, f32([[nan], [nan], [0]]).repeat(width, 1))

@@ -11,7 +11,7 @@ def weighted_mean(ops, rng, dtype):
     weight = cancelling(rng, 300_001, dtype)
     x, z = np.ones_like(weight), np.zeros(weight.size, bool)
     loss = ops.binary_cross_entropy_with_logits
-    return loss(x, z, sample_weight=weight, return_grad=True)
+    return loss(x, z, sample_weight=weight, return_grad=True, validate=False)
 
 
 def short_rows(ops, rng, dtype):

@@ -134,7 +134,7 @@ def row_losses(a):
 def ctc(a):
     """The rows are sequences, and then frames. With only a blank, the targets are empty."""
     rows, _, width = a.planes.shape
-    labels = np.where(a.several_labels > 0, a.several_labels, -1)
+    labels = np.sort(np.where(a.several_labels > 0, a.several_labels, -1))[:, ::-1].copy()
     weighted = {"sample_weight": a.per_row[:, 0], "return_grad": True}
     yield call("ctc_loss", a.planes.swapaxes(0, 1), labels, zero_infinity=True, **weighted)
     targets = np.resize(np.arange(1, width) if width > 1 else -1, (2, 1 + min(rows // 2, 20)))

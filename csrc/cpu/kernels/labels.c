@@ -37,13 +37,17 @@ static bool all_count_as_one(const label_plan *plan, int64_t start, int64_t coun
 }
 
 // A label whose sample weight is 0 counts as ignored, whatever it is.
-static void ignore_unweighted_labels(const label_plan *plan, label_batch *batch, per_row weights,
-                                     int64_t start, int64_t count) {
+static void apply_sample_weights(const label_plan *plan, label_batch *batch, per_row weights,
+                                 int64_t start, int64_t count) {
     store(weights + (count - 1) / LANES * LANES, K(0));
     read_reals(plan->kernels, (char *)weights, &plan->sample_weights, start, count);
+    lane least = K(plan->job->checks_weights ? 0 : -INFINITY);
     for (int64_t i = 0; i < count; i += LANES) {
-        lane code = where(equal(load(weights + i), K(0)), K(IGNORED_LABEL), load(batch->code + i));
-        store(batch->code + i, code);
+        lane weight = load(weights + i);
+        lane code = where(less(weight, least), K(BAD_LABEL), load(batch->code + i));
+        mask is_ignored =
+            either(equal(weight, K(0)), equal(load(batch->code + i), K(IGNORED_LABEL)));
+        store(batch->code + i, where(is_ignored, K(IGNORED_LABEL), code));
         if (!plan->job->labels)
             store(batch->weight + i, K(1));
     }
@@ -56,7 +60,7 @@ static void count_labels(const label_plan *plan, int64_t start, int64_t count, c
     read_labels(&batch, job->labels ? &plan->labels : NULL, start, count, job->rules,
                 plan->weights);
     if (job->sample_weights)
-        ignore_unweighted_labels(plan, &batch, sample_weights, start, count);
+        apply_sample_weights(plan, &batch, sample_weights, start, count);
     lane least = K(0);
     for (int64_t i = 0; i < count; i += LANES)
         least = at_most(least, load(batch.code + i));

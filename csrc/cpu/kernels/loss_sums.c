@@ -98,7 +98,7 @@ INLINE lane take_step(summed_formula formula, const summed_stretch *work, const 
         terms = scale_derivatives(terms, fixed[LOSS_SCALE]);
         if (masks) {
             mask ignored = is_ignored(t, fixed[LOSS_IGNORED]);
-            terms = drop_terms(terms, ignored);
+            terms = drop_terms(terms, ignored, ignored);
             if (formula.is_sigmoid)
                 e[v] = where(ignored, K(0), e[v]);
             targets->ignored +=

@@ -92,13 +92,15 @@ DEVICE void fill_gradient(const ctc_job &job, int64_t number, int64_t first, int
 DEVICE ctc_outcome run_sequence(const ctc_plan &plan, ctc_sequence sequence) {
     const ctc_job &job = plan.job;
     double factor = sequence_factor(sequence.weight, sequence.length, job.mean);
-    real scale = (real)gradient_scale(upstream_of(&job, sequence), factor, job.mean);
+    double upstream = upstream_of(&job, sequence);
+    real scale = (real)gradient_scale(upstream, factor, job.mean);
     double loss = loss_from_lengths(sequence);
     if (needs_recursion(sequence) &&
         !run_recursion({memory_of_block(plan), job, sequence}, scale, &loss))
         return {0, true};
     if (job.emits && !(loss < INFINITY))
-        fill_gradient(job, sequence.number, 0, sequence.frames, loss != loss ? NAN : 0);
+        fill_gradient(job, sequence.number, 0, sequence.frames,
+                      (real)gradient_without_paths(loss, upstream));
     if (job.emits)
         fill_gradient(job, sequence.number, sequence.frames, job.frames, 0);
     return {weighted_loss(loss, factor, job.zero_infinity), false};

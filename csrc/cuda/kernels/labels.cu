@@ -12,6 +12,7 @@ struct label_plan {
     dtype label_type, weight_type, sample_weight_type;
     int64_t weight_stride;
     label_rules rules;
+    bool checks_weights;
     totals_plan totals;
     layout<2> joint; // of the labels and the sample weights
 };
@@ -23,7 +24,8 @@ DEVICE void count_label(const label_plan &plan, int64_t label, real sample_weigh
     real weight = plan.weights && label >= 0
                       ? load_element(plan.weights + label * plan.weight_stride, plan.weight_type)
                       : 1;
-    count_item(own, weight * sample_weight, label == BAD_LABEL, number);
+    count_item(own, weight * sample_weight,
+               label == BAD_LABEL || (plan.checks_weights && sample_weight < 0), number);
 }
 
 __global__ void __launch_bounds__(MAX_BLOCK) count_labels(label_plan plan) {
@@ -68,6 +70,7 @@ __global__ void __launch_bounds__(MAX_BLOCK) count_dense_labels(label_plan plan)
 bool JOIN(cuda_labels_, REAL_BITS)(context *ctx, const label_job *job) {
     label_plan plan = {view_size(job->shape)};
     plan.rules = job->rules;
+    plan.checks_weights = job->checks_weights;
     plan.totals = totals_into(job->counted, nullptr, nullptr);
     if (const view *weights = job->weights) {
         plan.weights = weights->data;

@@ -49,6 +49,7 @@ DEVICE both_largest merged(both_largest a, both_largest b) {
 DEVICE shared_terms merged(shared_terms a, shared_terms b) {
     return {a.sum + b.sum, a.maxima + b.maxima};
 }
+DEVICE lane_sum merged(lane_sum a, lane_sum b) { return merge_finite(a, b); }
 DEVICE row_stats merged(row_stats a, row_stats b) { return merge_stats(a, b); }
 DEVICE tempered_stats merged(tempered_stats a, tempered_stats b) {
     return {merge_divergence(a.stats, b.stats, &a.options), a.options};
@@ -96,6 +97,7 @@ template <int OP, bool PLAIN> struct row_kind {
                           MAY_EMIT = OP != ROW_CHECK_MASK;
     static constexpr bool HAS_TARGET = !IS_GENERAL && row_op_has((row_op)OP, NEEDS_TARGET);
     static constexpr bool MAY_HAVE_RUNS = !IS_GENERAL && row_op_has((row_op)OP, HAS_MASK);
+    static constexpr bool MAY_COMPENSATE = IS_GENERAL || row_op_has((row_op)OP, COMPENSATES);
     // For rows that are one run of classes. Each costs build time.
     static constexpr bool HAS_SHORT_KERNELS =
         PLAIN && (OP == ROW_SOFTMAX || OP == ROW_LOG_SOFTMAX || OP == ROW_CROSS_ENTROPY);
@@ -188,27 +190,37 @@ template <class Row> DEVICE row_stats find_both_maxima(const Row &row) {
 
 template <class Kind, int SUMS, class Row>
 DEVICE void sum_over_classes(const row_plan &plan, const Row &row, row_op op, row_stats *stats) {
+    constexpr int CHAINS = Kind::MAY_COMPENSATE ? 2 : 1; // two round half as often
     lane_sum running[SUMS] = {};
     row.read([&](auto &x, auto &t, int64_t first, int count, bool) {
         cap_if_wanted<Kind>(plan, &x);
-        class_sums<SUMS> run = {};
+        class_sums<SUMS> run[CHAINS] = {};
         UNROLL
         for (int i = 0; i < COUNT_OF(x.element); i++) {
             row_class c = class_at<Kind>(plan, x.element[i], t.element[i], first + i);
             class_terms terms =
                 measure_class(op, {c.x, c.t, stats->max, stats->picked, c.options, true});
             if (i < count)
-                run = merged(run, with_bits_of<class_sums<SUMS>>(terms));
+                run[i % CHAINS] = merged(run[i % CHAINS], with_bits_of<class_sums<SUMS>>(terms));
         }
         UNROLL
         for (int i = 0; i < SUMS; i++)
-            add_any(&running[i], run.sum[i]);
+            add_any(&running[i],
+                    CHAINS == 1 ? run[0].sum[i] : run[0].sum[i] + run[CHAINS - 1].sum[i]);
     });
     class_sums<SUMS> own;
     UNROLL
     for (int i = 0; i < SUMS; i++)
         own.sum[i] = running[i].sum;
-    own = row.reduce(own);
+    if (row_op_has(op, COMPENSATES)) {
+        UNROLL
+        for (int i = 0; i < SUMS; i++) {
+            lane_sum all = row.reduce(running[i]);
+            own.sum[i] = all.sum - all.excess;
+        }
+    } else {
+        own = row.reduce(own);
+    }
     class_terms all = {};
     memcpy(&all, &own, sizeof own);
     take_sums(op, stats, all);
@@ -260,14 +272,15 @@ DEVICE labelled_target read_target(const row_plan &plan, const Row &row, mean_fa
         weight = code >= 0 ? weight_of(plan, label) : label_weight((real)code, 1);
         counts &= code != IGNORED_LABEL;
     }
-    real upstream =
-        upstreams.data ? element_of(upstreams, row.offsets[UPSTREAM], 0) : plan.upstream;
+    real given = upstreams.data ? element_of(upstreams, row.offsets[UPSTREAM], 0) : plan.upstream;
+    real upstream = given;
     if (has_sample_weights<Kind>(plan)) {
         real sample_weight = sample_weight_of(plan, row);
         upstream *= sample_weight;
         counts &= sample_weight != 0;
     }
     row_target target = target_of_row(weight, plan.smooth, upstream * mean.inverse, counts,
+                                      has_gradient_of(Kind::op(plan), counts, given),
                                       plan.arrays[EMITTED].data != nullptr, &plan.options);
     if (!Kind::IS_PLAIN)
         return {target, index_among(label, plan.first_class, plan.width)};

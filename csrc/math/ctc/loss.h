@@ -91,7 +91,13 @@ FLOAT64_FORMULA double weighted_loss(double loss, double factor, bool zero_infin
 }
 
 FLOAT64_FORMULA double gradient_scale(double upstream, double factor, const tally *mean) {
-    return upstream * (mean ? factor * mean->inverse : factor);
+    return upstream == 0 ? 0 : upstream * (mean ? factor * mean->inverse : factor);
+}
+
+// Of each frame of a sequence whose loss is not finite. An impossible target has none, and neither
+// has a sequence that is masked afterwards.
+FLOAT64_FORMULA double gradient_without_paths(double loss, double upstream) {
+    return loss == INFINITY || upstream == 0 ? 0 : NAN;
 }
 
 // The gradient is the class's probability, less the posterior of its states. This is the first

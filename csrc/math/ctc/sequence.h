@@ -33,11 +33,12 @@ FORMULA int64_t reported_fault(const ctc_job *job, ctc_sequence sequence, int64_
                : sequence.fault;
 }
 
-FORMULA int64_t first_negative(row_values labels, int64_t count, int thread, int threads) {
-    int64_t i = thread;
-    while (i < count && !(value_at(labels, i) < 0))
-        i += threads;
-    return least_in_team(smaller(i, count));
+// Only the negative entries at the end are padding. One before a label is left to fail as a label.
+FORMULA int64_t length_without_padding(row_values labels, int64_t count, int thread, int threads) {
+    int64_t padding = thread;
+    while (padding < count && value_at(labels, count - 1 - padding) < 0)
+        padding += threads;
+    return count - least_in_team(smaller(padding, count));
 }
 
 FORMULA int64_t first_bad_label(const ctc_job *job, ctc_sequence sequence, int thread,
@@ -75,7 +76,7 @@ FORMULA ctc_sequence read_sequence(const ctc_job *job, int64_t number, int64_t s
     found.labels.data +=
         job->end_to_end ? start * found.labels.stride : number * job->target_stride;
     if (!job->target_lengths.data)
-        found.length = first_negative(found.labels, job->target_width, thread, threads);
+        found.length = length_without_padding(found.labels, job->target_width, thread, threads);
     int64_t bad = first_bad_label(job, found, thread, threads);
     if (bad < found.length)
         found.fault =

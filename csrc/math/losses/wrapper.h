@@ -30,9 +30,9 @@ FORMULA loss_terms scale_nonzero_derivatives(loss_terms terms, lane factor) {
                     where(equal(terms.hess, K(0)), terms.hess, terms.hess * factor));
 }
 
-FORMULA loss_terms drop_terms(loss_terms terms, mask dropped) {
-    return terms_of(where(dropped, K(0), terms.loss), where(dropped, K(0), terms.grad),
-                    where(dropped, K(0), terms.hess));
+FORMULA loss_terms drop_terms(loss_terms terms, mask of_loss, mask of_derivatives) {
+    return terms_of(where(of_loss, K(0), terms.loss), where(of_derivatives, K(0), terms.grad),
+                    where(of_derivatives, K(0), terms.hess));
 }
 
 FORMULA mask is_whole(lane t) { return equal(nearest_whole(t), t); }
@@ -74,8 +74,9 @@ FORMULA lane count_of(mask ignored, mask valid, const lane fixed[]) {
 // `weights` are weight and sample_weight.
 FORMULA results check_target(lane t, mask valid, const lane weights[], const lane fixed[]) {
     mask ignored = is_ignored(t, fixed[LOSS_IGNORED]);
-    return two_results(where(ignored, K(0), weights[1]),
-                       count_of(ignored, either(valid, has_zero_weight(weights, 2)), fixed));
+    lane share = where(ignored, K(0), weights[1]);
+    lane count = count_of(ignored, either(valid, has_zero_weight(weights, 2)), fixed);
+    return two_results(share, where(less(share, fixed[CHECK_LEAST_WEIGHT]), K(NAN), count));
 }
 
 // The next two take the `factors` that the form does: its weights, and then the upstream gradient.
@@ -110,7 +111,12 @@ FORMULA results apply_form(loss_form form, loss_terms terms, lane t, mask valid,
     if (HAS(form, GUESSES))
         return three_results(terms.loss, terms.grad, where(valid, K(1), K(0)));
 
-    terms = drop_terms(terms, dropped);
+    // A training loss may also be masked afterwards. Paddle's gradients, which have no loss, may
+    // not.
+    bool may_be_masked = HAS(form, TAKES_UPSTREAM) && HAS(form, GIVES_LOSS);
+    terms = drop_terms(terms, dropped,
+                       may_be_masked ? either(dropped, equal(factors[WEIGHTS_OF(form)], K(0)))
+                                     : dropped);
     results all = one_result(terms.loss);
     all.value[HAS(form, GIVES_LOSS)] = terms.grad;
     all.value[2] = terms.hess;

@@ -37,8 +37,10 @@ FORMULA class_terms dice_terms(row_class c, bool for_gradient) {
     lane p = where(is_positive, K(1) - lesser, lesser);
     lane one_minus_p = where(is_positive, lesser, K(1) - lesser);
     lane t = clipped_target(c);
+    // Beside any smoothing, this is too small to count. It shows that the element is not ignored.
+    lane trace = at_most(splat(c.options->dice_smooth), K(REAL_MIN));
     class_terms terms =
-        class_terms_of(unless_ignored(p * t, c.t, c),
+        class_terms_of(unless_ignored(mul_add(p, t, trace), c.t, c),
                        unless_ignored(mul_add(p, K(1) - t, one_minus_p * t), c.t, c));
     terms.saved_x = mul_add(-lesser, lesser, lesser);
     return terms;
@@ -54,7 +56,7 @@ FORMULA lane over_square(lane part, lane sum, lane lost) {
     return (share + mul_add(K(-2) * share, lost, remainder) / sum) / sum;
 }
 
-// Both sums are 0 if every element is ignored, or else if the loss and gradient are 0 anyway.
+// Both sums are 0 if every element is ignored, or else if the denominator is 0.
 FORMULA void finish_dice(row_result *row, row_stats stats, row_target target) {
     lane misses = stats.weighted_gap;
     lane hits = mul_add(stats.target_sum, K(2), splat(target.options->dice_smooth));

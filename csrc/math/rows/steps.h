@@ -50,9 +50,10 @@ FORMULA lane smoothed_target(lane target, lane weight, smoothing smooth) {
 typedef struct {
     // The label's t has two parts, of which the sums over classes hold only the second.
     lane hard, smoothed;
-    lane upstream; // already divided for a mean
-    mask counts;   // the row is not ignored
-    bool emits;    // otherwise only the loss is wanted
+    lane upstream;     // already divided for a mean
+    mask counts;       // the row is not ignored
+    mask has_gradient; // nor masked afterwards: see has_gradient_of
+    bool emits;        // otherwise only the loss is wanted
     const row_options *options;
 } row_target;
 
@@ -66,13 +67,19 @@ FORMULA lane times_sample_weight(lane value, lane weight, mask counts) {
     return where(counts, value * weight, K(0));
 }
 
+// `upstream` is as it was given, as its product with a weight may underflow or be NaN.
+FORMULA mask has_gradient_of(row_op op, mask counts, lane upstream) {
+    return row_op_has(op, TRAINS) ? both(counts, differs(upstream, K(0))) : counts;
+}
+
 // `weight` is from label_weight.
 FORMULA row_target target_of_row(lane weight, smoothing smooth, lane upstream, mask counts,
-                                 bool emits, const row_options *options) {
+                                 mask has_gradient, bool emits, const row_options *options) {
     row_target target = {weigh(smooth.retained, weight),
                          weigh(smooth.spread, weight),
                          upstream,
                          counts,
+                         has_gradient,
                          emits,
                          options};
     return target;
@@ -85,6 +92,6 @@ typedef struct {
     lane scale;    // of the class's probability, or what to subtract from its x or t
     lane upstream; // what the gradient takes t times
     lane at_label; // the gradient at the label, where the formula for other classes would cancel
-    mask counts;
+    mask counts, has_gradient;
     lane exp_sum, teacher_max;
 } row_result;

@@ -139,12 +139,12 @@ INLINE void emit_classes(const short_block *shared, int classes) {
     }
 }
 
-static void clear_ignored_lanes(const short_block *block) {
+static void clear_rows_without_gradient(const short_block *block) {
     FOR_EACH_VECTOR_OF(*block) {
-        mask counts = greater(load(block->rows->counts + block->first + row), K(0));
+        mask has_gradient = load_mask(block->rows->has_gradient + block->first + row);
         lane *e = tile_at(block, row, (int)block->classes);
         for (int c = 0; c < block->classes; c++)
-            e[c] = where(counts, e[c], K(0));
+            e[c] = where(has_gradient, e[c], K(0));
     }
 }
 
@@ -174,7 +174,7 @@ static void run_few_class_block(const short_block *block) {
     if (block->op == ROW_CROSS_ENTROPY && block->classes > MOST_COMPARED_FOR_EXP)
         find_label_exponentials(block);
     if (finish_block(block))
-        clear_ignored_lanes(block);
+        clear_rows_without_gradient(block);
     loops[block->classes].emit(block);
     if (locates_labels && block->op == ROW_CROSS_ENTROPY)
         put_at_labels(block, block->out, block->values->at_label);

@@ -7,8 +7,8 @@
 INLINE row_target target_at_row(const panel *rows, int64_t row, smoothing smooth, lane scale,
                                 bool emits, const row_options *options) {
     return target_of_row(load(rows->labels.weight + row), smooth,
-                         load(rows->upstream + row) * scale,
-                         greater(load(rows->counts + row), K(0)), emits, options);
+                         load(rows->upstream + row) * scale, load_mask(rows->counts + row),
+                         load_mask(rows->has_gradient + row), emits, options);
 }
 
 INLINE lane mean_scale(const row_job *job) { return K(job->mean ? job->mean->inverse : 1); }
@@ -24,7 +24,8 @@ INLINE void finish_rows(const row_job *job, panel *rows, const panel_stats *stat
                                        target_at_row(rows, row, smooth, scale, emits, &options));
         if (has_loss) {
             store(rows->loss + row, result.loss);
-            store(rows->counts + row, where(result.counts, K(1), K(0)));
+            store_mask(rows->counts + row, result.counts);
+            store_mask(rows->has_gradient + row, result.has_gradient);
             store(rows->exp_sum + row, result.exp_sum);
             store(rows->teacher_max + row, result.teacher_max);
         }
@@ -53,7 +54,7 @@ INLINE lane find_losses_from(panel *rows, const panel_stats *stats, int64_t firs
     FOR_VECTORS(vectors) {
         int64_t row = first + v * LANES;
         losses[v] =
-            where(greater(load(rows->counts + row), K(0)),
+            where(load_mask(rows->counts + row),
                   one_label_loss(load_stats(stats, row), load(rows->labels.weight + row)), K(0));
         zeros = mul_add(losses[v], K(0), zeros);
     }
@@ -77,7 +78,7 @@ NOINLINE bool find_labelled_losses(panel *rows, const panel_stats *stats) {
 INLINE row_target target_of_label(const panel *rows, int64_t row, lane mean) {
     return (row_target){.hard = load(rows->labels.weight + row),
                         .upstream = load(rows->upstream + row) * mean,
-                        .counts = greater(load(rows->counts + row), K(0))};
+                        .has_gradient = load_mask(rows->has_gradient + row)};
 }
 
 // A loop apart from the losses', so that each one's chains are short enough to overlap.
@@ -123,7 +124,7 @@ static void finish_panel(const row_plan *plan, panel *rows, panel_stats *stats, 
     for (int64_t row = 0; job->sample_weights && row < rows->count; row += LANES)
         store(rows->loss + row,
               times_sample_weight(load(rows->loss + row), load(rows->sample_weight + row),
-                                  greater(load(rows->counts + row), K(0))));
+                                  load_mask(rows->counts + row)));
     if (job->losses)
         write_reals(plan->kernels, &plan->losses, rows->first, rows->count, (char *)rows->loss);
     if (job->sum || job->checked)

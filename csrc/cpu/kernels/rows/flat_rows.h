@@ -59,7 +59,7 @@ static void scale_rows_now(const short_block *block) {
     for (int64_t row = 0; row < block->count; row++) {
         real *scale = &block->values->scale[row];
         real *e = block->tile + row * block->classes;
-        if (block->rows->counts[block->first + row] == 0)
+        if (block->rows->has_gradient[block->first + row] == 0)
             memset(e, 0, (size_t)block->classes * sizeof(real));
         if (isnormal(*scale) || (*scale == 0 && block->values->at_label[row] == 0))
             continue;

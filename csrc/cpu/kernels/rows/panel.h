@@ -19,7 +19,7 @@ typedef struct {
 } row_block;
 
 typedef struct panel {
-    per_row upstream, counts, sample_weight;                  // for row_target
+    per_row upstream, counts, has_gradient, sample_weight;    // for row_target
     per_row loss, max, scale, at_label, exp_sum, teacher_max; // as in row_result
     label_batch labels;
     int32_t label_offsets[BATCH_LABELS]; // in a tile of columns, or in a block
@@ -69,14 +69,31 @@ INLINE smoothing smoothing_of(const row_job *job) {
     return (smoothing){K(1 - amount), amount == 0 ? K(0) : K(amount / (double)job->rules.classes)};
 }
 
-static void read_sample_weights(const row_plan *plan, panel *rows) {
-    store(rows->sample_weight + (rows->count - 1) / LANES * LANES, K(0));
-    read_reals(plan->kernels, (char *)rows->sample_weight, &plan->sample_weights, rows->first,
-               rows->count);
-    for (int64_t row = 0; row < rows->count; row += LANES) {
-        lane weight = load(rows->sample_weight + row);
-        store(rows->counts + row, where(equal(weight, K(0)), K(0), load(rows->counts + row)));
-        store(rows->upstream + row, load(rows->upstream + row) * weight);
+// A panel keeps a mask as 1 or 0 for each row.
+INLINE mask load_mask(const real *from) { return greater(load(from), K(0)); }
+INLINE void store_mask(real *to, mask holds) { store(to, where(holds, K(1), K(0))); }
+
+// Whole vectors, with zeros past the last row.
+static void read_per_row(const row_plan *plan, const panel *rows, per_row to, const view *array) {
+    store(to + (rows->count - 1) / LANES * LANES, K(0));
+    read_reals(plan->kernels, (char *)to, array, rows->first, rows->count);
+}
+
+// Finds which rows count, and multiplies their upstream gradients by their sample weights.
+INLINE void weigh_rows(row_job job, panel *rows) {
+    // A mean over nothing ignores all.
+    mask may_count = differs(K(job.mean && job.mean->count == 0 ? 0 : 1), K(0));
+    for (int64_t row = 0, count = rows->count; row < count; row += LANES) {
+        mask counts = both(may_count, differs(load(rows->labels.code + row), K(IGNORED_LABEL)));
+        lane given = job.upstream.array ? load(rows->upstream + row) : K(job.upstream.constant);
+        lane upstream = given;
+        if (job.sample_weights) {
+            counts = both(counts, differs(load(rows->sample_weight + row), K(0)));
+            upstream *= load(rows->sample_weight + row);
+        }
+        store(rows->upstream + row, upstream);
+        store_mask(rows->counts + row, counts);
+        store_mask(rows->has_gradient + row, has_gradient_of(job.op, counts, given));
     }
 }
 
@@ -90,18 +107,11 @@ static void open_panel(const row_plan *plan, panel *rows, int64_t number) {
     rows->first_max = 0;
     read_labels(&rows->labels, job->labels ? &plan->labels : NULL, rows->first, rows->count,
                 job->rules, job->labels ? plan->weights : NULL);
-    lane counts = K(job->mean && job->mean->count == 0 ? 0 : 1); // a mean over nothing ignores all
-    lane upstream = K(job->upstream.constant);
-    for (int64_t row = 0; row < rows->count; row += LANES) {
-        store(rows->counts + row,
-              where(equal(load(rows->labels.code + row), K(IGNORED_LABEL)), K(0), counts));
-        store(rows->upstream + row, upstream);
-    }
     if (job->upstream.array)
-        read_reals(plan->kernels, (char *)rows->upstream, &plan->upstream, rows->first,
-                   rows->count);
+        read_per_row(plan, rows, rows->upstream, &plan->upstream);
     if (job->sample_weights)
-        read_sample_weights(plan, rows);
+        read_per_row(plan, rows, rows->sample_weight, &plan->sample_weights);
+    weigh_rows(*job, rows);
 }
 
 // Where each whole row's label is, in reals. A row without a label gives its first class.
@@ -119,7 +129,7 @@ INLINE row_result result_at(const panel *rows, int64_t row, bool along) {
     return (row_result){.max = AT(max),
                         .scale = AT(scale),
                         .upstream = AT(upstream),
-                        .counts = greater(AT(counts), K(0)),
+                        .has_gradient = greater(AT(has_gradient), K(0)),
                         .exp_sum = AT(exp_sum),
                         .teacher_max = AT(teacher_max)};
 #undef AT

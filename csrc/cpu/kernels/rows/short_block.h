@@ -72,7 +72,7 @@ NOINLINE void find_label_exponentials(const short_block *shared) {
 }
 
 // Finds the factors that emitting takes. Returns whether a row has a NaN, which a scale of 0 would
-// not clear if it is ignored.
+// not clear.
 NOINLINE bool finish_block(const short_block *shared) {
     const short_block block = *shared;
     block_values *values = block.values;

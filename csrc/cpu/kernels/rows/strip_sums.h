@@ -6,7 +6,20 @@
 // Terms are added plainly in blocks of this many vectors, and the blocks with compensation.
 enum { SUM_BLOCK = 8 };
 
-INLINE lane row_total(lane sums, bool along) { return along ? splat(sum_lanes(sums)) : sums; }
+INLINE int64_t vectors_in_block(row_op op, bool along) {
+    if (row_op_has(op, COMPENSATES))
+        return along ? UNROLLED_VECTORS : 2;
+    return takes_unrolled_steps(op, along) ? SUM_BLOCK / 2 * UNROLLED_VECTORS : SUM_BLOCK;
+}
+
+INLINE lane row_total(row_op op, lane_sum running, bool along) {
+    if (!along || !row_op_has(op, COMPENSATES))
+        return along ? splat(sum_lanes(running.sum)) : running.sum;
+    lane_sum all = no_sum();
+    for (int i = 0; i < LANES; i++)
+        all = merge_finite(all, (lane_sum){splat(running.sum[i]), splat(running.excess[i])});
+    return all.sum - all.excess;
+}
 
 static lane column_max(const real *x, int64_t classes, int64_t pitch) {
     lane max = K(-INFINITY);
@@ -102,8 +115,7 @@ INLINE void sum_over_classes(const strip *s, bool along, row_op op, row_stats *s
     }
     lane_sum running[MOST_SUMS] = {0};
     int64_t vectors = whole_vectors(s, along);
-    int64_t in_block =
-        takes_unrolled_steps(op, along) ? SUM_BLOCK / 2 * UNROLLED_VECTORS : SUM_BLOCK;
+    int64_t in_block = vectors_in_block(op, along);
     for (int64_t start = 0; start <= vectors; start += in_block) {
         class_terms block = {0};
         int64_t v = start;
@@ -115,10 +127,11 @@ INLINE void sum_over_classes(const strip *s, bool along, row_op op, row_stats *s
             add_class_terms(s, along, op, v, LANES, &stats, &block);
         if (start + in_block > vectors && tail_lanes(s, along))
             add_class_terms(s, along, op, v, tail_lanes(s, along), &stats, &block);
-        FOR_EACH_SUM(op) add_any(&running[i], block.sum[i]);
+        FOR_EACH_SUM(op)(row_op_has(op, COMPENSATES) ? add_finite : add_any)(&running[i],
+                                                                             block.sum[i]);
     }
     class_terms all = {0};
-    FOR_EACH_SUM(op) all.sum[i] = row_total(running[i].sum, along);
+    FOR_EACH_SUM(op) all.sum[i] = row_total(op, running[i], along);
     take_sums(op, &stats, all);
     *shared = stats;
 }

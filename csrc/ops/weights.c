@@ -1,0 +1,147 @@
+#include "ops/weights.h"
+
+// As in w[:, None] or w[None, :].
+static phrase index_text(int before, int own, int after) {
+    phrase out = {"w["};
+    for (int axis = 0, count = before + own + after; axis < count; axis++) {
+        size_t used = strlen(out.text);
+        (void)snprintf(out.text + used, sizeof out.text - used, "%s%s",
+                       axis >= before && axis < before + own ? ":" : "None",
+                       axis + 1 < count ? ", " : "]");
+    }
+    return out;
+}
+
+bool require_sample_weight_shape(op_call *c, const view *items, const char *items_name) {
+    const view *weights = &c->sample_weight->array;
+    int missing =
+        c->sample_weight->given && view_size(weights) > 1 ? items->ndim - weights->ndim : 0;
+    bool fits_first_axes = missing > 0;
+    for (int axis = 0; fits_first_axes && axis < weights->ndim; axis++)
+        fits_first_axes = weights->shape[axis] == 1 || weights->shape[axis] == items->shape[axis];
+    if (!fits_first_axes)
+        return require_broadcast(c, c->sample_weight, items, items_name);
+    phrase on_first = index_text(0, weights->ndim, missing);
+    if (!broadcasts_to(weights, items))
+        return fail(&c->failed, VALUE_ERROR,
+                    "sample_weight has shape %s, expected one that broadcasts to %s, the shape of "
+                    "%s; for weights w along its first axes, pass %s",
+                    shape_text(weights).text, shape_text(items).text, items_name, on_first.text);
+    return fail(
+        &c->failed, VALUE_ERROR,
+        "sample_weight has shape %s, which fits both the first and the last axes of %s, the "
+        "shape of %s; for weights w, pass %s for the first or %s for the last",
+        shape_text(weights).text, shape_text(items).text, items_name, on_first.text,
+        index_text(missing, weights->ndim, 0).text);
+}
+
+// The binary loss's `weight`, and that of probabilities, stay out of the denominator.
+static bool divides_by_class_weights(const op_call *c) {
+    return c->weight->given && c->classes.count > 0 && !c->classes.probabilities;
+}
+
+bool checks_weights(const op_call *c) {
+    return c->validate->integer && c->reduction->integer == REDUCE_MEAN &&
+           (c->sample_weight->given || divides_by_class_weights(c));
+}
+
+const tally *count_sample_weights(op_call *c) {
+    label_job job = {.shape = &c->sample_weight->array,
+                     .sample_weights = &c->sample_weight->array,
+                     .compute = compute_dtype(c->x->array.type),
+                     .checks_weights = true,
+                     .counted = new_tally(c)};
+    return job.counted && c->ctx.backend->labels(&c->ctx, &job) ? job.counted : NULL;
+}
+
+bool require_weight_at(op_call *c, map_input weights, const view *items, int64_t position) {
+    double weight = weights.constant;
+    if (weights.array) {
+        view flat;
+        int order[MAX_DIMS];
+        char element[8];
+        visiting_order(items, true, order);
+        view_flatten(&flat, weights.array, items, order, items->ndim);
+        if (!c->ctx.backend->read(&c->ctx, element, view_element(&flat, position),
+                                  dtype_size(flat.type)))
+            return false;
+        weight = element_value(element, flat.type, flat.swapped);
+    }
+    return !(weight < 0 && checks_weights(c)) ||
+           fail(&c->failed, VALUE_ERROR,
+                "sample_weight holds %g, expected 0 or more, as a mean's weights could cancel; for "
+                "negative weights, use reduction=\"sum\" and divide",
+                weight);
+}
+
+static bool read_count(op_call *c, const tally *counted, double *count) {
+    return counted && c->ctx.backend->read(&c->ctx, count, &counted->count, sizeof *count);
+}
+
+// Points a role at `indicators`, which get 1 for each weight above 0, be that ever so small.
+static bool replace_by_indicators(op_call *c, const argument **role, argument *indicators) {
+    *indicators = **role;
+    view weights = indicators->array;
+    view *made = &indicators->array;
+    for (int axis = 0; axis < weights.ndim; axis++) // a broadcast axis is not expanded
+        if (weights.strides[axis] == 0)
+            made->shape[axis] = weights.shape[axis] = smaller(weights.shape[axis], 1);
+    bool is_constant = weights.device != c->ctx.device; // a GPU gets it as a double
+    made->type = is_constant ? DT_FLOAT64 : compute_dtype(weights.type);
+    made->swapped = false;
+    made->device = c->ctx.device;
+    made->data = c->ctx.backend->scratch(&c->ctx, lay_out_densely(made, NULL));
+    map_input input = is_constant ? input_from(c, *role) : (map_input){&weights};
+    map_job job = {OP_weight_indicator, made->type, made, .inputs = {input}, .outputs = {made}};
+    if (!made->data || !c->ctx.backend->map(&c->ctx, &job))
+        return false;
+    for (int axis = 0; axis < weights.ndim; axis++) {
+        made->strides[axis] *= weights.strides[axis] != 0;
+        made->shape[axis] = (*role)->array.shape[axis];
+    }
+    *role = indicators;
+    return true;
+}
+
+// Of the items that are neither ignored nor have a weight of exactly 0.
+static bool count_weighted_items(op_call *c, denominator_pass *count, double *items) {
+    const argument *sample_weight = c->sample_weight;
+    const argument *weight = c->weight;
+    argument indicators[2];
+    bool counted =
+        (!sample_weight->given || replace_by_indicators(c, &c->sample_weight, &indicators[0])) &&
+        (!divides_by_class_weights(c) || replace_by_indicators(c, &c->weight, &indicators[1])) &&
+        read_count(c, count(c), items);
+    c->sample_weight = sample_weight;
+    c->weight = weight;
+    return counted;
+}
+
+bool require_weight_scale(op_call *c, const tally *counted, int64_t items,
+                          denominator_pass *count) {
+    if (!checks_weights(c))
+        return true;
+    dtype compute = compute_dtype(c->x->array.type);
+    double most = compute == DT_FLOAT32 ? 0x1p50 : 0x1p499; // a little over 1e15 or 1e150
+    double sum = 0;
+    if (!read_count(c, counted, &sum))
+        return false;
+    // Any other sum may only look extreme: one of 0, for instance, if all items are ignored.
+    if (isnan(sum) || (fabs(sum) >= (double)items / most && fabs(sum) <= most))
+        return true;
+    double weighted = 0;
+    if (!count_weighted_items(c, count, &weighted))
+        return false;
+    if (isnan(weighted)) // class weights of both signs may add up to 0
+        weighted = sum != 0;
+    if (fabs(sum) >= weighted / most && fabs(sum) <= weighted * most)
+        return true;
+    bool has_both = c->sample_weight->given && divides_by_class_weights(c);
+    return fail(
+        &c->failed, VALUE_ERROR,
+        "%s%s averages %.3g in %s over the items that count, expected %s in a mean; rescale "
+        "the weights",
+        name_of(divides_by_class_weights(c) ? c->weight : c->sample_weight),
+        has_both ? " times sample_weight" : "", sum / weighted, dtype_name(compute),
+        compute == DT_FLOAT32 ? "1e-15 to 1e15" : "1e-150 to 1e150");
+}

@@ -1,0 +1,38 @@
+"""The linear loss's own loss scale, for float16 products.
+
+A mean over many rows makes the logits' gradient too small for float16. So it is scaled up as far as
+no product can overflow, and the products are scaled back in float32.
+"""
+
+import math
+
+import numpy as np
+
+from .._types import NumPyArray
+
+_LARGEST = 2.0**15  # half of float16's range, which leaves room for rounding
+_LARGEST_LOGIT = 2.0**16
+
+
+def _largest_finite(values: NumPyArray) -> float:
+    """Any other spoils its results at every scale."""
+    return float(np.max(values, initial=0, where=np.isfinite(values)))
+
+
+def loss_scale(
+    upstream: NumPyArray, target_sums: NumPyArray, feature_sizes: NumPyArray,
+    weight_sizes: NumPyArray, chunk_size: int, z_loss: float,
+) -> float:  # fmt: skip
+    """A power of two, and never less than 1, which would undo a caller's loss scale.
+
+    Args:
+        upstream: For each row, with its sample weight.
+        target_sums: For each row, a bound on the sum of its weighted and smoothed target.
+        feature_sizes, weight_sizes: The largest magnitude in each row of those two arrays.
+    """
+    # A row's gradient is (sum(t) + 2 z logsumexp) p - t, so this bounds its magnitudes' sum.
+    row_sums = 2 * abs(upstream) * (target_sums + z_loss * _LARGEST_LOGIT)
+    over_classes = _largest_finite(row_sums) * max(_largest_finite(weight_sizes), 1)
+    over_rows = _largest_finite(row_sums * np.maximum(feature_sizes, 1)) * chunk_size
+    room = _LARGEST / max(over_classes, over_rows, 2.0**-60)
+    return 2.0 ** math.floor(math.log2(max(room, 1)))
