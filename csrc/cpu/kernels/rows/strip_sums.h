@@ -7,9 +7,9 @@
 enum { SUM_BLOCK = 8 };
 
 INLINE int64_t vectors_in_block(row_op op, bool along) {
-    if (row_op_has(op, COMPENSATES))
-        return along ? UNROLLED_VECTORS : 2;
-    return takes_unrolled_steps(op, along) ? SUM_BLOCK / 2 * UNROLLED_VECTORS : SUM_BLOCK;
+    if (takes_unrolled_steps(op, along))
+        return SUM_BLOCK / 2 * UNROLLED_VECTORS;
+    return row_op_has(op, COMPENSATES) ? 2 : SUM_BLOCK;
 }
 
 INLINE lane row_total(row_op op, lane_sum running, bool along) {
@@ -116,11 +116,19 @@ INLINE void sum_over_classes(const strip *s, bool along, row_op op, row_stats *s
     lane_sum running[MOST_SUMS] = {0};
     int64_t vectors = whole_vectors(s, along);
     int64_t in_block = vectors_in_block(op, along);
-    for (int64_t start = 0; start <= vectors; start += in_block) {
+    int64_t start = 0;
+    if (row_op_has(op, COMPENSATES) && takes_unrolled_steps(op, along))
+        for (; start + UNROLLED_VECTORS <= vectors; start += UNROLLED_VECTORS) {
+            class_terms step = class_terms_of(K(-0.0), K(-0.0)); // adding to these is no operation
+            add_unrolled_step(s, op, start, &stats, &step);
+            FOR_EACH_SUM(op) add_finite(&running[i], step.sum[i]);
+        }
+    for (; start <= vectors; start += in_block) {
         class_terms block = {0};
         int64_t v = start;
         int64_t end = smaller(start + in_block, vectors);
-        for (; takes_unrolled_steps(op, along) && v + UNROLLED_VECTORS <= end;
+        for (; takes_unrolled_steps(op, along) && !row_op_has(op, COMPENSATES) &&
+               v + UNROLLED_VECTORS <= end;
              v += UNROLLED_VECTORS)
             add_unrolled_step(s, op, v, &stats, &block);
         for (; v < end; v++)
