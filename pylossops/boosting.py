@@ -107,7 +107,7 @@ class _Objective:
 def _target(loss: _Loss, scores: _Array, data: _Any) -> _Array:
     label = _np.asarray(data.get_label(), _np.float64)
     if loss is _cross_entropy:
-        if scores.ndim != 2:
+        if scores.ndim != 2 or scores.shape[1] < 2:
             raise ValueError(
                 "objective(): the model has one score for a row, expected one for each class."
                 " Set num_class, or use binary_cross_entropy_with_logits"
@@ -189,7 +189,9 @@ def _residual(at: _Round) -> _Derivatives:
     # The secant is infinite at a residual of 0, and would hold its leaf still. So a residual
     # counts as at least half of a typical one; for a quantile, as the typical pinball loss.
     quantile = at.options.get("quantile", 0.5)
-    least = _typical(abs(residual) * _np.where(residual > 0, 1 - quantile, quantile), grad != 0)
+    losses = abs(residual) * _np.where(residual > 0, 1 - quantile, quantile)
+    # An outer quantile's losses are skewed by design, so fewer of them count as outliers.
+    least = _typical(losses, grad != 0, medians=2 / max(min(quantile, 1 - quantile), 1e-3))
     least = _np.maximum(least, 1e-20)  # the libraries hold the Hessian in float32
     residual = _np.copysign(_np.maximum(abs(residual), least), residual)
     hess = at.derivatives(at.target + residual)[0] / residual
@@ -226,11 +228,14 @@ def _shortfall(hess: _Array, wanted: _Array) -> _Array:
     return _np.asarray(_np.maximum(total / _np.where(total > 0, hess.sum(0), 1), 1))
 
 
-def _typical(values: _Array, chosen: _Array) -> _Array:
-    """For each output, a mean of the chosen values that outliers do not sway, or else 1."""
+def _typical(values: _Array, chosen: _Array, medians: float) -> _Array:
+    """For each output, a mean of the chosen values, each cut to so many medians, or else 1."""
 
     def mean(column: _Array) -> float:
-        return _np.minimum(column, _np.quantile(column, 0.95)).mean() if column.size else 0
+        if not column.size:
+            return 0
+        median, high = _np.quantile(column, [0.5, 0.95])
+        return float(_np.minimum(column, min(high, medians * median)).mean())
 
     columns = zip(_np.atleast_2d(values.T), _np.atleast_2d(chosen.T), strict=True)
     return _np.array([mean(column[rows]) or 1 for column, rows in columns])

@@ -114,8 +114,9 @@ def test_wrong_use_raises_at_once(loss, options, error, message):
 
 
 def test_scores_that_do_not_fit_the_labels():
-    with pytest.raises(ValueError, match="Set num_class"):
-        objective(pylossops.cross_entropy)(np.zeros(2), data_set([0, 1]))
+    for shape in [(2,), (2, 1)]:
+        with pytest.raises(ValueError, match="Set num_class"):
+            objective(pylossops.cross_entropy)(np.zeros(shape), data_set([0, 0]))
     with pytest.raises(ValueError, match="has 2 labels, expected one for each score"):
         objective(pylossops.mse_loss)(np.zeros((2, 2)), data_set([0, 1]))
 

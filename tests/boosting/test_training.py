@@ -138,6 +138,15 @@ def test_targets_of_any_scale(library, name, y):
 
 
 @both_libraries
+@pytest.mark.parametrize("name", ["l1_loss", "huber_loss"])
+@pytest.mark.parametrize("step", [30, 10])
+def test_many_outliers_among_the_training_labels(library, name, step):
+    y = REAL.copy()
+    y[TRAIN][::step] += 1000
+    assert ratio(library, name, y) < 1.15
+
+
+@both_libraries
 @pytest.mark.parametrize("quantile", [0.1, 0.9])
 def test_other_quantiles(library, quantile):
     assert ratio(library, "pinball_loss", REAL + 10, quantile=quantile) < 1.15
