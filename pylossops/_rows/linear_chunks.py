@@ -68,7 +68,9 @@ class _Layer:
         self.scale = loss_scale(
             upstream if rows.sample_weight is None else upstream * rows.sample_weight, target_sums,
             self.library.row_sizes(self.hidden).reshape(-1)[rows.positions],
-            self.library.row_sizes(self.matrix), min(chunk_size, len(upstream)), z_loss,
+            self.library.row_sizes(self.matrix),
+            np.zeros(0) if self.bias is None else to_numpy(self.bias), self.operands.width,
+            chunk_size, z_loss,
         )  # fmt: skip
 
     def _unscaled(self, product: Array) -> Array:

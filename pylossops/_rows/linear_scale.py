@@ -19,9 +19,10 @@ def _largest_finite(values: NumPyArray) -> float:
     return float(np.max(values, initial=0, where=np.isfinite(values)))
 
 
+@np.errstate(invalid="ignore")
 def loss_scale(
     upstream: NumPyArray, target_sums: NumPyArray, feature_sizes: NumPyArray,
-    weight_sizes: NumPyArray, chunk_size: int, z_loss: float,
+    weight_sizes: NumPyArray, bias: NumPyArray, width: int, chunk_size: int, z_loss: float,
 ) -> float:  # fmt: skip
     """A power of two, and never less than 1, which would undo a caller's loss scale.
 
@@ -30,9 +31,13 @@ def loss_scale(
         target_sums: For each row, a bound on the sum of its weighted and smoothed target.
         feature_sizes, weight_sizes: The largest magnitude in each row of those two arrays.
     """
+    largest_weight = _largest_finite(weight_sizes)
+    logits = width * feature_sizes * largest_weight + _largest_finite(abs(bias))
+    log_sums = np.fmin(logits, _LARGEST_LOGIT) + math.log(len(weight_sizes))
     # A row's gradient is (sum(t) + 2 z logsumexp) p - t, so this bounds its magnitudes' sum.
-    row_sums = 2 * abs(upstream) * (target_sums + z_loss * _LARGEST_LOGIT)
-    over_classes = _largest_finite(row_sums) * max(_largest_finite(weight_sizes), 1)
-    over_rows = _largest_finite(row_sums * np.maximum(feature_sizes, 1)) * chunk_size
+    row_sums = 2 * abs(upstream) * (target_sums + z_loss * log_sums)
+    over_classes = _largest_finite(row_sums) * max(largest_weight, 1)
+    terms = row_sums * np.maximum(feature_sizes, 1)
+    over_rows = float(np.sort(terms[np.isfinite(terms)])[-chunk_size:].sum())
     room = _LARGEST / max(over_classes, over_rows, 2.0**-60)
     return 2.0 ** math.floor(math.log2(max(room, 1)))

@@ -37,6 +37,7 @@ def test_a_mean_over_many_confident_rows():
         {"weight": [1e-3, 1e-3], "sample_weight": 1e6},
         {"weight": [1e4, 1], "label_smoothing": 0.5},
         {"z_loss": 1e-4},
+        {"z_loss": 0.25},
         {"out_grad": 2.0**-4},
         {"reduction": "sum", "out_grad": 2.0**-13},
     ],
@@ -46,6 +47,14 @@ def test_small_gradients(options):
     labels = np.where(np.arange(8192) == 5, -100, 0)
     hidden = np.where(labels == 0, 1, nan)[:, None]
     check(hidden, [[0], [-9]], labels, **options)
+
+
+@pytest.mark.parametrize("z_loss", [0, 1e-4])
+def test_one_row_with_a_huge_feature(z_loss):
+    hidden = np.c_[np.ones(8192), np.arange(8192) == 0] * [1, 3e4]
+    got, want = gradients(hidden, [[0, 0], [-9, 0]], np.zeros(8192, int), z_loss=z_loss)
+    # The scale is at least 2**10 here, which leaves the logits' gradient 8 bits.
+    np.testing.assert_allclose(got[1], want[1], 2**-8)
 
 
 @pytest.mark.parametrize(("feature", "weight"), [(2**13, 2**-10), (2**-10, 2**13), (2**-6, 2**-6)])
