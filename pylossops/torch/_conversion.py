@@ -19,7 +19,7 @@ def as_operand(function: str, name: str, values: Any) -> Tensor:
     if _is_traced_array(values):
         return torch.from_numpy(values).clone()
     if _is_traceable(function, name, values):
-        return torch.tensor(values, dtype=torch.float64, device="cpu")  # labels stay exact
+        return torch.tensor(values, dtype=torch.float64, device="cpu")  # exact for any class
     if torch.compiler.is_dynamo_compiling():
         from ._in_graph import outside_graph
 
@@ -30,10 +30,11 @@ def as_operand(function: str, name: str, values: Any) -> Tensor:
 def _is_traceable(function: str, name: str, values: Any) -> bool:
     """Whether `torch.tensor` takes it. That keeps a list, such as CTC's lengths, in a graph."""
     if isinstance(values, (list, tuple, range)):
-        return all(_is_traceable(function, name, item) for item in values)
+        each = [_is_traceable(function, name, item) for item in values]  # which checks them all
+        return all(each)
     if isinstance(values, (Tensor, str, type(None))):  # the last two raise
         refuse_tangents(function, [name], [check_operand(function, name, values)])
-        return True
+        return getattr(values, "ndim", 0) == 0
     return isinstance(values, _NUMBERS) or _is_traced_array(values)
 
 

@@ -39,6 +39,10 @@ def test_a_target_or_weight_of_another_library(kind):
     assert_close(got, loss_and_grad(lambda x: ((x - values) ** 2 * values).sum() / 5, x))
 
 
+def test_a_list_of_tensors():
+    assert mse_loss(torch.zeros(2, 2), [torch.ones(2), torch.tensor([1, 3])]) == 3
+
+
 def test_missing_values_of_a_nullable_column():
     column = peer("pandas").Series([3, None], dtype="Int64")
     assert mse_loss(torch.ones(2), column, ignore_index=nan) == 4
