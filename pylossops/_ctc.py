@@ -38,7 +38,7 @@ def ctc_loss(
 
     Raises:
         ValueError: A shape does not fit, a label is the blank or no class, a length is negative or
-            too large, or ``blank`` is no class.
+            too large, ``blank`` is no class, or the weights are refused as in `mse_loss`.
         TypeError: An array is not of real numbers.
 
     >>> loss, grad = ctc_loss([[0.0, 0.0], [0.0, 0.0]], [1], return_grad=True)  # 3 of 4 paths

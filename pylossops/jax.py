@@ -83,7 +83,15 @@ def _as_jax_array(value: _Any, function: str, name: str) -> _Any:
         return _jax.numpy.asarray([_as_jax_array(each, function, name) for each in value])
     _lossops.describe_array(value, function, name)
     host = _on_host(value)
-    narrowed = host.astype(_jax.dtypes.canonicalize_dtype(host.dtype.name), copy=False)
+    dtype = _jax.dtypes.canonicalize_dtype(host.dtype.name)
+    if "weight" in name and host.dtype.kind == "f" and dtype.itemsize < host.itemsize:
+        largest, held = float(abs(host[_np.isfinite(host)]).max(initial=0)), _np.finfo(dtype)
+        if largest and not float(held.tiny) <= largest <= float(held.max):
+            raise ValueError(
+                f"{function}(): {name} has values of up to {largest:.3g}, which JAX's {dtype}"
+                " cannot hold; rescale the weights"
+            )
+    narrowed = host.astype(dtype, copy=False)
     if host.dtype.kind in "iu" and (narrowed != host).any():  # wrapped around in 32 bits
         return _jax.numpy.asarray(host.astype(float))
     return _jax.numpy.asarray(narrowed)

@@ -117,10 +117,9 @@ static bool count_weighted_items(op_call *c, denominator_pass *count, double *it
     return counted;
 }
 
-bool require_weight_scale(op_call *c, const tally *counted, int64_t items,
-                          denominator_pass *count) {
-    if (!checks_weights(c))
-        return true;
+// `is_factor` if these are the class weights alone, of a denominator that has sample weights too.
+static bool require_average(op_call *c, const tally *counted, int64_t items,
+                            denominator_pass *count, bool is_factor) {
     dtype compute = compute_dtype(c->x->array.type);
     double most = compute == DT_FLOAT32 ? 0x1p50 : 0x1p499; // a little over 1e15 or 1e150
     double sum = 0;
@@ -132,16 +131,38 @@ bool require_weight_scale(op_call *c, const tally *counted, int64_t items,
     double weighted = 0;
     if (!count_weighted_items(c, count, &weighted))
         return false;
-    if (isnan(weighted)) // class weights of both signs may add up to 0
-        weighted = sum != 0;
-    if (fabs(sum) >= weighted / most && fabs(sum) <= weighted * most)
+    const char *name = name_of(divides_by_class_weights(c) ? c->weight : c->sample_weight);
+    bool has_both = c->sample_weight->given && divides_by_class_weights(c) && !is_factor;
+    const char *product = has_both ? " times sample_weight" : "";
+    if (isnan(weighted) && sum == 0) // alone, they may cancel where the denominator does not
+        return is_factor ||
+               fail(&c->failed, VALUE_ERROR,
+                    "%s%s has negative values, and adds up to 0 over the items that count, so they "
+                    "have no mean; use reduction=\"sum\"",
+                    name, product);
+    if (isnan(weighted)) // negative class weights leave the count unknown
+        weighted = 1;
+    return (fabs(sum) >= weighted / most && fabs(sum) <= weighted * most) ||
+           fail(&c->failed, VALUE_ERROR,
+                "%s%s averages %.3g in %s over the items that count, expected %s in a mean; "
+                "rescale the weights",
+                name, product, sum / weighted, dtype_name(compute),
+                compute == DT_FLOAT32 ? "1e-15 to 1e15" : "1e-150 to 1e150");
+}
+
+bool require_weight_scale(op_call *c, const tally *counted, int64_t items,
+                          denominator_pass *count) {
+    if (!checks_weights(c))
         return true;
-    bool has_both = c->sample_weight->given && divides_by_class_weights(c);
-    return fail(
-        &c->failed, VALUE_ERROR,
-        "%s%s averages %.3g in %s over the items that count, expected %s in a mean; rescale "
-        "the weights",
-        name_of(divides_by_class_weights(c) ? c->weight : c->sample_weight),
-        has_both ? " times sample_weight" : "", sum / weighted, dtype_name(compute),
-        compute == DT_FLOAT32 ? "1e-15 to 1e15" : "1e-150 to 1e150");
+    if (!require_average(c, counted, items, count, false))
+        return false;
+    if (!c->sample_weight->given || !divides_by_class_weights(c))
+        return true;
+    // A class weight is applied first, so a sample weight cannot bring back what it has lost.
+    const argument *sample_weight = c->sample_weight;
+    argument indicators;
+    bool is_in_range = replace_by_indicators(c, &c->sample_weight, &indicators) &&
+                       require_average(c, count(c), items, count, true);
+    c->sample_weight = sample_weight;
+    return is_in_range;
 }

@@ -172,8 +172,8 @@ def softmax_cross_entropy_loss(
         validate: False makes the loss of a bad label NaN and, on a GPU, does not wait for a check.
 
     Raises:
-        ValueError: A shape does not fit, there are no classes, the reduction is unknown, or a
-            label is neither a class nor ``ignore_index``.
+        ValueError: A shape does not fit, there are no classes, the reduction is unknown, a label
+            is neither a class nor ``ignore_index``, or a mean's weights cancel or are extreme.
         TypeError: An array is not of real numbers.
 
     >>> scores = [[0.0, 0.0], [0.0, 500.0]]
@@ -198,8 +198,8 @@ def softmax_cross_entropy_loss_grad(
     forward function.
 
     Raises:
-        ValueError: A shape does not fit, there are no classes, the reduction is unknown, or a
-            label is neither a class nor ``ignore_index``.
+        ValueError: A shape does not fit, there are no classes, the reduction is unknown, a label
+            is neither a class nor ``ignore_index``, or a mean's weights cancel or are extreme.
         TypeError: An array is not of real numbers.
 
     >>> _, log_prob = softmax_cross_entropy_loss([[0.0, 0.0]], [1], return_log_prob=True)

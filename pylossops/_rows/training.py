@@ -74,8 +74,8 @@ def nll_loss(
     is this loss of `log_softmax`, and both faster and more accurate than the two in turn.
 
     Raises:
-        ValueError: A shape or the axis does not fit, there are no classes, or a label is neither a
-            class nor ``ignore_index``.
+        ValueError: A shape or the axis does not fit, there are no classes, a label is neither a
+            class nor ``ignore_index``, or the weights are refused as in `mse_loss`.
         TypeError: An array is not of real numbers.
 
     >>> loss, grad = nll_loss([[-0.5, -1.0], [-3.0, -0.25]], [0, 1], return_grad=True)
@@ -109,8 +109,8 @@ def kl_div_with_logits(
         validate: False skips the check of a mean's weights. Any logits are valid.
 
     Raises:
-        ValueError: A shape or the axis does not fit, there are no classes, or ``temperature`` is
-            out of range.
+        ValueError: A shape or the axis does not fit, there are no classes, ``temperature`` is out
+            of range, or the weights are refused as in `mse_loss`.
         TypeError: An array is not of real numbers.
 
     >>> loss, grad = kl_div_with_logits([0.0, 1.0], [1.0, 0.0], return_grad=True)
@@ -147,7 +147,8 @@ def dice_loss(
 
     Raises:
         ValueError: A shape does not fit, an axis is missing, empty or repeated, ``smooth`` is
-            negative, or a target is neither in [0, 1] nor ``ignore_index``.
+            negative, a target is neither in [0, 1] nor ``ignore_index``, or the weights are refused
+            as in `mse_loss`.
         TypeError: An array is not of real numbers.
 
     >>> dice_loss([[0.0, 0.0], [9.0, -9.0]], [[1, 0], [1, 0]], reduction="none").round(4).tolist()

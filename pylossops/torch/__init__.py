@@ -94,8 +94,8 @@ def cross_entropy(
         ignore_index: Rows with this label have loss and gradient 0.
         reduction: ``"none"``, ``"sum"`` or ``"mean"``, which divides by the summed weights of the
             labels that are not ignored, or by the number of rows for probabilities.
-        validate: False skips the check of the target and, on a GPU, the wait for it. A bad label
-            then gives NaN.
+        validate: False skips the checks of the target and weights and, on a GPU, the wait for them.
+            A bad label then gives NaN.
 
     Raises:
         ValueError: A shape does not fit, a target is not as above, or an option is out of range.

@@ -174,6 +174,24 @@ def test_weights_whose_product_underflows(ops, dtype, scale):
     assert_refused(ops, items, "weight times sample_weight averages 0", **options)
 
 
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+def test_extreme_class_weights_that_sample_weights_make_up_for(ops, scale):
+    options = {"weight": [scale] * 3, "sample_weight": [1 / scale] * 2}
+    assert_refused(ops, OVER_ROWS["labels"]((2,), "f4"), r"weight averages 1e.30", **options)
+
+
+def test_class_weights_and_tiny_ones_that_cancel(ops):
+    x, message = f32([[0, 1], [2, 0]]), "has negative values, and adds up to 0"
+    for name in ("cross_entropy", "nll_loss"):
+        with pytest.raises(ValueError, match=f"weight {message}"):
+            getattr(ops, name)(x, [0, 1], weight=[1, -1])
+    with pytest.raises(ValueError, match=f"sample_weight {message}"):  # in float32
+        ops.mse_loss(f32([1, 2]), [0, 0], sample_weight=[1e-50, -1e-60])
+    assert ops.nll_loss(x, [1, 0], weight=[-1, 2]) == 0
+    assert ops.nll_loss(x, [-100, 0], weight=[0, -1]) == 0
+    assert ops.nll_loss(x, [1, 0], weight=[1, -1], sample_weight=[1, 2]) == -3
+
+
 def test_a_sum_takes_weights_of_any_scale(ops):
     assert_printed(ops.mse_loss(f32([2]), [0], sample_weight=[1e-30], reduction="sum"), 4e-30)
 
@@ -202,3 +220,13 @@ def test_pytorchs_autograd(options, message):
     loss, x = bridge.differentiable(pylossops.cross_entropy), torch.zeros(2, 2, 3)
     with pytest.raises(ValueError, match=message):
         loss(x.requires_grad_(), torch.zeros(2, 2, dtype=int), **options)
+
+
+@pytest.mark.parametrize("scale", [np.exp(-110), 1e50])
+def test_weights_that_jax_would_round_away(scale):
+    jax, bridge = peer("jax"), peer("pylossops.jax")
+    loss, x = bridge.differentiable(pylossops.cross_entropy), jax.numpy.zeros((2, 2))
+    for name in ("weight", "sample_weight"):
+        with pytest.raises(ValueError, match=rf": {name} has values .* rescale"):
+            loss(x, [0, 1], **{name: np.full(2, scale)})
+    assert_printed(loss(x, [0, 1], sample_weight=[1, 1e-60]), 0.693147181)
