@@ -132,7 +132,7 @@ def as_ndarray(array: Any) -> np.ndarray[Any, Any]:
     if base == "paddle.Tensor" and host.dtype.kind in "iu" and "FLOAT" in array.dtype.name:
         if array.dtype.name != "BFLOAT16":
             raise RefusedError(f"has dtype {array.dtype}, expected floats of 16 bits or more")
-        return host.view(numpy_dtype("bfloat16"))  # Paddle has given its bits
+        host = host.view(numpy_dtype("bfloat16"))  # Paddle has given its bits
     return _from_pandas(array, host) if host.dtype.kind == "O" else np.asarray(host)
 
 
