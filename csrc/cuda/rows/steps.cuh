@@ -200,13 +200,18 @@ DEVICE void sum_over_classes(const row_plan &plan, const Row &row, row_op op, ro
             row_class c = class_at<Kind>(plan, x.element[i], t.element[i], first + i);
             class_terms terms =
                 measure_class(op, {c.x, c.t, stats->max, stats->picked, c.options, true});
+            auto own = with_bits_of<class_sums<SUMS>>(terms);
             if (i < count)
-                run[i % CHAINS] = merged(run[i % CHAINS], with_bits_of<class_sums<SUMS>>(terms));
+                run[i % CHAINS] = CHAINS > 1 && i < CHAINS ? own : merged(run[i % CHAINS], own);
         }
         UNROLL
-        for (int i = 0; i < SUMS; i++)
-            add_any(&running[i],
-                    CHAINS == 1 ? run[0].sum[i] : run[0].sum[i] + run[CHAINS - 1].sum[i]);
+        for (int i = 0; i < SUMS; i++) {
+            real sum = CHAINS == 1 ? run[0].sum[i] : run[0].sum[i] + run[CHAINS - 1].sum[i];
+            if (Kind::has(plan, COMPENSATES))
+                add_finite(&running[i], sum);
+            else
+                add_any(&running[i], sum);
+        }
     });
     class_sums<SUMS> own;
     UNROLL
@@ -257,7 +262,15 @@ template <class Row> DEVICE real sample_weight_of(const row_plan &plan, const Ro
 
 struct labelled_target : row_target {
     int64_t label; // its index in the row, or negative
+    real given_upstream;
 };
+
+// A plain row leaves this until a gradient is wanted, as a short row's loss alone would pay for it.
+template <class Kind> DEVICE row_target masked(const row_plan &plan, labelled_target target) {
+    if (Kind::IS_PLAIN)
+        target.has_gradient = has_gradient_of(Kind::op(plan), target.counts, target.given_upstream);
+    return target;
+}
 
 template <class Kind, class Row>
 DEVICE labelled_target read_target(const row_plan &plan, const Row &row, mean_factor mean) {
@@ -279,14 +292,15 @@ DEVICE labelled_target read_target(const row_plan &plan, const Row &row, mean_fa
         upstream *= sample_weight;
         counts &= sample_weight != 0;
     }
-    row_target target = target_of_row(weight, plan.smooth, upstream * mean.inverse, counts,
-                                      has_gradient_of(Kind::op(plan), counts, given),
-                                      plan.arrays[EMITTED].data != nullptr, &plan.options);
+    row_target target =
+        target_of_row(weight, plan.smooth, upstream * mean.inverse, counts,
+                      Kind::IS_PLAIN || has_gradient_of(Kind::op(plan), counts, given),
+                      plan.arrays[EMITTED].data != nullptr, &plan.options);
     if (!Kind::IS_PLAIN)
         return {target, index_among(label, plan.first_class, plan.width)};
     target.hard = weight;
     target.smoothed = 0;
-    return {target, (int)label};
+    return {target, (int)label, given};
 }
 
 // e^(x - max) for emitting. Rounding to 16 bits hides what the shorter exponential loses.
@@ -296,15 +310,16 @@ template <class Row> DEVICE real emitted_exp(real gap) {
 
 // A plain row's loss has a shorter formula, unless a statistic is not finite.
 template <class Kind, class Row>
-DEVICE row_result finish(const row_plan &plan, row_stats stats, row_target target) {
+DEVICE row_result finish(const row_plan &plan, row_stats stats, labelled_target target) {
     if (Kind::op(plan) != ROW_CROSS_ENTROPY || Kind::IS_GENERAL || (!Kind::IS_PLAIN && plan.dense))
-        return finish_row(Kind::op(plan), stats, target);
+        return finish_row(Kind::op(plan), stats, masked<Kind>(plan, target));
     real loss = one_label_loss(stats, target.hard);
     if (UNLIKELY(negated(magnitude(loss) < INFINITY)))
-        return finish_row(ROW_CROSS_ENTROPY, stats, target);
+        return finish_row(ROW_CROSS_ENTROPY, stats, masked<Kind>(plan, target));
     row_result result = {};
     if (target.emits)
-        result = finish_one_label(stats, emitted_exp<Row>(stats.picked - stats.max), target);
+        result = finish_one_label(stats, emitted_exp<Row>(stats.picked - stats.max),
+                                  masked<Kind>(plan, target));
     result.loss = target.counts ? loss : 0;
     result.counts = target.counts;
     return result;

@@ -73,8 +73,8 @@ FORMULA lane one_label_loss(row_stats stats, lane hard) {
 // e is the label's e^(x - max), and exp_sum is from exp_sum_or_nan.
 FORMULA row_result finish_one_label(row_stats stats, lane e, row_target target) {
     lane share = target.hard / (K(1) + stats.exp_sum);
-    row_result row = {K(0),          stats.max,          K(0), target.upstream, K(0),
-                      target.counts, target.has_gradient};
+    row_result row = {K(0), stats.max, K(0), target.upstream, K(0), target.counts};
+    row.has_gradient = target.has_gradient;
     row.scale = where(row.has_gradient, target.upstream * share, K(0));
     row.at_label = where(row.has_gradient,
                          target.upstream * (share * label_shortfall(e, stats.exp_sum)), K(0));

@@ -92,6 +92,7 @@ typedef struct {
     lane scale;    // of the class's probability, or what to subtract from its x or t
     lane upstream; // what the gradient takes t times
     lane at_label; // the gradient at the label, where the formula for other classes would cancel
-    mask counts, has_gradient;
+    mask counts;
     lane exp_sum, teacher_max;
+    mask has_gradient; // apart from `counts`, or nvcc spends instructions on packing the two
 } row_result;
