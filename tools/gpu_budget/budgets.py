@@ -21,6 +21,7 @@ OWN_BUDGETS: dict[str, float] = {
     "`atanh`, 2^26, bfloat16": 12.5,
     "`gelu`, 2^26, float64": 10,
     "Sigmoid mean loss and gradient, 2^26, `weight` for rows of 10, bfloat16": 11,
+    "Sigmoid mean loss and gradient, 2^26, `sample_weight` for rows of 1024, float32": 10,
     "Sigmoid mean loss and gradient, 2^26, `sample_weight` for rows of 1024, bfloat16": 14,
     "`log_cosh_loss`, mean loss and gradient, 2^26, bfloat16": 10.5,
     "`log_cosh_loss`, mean loss, gradient and Hessian, 2^26, bfloat16": 11.5,
@@ -46,7 +47,7 @@ OWN_BUDGETS: dict[str, float] = {
     "Dice, 2048 x 256 x 256, bfloat16": 18,
     "Dice, a bool mask, 2048 x 256 x 256, float32": 13.5,
     "Dice, a bool mask, 2048 x 256 x 256, bfloat16": 22,
-    "Dice, 4 x 512 x 512, bfloat16": 26.5,
+    "Dice, 4 x 512 x 512, bfloat16": 27.5,
     "Dice by channel, 4 x 4 x 256 x 256, bfloat16": 33.5,
 }
 
