@@ -13,8 +13,10 @@ from ._ctc_loss import *
 from ._dice_loss import *
 from ._higher_orders import *
 from ._linear import *
+from ._loss_ops import *
 from ._pooling import *
 from ._regression import *
+from ._row_losses import *
 from ._sigmoid_loss import *
-from ._softmax_loss import *
+from ._softmax import *
 from ._swiglu import *

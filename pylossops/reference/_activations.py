@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from . import _common
+from ._bounds import ULPS, Bound, fast_exp, finite
 from ._common import Float64, require, weighted, with_shape
-from ._elementwise import Op, elementwise, product
+from ._elementwise import Op, allow, elementwise, product
 
 __all__ = [
     "acos", "acos_grad", "acosh", "acosh_grad", "asin", "asin_grad", "asinh", "asinh_grad", "atan",
@@ -62,6 +63,15 @@ log10, log10_grad = _pair("log10", np.log10, lambda x, g: product(g, over=(x, ma
 log1p, log1p_grad = _pair("log1p", np.log1p, lambda x, g: g / (1 + x))
 
 
+def _over_square_less_one(op: Op) -> None:
+    """The usual formula rounds ``x * x`` before it subtracts 1."""
+    allow(op, lambda x, g: Bound(textbook=abs(op(x, g)) * (1 + finite(1 / abs(x * x - 1)))))
+
+
+for _op in (asin_grad, acos_grad, acosh_grad, atanh_grad):
+    _over_square_less_one(_op)
+
+
 # Curved
 
 
@@ -75,6 +85,9 @@ def tanh_grad(y: Float64, out_grad: Float64) -> Any:
     return out_grad * ((1 - y) * (1 + y))
 
 
+allow(tanh_grad, lambda y, g: Bound(textbook=abs(g) * (1 + y * y)))
+
+
 @elementwise
 def sigmoid(x: Float64) -> Any:
     return _common.sigmoid(x)
@@ -85,9 +98,18 @@ def sigmoid_grad(y: Float64, out_grad: Float64) -> Any:
     return out_grad * (y * (1 - y))
 
 
+allow(sigmoid, lambda x: Bound(textbook=sigmoid(x) * fast_exp(np.minimum(x, 0))))
+allow(sigmoid_grad, lambda y, g: Bound(textbook=abs(g) * (abs(y) + y * y)))
+
+
 def _gated_slope(t: Any, stretch: Any) -> Any:
     """The derivative of ``x * sigmoid(t(x))``, where ``stretch`` is ``x * t'(x)``."""
     return _common.sigmoid(t) * (1 + _common.sigmoid(-t) * stretch)
+
+
+def gated_terms(gate: Any, slope: Any) -> Any:
+    """The slope of ``x * gate(x)`` is ``gate + x * gate'``, which cancels where it crosses 0."""
+    return finite(abs(gate) + abs(slope - gate))
 
 
 @elementwise
@@ -99,6 +121,15 @@ def silu(x: Float64) -> Any:
 def silu_grad(x: Float64, out_grad: Float64) -> Any:
     x = np.clip(x, -1000, 1000)  # saturated
     return out_grad * _gated_slope(x, x)
+
+
+def silu_slope_bound(x: Float64) -> Bound:
+    """The usual formula takes ``1 - sigmoid(x)``, whose rounding `x` multiplies."""
+    return Bound(gated_terms(sigmoid(x), silu_grad(x, 1.0)), textbook=sigmoid(x) * 3 * fast_exp(x))
+
+
+allow(silu, lambda x: Bound(textbook=abs(silu(x)) * fast_exp(np.minimum(x, 0))))
+allow(silu_grad, lambda x, g: silu_slope_bound(x) * g)
 
 
 @elementwise
@@ -115,6 +146,10 @@ def tanh_shrink_grad(x: Float64, out_grad: Float64) -> Any:
     return out_grad * np.tanh(x) ** 2
 
 
+allow(tanh_shrink, lambda x: Bound(textbook=2 * abs(x)))
+allow(tanh_shrink_grad, lambda x, g: Bound(textbook=2 * abs(g)))
+
+
 @elementwise
 def logsigmoid(x: Float64) -> Any:
     return -_common.softplus(-x)
@@ -123,6 +158,11 @@ def logsigmoid(x: Float64) -> Any:
 @elementwise
 def logsigmoid_grad(x: Float64, out_grad: Float64) -> Any:
     return out_grad * _common.sigmoid(-x)
+
+
+# The usual formulas round a sum with 1 before its logarithm, and take 1 - sigmoid(x).
+allow(logsigmoid, lambda x: Bound(textbook=1))
+allow(logsigmoid_grad, lambda x, g: Bound(textbook=abs(g)))
 
 
 @elementwise
@@ -135,6 +175,10 @@ def elu_grad(x: Float64, y: Any, out_grad: Float64, alpha: float = 1.0) -> Any:
     with_shape("y", x if y is None else y, x.shape)
     with_shape("out_grad", out_grad, x.shape)
     return out_grad * np.where(x > 0, 1.0, alpha * np.exp(x))
+
+
+allow(elu, lambda x, alpha: Bound(textbook=2 * abs(alpha) * (x < 0)))  # exp(x) - 1
+allow(elu_grad, lambda x, y, g, alpha: Bound(textbook=2 * abs(alpha * g) * (x < 0)))  # y + alpha
 
 
 def _check_selu(scale: float, alpha: float) -> None:
@@ -160,6 +204,16 @@ def selu_grad(
     return out_grad * np.select([y > 0, y == -floor], [scale, 0.0], (y + floor) + lost)
 
 
+def _selu_grad_bound(y: Float64, g: Float64, scale: float, alpha: float) -> Bound:
+    """A float32 `y` levels off at its rounded limit, where the slope is taken to be 0."""
+    is_level = y == -np.float32(scale * alpha)
+    return Bound(abs(y) * is_level, textbook=(abs(y) + scale * alpha) * (y <= 0)) * g
+
+
+allow(selu, lambda x, scale, alpha: Bound(textbook=2 * scale * alpha * (x < 0)))
+allow(selu_grad, _selu_grad_bound)
+
+
 @elementwise
 def mish(x: Float64, threshold: float = 20.0) -> Any:
     return weighted(np.tanh(softplus(x, 1.0, threshold)), x)
@@ -172,6 +226,15 @@ def mish_grad(x: Float64, out_grad: Float64, threshold: float = 20.0) -> Any:
     return out_grad * (np.tanh(s) + weighted(gate_slope, x))
 
 
+def _mish_grad_bound(x: Float64, g: Float64, threshold: float) -> Bound:
+    size = gated_terms(np.tanh(softplus(x, 1.0, threshold)), mish_grad(x, 1.0, threshold))
+    return Bound(size, textbook=1 + np.clip(x, 0, 20)) * g  # x * (1 - tanh**2), until that is 0
+
+
+allow(mish, lambda x, threshold: Bound(textbook=np.fmin(abs(x), 40)))  # log(1 + exp(x))
+allow(mish_grad, _mish_grad_bound)
+
+
 @elementwise
 def hardswish(x: Float64) -> Any:
     return weighted(np.clip(x + 3, 0, 6) / 6, x)
@@ -180,6 +243,10 @@ def hardswish(x: Float64) -> Any:
 @elementwise
 def hardswish_grad(x: Float64, out_grad: Float64) -> Any:
     return np.where(x <= -3, 0.0, out_grad * np.where(x >= 3, 1.0, (2 * x + 3) / 6))
+
+
+allow(hardswish, lambda x: Bound(textbook=abs(x) * (abs(x) < 3)))  # x / 6 + 1 / 2
+allow(hardswish_grad, lambda x, g: Bound(textbook=abs(g) * (abs(x) < 3)))
 
 
 def _normal_cdf(x: Any) -> Any:
@@ -203,6 +270,21 @@ def gelu_grad(x: Float64, out_grad: Float64, approximate: bool = False) -> Any:
     return out_grad * (_normal_cdf(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi))
 
 
+def _gelu_ulps(x: Float64) -> Any:
+    """Its exponential's argument, about ``x**2 / 2``, is rounded."""
+    return ULPS + 8 * np.fmin(abs(x), 40) ** 2
+
+
+def _gelu_grad_bound(x: Float64, g: Float64, approximate: bool) -> Bound:
+    size = gated_terms(finite(gelu(x, approximate) / x), gelu_grad(x, 1.0, approximate))
+    stretch = _gelu_cubic(np.fmin(abs(x), 10), 3) if approximate else 0  # times 1 - tanh**2
+    return Bound(size, _gelu_ulps(x), 1 + stretch / 2) * g
+
+
+allow(gelu, lambda x, _: Bound(ulps=_gelu_ulps(x), textbook=np.fmin(abs(x), 40)))  # 1 + erf
+allow(gelu_grad, _gelu_grad_bound)
+
+
 def _scaled(x: Float64, beta: float) -> Any:
     require(beta != 0, "beta is 0, expected any other number")
     return beta * x
@@ -219,6 +301,15 @@ def softplus(x: Float64, beta: float = 1.0, threshold: float = 20.0) -> Any:
 def softplus_grad(x: Float64, out_grad: Float64, beta: float = 1.0, threshold: float = 20.0) -> Any:
     t = _scaled(x, beta)
     return out_grad * np.where(t > threshold, 1.0, _common.sigmoid(t))
+
+
+def _softplus_ulps(x: Float64, beta: float) -> Any:
+    """Its exponential's argument is rounded."""
+    return ULPS + 2 * np.fmin(abs(beta * x), 750)
+
+
+allow(softplus, lambda x, beta, _: Bound(ulps=_softplus_ulps(x, beta), textbook=1 / abs(beta)))
+allow(softplus_grad, lambda x, g, beta, _: Bound(ulps=_softplus_ulps(x, beta)))
 
 
 # Piecewise linear. A NaN fails every comparison that selects a gradient.
@@ -314,6 +405,9 @@ def hardtanh_grad(x: Float64, out_grad: Float64, t_min: float = -1.0, t_max: flo
 @elementwise
 def hardsigmoid(x: Float64, slope: float = 1 / 6, offset: float = 0.5) -> Any:
     return np.clip(weighted(slope, x) + offset, 0.0, 1.0)
+
+
+allow(hardsigmoid, lambda x, slope, offset: Bound(np.fmin(abs(slope * x), 2) + abs(offset)))
 
 
 @elementwise

@@ -59,6 +59,12 @@ def on_host(array: ArrayLike) -> np.ndarray[Any, Any]:
     return host
 
 
+def dtype_name(array: Any) -> str:
+    if str(getattr(array, "dtype", "")) == "torch.bfloat16":  # which reaches the host widened
+        return "bfloat16"
+    return str(on_host(array).dtype.name)
+
+
 def as_float64(array: ArrayLike) -> Float64:
     return on_host(array).astype(np.float64, copy=False)
 

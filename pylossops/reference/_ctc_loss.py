@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, ArrayLike, Reduction
+from ._bounds import TRAINING_RESULTS, Bound, Call, Exemption, bound_of, finite, training_bounds
 from ._common import (
     as_float64,
     broadcast,
@@ -20,7 +21,8 @@ from ._common import (
     unless_masked,
     write_out,
 )
-from ._softmax_loss import _classify_labels, _softmax_and_log
+from ._labels import classify_labels
+from ._softmax import softmax_and_log
 
 __all__ = ["ctc_loss"]
 
@@ -43,11 +45,16 @@ def _lengths(name: str, given: ArrayLike, count: int, most: int, checked: Any) -
     return np.where(good, lengths, -1).astype(int)
 
 
+def _unpadded(labels: Any) -> Any:
+    """The length of each target without the negative entries at its end."""
+    return np.asarray(labels.shape[-1] - np.cumprod(labels[..., ::-1] < 0, -1).sum(-1))
+
+
 def _spans(labels: Any, given: ArrayLike | None, count: int, checked: Any) -> tuple[Any, Any]:
     """Where each padded target starts among the flattened labels, and its length."""
     width = labels.shape[-1]
     if given is None:
-        given = width - np.cumprod(labels[..., ::-1] < 0, -1).sum(-1)
+        given = _unpadded(labels)
     return width * np.arange(count), _lengths("target_lengths", given, count, width, checked)
 
 
@@ -79,7 +86,7 @@ def _sequence(x: Any, target: Any, blank: int, use_softmax: bool) -> tuple[Any, 
     states = np.full(2 * len(target) + 1, blank)
     states[1::2] = target
     x = x.astype(np.longdouble)
-    grad, log_p = _softmax_and_log(x) if use_softmax else (np.zeros_like(x), x)
+    grad, log_p = softmax_and_log(x) if use_softmax else (np.zeros_like(x), x)
     scores = log_p[:, states]
     if not (scores < 1e250).all() or np.isnan(grad).any():
         return np.nan, np.nan
@@ -88,7 +95,7 @@ def _sequence(x: Any, target: Any, blank: int, use_softmax: bool) -> tuple[Any, 
     if loss == np.inf:
         return loss, 0.0
     beta = _arrivals(scores[::-1, ::-1], states[::-1])[:-1][::-1, ::-1]
-    occupancy, _ = _softmax_and_log(alpha[:-1] + scores + beta)
+    occupancy, _ = softmax_and_log(alpha[:-1] + scores + beta)
     np.subtract.at(grad.T, states, occupancy.T)
     return loss, grad
 
@@ -122,7 +129,7 @@ def ctc_loss(
         is_padded = labels.ndim > 0 and labels.shape[:-1] == items
         require(is_padded, f"targets has shape {labels.shape}, expected a row for each sequence")
         starts, sizes = _spans(labels, target_lengths, count, checked)
-    is_bad = _classify_labels("targets", targets, classes, None, False)[1] | (labels == blank)
+    is_bad = classify_labels("targets", targets, classes, None, False)[1] | (labels == blank)
 
     losses, grad = np.zeros(count), np.zeros(x.shape)
     factors = share / np.maximum(sizes, 1) if reduction == "mean" else share
@@ -143,3 +150,49 @@ def ctc_loss(
         grad[used, n] = unless_masked(upstream[n], np.where(is_flat, 0, scales[n] * slope))
     loss = reduce(losses.reshape(items), reduction, share.sum())
     return write_out((loss, grad.reshape(shape)) if return_grad else loss, out)
+
+
+_LARGEST_EXACT_LOSS = 1e15  # beyond it, the gradient is only a difference of two probabilities
+
+
+@bound_of(ctc_loss, *TRAINING_RESULTS)
+def _ctc_bounds(call: Call, want: Any) -> list[Bound]:
+    x = call.array("logits")
+    items, plain = (
+        x.shape[1:-1],
+        {"reduction": "none", "sample_weight": None, "zero_infinity": False},
+    )
+    if call.reduction == "none" and call.sample_weight is None and not call.zero_infinity:
+        losses = want[0] if call.return_grad else want
+    else:
+        losses = call.reference(**plain, return_grad=False, validate=False)
+
+    def per_sequence(values: Any) -> Any:
+        return np.broadcast_to(values.reshape(()) if values.size == 1 else values, items)[..., None]
+
+    frames = np.clip(finite(per_sequence(call.array("input_lengths", len(x)))), 0, len(x))
+    is_used = np.arange(len(x)).reshape(-1, *[1] * (x.ndim - 1)) < frames
+    size = finite(abs(as_float64(losses)))[..., None]
+    # The logarithms on the way to a loss hold each frame's largest score, even if those cancel.
+    scores = np.sum(finite(abs(x.max(-1, keepdims=True))) * is_used, 0)
+    logs = size + (0 if call.use_softmax else scores)
+    own_error = logs * float(np.finfo(np.longdouble).eps) * np.sqrt(frames)  # the reference's
+    own_error *= not call.has_exact_results
+    usual = (size + frames) * (1 + np.sqrt(frames) / 4) + scores
+    unit = 1e-7 if call.real == np.float64 else 1
+    loss = Bound(size, 0, usual, absolute=unit * (1e-6 * size + 2e-7 * frames) + own_error)
+    error = np.where(logs > _LARGEST_EXACT_LOSS, 2, unit * 1e-4 + own_error)
+    grad = Bound(ulps=0, textbook=usual, absolute=error) * (
+        is_used & np.isfinite(losses)[..., None]
+    )
+    share, upstream = (per_sequence(call.array(name)) for name in ("sample_weight", "out_grad"))
+    if call.reduction == "mean":
+        lengths = (
+            _unpadded(call.array("targets"))
+            if call.target_lengths is None
+            else call.array("target_lengths")
+        )
+        loss, grad = (each * (1 / np.fmax(per_sequence(lengths), 1)) for each in (loss, grad))
+    if not call.use_softmax:  # NaN leaves a posterior at 0 that has underflowed
+        grad = grad.unless({Exemption.NO_PROMISE: ~np.isfinite(share * upstream) & is_used})
+    return training_bounds(call, share, upstream, loss, [grad])

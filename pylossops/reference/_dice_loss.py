@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, ArrayLike, Reduction
+from ._bounds import TRAINING_RESULTS, Bound, Call, bound_of, fast_exp, summing, training_bounds
 from ._common import (
     as_float64,
     broadcast,
@@ -28,7 +29,7 @@ def _summed_axes(axis: int | tuple[int, ...] | None, shape: tuple[int, ...]) -> 
     ndim = len(shape)
     if axis is None:
         axis = tuple(range(1, ndim)) or 0
-    given = axis if isinstance(axis, tuple) else (axis,)
+    given = tuple(axis) if isinstance(axis, tuple | list) else (axis,)
     require(all(-ndim <= a < ndim for a in given), f"axis is {axis}, expected among {ndim} axes")
     axes = tuple(sorted({a % ndim for a in given}))
     require(0 < len(axes) == len(given), f"axis is {axis}, expected one or more different axes")
@@ -76,3 +77,30 @@ def dice_loss(
     grad = safe_divide(share * upstream * slope, share.sum() if reduction == "mean" else 1)
     grad = unless_masked(upstream, grad)
     return write_out((loss, np.where(used & (size != 0), as_float64(grad), 0.0)), out)
+
+
+@bound_of(dice_loss, *TRAINING_RESULTS)
+def _dice_bounds(call: Call, want: Any) -> list[Bound]:
+    x, t = call.array("logits"), call.array("target")
+    axes = _summed_axes(call.axis, x.shape)
+    items = tuple(n for a, n in enumerate(x.shape) if a not in axes)
+    share, upstream = (
+        np.expand_dims(np.broadcast_to(call.array(name), items), axes)
+        for name in ("sample_weight", "out_grad")
+    )
+    used = not_ignored(t, call.ignore_index)
+    p, rest, t = (np.where(used, each, 0.0) for each in (sigmoid(x), sigmoid(-x), np.clip(t, 0, 1)))
+
+    def total(terms: Any) -> Any:
+        return np.sum(terms, axes, keepdims=True)
+
+    size, count = total(p + t) + call.smooth, total(used)
+    slope = ((2 * total(p * t) + call.smooth) / size + 2 * t) * p / size
+    # A flushed term counts against the denominator, which is at least `smooth`.
+    flushes = np.maximum(count, 1) / min(call.smooth or 1, 1)
+    # The usual formulas are 1 - overlap / size, and p * (1 - p).
+    rounding = 1 + summing(count) + total(p * fast_exp(np.minimum(x, 0))) / size
+    loss = Bound(total(p * (1 - t) + rest * t) / size, textbook=2 * rounding, flushes=flushes)
+    usual = slope * (3 * rounding + fast_exp(np.minimum(x, 0)))
+    grad = Bound(slope * rest, textbook=usual, flushes=flushes)
+    return training_bounds(call, np.where(count > 0, share, 0.0), upstream, loss, [grad])

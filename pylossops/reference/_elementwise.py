@@ -4,11 +4,13 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._types import Array
+from ._bounds import Bound, Call, Exemption, bound_of, finite
 from ._common import as_float64, broadcast, reference_op, require, write_out
 
 Op: TypeAlias = Callable[..., Array]
@@ -47,7 +49,31 @@ def elementwise(formula: Callable[..., Any]) -> Op:
         return write_out(tuple(map(np.asarray, result)) if several else np.asarray(result), out)
 
     vars(op)["__signature__"] = signature.replace(parameters=parameters + _KEYWORDS)
+    allow(op, lambda *_: Bound())
     return reference_op(op)
+
+
+def allow(op: Op, bounds: Callable[..., Bound | list[Bound]]) -> None:
+    """Gives an op another bound than 8 ULP. `bounds` takes the arguments of its formula."""
+
+    @bound_of(op)
+    def of_call(call: Call, want: Any) -> list[Bound]:
+        upstream = {name: call.array(name, 0) for name in call.arguments if "grad" in name}
+        main, *others = (call.arguments | upstream).values()
+        found = bounds(call.rounded(main), *others)
+        each = found if isinstance(found, list) else [found] * 3
+        return [_with_upstream(call, bound, upstream) for bound in each] if upstream else each
+
+
+def _with_upstream(call: Call, bound: Bound, upstream: dict[str, Any]) -> Bound:
+    """A slope may overflow or underflow before the upstream gradient multiplies it."""
+    largest = functools.reduce(np.fmax, map(abs, upstream.values()))
+    exempt = {Exemption.INFINITE_UPSTREAM: np.isinf(largest)}
+    if "out_grad" in upstream:
+        slope = abs(call.reference(out_grad=np.ones_like(upstream["out_grad"])))
+        vanishes = np.isinf(largest) & (slope < np.finfo(call.real).eps)
+        exempt = {Exemption.INFINITE_UPSTREAM: vanishes, Exemption.OVERFLOW: call.overflows(slope)}
+    return replace(bound, flushes=np.fmax(finite(largest), 1)).unless(exempt)
 
 
 def product(*factors: Any, over: tuple[Any, ...] = ()) -> Any:

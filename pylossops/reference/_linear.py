@@ -1,10 +1,14 @@
 """The linear loss, unfused."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from .._types import Array, ArrayLike, Reduction
-from ._common import as_float64, broadcast, reference_op, require, with_shape
-from ._softmax_loss import cross_entropy
+from ._bounds import Bound, Call, bound_of, finite, summing
+from ._common import as_float64, broadcast, dtype_name, reference_op, require, with_shape
+from ._row_losses import cross_entropy, cross_entropy_bounds
 
 __all__ = ["linear_cross_entropy"]
 
@@ -49,3 +53,40 @@ def linear_cross_entropy(
     hidden_grad = np.zeros(h.shape)
     hidden_grad[kept] = g @ w
     return loss, (hidden_grad, g.T @ h[kept], None if linear_bias is None else g.sum(0))
+
+
+# The ULP of float32 in a rounding to 16 bits.
+_NARROW_ROUNDING = {"float16": 2**13, "bfloat16": 2**16}
+
+
+def _product(grad: Bound, right: Any, ulps: Any) -> Bound:
+    """The bound of ``grad @ right``. Each term may round the sum so far."""
+    size, count = finite(grad.size), len(right)
+    total, errors = size @ right, (size * (grad.ulps + ulps)) @ right
+    usual = finite(np.fmax(grad.textbook, size)) @ right + total * summing(count)
+    flushes = count * np.max(grad.flushes, initial=1) * np.max(right, initial=1)
+    return Bound(total, finite(errors / total) + count, usual, flushes)
+
+
+@bound_of(
+    linear_cross_entropy, "the loss", "the gradient for hidden", "the gradient for linear_weight",
+    "the gradient for linear_bias",
+)  # fmt: skip
+def _linear_bounds(call: Call, want: Any) -> list[Bound]:
+    h, w, bias = call.array("hidden"), call.array("linear_weight"), call.array("linear_bias", 0)
+    x, (classes, width) = h @ w.T + bias, w.shape
+    h, w = finite(abs(h)), finite(abs(w))
+    terms, logits = h @ w.T + finite(abs(bias)), finite(abs(x)) + finite(abs(bias))
+    # Products of two 16-bit arrays round the logits, before and after the bias, and the gradients.
+    dtypes = {dtype_name(call.hidden), dtype_name(call.linear_weight)}
+    usual = _NARROW_ROUNDING.get(dtypes.pop(), 0) if len(dtypes) == 1 else 0
+    ours = 0 if isinstance(call.hidden, np.ndarray) else usual  # NumPy's products are float32
+    more_ulps = 2 * ((width + 1) * terms + 2 * ours * logits).max(-1, keepdims=True)
+    logit_terms = terms * (1 + summing(width)) + usual / 4 * logits
+    target = as_float64(call.target).reshape(x.shape[:-1]) if classes == 1 else call.target
+    loss, grad, _ = cross_entropy_bounds(call, x, target, more_ulps, logit_terms)
+    grad = replace(grad, textbook=np.fmax(grad.textbook, grad.size) + usual / 2 * grad.size)
+    by_row = grad.map(lambda values: values.reshape(-1, classes))
+    by_class, rows = by_row.map(np.transpose), h.reshape(x.size // classes, width)
+    rights = (by_row, w), (by_class, rows), (by_class, np.ones((len(rows), 1)))
+    return [loss, *(_product(left, right, 2 * ours) for left, right in rights)]

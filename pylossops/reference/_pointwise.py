@@ -3,11 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._types import Array
+from ._bounds import TRAINING_RESULTS, Bound, Call, Exemption, bound_of, training_bounds
 from ._common import (
     Float64,
     as_float64,
@@ -91,3 +93,31 @@ def pointwise_loss(formula: Callable[..., Terms]) -> Callable[..., Array]:
 
     vars(op)["__signature__"] = signature
     return reference_op(op)
+
+
+def allow(
+    loss: Callable[..., Array], bounds: Callable[..., list[Bound]] | None = None,
+    exact: Callable[[Call], Any] = Call.reference,
+) -> None:  # fmt: skip
+    """Gives a loss its bounds: 8 ULP of each term, or what `bounds` says beyond that.
+
+    That takes the formula's arguments, and returns a bound for its loss, gradient and Hessian.
+    """
+    formula = inspect.unwrap(loss)
+
+    @bound_of(loss, *TRAINING_RESULTS, exact=exact)
+    def of_call(call: Call, want: Any) -> list[Bound]:
+        first, second, *names = inspect.signature(formula).parameters
+        x, t = call.array(first), call.array(second)
+        options = {name: call.arguments[name] for name in names}
+        terms = formula(x, t, **options)
+        each = bounds(x, t, **options) if bounds else [Bound()] * 3
+        pairs = zip(each, terms, strict=False)
+        sized = (
+            replace(b, size=np.fmax(b.size, abs(term + np.zeros(x.shape)))) for b, term in pairs
+        )
+        of_loss, *derivatives = (
+            b.unless({Exemption.OVERFLOW: call.overflows(b.size)}) * terms.weight for b in sized
+        )
+        share = np.where(not_ignored(t, call.ignore_index), call.array("sample_weight"), 0.0)
+        return training_bounds(call, share, call.array("out_grad"), of_loss, derivatives)

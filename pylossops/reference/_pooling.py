@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, ArrayLike, IndexType, IntOrPair, OutPair
+from ._bounds import EXACT, Bound, Call, Exemption, bound_of
 from ._common import holds_floats, on_host, reference_op, require, write_out
 
 __all__ = ["max_pool_grad_with_argmax_v2", "max_pool_with_argmax_v2"]
@@ -90,6 +91,11 @@ def max_pool_with_argmax_v2(
     return results
 
 
+@bound_of(max_pool_with_argmax_v2, "y", "argmax")
+def _pooling_bounds(call: Call, want: Any) -> list[Bound]:
+    return [EXACT] * 2
+
+
 @reference_op
 def max_pool_grad_with_argmax_v2(
     x: ArrayLike | tuple[int, ...], grad: ArrayLike, argmax: ArrayLike,
@@ -119,3 +125,14 @@ def max_pool_grad_with_argmax_v2(
     dx = np.zeros((*shape[:-2], size), np.float64 if holds_floats(grad) else grad.dtype)
     np.add.at(dx, (*np.nonzero(inside)[:-2], argmax[inside]), grad[inside].astype(dx.dtype))
     return write_out(dx.reshape(shape), out)
+
+
+@bound_of(max_pool_grad_with_argmax_v2, "the gradient", main="grad")
+def _pooling_grad_bound(call: Call, want: Any) -> list[Bound]:
+    """Each addition after an element's first rounds by half an ULP of the terms so far."""
+    if not holds_floats(call.grad):
+        return [EXACT]
+    grad = call.array("grad")
+    size, count = (call.reference(grad=each) for each in (abs(grad), np.ones(grad.shape)))
+    exempt = {Exemption.OVERFLOW: call.overflows(size) & (count > 1)}
+    return [Bound(size, np.maximum(count - 1, 0) / 2, flushes=count, exempt=exempt)]

@@ -1,9 +1,12 @@
 """Regression losses."""
 
+from typing import Any
+
 import numpy as np
 
+from ._bounds import Bound, Call, finite
 from ._common import Float64, require, weighted
-from ._pointwise import Terms, pointwise_loss
+from ._pointwise import Terms, allow, pointwise_loss
 
 __all__ = ["huber_loss", "l1_loss", "log_cosh_loss", "mse_loss", "pinball_loss", "smooth_l1_loss"]
 
@@ -52,3 +55,28 @@ def pinball_loss(prediction: Float64, target: Float64, *, quantile: float = 0.5)
     d = prediction - target
     slope = np.sign(d) * np.where(d > 0, 1 - quantile, quantile)
     return Terms(weighted(slope, d), slope, 0.0, is_linear=True)
+
+
+def _from_rounded_difference(call: Call) -> Any:
+    """That rounding may carry it over a kink, and an exponential magnifies it."""
+    x, t = call.array("prediction"), call.array("target")
+    if call.real != np.float64 and x.shape == t.shape:  # float64 holds this sum well enough
+        x = np.where(np.isfinite(t), t + call.rounded(x - t), x)
+    return call.reference(prediction=x, target=t)
+
+
+def _log_cosh_bounds(x: Float64, t: Float64) -> list[Bound]:
+    """The usual formula is ``d + softplus(-2 * d) - log(2)``."""
+    return [Bound(textbook=3 * finite(abs(x - t)) + 2), Bound(textbook=2), Bound(textbook=2)]
+
+
+def _huber_bounds(x: Float64, t: Float64, delta: float = 1, beta: float = 1) -> list[Bound]:
+    """Autodiff of the usual formula adds the straight part's slope and takes it off again."""
+    return [Bound(), Bound(textbook=finite(delta)), Bound()]
+
+
+for _loss in (mse_loss, l1_loss, pinball_loss):
+    allow(_loss, exact=_from_rounded_difference)
+for _loss in (huber_loss, smooth_l1_loss):
+    allow(_loss, _huber_bounds, _from_rounded_difference)
+allow(log_cosh_loss, _log_cosh_bounds, _from_rounded_difference)

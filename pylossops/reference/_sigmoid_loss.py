@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, ArrayLike, PosWeightMode
+from ._bounds import Bound, Call, Exemption, bound_of, finite
 from ._common import (
     Float64,
     as_float64,
@@ -18,7 +19,7 @@ from ._common import (
     with_shape,
     write_out,
 )
-from ._pointwise import Terms, is_binary, not_ignored, pointwise_loss
+from ._pointwise import Terms, allow, is_binary, not_ignored, pointwise_loss
 
 __all__ = [
     "binary_cross_entropy_with_logits", "sigmoid_cross_entropy_with_logits",
@@ -29,6 +30,18 @@ __all__ = [
 def _standard(x: Float64, positive: Any, negative: Any) -> tuple[Any, Any]:
     loss = weighted(positive, softplus(-x)) + weighted(negative, softplus(x))
     return loss, negative * sigmoid(x) - positive * sigmoid(-x)
+
+
+def _standard_bounds(x: Float64, positive: Any, negative: Any) -> list[Bound]:
+    """The usual formulas are ``max(x, 0) - x * z + log(1 + exp(-abs(x)))``, ``p - z`` and
+    ``p * (1 - p)``."""
+    positive, negative = abs(positive), abs(negative)
+    both, p, rest = positive + negative, sigmoid(x), sigmoid(-x)
+    return [
+        Bound(_standard(x, positive, negative)[0], textbook=both * (2 * finite(abs(x)) + 1)),
+        Bound(negative * p + positive * rest, textbook=both),
+        Bound(both * p * rest, textbook=both),
+    ]
 
 
 def _loss_and_slope(x: Float64, z: Float64, pos_weight: Any, mode: str) -> tuple[Any, Any]:
@@ -86,6 +99,41 @@ def sigmoid_cross_entropy_with_logits_grad(
     return write_out(_mask_and_normalize(grad, z, normalize, ignore_index), out)
 
 
+def _paddle_bounds(call: Call) -> list[Bound]:
+    """Of the loss and its slope. The two `paddle_op` modes promise no limits."""
+    x, z, w = call.array("x"), call.array("label"), abs(call.array("pos_weight"))
+    mode = "standard" if call.pos_weight is None else call.pos_weight_mode
+    bounds = _standard_bounds(x, weighted(z, w), 1 - z)[:2]
+    if mode != "standard":
+        sizes = {
+            "paddle_op": (abs((1 - z) * x) + w * softplus(-x), abs(1 - z) + w * sigmoid(-x)),
+            "paddle_op_2023": (
+                np.maximum(x, 0) + abs(x * z) + w * softplus(-abs(x)), w * sigmoid(x) + abs(z),
+            ),
+        }  # fmt: skip
+        exempt = {Exemption.NO_PROMISE: np.isinf(x)}
+        bounds = [Bound(size, textbook=size + w, exempt=exempt) for size in sizes[mode]]
+    factor = _mask_and_normalize(np.ones(x.shape), z, call.normalize, call.ignore_index)
+    return [b.unless({Exemption.OVERFLOW: call.overflows(b.size)}) * factor for b in bounds]
+
+
+@bound_of(sigmoid_cross_entropy_with_logits, "the loss")
+def _paddle_loss_bound(call: Call, want: Any) -> list[Bound]:
+    return _paddle_bounds(call)[:1]
+
+
+@bound_of(sigmoid_cross_entropy_with_logits_grad, "the gradient")
+def _paddle_grad_bound(call: Call, want: Any) -> list[Bound]:
+    upstream = call.array("out_grad")
+    exempt = {Exemption.INFINITE_UPSTREAM: np.isinf(upstream)}
+    return [(_paddle_bounds(call)[1] * upstream).unless(exempt)]
+
+
+def _class_shares(z: Float64, pos_weight: ArrayLike | None, smoothing: float) -> tuple[Any, Any]:
+    positive, negative = (p * (1 - smoothing) + smoothing / 2 for p in (z, 1 - z))
+    return weighted(positive, broadcast("pos_weight", pos_weight, z.shape)), negative
+
+
 @pointwise_loss
 def binary_cross_entropy_with_logits(
     logits: Float64, target: Float64,
@@ -94,10 +142,18 @@ def binary_cross_entropy_with_logits(
 ) -> Terms:  # fmt: skip
     x, z = logits, target
     require(0 <= label_smoothing <= 1, f"label_smoothing is {label_smoothing}, expected 0 to 1")
-    positive, negative = (p * (1 - label_smoothing) + label_smoothing / 2 for p in (z, 1 - z))
-    positive = weighted(positive, broadcast("pos_weight", pos_weight, x.shape))
+    positive, negative = _class_shares(z, pos_weight, label_smoothing)
     hess = (positive + negative) * sigmoid(x) * sigmoid(-x)
     valid = is_binary(z)
     return Terms(
         *_standard(x, positive, negative), hess, valid, broadcast("weight", weight, x.shape)
     )
+
+
+def _binary_bounds(
+    x: Float64, z: Float64, pos_weight: Any, label_smoothing: float, **_: Any
+) -> list[Bound]:
+    return _standard_bounds(x, *_class_shares(z, pos_weight, label_smoothing))
+
+
+allow(binary_cross_entropy_with_logits, _binary_bounds)

@@ -1,9 +1,12 @@
 """The gated linear unit."""
 
+from typing import Any
+
 import numpy as np
 
 from .._types import Array, ArrayLike, OutPair
-from ._activations import silu, silu_grad
+from ._activations import silu, silu_grad, silu_slope_bound
+from ._bounds import Bound, Call, Exemption, bound_of, fast_exp
 from ._common import (
     Float64,
     as_float64,
@@ -42,6 +45,12 @@ def swiglu(
     return write_out(np.where(abs(gate) < 1e-300, gate * (value / 2), product), out)
 
 
+@bound_of(swiglu)
+def _swiglu_bound(call: Call, want: Any) -> list[Bound]:
+    gate, _ = _factors(call.x, call.y)
+    return [Bound(textbook=abs(want) * fast_exp(np.minimum(gate, 0)))]
+
+
 @reference_op
 def swiglu_grad(
     x: ArrayLike, y: ArrayLike | None, out_grad: ArrayLike, *, out: OutPair | None = None,
@@ -52,3 +61,20 @@ def swiglu_grad(
     both = _times(silu_grad(gate, 1.0), gate, 1, value) * upstream, silu(gate) * upstream
     grads = (np.concatenate(both, axis=-1), None) if y is None else tuple(map(np.asarray, both))
     return write_out(grads, out)
+
+
+@bound_of(swiglu_grad, "the gradient for x", "the gradient for y")
+def _swiglu_grad_bounds(call: Call, want: Any) -> list[Bound]:
+    gate, value = map(call.rounded, _factors(call.x, call.y))
+    upstream = np.broadcast_to(call.array("out_grad"), gate.shape)
+    for_gate = silu_slope_bound(gate) * value
+    for_gate = for_gate.unless({Exemption.OVERFLOW: call.overflows(for_gate.size)})
+    for_value = Bound(textbook=abs(silu(gate)) * fast_exp(np.minimum(gate, 0)))
+    exempt = {Exemption.INFINITE_UPSTREAM: np.isinf(upstream)}
+    both = [(each * upstream).unless(exempt) for each in (for_gate, for_value)]
+    if call.y is not None:
+        return both
+    # One result holds both, so each bound is 0 in the other's half.
+    is_gate = np.arange(2 * gate.shape[-1]) < gate.shape[-1]
+    first, second = (each.map(lambda values: np.tile(values, 2)) for each in both)
+    return [first * is_gate + second * ~is_gate]

@@ -8,7 +8,6 @@ import pkgutil
 import re
 
 import numpy as np
-import pytest
 
 import pylossops
 from tests.support import peer
@@ -118,6 +117,8 @@ CUDA = "is_built is_available() to_device(a)"
 TESTING = """
 ulp_error(got, want) assert_ulp(got, want, max_ulp=8)
 gradcheck(f, grad_f, x, *, more=None, rtol=1e-06, atol=1e-08)
+assert_matches(got, op, /, *args, strict=False, slack=1.0, **kwargs)
+cases(op, *, dtype='float32', options=None)
 """
 DISTRIBUTED = """
 register_ring(group, ring_id=0)
@@ -194,9 +195,12 @@ def test_reference_has_every_array_function():
     check(pylossops.reference, listed(ARRAY_FUNCTIONS, array_functions=True) | listed(LINEAR))
 
 
-@pytest.mark.parametrize(("name", "text"), [("distributed", DISTRIBUTED), ("testing", TESTING)])
-def test_modules_of_functions(name, text):
-    check(getattr(pylossops, name), listed(text))
+def test_distributed():
+    check(pylossops.distributed, listed(DISTRIBUTED))
+
+
+def test_testing():
+    check(pylossops.testing, listed(TESTING), {"Case"})
 
 
 def test_boosting():

@@ -1,0 +1,283 @@
+"""The training losses over rows of classes."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, ArrayLike, Reduction
+from ._bounds import (
+    TRAINING_RESULTS,
+    ULPS,
+    Bound,
+    Call,
+    Exemption,
+    bound_of,
+    finite,
+    summing,
+    training_bounds,
+)
+from ._common import (
+    Float64,
+    as_float64,
+    holds_floats,
+    reduce,
+    reference_op,
+    require,
+    require_mean_weights,
+    safe_divide,
+    sample_weights,
+    sigmoid,
+    unless_masked,
+    weighted,
+    with_shape,
+    write_out,
+)
+from ._labels import Labels, class_weights, first_position, read_labels, row_factors
+from ._softmax import SoftmaxBounds, classes_last, on_axis, row_sum, softmax_and_log, weighted_nll
+
+__all__ = ["cross_entropy", "kl_div_with_logits", "nll_loss"]
+
+
+def _require_probabilities(q: Float64, used: Any, validate: bool) -> None:
+    require(q.shape[-1] > 1, "target holds probabilities of one class, expected two or more")
+    total = q.sum(-1)
+    right = ~used | ((q >= 0).all(-1) & (total <= 1.05))
+    if validate and not right.all():
+        at = first_position(~right)
+        found = f"that is not probabilities: it sums to {total[at]:.7g}"
+        raise ValueError(f"target has a row at position {at} {found}")
+
+
+def _row_shares(sample_weight: ArrayLike | None, rows: Float64) -> Float64:
+    return sample_weights(sample_weight, rows.shape[:-1])[..., None]
+
+
+def _unlabelled(share: Float64) -> Labels:
+    return Labels(one_hot=False, not_ignored=share != 0, bad=False)
+
+
+def _training_results(
+    rows: Labels, share: Float64, counts: Any, losses: Any, derivatives: list[Any],
+    axis: int, reduction: str, out_grad: ArrayLike | None, validate: bool, is_flat: Any = False,
+) -> Any:  # fmt: skip
+    """The loss, with any derivatives. A row adds ``share * counts`` to a mean's denominator.
+
+    Where the loss ``is_flat``, a derivative is 0 whatever its factor holds.
+    """
+    require_mean_weights(np.where(rows.not_ignored, share, 0.0), reduction, validate)
+    denominator = np.sum(np.where(rows.not_ignored, share * counts, 0.0))
+    loss = reduce(rows.mask(share * losses)[..., 0], reduction, denominator)
+    upstream = row_factors(out_grad, share, reduction)
+    divisor = denominator if reduction == "mean" else 1
+    scaled = (safe_divide(share * upstream * each, divisor) for each in derivatives)
+    masked = (unless_masked(upstream, rows.mask(np.where(is_flat, 0.0, each))) for each in scaled)
+    return (loss, *(np.moveaxis(each, -1, axis) for each in masked)) if derivatives else loss
+
+
+def _row_bounds(
+    call: Call, rows: Labels, share: Float64, counts: Any, loss: Bound, derivatives: list[Bound]
+) -> list[Bound]:
+    """As `_training_results`, for the bounds."""
+    upstream = row_factors(call.array("out_grad"), share, call.reduction)
+    share, axis = np.where(rows.not_ignored, share, 0.0), call.arguments.get("axis", -1)
+    loss, *derivatives = training_bounds(call, share, upstream, loss, derivatives, counts)
+    return [loss, *(on_axis(each, axis) for each in derivatives)]
+
+
+def _capped(x: Float64, softcap: float | None) -> tuple[Any, Any]:
+    """The logits under a soft cap, and their slope."""
+    if softcap is None:
+        return x, 1.0
+    require(0 < softcap < np.inf, f"softcap is {softcap}, expected a finite number above 0")
+    t = x / softcap
+    return np.where(x == -np.inf, x, softcap * np.tanh(t)), 4 * sigmoid(2 * t) * sigmoid(-2 * t)
+
+
+def _read_target(
+    target: ArrayLike, x: Float64, w: Any, share: Float64, ignore_index: int | None,
+    smoothing: float, axis: int, validate: bool,
+) -> tuple[Any, Labels, Any]:  # fmt: skip
+    """The smoothed and weighted target, its rows, and what each adds to a mean's denominator."""
+    z = as_float64(target)
+    if z.shape == x.shape and (holds_floats(target) or len(w) > 1):
+        q, rows, counts = classes_last(z, axis), _unlabelled(share), 1.0
+        _require_probabilities(q, rows.not_ignored[..., 0], validate)
+    else:
+        rows = read_labels("target", target, x, axis, ignore_index, validate, share)
+        q, counts = rows.one_hot, rows.gather(w) + rows.bad
+        if smoothing == 0:  # a row reads its own class's weight alone
+            w = np.where(q, w, 0.0)
+    return weighted((1 - smoothing) * q + smoothing / x.shape[axis], w), rows, counts
+
+
+@reference_op
+def cross_entropy(
+    logits: ArrayLike, target: ArrayLike,
+    *, weight: ArrayLike | None = None, ignore_index: int | None = -100,
+    label_smoothing: float = 0.0, softcap: float | None = None, z_loss: float = 0.0, axis: int = -1,
+    sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
+    return_grad: bool = False, return_hess: bool = False, out_grad: ArrayLike | None = None,
+    out: Array | None = None, device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
+    x = as_float64(logits)
+    last, cap_slope = _capped(classes_last(x, axis), softcap)
+    p, log_p = softmax_and_log(last)
+    w, share = class_weights("weight", weight, x.shape[axis]), _row_shares(sample_weight, last)
+    require(0 <= label_smoothing <= 1, f"label_smoothing is {label_smoothing}, expected 0 to 1")
+    require(0 <= z_loss < np.inf, f"z_loss is {z_loss}, expected a finite number of at least 0")
+    is_plain = softcap is None and z_loss == 0
+    require(is_plain or not return_hess, "return_hess is True, expected no softcap or z_loss")
+    weighted_q, rows, counts = _read_target(
+        target, x, w, share, ignore_index, label_smoothing, axis, validate
+    )
+    losses = row_sum(weighted_nll(weighted_q, log_p, last, last))
+    # At the label, sum(weighted_q) * p - weighted_q would cancel when p is nearly 1.
+    at_label = weighted_q * np.expm1(log_p) + row_sum(np.where(rows.one_hot, 0.0, weighted_q)) * p
+    slope = np.where(rows.one_hot, at_label, row_sum(weighted_q) * p - weighted_q)
+    if z_loss:
+        log_sum = last.max(-1, keepdims=True) - log_p.max(-1, keepdims=True)
+        losses = losses + z_loss * log_sum * log_sum
+        slope = slope + weighted(p, 2 * z_loss * log_sum)
+    derivatives = [slope * cap_slope] if return_grad or return_hess else []
+    if return_hess:
+        derivatives.append(row_sum(weighted_q) * p * abs(np.expm1(log_p)))
+    results = _training_results(
+        rows, share, counts, losses, derivatives, axis, reduction, out_grad, validate
+    )
+    return write_out(results, out)
+
+
+def cross_entropy_bounds(
+    call: Call, x: Float64, target: ArrayLike, more_ulps: Any = 0, logit_terms: Any = 0
+) -> list[Bound]:
+    """The last two arguments are for logits that were computed, as in `SoftmaxBounds`."""
+    axis, cap = call.arguments.get("axis", -1), call.softcap
+    given = classes_last(x, axis)
+    last, cap_slope = _capped(given, cap)
+    # A capped logit is up to 4 roundings of the cap off, and a gap has two.
+    softmax = SoftmaxBounds(last, more_ulps + 8 * (cap or 0), logit_terms + 2 * (cap or 0), not cap)
+    w, share = (
+        class_weights("weight", call.weight, x.shape[axis]),
+        _row_shares(call.sample_weight, last),
+    )
+    q, rows, counts = _read_target(
+        target, x, w, share, call.ignore_index, call.label_smoothing, axis, False
+    )
+    whole = Bound(abs(q)).sum(-1)
+    of_p = replace(softmax.of_p, textbook=softmax.of_p.textbook + softmax.p * summing(len(w)))
+    loss, grad = (softmax.of_log_p * q).sum(-1), of_p * whole.size + Bound(abs(q))
+    if rows.one_hot is not False and call.label_smoothing == 0 and call.z_loss == 0:
+        at_label = replace(softmax.of_rest, textbook=softmax.of_rest.textbook + 1)
+        grad = (at_label * rows.one_hot + softmax.of_p * ~rows.one_hot) * whole.size
+    if call.z_loss:
+        size = finite(abs(last.max(-1, keepdims=True))) - softmax.log_p.max(-1, keepdims=True)
+        size = size + np.greater(more_ulps + (cap or 0), 0)  # its error is then an absolute one
+        log_sum = Bound(size, softmax.of_log_p.ulps.max(-1, keepdims=True), softmax.log_sum_terms)
+        loss += replace(log_sum, textbook=2 * log_sum.textbook) * (call.z_loss * size)
+        grad += (softmax.of_p * size + Bound(textbook=softmax.p * log_sum.textbook)) * (
+            2 * call.z_loss
+        )
+        grad = grad.unless({Exemption.OVERFLOW: call.overflows(loss.size) | np.isinf(loss.size)})
+    if cap:  # the slope's exponential has the rounded argument 2 * x / cap
+        more = 4 * np.fmin(abs(given) / cap, 375) + 2 * more_ulps / cap
+        usual = np.fmax(grad.textbook, grad.size) * cap_slope + 2 * grad.size  # 1 - tanh**2
+        grad = replace(grad * cap_slope, ulps=grad.ulps + more, textbook=usual)
+    ulps = softmax.of_p.ulps + softmax.of_rest.ulps - softmax.ulps
+    hess = Bound(softmax.p * softmax.of_rest.size, ulps, of_p.textbook) * whole.size
+    return _row_bounds(call, rows, share, counts, loss, [grad, hess])
+
+
+@bound_of(cross_entropy, *TRAINING_RESULTS)
+def _cross_entropy_bounds(call: Call, want: Any) -> list[Bound]:
+    return cross_entropy_bounds(call, call.array("logits"), call.target)
+
+
+@reference_op
+def nll_loss(
+    log_probs: ArrayLike, target: ArrayLike,
+    *, weight: ArrayLike | None = None, ignore_index: int | None = -100, axis: int = -1,
+    sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
+    return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
+    x = as_float64(log_probs)
+    last = classes_last(x, axis)
+    share = _row_shares(sample_weight, last)
+    rows = read_labels("target", target, x, axis, ignore_index, validate, share)
+    w = rows.gather(class_weights("weight", weight, x.shape[axis]))
+    losses = weighted(w, -rows.gather(last))
+    derivatives = [np.where(np.isnan(losses), np.nan, -w)] if return_grad else []
+    is_flat = ~rows.one_hot & ~np.isnan(losses)
+    results = _training_results(
+        rows, share, w + rows.bad, losses, derivatives, axis, reduction, out_grad, validate, is_flat
+    )
+    return write_out(results, out)
+
+
+@bound_of(nll_loss, *TRAINING_RESULTS)
+def _nll_bounds(call: Call, want: Any) -> list[Bound]:
+    x = call.array("log_probs")
+    last = classes_last(x, call.axis)
+    share = _row_shares(call.sample_weight, last)
+    rows = read_labels("target", call.target, x, call.axis, call.ignore_index, False, share)
+    w = rows.gather(call.array("weight")) + rows.bad
+    loss, grad = Bound(abs(rows.gather(last))) * w, Bound(1.0 * rows.one_hot) * w
+    return _row_bounds(call, rows, share, w, loss, [grad])
+
+
+def _half_gaps(x: Float64) -> Any:
+    """The maximum goes first, so that a temperature does not round a large offset."""
+    top = x.max(-1, keepdims=True)
+    return np.where((x == top) & (top == np.inf), top, x / 2 - top / 2)
+
+
+def _softened(x: Float64, temperature: float) -> tuple[Any, Any]:
+    """The softmax of ``x / temperature``, and its log times ``temperature / 2``, to be finite."""
+    half_gap = _half_gaps(x)
+    p, log_p = softmax_and_log(half_gap / temperature * 2)
+    return p, np.where(np.isinf(log_p), half_gap, temperature / 2 * log_p)
+
+
+@reference_op
+def kl_div_with_logits(
+    logits: ArrayLike, teacher_logits: ArrayLike,
+    *, temperature: float = 1.0, axis: int = -1, sample_weight: ArrayLike | None = None,
+    reduction: Reduction = "mean", return_grad: bool = False, out_grad: ArrayLike | None = None,
+    out: Array | None = None, device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
+    x = as_float64(logits)
+    teacher = with_shape("teacher_logits", teacher_logits, x.shape)
+    in_range = 0 < temperature < np.inf
+    require(in_range, f"temperature is {temperature}, expected a finite number above 0")
+    (p, of_p), (q, of_q) = (
+        _softened(classes_last(each, axis), temperature) for each in (x, teacher)
+    )
+    share = _row_shares(sample_weight, p)
+    terms = np.where(q == 0, 0.0, q * (of_q - of_p))
+    losses = 2 * (temperature * np.maximum(row_sum(terms), 0.0))
+    rows, derivatives = _unlabelled(share), [temperature * (p - q)] if return_grad else []
+    results = _training_results(
+        rows, share, 1.0, losses, derivatives, axis, reduction, out_grad, validate
+    )
+    return write_out(results, out)
+
+
+@bound_of(kl_div_with_logits, *TRAINING_RESULTS)
+def _kl_bounds(call: Call, want: Any) -> list[Bound]:
+    temperature = call.temperature
+    both = [classes_last(call.array(name), call.axis) for name in ("logits", "teacher_logits")]
+    student, teacher = (
+        SoftmaxBounds(_half_gaps(x) / temperature * 2, logit_terms=2 * finite(abs(x)) / temperature)
+        for x in both
+    )
+    logs = teacher.of_log_p + student.of_log_p
+    ulps = logs.ulps + teacher.of_p.ulps - ULPS
+    usual = logs.textbook + finite(abs(teacher.log_p - student.log_p)) * teacher.of_log_p.textbook
+    terms = Bound(logs.size, ulps, usual) * teacher.p * temperature * temperature
+    # A class whose q underflows may add nothing, even if the student masks it.
+    lost = np.where(teacher.p < 4 * np.finfo(call.real).tiny, terms.size, 0.0)
+    exempt = {Exemption.NO_PROMISE: np.isinf(lost)}
+    loss = replace(terms, absolute=finite(lost), exempt=exempt).sum(-1)
+    share, grad = _row_shares(call.sample_weight, both[0]), student.of_p + teacher.of_p
+    return _row_bounds(call, _unlabelled(share), share, 1.0, loss, [grad * temperature])
