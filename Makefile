@@ -132,10 +132,12 @@ format: $(VENV)/has-dev
 clean:
 	rm -rf build dist *.egg-info pylossops/*.so
 
-# The stress and property tests at full size, and then the sanitizers. See docs/testing.md.
+# The stress and property tests at full size, every combination of parameters, and the sanitizers.
+# See docs/testing.md.
 stress: $(VENV)/has-test
 	$(REBUILD)
 	STRESS=1 STRESS_CASES=$${STRESS_CASES:-100000} $(RUN) -m pytest tests/stress tests/properties
+	STRESS=1 $(MAKE) test PYTEST_ARGS="--ignore=tests/stress --ignore=tests/properties"
 	$(MAKE) sanitize
 
 fault-check: $(VENV)/has-test

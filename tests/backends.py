@@ -5,7 +5,7 @@ import functools
 
 import pylossops
 from pylossops import _lossops
-from tests import cuda_emulator
+from tools import cuda_emulator
 
 ISAS = [isa for isa in ("generic", "avx2", "avx512") if _lossops.use_isa(isa) == isa]
 _lossops.use_isa(pylossops.info()["isa"])

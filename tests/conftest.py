@@ -1,14 +1,14 @@
 import importlib.util
+import os
 
 import pytest
 
 import pylossops
-from tests import cuda_emulator
 from tests.backends import GPUS, ISAS, backend
+from tests.pairs import redundant
+from tools import cuda_emulator
 
-pytest.register_assert_rewrite(
-    "tests.ctc.checks", "tests.rows.checks", "tests.rows.training_checks"
-)
+pytest.register_assert_rewrite("tests.oracle", "tests.ctc.checks")
 
 
 def pytest_itemcollected(item):
@@ -16,7 +16,12 @@ def pytest_itemcollected(item):
         item.extra_keyword_matches.add("emulator")  # for -k
 
 
-def pytest_collection_modifyitems(items):
+@pytest.hookimpl(tryfirst=True)  # so that -k picks from the cases of `make test`
+def pytest_collection_modifyitems(config, items):
+    if not os.environ.get("STRESS"):
+        dropped = redundant(items)
+        items[:] = [item for item in items if item not in dropped]
+        config.hook.pytest_deselected(items=list(dropped))
     if not importlib.util.find_spec("mpi4py"):
         for item in items:
             if isinstance(item, pytest.DoctestItem) and "from mpi4py" in item.dtest.docstring:

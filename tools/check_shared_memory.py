@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import setup
-from tests.cuda_emulator.symbols import STATIC_SHARED_LIST, listed_static_shared, short_name
+from tools.cuda_emulator.symbols import STATIC_SHARED_LIST, listed_static_shared, short_name
 
 from .cubin import demangled, sections_in
 

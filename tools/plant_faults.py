@@ -58,6 +58,23 @@ FAULTS = {
         "interop/test_in_place.py::test_ops_over_rows"),
     "a masked row that keeps its NaN": Fault(
         "cpu/kernels/rows/flat_rows.h", "rows->has_gradient[", "rows->counts[", "training"),
+    "a lean sum whose last logarithms are stale": Fault(
+        "cpu/kernels/loss_sums.c", "tile->e[v] = K(0);", "tile->e[v] += K(0);", "pointwise"),
+    "a lean sum that counts ignored targets": Fault(
+        "cpu/kernels/loss_sums.c", "tile->start - (int64_t)ignored;", "tile->start;", "pointwise"),
+    "a lean sum that checks only its least target": Fault(
+        "cpu/kernels/loss_sums.c", "is_valid(K(0), targets.largest)",
+        "is_valid(K(0), targets.least)", "pointwise"),
+    "a few classes whose NaN is passed over": Fault(
+        "cpu/kernels/rows/few_classes.h", "mul_add(largest[0], K(0), losers[0])", "losers[0]",
+        "rows"),
+    "a few classes that keep an infinite maximum": Fault(
+        "cpu/kernels/rows/few_classes.h", "zeros += max[0] - max[0];", "", "rows"),
+    "a short log-softmax that sums beside its 1": Fault(
+        "cpu/kernels/rows/flat_rows.h", "less(exp_sum, K(1))", "less(exp_sum, K(-1))", "rows"),
+    "a short row's gradient over a subnormal scale": Fault(
+        "cpu/kernels/rows/flat_rows.h", "if (UNLIKELY(has_rare_row))", "if (UNLIKELY(has_nan))",
+        "rows"),
     "a mean that forgets the class weights": Fault(
         "ops/targets.c", "weighs && job->labels ?", "weighs && false ?",
         "rows"),

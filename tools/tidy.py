@@ -11,7 +11,7 @@ import setup
 # One build per instruction set, and both precisions among them, reach every header.
 VARIANTS = {"host", "avx512_32", "avx2_64", "generic_32", "cuda", "cuda_32"}
 # The CUDA sources are read as the emulator compiles them.
-AS_EMULATED = ["c++", "-x", "c++", "-std=c++17", "-Itests/cuda_emulator", "-Icsrc"]
+AS_EMULATED = ["c++", "-x", "c++", "-std=c++17", "-Itools/cuda_emulator", "-Icsrc"]
 
 
 def analyzer_budget(unit: setup.Unit) -> list[str]:

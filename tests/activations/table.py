@@ -12,7 +12,8 @@ import pytest
 
 import pylossops
 from pylossops import reference
-from tests.support import assert_accurate, compute_type, inf, nan
+from tests.oracle import Through, check_call
+from tests.support import compute_type, inf, nan
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,26 +28,6 @@ class Row:
     higher: tuple = ()  # "double" and "triple", where they exist
     torch: str | Callable | None = None  # its name, if that differs, or f(torch, x, *attributes)
     paddle: str | Callable | None = None
-    extra_ulps: Callable | None = None  # f(x, **attributes), where the bound has an allowance
-    terms: dict = dataclasses.field(default_factory=dict)  # order: the magnitudes that may cancel
-
-
-def gated_terms(op, x, out_grad, **attributes):
-    """The slope of x·gate(x) is gate + x·gate'."""
-    gate = getattr(reference, op.row.name)(x, **attributes) / x
-    slope = getattr(reference, op.name)(x, 1.0, **attributes)
-    return [abs(out_grad) * (abs(gate) + abs(slope - gate))]
-
-
-def triple_terms(op, y, d, v, p, q):
-    """Each term has either p or q."""
-    parts = (getattr(reference, op.name)(y, d, v, *pair) for pair in [(p, None), (None, q)])
-    return [abs(with_p) + abs(with_q) for with_p, with_q in zip(*parts, strict=True)]
-
-
-def selu_terms(op, y, out_grad, scale, alpha):
-    """The slope is 0 at float32's limit, which the float64 reference has not quite reached."""
-    return [np.where(y == -np.float32(scale * alpha), abs(y * out_grad), 0)]
 
 
 def composed_mish(library, x, threshold):
@@ -81,30 +62,25 @@ ACTIVATIONS = [
     Row("log2", {-1: (nan, -1 / log(2)), 0: (-inf, inf), inf: (inf, 0)}, (0, inf)),
     Row("log10", {-1: (nan, -1 / log(10)), 0: (-inf, inf), inf: (inf, 0)}, (0, inf)),
     Row("log1p", {-3: (nan, -0.5), -1: (-inf, inf), 0: (0, 1), inf: (inf, 0)}, (-1, inf)),
-    Row("silu", {**RAMP, 0: (0, 0.5)}, terms={1: gated_terms}),
+    Row("silu", {**RAMP, 0: (0, 0.5)}),
     Row("tanh_shrink", {-inf: (-inf, 1), 0: (0, 0), inf: (inf, 1)}, odd=True,
         torch="tanhshrink", paddle="tanhshrink"),
     Row("logsigmoid", {-inf: (-inf, 1), 0: (-log(2), 0.5), inf: (0, 0)}, paddle="log_sigmoid"),
-    Row("tanh", {-inf: (-1, 0), 0: (0, 1), inf: (1, 0)}, odd=True,
-        higher=("double", "triple"), terms={3: triple_terms}),
-    Row("sigmoid", {-inf: (0, 0), 0: (0.5, 0.25), inf: (1, 0)},
-        higher=("double", "triple"), terms={3: triple_terms}),
+    Row("tanh", {-inf: (-1, 0), 0: (0, 1), inf: (1, 0)}, odd=True, higher=("double", "triple")),
+    Row("sigmoid", {-inf: (0, 0), 0: (0.5, 0.25), inf: (1, 0)}, higher=("double", "triple")),
     Row("elu", {-inf: (-1, 0), 0: (0, 1), inf: (inf, 1)},
         variants=({"alpha": 0.3}, {"alpha": -1.5}, {"alpha": 0}), higher=("double",)),
     Row("gelu", {**RAMP, 0: (0, 0.5)}, variants=({"approximate": True},),
-        torch=lambda torch, x, rough: torch.nn.GELU("tanh" if rough else "none")(x),
-        extra_ulps=lambda x, approximate: 8 * np.fmin(abs(x), 40) ** 2, terms={1: gated_terms}),
+        torch=lambda torch, x, rough: torch.nn.GELU("tanh" if rough else "none")(x)),
     Row("softplus", {**RAMP, 0: (log(2), 0.5), 21: (21, 1)},
         variants=({"beta": 2, "threshold": 1}, {"beta": -0.7}, {"beta": 3, "threshold": inf},
                   {"threshold": -2}),
-        refused=({"beta": 0}, {"beta": -0.0}),
-        extra_ulps=lambda x, beta, threshold: 2 * np.fmin(abs(beta * x), 750)),
+        refused=({"beta": 0}, {"beta": -0.0})),
     Row("selu", {-inf: (-SELU_FLOOR, 0), 0: (0, SELU_FLOOR), inf: (inf, 1.0507009873554805)},
         variants=({"scale": 2.5, "alpha": 0.3},), refused=({"scale": 0}, {"alpha": -1}),
-        terms={1: selu_terms},
         torch=lambda torch, x, scale, alpha: scale * torch.nn.functional.elu(x, alpha)),
     Row("mish", {**RAMP, 0: (0, 0.6)}, variants=({"threshold": 1}, {"threshold": -2}),
-        terms={1: gated_terms}, torch=composed_mish, paddle=composed_mish),
+        torch=composed_mish, paddle=composed_mish),
     Row("hardswish", {**RAMP, -3: (0, 0), 0: (0, 0.5), 3: (3, 1)}),
     Row("relu6", {-inf: (0, 0), 0: (0, 0), 1: (1, 1), 6: (6, 0), inf: (6, 0)},
         piecewise_linear=True),
@@ -123,8 +99,7 @@ ACTIVATIONS = [
         {-inf: (0, 0), -4: (0, 0), -3: (0, 0), 0: (0.5, 1 / 6), 3: (1, 0), inf: (1, 0)},
         piecewise_linear=True,
         variants=({"slope": 0.2, "offset": 0.4}, {"slope": -0.5}, {"slope": 0}),
-        torch=lambda torch, x, slope, offset: (slope * x + offset).clamp(0, 1),
-        terms={0: lambda op, x, slope, offset: [np.fmin(abs(slope * x), 2) + abs(offset)]}),
+        torch=lambda torch, x, slope, offset: (slope * x + offset).clamp(0, 1)),
 ]
 # fmt: on
 
@@ -192,17 +167,7 @@ class Op:
 
     def check(self, ops, *arrays):
         """Holds it to the documented bound, around the reference."""
-        dtype = arrays[0].dtype
-        attributes = self.attributes(dtype)
-        wide = [cast(a, "f8") for a in arrays]
-        extra, terms = self.row.extra_ulps, self.row.terms.get(self.order)
-        with np.errstate(all="ignore"):
-            ulps = 8 + (extra(wide[0], **attributes) if extra else 0)
-            scales = terms(self, *wide, **attributes) if terms else [0] * self.results
-        wanted = self(reference, *wide, **attributes)
-        for got, want, scale in zip(self(ops, *arrays), wanted, scales, strict=True):
-            assert got.dtype == dtype
-            assert_accurate(got, want, ulps, np.where(np.isfinite(scale), scale, 0))
+        self(Through(functools.partial(check_call, ops)), *arrays)
 
 
 OPS = [

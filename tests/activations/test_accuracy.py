@@ -8,9 +8,11 @@ import pytest
 import pylossops
 from pylossops import reference
 from tests.support import FLOATS, both_precisions, inf, nan
-from tools.accuracy.cases import CASES, mp
+from tools.accuracy.cases import CASES
 from tools.accuracy.errors import Truth
-from tools.accuracy.inputs import batches, near_quarter_turns
+from tools.accuracy.exhaustive import worst_of_all
+from tools.accuracy.inputs import BATCH, batches, near_quarter_turns
+from tools.pointwise.exact import mp
 
 
 @pytest.fixture(scope="module", params=FLOATS, ids=str)
@@ -91,3 +93,18 @@ def test_the_sweep_reaches_every_exponent_and_sign():
 def test_the_hardest_angles_are_tried(dtype, nearest):
     angles = map(mp.mpf, near_quarter_turns(np.dtype(dtype)).tolist())
     assert min(abs(mp.sin(2 * x)) / 2 for x in angles) < nearest
+
+
+@pytest.mark.parametrize(("steps", "share"), [(0, 0), (2, 0), (7, 7 / 8), (9, 9 / 8)])
+def test_the_exhaustive_run_sees_one_wrong_input(monkeypatch, steps, share):
+    def relu(x):
+        y = x.copy()
+        if x.dtype == "f4":
+            y.view("u4")[x == 1.001] += steps
+        return y
+
+    monkeypatch.setattr(pylossops, "relu", relu)
+    one = int(np.float32(1).view("u4"))
+    worst = worst_of_all(CASES["relu"], range(one - BATCH, one + 2 * BATCH))
+    assert worst.share == pytest.approx(share)
+    assert worst.share_at == (np.float32(1.001) if share else 0)

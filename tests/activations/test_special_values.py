@@ -17,6 +17,7 @@ from tests.activations.table import (
     ordinary,
     whole_range,
 )
+from tests.oracle import expected_of
 from tests.support import (
     assert_accurate,
     assert_printed,
@@ -209,8 +210,8 @@ def test_triple_gradients_of_extreme_operands(ops, dtype):
         sizes = [1 / extreme(dtype), 0.7, extreme(dtype)]
         grid = itertools.product([1 / extreme(dtype), 0.3], *[sizes] * 4)
         arrays = np.array(list(grid), dtype).T
-        with np.errstate(all="ignore"):  # a term that overflows leaves no bound to hold
-            fits = np.max(op.row.terms[3](op, *arrays), 0) < np.finfo(dtype).max
+        sizes = [each.bound.size for each in expected_of(op.name, *arrays)]
+        fits = np.max(sizes, 0) < np.finfo(dtype).max  # a term that overflows leaves no bound
         op.check(ops, *arrays[:, fits])
 
     for_each([op for op in OPS if op.order == 3], check)

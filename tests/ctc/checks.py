@@ -3,81 +3,17 @@
 import functools
 import itertools
 
-import ml_dtypes
 import mpmath
 import numpy as np
 import pytest
 
 from pylossops import reference
-from pylossops.testing import ulp_error
-from tests.support import FLOATS, compute_type, inf, to_long_double
+from tests.oracle import assert_all_expected, assert_expected, expected_of
+from tests.support import inf, to_long_double
+from tools.accuracy.hard_rows import long_sequence
 
 EACH = {"reduction": "none", "return_grad": True}
-LONG_KINDS = ["random", "equal", "equal and sure", "costly"]
 both_inputs = pytest.mark.parametrize("use_softmax", [True, False], ids=["logits", "scores"])
-
-
-def bounds(dtype, loss, frames):
-    """The errors allowed in a sequence's loss, and in its gradient for an upstream of 1."""
-    unit = 1e-7 if dtype == "f8" else 1
-    return unit * (1e-6 * np.nan_to_num(abs(loss), posinf=0) + 2e-7 * frames), unit * 1e-4
-
-
-@np.errstate(all="ignore")
-def assert_within(got, want, allowed):
-    """A 16-bit result may also be rounded once. Infinities and NaN must be the same."""
-    got, want = np.asarray(got), np.asarray(want)
-    assert got.shape == want.shape
-    if got.itemsize == 2:
-        narrow = ml_dtypes.finfo(got.dtype)
-        exponent = np.frexp(np.maximum(abs(want), float(narrow.tiny)))[1] - 1
-        allowed = allowed + np.ldexp(float(narrow.eps) / 2, exponent)
-    error, allowed = abs(got.astype("f8") - want), np.broadcast_to(allowed, got.shape)
-    right = (np.isfinite(want) & (error <= allowed)) | (ulp_error(got, want) == 0)
-    if not right.all():
-        first = tuple(int(i) for i in np.argwhere(~right)[0])
-        pytest.fail(
-            f"{(~right).sum()} of {right.size} are wrong; at {first}: {got[first]!r},"
-            f" wanted {want[first]!r} within {allowed[first]:.3g}"
-        )
-
-
-def _numbers(array, default, items):
-    given = np.asarray(default if array is None else array).astype("f8")
-    return np.broadcast_to(given.reshape(()) if given.size == 1 else given, items)
-
-
-@np.errstate(all="ignore")
-def multipliers(x, targets, options):
-    """The size of what multiplies each sequence's loss, and of what multiplies its gradient."""
-    items = x.shape[1:-1]
-    share = _numbers(options.get("sample_weight"), 1, items)
-    if options.get("reduction", "mean") == "mean":
-        padded = np.cumprod(~(np.asarray(targets).astype("f8") < 0), -1).sum(-1)
-        sizes = _numbers(options.get("target_lengths"), padded, items)
-        share = share / np.fmax(sizes, 1) / (share.sum() or 1)
-    return abs(share), abs(share * _numbers(options.get("out_grad"), 1, items))
-
-
-def frames_of(x, options):
-    frames = _numbers(options.get("input_lengths"), len(x), x.shape[1:-1])
-    return np.clip(np.nan_to_num(frames), 0, len(x))
-
-
-def plain_losses(x, targets, options):
-    """Of each sequence, before any weight."""
-    alone = {"reduction": "none", "sample_weight": None, "return_grad": False, "validate": False}
-    return reference.ctc_loss(x, targets, **options | alone | {"out": None})
-
-
-@np.errstate(all="ignore")
-def allowances(dtype, x, targets, options, losses):
-    """The errors allowed in a call's loss and gradient, given its `plain_losses`."""
-    for_loss, for_grad = bounds(dtype, losses, frames_of(x, options))
-    of_loss, of_grad = multipliers(x, targets, options)
-    for_loss = for_loss * of_loss
-    is_reduced = options.get("reduction") != "none"
-    return for_loss.sum() if is_reduced else for_loss, (for_grad * of_grad)[..., None]
 
 
 class Problem:
@@ -97,32 +33,23 @@ class Problem:
         return self.run(reference)
 
     @functools.cached_property
-    def allowed(self):
-        is_plain = self.options["reduction"] == "none" and "sample_weight" not in self.options
-        losses = self.want[0] if is_plain else plain_losses(self.x, self.targets, self.options)
-        return allowances(self.dtype, self.x, self.targets, self.options, losses)
-
-    @property
-    def dtype(self):
-        native = self.x.dtype if self.x.dtype.isnative else self.x.dtype.newbyteorder()
-        return native if native in FLOATS else np.dtype("f8")
+    def expected(self):
+        return expected_of("ctc_loss", self.x, self.targets, exact=self.want, **self.options)
 
     def compare(self, results):
-        for got, want, allowed in zip(results, self.want, self.allowed, strict=True):
-            assert_within(got, want, allowed)
+        for pair in zip(results, self.expected, strict=True):
+            assert_expected(*pair)
 
     def check(self, ops, loss_alone=True):
         loss, grad = self.run(ops)
-        assert (loss.dtype, grad.dtype) == (compute_type(self.dtype), self.dtype)
-        self.compare((loss, grad))
+        assert_all_expected((loss, grad), "ctc_loss", self.expected)
         if self.options.get("use_softmax", True):
             assert not np.any(loss < 0)
-        unused = np.arange(len(self.x)).reshape(-1, *[1] * (self.x.ndim - 2))
-        unused = unused >= frames_of(self.x, self.options)
+        frames = np.arange(len(self.x)).reshape(-1, *[1] * (self.x.ndim - 2))
+        unused = frames >= np.squeeze(self.options.get("input_lengths", len(self.x)))
         assert not grad[unused & ~np.isnan(self.want[1]).any(-1)].any()
         if loss_alone:  # it takes another path, with no table
-            alone = self.run(ops, return_grad=False, out_grad=None)
-            assert_within(alone, self.want[0], self.allowed[0])
+            assert_expected(self.run(ops, return_grad=False, out_grad=None), self.expected[0])
         return loss, grad
 
 
@@ -163,14 +90,8 @@ def random_problem(seed, dtype="f4", use_softmax=True, masks=True):
 
 @functools.cache
 def long_problem(kind, dtype="f4", frames=20_000):
-    x = logits((frames, 5), "f8", 3)
-    if kind == "equal":  # every frame rounds the same way
-        x[:] = [0.3, -0.1, 0.2, 0.1, -1.3]
-    elif kind == "equal and sure":
-        x[:] = [9.3, -0.1, 0.2, 0.1, -1.3]
-    elif kind == "costly":  # a loss in the millions
-        x[:, 4] += 150
-    return Problem(x.astype("f4").astype(dtype), labels(12, 4))
+    x, targets = long_sequence(kind, frames)
+    return Problem(x.astype(dtype), targets)
 
 
 def _over_every_path(x, target, blank, use_softmax):

@@ -10,7 +10,6 @@ import pylossops
 from pylossops import reference
 from tests.ctc.checks import (
     EACH,
-    LONG_KINDS,
     Problem,
     both_inputs,
     joined,
@@ -30,6 +29,7 @@ from tests.support import (
     every_layout,
     run_python,
 )
+from tools.accuracy.hard_rows import LONG_KINDS
 
 
 @functools.cache

@@ -9,15 +9,14 @@ from pylossops import reference
 from tests.ctc.checks import (
     EACH,
     Problem,
-    assert_within,
     both_inputs,
-    bounds,
     by_enumeration,
     joined,
     labels,
     logits,
     random_problem,
 )
+from tests.oracle import assert_exact, assert_expected
 from tests.rows.checks import every_reduction
 from tests.support import (
     assert_printed,
@@ -60,7 +59,7 @@ def test_known_values(ops, x, target, options, loss, grad):
 
 def test_the_mean_divides_by_each_targets_length(ops):
     x, targets = np.zeros((3, 2, 3), "f4"), [[1, -1], [1, 2]]
-    assert_within(ops.ctc_loss(x, targets), 1.17363844, 1e-6 * 1.17 + 2e-7 * 3 * 0.75)
+    assert_exact(ops.ctc_loss(x, targets), 1.17363844, "ctc_loss", x, targets)
     assert_printed(f32(reference.ctc_loss(x, targets)), 1.17363844)
 
 
@@ -119,9 +118,10 @@ def test_another_blank(ops, blank):
 def test_losses_too_large_for_an_exact_gradient(ops, kind, dtype):
     problem = tiny_problem(kind, dtype, True)
     loss, grad = problem.run(ops)
-    assert_within(loss, problem.want[0], problem.allowed[0])
-    assert (abs(grad) <= 1 + problem.allowed[1]).all()
-    assert (abs(grad.sum(-1, keepdims=True)) <= problem.allowed[1]).all()
+    assert_expected(loss, problem.expected[0])
+    usual = tiny_problem("ordinary", dtype, True).expected[1].allowed.max()
+    assert (abs(grad) <= 1 + usual).all()
+    assert (abs(grad.sum(-1)) <= usual).all()
 
 
 @both_inputs
@@ -142,8 +142,8 @@ def test_a_loss_that_overflows_is_impossible(ops, dtype, use_softmax):
 @pytest.mark.parametrize("share", [0.5, 0.99])
 def test_a_loss_that_nearly_overflows(ops, dtype, use_softmax, share):
     x = np.array([[0, share * np.finfo(dtype).min]], dtype)
-    loss, want = ops.ctc_loss(x, [1], use_softmax=use_softmax), -np.float64(x[0, 1])
-    assert_within(loss, want, bounds(dtype, want, 1)[0])
+    loss = ops.ctc_loss(x, [1], use_softmax=use_softmax)
+    assert_exact(loss, -np.float64(x[0, 1]), "ctc_loss", x, [1], use_softmax=use_softmax)
 
 
 @both_precisions

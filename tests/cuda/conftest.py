@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from tests.cuda_emulator import stand_in_cupy
+from tests.cuda import stand_in_cupy
 
 
 @pytest.fixture

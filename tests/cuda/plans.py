@@ -12,9 +12,10 @@ import struct
 import numpy as np
 
 import pylossops
-from tests import cuda_emulator
-from tests.cuda_emulator.launches import H100_MULTIPROCESSORS, intercepting
-from tests.rows.checks import Through, as_tuple
+from tests.oracle import Through
+from tests.rows.checks import as_tuple
+from tools import cuda_emulator
+from tools.cuda_emulator.launches import H100_MULTIPROCESSORS, intercepting
 
 
 def is_emulated():

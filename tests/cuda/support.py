@@ -4,9 +4,9 @@ import numpy as np
 
 import pylossops
 from pylossops import cuda
-from tests import cuda_emulator
-from tests.cuda_emulator.host_array import data_in, gpu_capsule
 from tests.support import assert_same_bits, f32
+from tools import cuda_emulator
+from tools.cuda_emulator.host_array import data_in, gpu_capsule
 
 loss = pylossops.sigmoid_cross_entropy_with_logits
 training_loss = pylossops.binary_cross_entropy_with_logits

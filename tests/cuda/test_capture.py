@@ -11,8 +11,8 @@ import pytest
 
 import pylossops
 from pylossops import cuda, reference
+from tests.cuda import stand_in_cupy
 from tests.cuda.support import Foreign, X, Z, fresh_emulator, loss, training_loss
-from tests.cuda_emulator import stand_in_cupy
 from tests.support import assert_accurate, assert_same_bits
 
 WANT = reference.sigmoid_cross_entropy_with_logits(X, Z)

@@ -7,8 +7,6 @@ import pylossops
 from pylossops import reference
 from tests.cuda.plans import multiprocessors, planned, planned_counts
 from tests.cuda.support import View, training_loss
-from tests.cuda_emulator.host_array import HostArray
-from tests.rows.checks import factors, logits
 from tests.support import (
     FLOATS,
     INTEGERS,
@@ -17,6 +15,8 @@ from tests.support import (
     compute_type,
     every_float,
 )
+from tools.accuracy.row_inputs import factors, logits
+from tools.cuda_emulator.host_array import HostArray
 
 pytestmark = pytest.mark.usefixtures("gpu_ops")
 

@@ -8,9 +8,9 @@ import pytest
 
 import pylossops
 from pylossops import cuda, reference
-from tests import cuda_emulator
 from tests.cuda.support import Foreign, X, Z, loss, training_loss
 from tests.support import assert_accurate, assert_same_bits, f32, run_python
+from tools import cuda_emulator
 
 WANT = reference.sigmoid_cross_entropy_with_logits(X, Z)
 

@@ -16,10 +16,11 @@ from tests.cuda.plans import (
     schedule_of,
     tiled,
 )
-from tests.cuda_emulator.host_array import HostArray
 from tests.pooling.checks import STEM, Case, tied
-from tests.rows.checks import check_training, labels_for, logits
+from tests.rows.checks import check_training
 from tests.support import assert_accurate
+from tools.accuracy.row_inputs import labels_for, logits
+from tools.cuda_emulator.host_array import HostArray
 
 
 def looping_size(size, plan, *wanted):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import pylossops
-from pylossops import reference
 from tests.cuda.plans import (
     across,
     along,
@@ -17,19 +16,11 @@ from tests.cuda.plans import (
     tiled,
 )
 from tests.cuda.support import View
-from tests.cuda_emulator.host_array import HostArray
-from tests.rows.checks import (
-    bound,
-    check_onnx,
-    check_paddle,
-    check_softmax,
-    check_training,
-    factors,
-    labels_for,
-    logits,
-    special_rows,
-)
-from tests.support import assert_accurate, assert_same_bits, compute_type, every_float
+from tests.oracle import assert_right, check_call
+from tests.rows.checks import check_onnx, check_paddle, check_softmax, check_training, special_rows
+from tests.support import assert_same_bits, compute_type, every_float
+from tools.accuracy.row_inputs import factors, labels_for, logits
+from tools.cuda_emulator.host_array import HostArray
 
 SHAPES = {  # with the classes on axis 1
     "a run of 2 in several tiles": ((4301, 2), tiled(run=2, tile_rows=256)),
@@ -123,11 +114,9 @@ def test_views_give_the_bits_of_a_dense_array(gpu_ops, dtype, classes):
 def test_rows_that_are_aligned_otherwise_than_their_gradients(gpu_ops, dtype, classes):
     x = logits((37, classes), dtype)
     labels, out = labels_for(x), View(np.zeros_like(x), 0, gap=2)
-    want = reference.cross_entropy(x, labels, return_grad=True)
     with reaching(gpu_ops, along(packed=classes > 10)) as ops:
         loss, _ = ops.cross_entropy(View(x, 0, gap=3), labels, return_grad=True, out=(None, out))
-    assert_accurate(loss.numpy(), want[0], bound(x).max())
-    assert_accurate(out.numpy(), want[1], bound(x))
+    assert_right((loss.numpy(), out.numpy()), "cross_entropy", x, labels, return_grad=True)
 
 
 @pytest.mark.parametrize("classes", [2, 7, 40, 300, 5000])
@@ -138,5 +127,5 @@ def test_rows_that_are_nearly_level(gpu_ops, classes):
     x = np.repeat(-(10 ** rng.uniform(-6, 0, (rows, 1))), classes, 1).astype("f4")
     x[np.arange(rows), rng.integers(classes, size=rows)] = 0
     with reaching(gpu_ops, tiled() if classes <= 40 else along()) as ops:
-        assert_accurate(ops.softmax(x), reference.softmax(x), bound(x))
+        check_call(ops, "softmax", x)
         check_training(ops, x, labels_for(x), reduction="none")

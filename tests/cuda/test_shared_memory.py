@@ -5,12 +5,12 @@ import pytest
 
 import pylossops
 from tests.cuda.plans import along, reaching
-from tests.cuda_emulator.host_array import HostArray
-from tests.cuda_emulator.launches import intercepting
-from tests.cuda_emulator.symbols import listed_static_shared, short_name
-from tests.rows.checks import logits
 from tests.rows.training_checks import FORMS
 from tests.support import FLOATS
+from tools.accuracy.row_inputs import logits
+from tools.cuda_emulator.host_array import HostArray
+from tools.cuda_emulator.launches import intercepting
+from tools.cuda_emulator.symbols import listed_static_shared, short_name
 
 KIB = 1024
 # Each size of shared memory near 48 KiB suits a range of widths that is wider than these steps.

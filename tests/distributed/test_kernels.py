@@ -20,19 +20,9 @@ from tests.distributed.ranks.sharded import (
     many_labels_for,
 )
 from tests.distributed.ranks.teams import ThreadTeam
-from tests.rows.checks import (
-    REDUCTIONS,
-    Through,
-    as_tuple,
-    check_training,
-    factors,
-    fused,
-    labels_for,
-    logits,
-    probabilities_for,
-    special_rows,
-)
-from tests.rows.training_checks import SHARDED_FORMS, check, sample_weights
+from tests.oracle import Through
+from tests.rows.checks import REDUCTIONS, as_tuple, check_training, fused, special_rows
+from tests.rows.training_checks import SHARDED_FORMS, check
 from tests.support import (
     LAYOUTS,
     assert_accurate,
@@ -44,6 +34,7 @@ from tests.support import (
     inf,
     nan,
 )
+from tools.accuracy.row_inputs import factors, labels_for, logits, probabilities_for, sample_weights
 
 
 @pytest.fixture
@@ -326,5 +317,5 @@ def test_an_error_of_100_ulp_is_noticed(wrong):
 
     x = logits((9, 5), deviation=1)
     check_every_op(Through(functools.partial(rounded, 0)), x)
-    with pytest.raises(pytest.fail.Exception, match="are wrong"):
+    with pytest.raises(AssertionError, match="are wrong"):
         check_every_op(Through(functools.partial(rounded, 100 * 2**-23)), x)

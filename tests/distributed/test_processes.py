@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import pylossops
-from tests import cuda_emulator
 from tests.backends import GPUS
 from tests.distributed.ranks.processes import Run, mpiexec, run_together, scenarios_for
 from tests.support import require
+from tools import cuda_emulator
 
 LIBRARIES = {"mpi": "mpi4py", "gloo": "torch"}
 TEAMS = [(library, size) for library in LIBRARIES for size in (1, 2, 3, 4)]

@@ -14,7 +14,6 @@ from pylossops.testing import gradcheck
 from tests.distributed.ranks.faults import FUSED, LABELS, MANY, X, call, disagreement, expect
 from tests.distributed.ranks.sharded import MULTI, SINGLE, many_labels_for
 from tests.distributed.ranks.teams import ThreadTeam
-from tests.rows.checks import factors, labels_for, logits
 from tests.support import (
     BFLOAT16,
     assert_accurate,
@@ -23,6 +22,7 @@ from tests.support import (
     run_python,
     to_long_double,
 )
+from tools.accuracy.row_inputs import factors, labels_for, logits
 
 WIDE = logits((3, 6))
 CALLS = {

@@ -84,10 +84,15 @@ def test_interactive_examples(page):
 
 
 def test_checking_page():
+    peer("torch"), peer("optax")
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/checking.md").read_text(), re.S)
     page = {}
     exec("\n".join(blocks), page)
     tests = [function for name, function in page.items() if name.startswith("test_")]
     assert tests
     for test in tests:
-        test()
+        if hasattr(test, "pytestmark"):
+            for case in test.pytestmark[0].args[1][::8]:  # tests/testing/ runs them all
+                test(case)
+        else:
+            test()

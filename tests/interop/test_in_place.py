@@ -112,6 +112,7 @@ def test_a_long_strided_row(ops):
 @pytest.mark.usefixtures("cpu_ops")
 @pytest.mark.parametrize("dtype", ["f4", "f8", BFLOAT16], ids=str)
 @pytest.mark.parametrize("shape", SCHEDULES.values(), ids=SCHEDULES)
+@pytest.mark.every_combination
 def test_ops_over_rows(shape, dtype):
     for each, layout in itertools.product(row_calls(*shape, dtype, -1), LAYOUTS.values()):
         assert check_in_place(each, layout)

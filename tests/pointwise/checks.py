@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.support import assert_accurate, assert_same_bits, compute_type
+from tests.oracle import assert_exact
+from tests.support import assert_same_bits, compute_type
 from tools.pointwise.exact import by_numpy
 from tools.pointwise.table import LOSSES, VARIANTS
 
@@ -26,12 +27,11 @@ def assert_weighted(got, loss, x, t, share=1.0, reduction="mean", out_grad=1.0, 
     share = np.broadcast_to(np.asarray(share, "f8"), x.shape)
     weight = share / (share.sum() or 1) if reduction == "mean" else share
     factors = weight, weight * out_grad, weight * out_grad
-    ulps = loss.ulps(x.astype("f8"), t.astype("f8"), **loss.formula_options(options))
-    for index, (result, exact) in enumerate(zip(got, by_numpy(loss, x, t, options), strict=False)):
-        want, scale = factors[index] * exact.value, abs(factors[index]) * exact.size
+    exact = [f * each for f, each in zip(factors, by_numpy(loss, x, t, options), strict=True)]
+    exact[0] = exact[0] if reduction == "none" else exact[0].sum()
+    options |= {"sample_weight": share, "reduction": reduction, "out_grad": out_grad}
+    assert_exact(got, tuple(exact[: len(got)]), loss.name, x, t, **options)
+    for index, result in enumerate(got):
         assert result.dtype == (x.dtype if index else compute_type(x.dtype))
         if index or reduction == "none":
-            assert_accurate(result, want, ulps, scale)
             assert not result[share == 0].astype("f8").any()
-        else:
-            assert_accurate(result, want.sum(), np.max(ulps, initial=8), scale.sum())

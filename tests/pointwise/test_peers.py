@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 
+from tests.oracle import expected_of
 from tests.pointwise.checks import REDUCTIONS, all_three, every_loss
 from tests.support import both_precisions, peer
 from tools.pointwise.table import LOSSES, VARIANTS
@@ -37,8 +38,8 @@ def test_pytorch(ops, variant, dtype):
         want = by_pytorch(variant, dtype, reduction)
         if (variant.loss.name, dtype) == ("binary_cross_entropy", "f8"):
             got, want = got[:2], want[:2]  # its Hessian adds 1e-12 to each denominator
-        ulps = variant.loss.ulps(x, t, **variant.loss.formula_options(variant.options))
-        assert_agree(got, want, np.min(ulps))
+        expected = expected_of(variant.loss.name, x, t, reduction="none", **variant.options)
+        assert_agree(got, want, expected[0].bound.ulps.min())
 
 
 @functools.cache

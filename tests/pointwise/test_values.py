@@ -12,7 +12,7 @@ from tests.activations.table import cast
 from tests.pointwise.checks import REDUCTIONS, all_three, every_loss, every_variant
 from tests.support import assert_printed, every_float, f32, nan
 from tools.accuracy.losses import RESULTS, LossTruth, pairs
-from tools.pointwise.exact import mp, mpmath_functions, terms
+from tools.pointwise.exact import mp, mpmath_functions
 from tools.pointwise.row import Variant
 
 
@@ -42,6 +42,7 @@ def broken(truth, ops):
     return {result: worst for result, worst in found if worst.share > 1}
 
 
+@pytest.mark.every_combination
 @every_float
 @every_variant
 def test_whole_range(ops, variant, dtype):
@@ -76,7 +77,7 @@ def test_the_rows_derivatives_are_mpmaths(variant):
     options = loss.formula_options(variant.options)
 
     def formula(t, order, x):
-        return mp.fsum(terms(loss.exact(m, x, mp.mpf(t), **options)[order]))
+        return loss.exact(m, x, mp.mpf(t), **options)[order]
 
     for x, t in zip(*loss.batch((12,), "f8"), strict=True):
         _, *derivatives = mp.diffs(functools.partial(formula, t, 0), mp.mpf(x), 2)

@@ -8,7 +8,7 @@ import pytest
 
 import pylossops
 from pylossops import cuda, reference
-from tests.cuda_emulator import stand_in_cupy
+from tests.cuda import stand_in_cupy
 from tests.pooling.checks import (
     DTYPES,
     GENERAL,

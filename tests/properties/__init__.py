@@ -1,5 +1,5 @@
 """Random calls of every array function, each made from one seed. test_properties.py runs them.
 
-A family's module draws plain arguments and knows their bound. `operands` lays them out in memory,
-`mistakes` spoils one, and `case` makes the call and judges what comes of it.
+A family's module draws plain arguments. `operands` lays them out in memory, `mistakes` spoils one,
+and `case` makes the call and judges what comes of it.
 """

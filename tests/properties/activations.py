@@ -3,23 +3,10 @@
 import numpy as np
 
 import pylossops
-from pylossops import reference
 from tests.activations.table import OPS, cast
 from tests.support import FLOATS, inf, nan
 
-from .draw import Bound, Call
-
-
-def _plain_product_overflows(op, main, upstream, attributes, compute):
-    """The slope may leave the compute type before an upstream gradient multiplies it."""
-    if op.order == 0 or op.row.piecewise_linear:
-        return [False] * op.results
-    info = np.finfo(compute)
-    infinite = np.any(np.isinf(np.broadcast_arrays(main, *upstream)[1:]), axis=0)
-    if op.order > 1:
-        return [infinite] * op.results
-    (slope,) = op(reference, main, np.ones(main.shape), **attributes)
-    return [((abs(slope) > info.max) & np.isfinite(main)) | (infinite & (abs(slope) < info.tiny))]
+from .draw import Call
 
 
 def activation(draw, name):
@@ -44,21 +31,7 @@ def activation(draw, name):
     numbers = [key for key, value in op.attributes().items() if not isinstance(value, bool)]
     if numbers and draw.chance(0.3):
         arguments[draw.choice(numbers)] = draw.one_of(draw.uniform(-3, 3), draw.randint(-2, 2), nan)
-
-    def bounds(a):
-        attributes = {key: getattr(a, key) for key in op.attributes()}
-        main, *upstream = (0.0 if getattr(a, key) is None else getattr(a, key) for key in op.arrays)
-        main = main.astype("f8")
-        extra, terms = op.row.extra_ulps, op.row.terms.get(op.order)
-        ulps = 8 + (extra(main, **attributes) if extra else 0)
-        scales = terms(op, main, *upstream, **attributes) if terms else [0] * op.results
-        free = _plain_product_overflows(op, main, upstream, attributes, a.compute)
-        if op.name == "selu_grad":  # it is 0 at the rounded limit, and infinity times that is NaN
-            scale, alpha = (a.compute.type(vars(a)[name]) for name in ("scale", "alpha"))
-            free = [free[0] | (np.isinf(upstream[0]) & (main == -scale * alpha))]
-        return [Bound(ulps, *each) for each in zip(scales, free, strict=True)]
-
-    return Call(op.arrays[0], arguments, bounds)
+    return Call(op.arrays[0], arguments)
 
 
 _FUNCTIONS = {getattr(pylossops, op.name) for op in OPS}

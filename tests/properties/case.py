@@ -4,18 +4,16 @@ import functools
 import inspect
 import operator
 import re
-import types
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import pylossops
-from pylossops import reference
 from pylossops.cuda import DeviceArray
-from tests.activations.table import cast
-from tests.ctc.checks import assert_within
+from tests.oracle import assert_expected, expected_of, result_dtypes
 from tests.rows.checks import as_tuple
-from tests.support import FLOATS, assert_accurate, assert_same_bits, compute_type
+from tests.support import assert_same_bits
 
 from . import (
     activations,
@@ -36,7 +34,6 @@ from .operands import Memory, Operand, read, torch
 FAMILIES = {activations: 30, sigmoid_loss: 11, softmax_loss: 26, class_parallel: 13, pooling: 12}
 FAMILIES |= {pointwise: 6 + 2 * len(pointwise.GENERATORS), swiglu: 3, row_losses: 20, ctc: 8}
 GENERATORS = {name: each for family in FAMILIES for name, each in family.GENERATORS.items()}
-LABELS = {"label", "labels", "target"}
 _signature = functools.cache(inspect.signature)
 
 
@@ -44,28 +41,6 @@ def _given(value):
     if isinstance(value, tuple):
         return tuple(map(_given, value))
     return value.given if isinstance(value, Operand) else value
-
-
-def _converted(value, compute):
-    if isinstance(value, float):
-        return float(compute.type(value))
-    is_float = isinstance(value, np.ndarray) and value.dtype in FLOATS
-    return cast(value, compute) if is_float else value
-
-
-def _check_values(got, want, bound):
-    if bound.ulps is None:
-        return assert_same_bits(got, want)
-    assert got.shape == np.shape(want)
-    if bound.absolute is not None:
-        return assert_within(got, np.where(bound.free, got.astype("f8"), want), bound.absolute)
-    if got.dtype == "f8":  # the reference's own last rounding may overflow
-        want = np.where(np.isinf(want) & np.isfinite(got), np.sign(want) * np.finfo("f8").max, want)
-    # The size whose ULP is the allowance for subnormals.
-    floor = 1e-304 / 2**-52 if got.dtype == "f8" else 1e-35 / 2**-23
-    scale = np.where(np.isfinite(bound.scale), bound.scale, 0)
-    scale = np.maximum(scale, (bound.terms - 1) * floor / 8)
-    assert_accurate(got, np.where(bound.free, got.astype("f8"), want), bound.ulps, scale)
 
 
 class Case:
@@ -77,6 +52,7 @@ class Case:
         self.parameters = _signature(self.function).parameters
         self.memory = Memory(draw, on_gpu)
         self.arguments, self.outs, self.spoiled = {}, [], None
+        self.exemptions = set()  # those that the results needed
 
     def __str__(self):
         return f"{self.name}({', '.join(f'{k}={v!r:.400}' for k, v in self.arguments.items())})"
@@ -125,27 +101,18 @@ class Case:
         """Finds each result's values, bound and dtype, or returns the exception."""
         plain = {k: p.default for k, p in self.parameters.items() if p.default is not p.empty}
         plain |= self.arguments | {name: read(each.given) for name, each in self.inputs.items()}
-        dtype = plain[self.call.main].dtype
-        # Converting these would hide which classes their dtype has rounded.
-        narrow = {k: plain[k] for k in LABELS & self.inputs.keys() if plain[k].itemsize == 2}
-        if self.call.converts:
-            dtype = dtype if dtype in FLOATS else np.dtype("f8")
-            plain = {name: _converted(value, compute_type(dtype)) for name, value in plain.items()}
-        # The reference's in-place op would round its result into x.
-        function = getattr(reference, self.name.removesuffix("_").removeprefix("distributed."))
         plain.pop("group", None)
+        name = self.name.removeprefix("distributed.")
         try:
-            self.want = as_tuple(function(**plain | narrow))
+            self.expected = expected_of(name, **plain)
         except ValueError:
             self.results = []
             return ValueError
-        facts = {"compute": compute_type(dtype), "want": self.want}
-        facts["reference"] = lambda **changes: function(**plain | changes)
-        self.bounds = self.call.bounds(types.SimpleNamespace(**plain, **facts))
-        self.results = [
-            (want.shape, want.dtype if b.ulps is None else compute_type(dtype) if b.wide else dtype)
-            for want, b in zip(self.want, self.bounds, strict=True)
-        ]
+        if self.call.is_exact:
+            self.expected = [replace(each, allowed=0 * each.allowed) for each in self.expected]
+        dtypes = result_dtypes(name, self.expected)
+        self.results = [(e.want.shape, d) for e, d in zip(self.expected, dtypes, strict=True)]
+        self.reduces = plain.get("reduction", "none") != "none" and not name.endswith("_grad")
         return None
 
     def _draw_out(self):
@@ -200,20 +167,19 @@ class Case:
         ), message
         self._check_nothing_changed_but(self.separate)
 
-    def _library(self, bound):
+    def _library(self, index):
         for library in (DeviceArray, torch.Tensor if torch else ()):
             if isinstance(self.main.given, library):
                 return library
-        return np.generic if bound.reduced else np.ndarray
+        return np.generic if self.reduces and index == 0 else np.ndarray
 
     def _check_results(self):
         returned = as_tuple(self._call())
         results = [read(each) for each in returned]
         assert [(each.shape, each.dtype) for each in results] == self.results
-        for each, out, bound in zip(returned, self.outs, self.bounds, strict=True):
-            assert each is out.given if out else isinstance(each, self._library(bound)), type(each)
-        with np.errstate(all="ignore"):
-            for got, want, bound in zip(results, self.want, self.bounds, strict=True):
-                _check_values(got, want, bound)
+        for index, (each, out) in enumerate(zip(returned, self.outs, strict=True)):
+            assert each is out.given if out else isinstance(each, self._library(index)), type(each)
+        for got, expected in zip(results, self.expected, strict=True):
+            self.exemptions |= assert_expected(got, expected, may_exempt=True)
         self._check_nothing_changed_but(self.outs)
         return results

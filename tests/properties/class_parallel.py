@@ -1,14 +1,11 @@
 """The class-parallel ops in one process: whole rows forward, and any rank's shard backward."""
 
-import numpy as np
-
 from pylossops import reference
 from tests.distributed.ranks.teams import ThreadCommunicator
-from tests.rows.checks import bound
 
-from .draw import Bound, Call
+from .draw import Call
 from .row_losses import cross_entropy
-from .softmax_loss import BOTH, IGNORED, infinite, saved
+from .softmax_loss import BOTH, IGNORED, saved
 
 
 def _arguments(draw, name, nranks):
@@ -28,14 +25,7 @@ def _arguments(draw, name, nranks):
 
 def forward(draw, name):
     x, _, arguments = _arguments(draw, name, draw.one_of(0, 1))
-
-    def bounds(a):
-        ulps, terms = bound(a.logits.astype(a.compute)), 0
-        if "smooth_weight" in arguments:
-            _, terms = a.reference(smooth_weight=abs(a.smooth_weight))
-        return [Bound(ulps), Bound(ulps, terms)]
-
-    return Call("logits", arguments | {"logits": x}, bounds)
+    return Call("logits", arguments | {"logits": x})
 
 
 def backward(draw, name):
@@ -44,17 +34,7 @@ def backward(draw, name):
     arguments["softmax"] = saved(draw, reference.softmax, x, -1)
     arguments["loss_grad"] = draw.upstream(loss_shape, x.dtype)
     arguments["rank"] = draw.randrange(max(nranks, 1))
-
-    def bounds(a):
-        terms = 0
-        if "smooth_weight" in arguments:
-            sizes = {"smooth_weight": abs(a.smooth_weight), "loss_grad": abs(a.loss_grad)}
-            at_labels = -a.reference(softmax=np.zeros(a.softmax.shape), **sizes)
-            terms = a.reference(**sizes) + 2 * at_labels
-        largest = np.fmax.reduce(np.atleast_1d(abs(a.loss_grad)), -1, keepdims=True, initial=0)
-        return [Bound(8, terms, infinite(largest, a.want[0]))]
-
-    return Call("softmax", arguments, bounds)
+    return Call("softmax", arguments)
 
 
 def group_of_one(draw, name):

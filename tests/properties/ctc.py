@@ -3,15 +3,13 @@
 import numpy as np
 
 from tests.activations.table import cast
-from tests.ctc.checks import allowances, joined, labels, multipliers
+from tests.ctc.checks import joined, labels
 from tests.rows.checks import REDUCTIONS
 from tests.support import FLOATS, INTEGERS, inf, nan
 
-from .draw import Bound, Call, overflows
-from .pointwise import draw_weights, size_of
+from .draw import Call
+from .pointwise import draw_weights
 from .softmax_loss import BOTH
-
-LARGEST_EXACT_LOSS = 1e15  # beyond it, the gradient has no bound
 
 
 def _whole_numbers(draw, values, bad):
@@ -52,32 +50,6 @@ def _targets(draw, items, frames, classes, blank):
     return arguments
 
 
-def _bounds(a):
-    x, options = a.logits.astype("f8"), vars(a)
-    alone = {"reduction": "none", "sample_weight": None, "return_grad": False, "validate": False}
-    losses = a.reference(**alone | {"zero_infinity": False})
-    of_loss, of_grad = multipliers(x, a.targets, options)
-    for_loss, for_grad = allowances(a.compute, x, a.targets, options, losses)
-    # Scores of both signs cancel in the loss, but not in the logarithms that lead to it.
-    size = np.nan_to_num(abs(losses), posinf=0)
-    if not a.use_softmax:
-        size = size + np.nan_to_num(abs(x), posinf=0).max(-1).sum(0)
-    own_error = size * np.finfo(np.longdouble).eps * np.sqrt(len(x))  # the reference's
-    too_large = overflows(size * np.fmax(size_of(a.sample_weight), 1), True, a.compute)
-    reduced = a.reduction != "none"
-    loss = Bound(
-        absolute=for_loss + (np.sum(own_error * of_loss) if reduced else own_error * of_loss),
-        free=too_large.any() if reduced else too_large, wide=True, reduced=reduced,
-    )  # fmt: skip
-    # Infinity times a slope that cancelled is anything, and NaN leaves a flushed occupancy at 0.
-    free = ((size > LARGEST_EXACT_LOSS) | np.isinf(of_grad))[..., None]
-    if not a.use_softmax and np.isnan(of_grad).any():
-        _, slope = a.reference(**alone | {"return_grad": True, "out_grad": None})
-        free = free | (np.isnan(of_grad)[..., None] & (abs(slope) < np.finfo(a.compute).eps))
-    grad = Bound(absolute=for_grad + (own_error * of_grad)[..., None], free=free)
-    return [loss, grad][: len(a.want)]
-
-
 def ctc_loss(draw, name):
     frames, count, classes = (
         draw.length(most) * draw.chance(0.98) for most in (draw.one_of(8, 70), 5, 70)
@@ -97,7 +69,7 @@ def ctc_loss(draw, name):
     arguments["sample_weight"] = draw_weights(draw, items, x.dtype, reduction != "mean")
     if options.get("return_grad") and draw.chance(0.5):
         arguments["out_grad"] = draw.upstream(items if reduction == "none" else (), x.dtype)
-    return Call("logits", arguments | options, _bounds)
+    return Call("logits", arguments | options)
 
 
 GENERATORS = {"ctc_loss": ctc_loss}

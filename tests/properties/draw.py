@@ -1,10 +1,8 @@
 """Random shapes and values, and the description of a call."""
 
-import dataclasses
 import math
 import random
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -15,29 +13,10 @@ from tests.support import FLOATS, INTEGERS, inf, nan
 BOOL = np.dtype(bool)
 
 
-class Bound(NamedTuple):
-    """What the contract allows one result."""
-
-    ulps: Any = 8  # None asks for the reference's dtype and bits
-    scale: Any = 0  # the summed magnitudes of terms that may cancel
-    free: Any = False  # where nothing is promised
-    terms: int = 1  # how many are summed, each with the allowance for subnormals
-    wide: bool = False  # in the compute type
-    reduced: bool = False
-    absolute: Any = None  # an error that is allowed in place of `ulps`
-
-
-def overflows(terms, exact_is_finite, compute):
-    """A term that the compute type cannot hold may be infinite before anything divides it."""
-    return exact_is_finite & (abs(terms) > np.finfo(compute).max)
-
-
-@dataclasses.dataclass
-class Call:
+class Call(NamedTuple):
     main: str
     arguments: dict  # arrays are plain ndarrays
-    bounds: Callable  # takes the arguments as converted, and gives a Bound for each result
-    converts: bool = True  # to the compute type
+    is_exact: bool = False  # with these values, no step rounds but the last, to 16 bits
 
 
 class Draw(random.Random):

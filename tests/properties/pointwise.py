@@ -5,10 +5,9 @@ import functools
 import numpy as np
 
 from tests.support import FLOATS, inf, nan
-from tools.pointwise.exact import by_numpy
 from tools.pointwise.table import LOSSES
 
-from .draw import Bound, Call, overflows
+from .draw import Call
 
 IGNORED = [-100, -1, 0, 1, 255, 0.5, nan, None]
 
@@ -40,52 +39,12 @@ def draw_weights(draw, shape, main, signed=True):
     return draw.weights(draw.broadcastable(shape), main, signed) if draw.chance(0.55) else None
 
 
-def size_of(factor):
-    return 1 if factor is None else abs(factor.astype("f8"))
-
-
-def not_ignored(t, ignore_index):
-    ignored = np.inf if ignore_index is None else ignore_index
-    return ~(np.isnan(t) if np.isnan(ignored) else abs(t - ignored) < 1e-5)
-
-
-def is_infinite(upstream, kept):
-    """Infinity times a slope that was flushed to 0, or that cancelled, is anything."""
-    return kept & (upstream is not None and np.isinf(upstream))
-
-
 def _choices(draw, loss, name):
     """The row's values for an option, one between them, and now and then a refused one."""
     valid = [each[name] for each in (loss.defaults, *loss.variants) if name in each]
     numbers = [value for value in valid if value is not None]
     refused = [each[name] for each in loss.refused if name in each and draw.chance(0.1)]
     return [*valid, *valid, draw.uniform(min(numbers), max(numbers)), *refused]
-
-
-def _bounds(loss, a):
-    x, t, weight = getattr(a, loss.first), a.target.astype("f8"), getattr(a, "weight", None)
-    kept = not_ignored(t, a.ignore_index) & (size_of(a.sample_weight) != 0)
-    count = np.where(kept, size_of(a.sample_weight), 0).sum() if a.reduction == "mean" else 1
-    factor = size_of(weight) * size_of(a.sample_weight)
-    options = loss.formula_options(vars(a))
-    finite = kept & np.isfinite(x) & np.isfinite(t)
-    ulps = loss.ulps(x.astype("f8"), t, **options)
-
-    def bound(exact, unrounded, upstream):
-        largest = exact.size * np.fmax(factor, 1) * np.fmax(size_of(upstream), 1)
-        free = overflows(largest, finite, a.compute) | is_infinite(upstream, kept)
-        # The reference does not round x - t to float32. That may carry it over a kink, and an
-        # exponential magnifies it.
-        shift = np.nan_to_num(abs(exact.value - unrounded.value), posinf=0)
-        size = exact.size + shift / (2 * np.finfo(a.compute).eps)
-        return Bound(ulps, np.where(kept, size * factor * size_of(upstream) / count, 0), free)
-
-    both = (by_numpy(loss, x.astype(real), t, options) for real in (a.compute, "f8"))
-    first, *derivatives = map(bound, *both, (None, a.out_grad, a.out_grad))
-    if a.reduction != "none":
-        most = np.nanmax(np.where(kept, ulps, 8), initial=8)
-        first = Bound(most, np.nansum(first.scale), first.free.any(), x.size, reduced=True)
-    return [first._replace(wide=True), *derivatives][: len(a.want)]
 
 
 def training_loss(loss, draw, _name):
@@ -110,7 +69,7 @@ def training_loss(loss, draw, _name):
         arguments["sample_weight"] = draw_weights(draw, shape, dtype, reduction != "mean")
         if (arguments.get("return_grad") or arguments.get("return_hess")) and draw.chance(0.6):
             arguments["out_grad"] = draw.upstream(shape if reduction == "none" else (), dtype)
-    return Call(loss.first, arguments, functools.partial(_bounds, loss))
+    return Call(loss.first, arguments)
 
 
 GENERATORS = {loss.name: functools.partial(training_loss, loss) for loss in LOSSES}

@@ -5,7 +5,7 @@ import numpy as np
 from pylossops import reference
 from tests.support import FLOATS, INTEGERS, inf, nan
 
-from .draw import Bound, Call
+from .draw import Call
 
 
 def _geometry(draw):
@@ -41,7 +41,7 @@ def forward(draw, name):
     x = draw.reals(shape, dtype) if dtype in FLOATS else _integers(draw, shape, dtype)
     arguments = {"x": x, **_geometry(draw)}
     arguments |= draw.options(argmax_type=[np.int32, np.int64, np.dtype("i4"), "int32"])
-    return Call("x", arguments, lambda a: [Bound(None), Bound(None)], converts=False)
+    return Call("x", arguments)
 
 
 def backward(draw, name):
@@ -66,11 +66,7 @@ def backward(draw, name):
     arguments = {"x": draw.one_of(x, shape), "grad": grad}
     arguments["argmax"] = argmax.astype(draw.one_of("i4", "i8"))
     arguments |= draw.options(validate=[False, True]) | draw.one_of(geometry, geometry, {})
-
-    def bounds(a):
-        return [Bound(None if a.grad.dtype.kind in "iu" else 0)]
-
-    return Call("grad", arguments, bounds, converts=False)
+    return Call("grad", arguments, is_exact=True)
 
 
 GENERATORS = {"max_pool_with_argmax_v2": forward, "max_pool_grad_with_argmax_v2": backward}

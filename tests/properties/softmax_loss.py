@@ -4,10 +4,10 @@ import numpy as np
 
 from pylossops import reference
 from tests.activations.table import cast
-from tests.rows.checks import REDUCTIONS, bound, loss_bound, total
+from tests.rows.checks import REDUCTIONS
 from tests.support import FLOATS, nan
 
-from .draw import Bound, Call, overflows
+from .draw import Call
 
 IGNORED = [-100, -1, 0, 1, 255, None]
 BOTH = [False, True]
@@ -49,37 +49,15 @@ def draw_distributions(draw, x, axis):
     return draw.sprinkle(cast(q, dtype), [1, 2.5, -0.25, nan], 0.12)
 
 
-def _size(array):
-    return None if array is None else abs(array.astype("f8"))
-
-
-def _spread(x, a):
-    return x.astype(a.compute)
-
-
-def infinite(upstream, want):
-    """Infinity times a slope that was flushed to 0, or that cancelled, is anything but finite."""
-    return ~np.isfinite(want) & np.isinf(0 if upstream is None else upstream)
-
-
 def forward(draw, name):
     x, axis = draw_logits(draw)
-    return Call("x", {"x": x, "axis": axis}, lambda a: [Bound(bound(_spread(a.x, a), a.axis))])
+    return Call("x", {"x": x, "axis": axis})
 
 
 def backward(draw, name):
     x, axis = draw_logits(draw)
     y = saved(draw, getattr(reference, name.removesuffix("_grad")), x, axis)
-
-    def bounds(a):
-        y, g = a.y.astype("f8"), np.broadcast_to(_size(a.out_grad), a.y.shape)
-        if name == "softmax_grad":
-            terms = y * (g + total(g * y, axis))
-        else:
-            terms = g + np.exp(y) * total(g, axis)
-        return [Bound(8, terms, infinite(total(g, axis), a.want[0]), terms=y.shape[axis])]
-
-    return Call("y", {"y": y, "out_grad": draw.upstream(x.shape, y.dtype), "axis": axis}, bounds)
+    return Call("y", {"y": y, "out_grad": draw.upstream(x.shape, y.dtype), "axis": axis})
 
 
 def _paddle_arguments(draw):
@@ -101,31 +79,14 @@ def paddle_loss(draw, name):
     x, axis, arguments = _paddle_arguments(draw)
     if not arguments.get("use_softmax", True):
         x = saved(draw, reference.softmax, x, axis)
-
-    def bounds(a):
-        ulps = bound(_spread(a.logits, a), axis) if a.use_softmax else 8
-        if not a.soft_label:
-            return [Bound(ulps), Bound(ulps)]
-        _, terms = a.reference(label=_size(a.label))
-        return [Bound(ulps), Bound(ulps, terms, terms=x.shape[axis])]
-
-    return Call("logits", arguments | {"logits": x}, bounds)
+    return Call("logits", arguments | {"logits": x})
 
 
 def paddle_grad(draw, name):
     x, axis, arguments = _paddle_arguments(draw)
     arguments["softmax"] = saved(draw, reference.softmax, x, axis)
     arguments["loss_grad"] = draw.upstream(_rows(x, axis, keep=True), x.dtype)
-
-    def bounds(a):
-        terms, free = 0, infinite(a.loss_grad, a.want[0])
-        if not a.use_softmax:  # the quotient may overflow before it is multiplied
-            free |= abs(a.reference(loss_grad=1.0)) > np.finfo(a.compute).max
-        elif a.soft_label:
-            terms = _size(a.loss_grad) * (total(_size(a.label), axis) * a.softmax + _size(a.label))
-        return [Bound(8, terms, free)]
-
-    return Call("softmax", arguments, bounds)
+    return Call("softmax", arguments)
 
 
 def draw_class_weights(draw, x, axis, reduction):
@@ -142,25 +103,9 @@ def _onnx_arguments(draw):
     return x, arguments
 
 
-def _loss_bound(a, x, axis, sizes):
-    """`sizes` are the changes that make every term positive."""
-    reduced = a.reduction != "none"
-    count = x.size if reduced else x.shape[axis]
-    ulps = loss_bound(_spread(x, a), axis, a.reduction)
-    rows = a.reference(**sizes, reduction="none")
-    free = reduced and overflows(rows, np.isfinite(rows), a.compute).any()
-    return Bound(ulps, a.reference(**sizes), free, count, reduced=reduced)
-
-
 def onnx_loss(draw, name):
     x, arguments = _onnx_arguments(draw)
-
-    def bounds(a):
-        sizes = {"weights": _size(a.weights), "return_log_prob": False}
-        both = [_loss_bound(a, a.scores, 1, sizes), Bound(bound(_spread(a.scores, a), 1))]
-        return both[: 1 + a.return_log_prob]
-
-    return Call("scores", arguments | {"scores": x} | draw.options(return_log_prob=BOTH), bounds)
+    return Call("scores", arguments | {"scores": x} | draw.options(return_log_prob=BOTH))
 
 
 def _out_grad(draw, x, axis, arguments):
@@ -172,14 +117,7 @@ def onnx_grad(draw, name):
     x, arguments = _onnx_arguments(draw)
     arguments["log_prob"] = saved(draw, reference.log_softmax, x, 1)
     arguments["out_grad"] = _out_grad(draw, x, 1, arguments)
-    return Call("log_prob", arguments, lambda a: [Bound(free=_infinite_rows(a, 1))])
-
-
-def _infinite_rows(a, axis):
-    if a.out_grad is None or a.reduction != "none":
-        return infinite(a.out_grad, a.want[-1])
-    rows = np.broadcast_to(a.out_grad, np.delete(a.want[-1].shape, axis))
-    return infinite(np.expand_dims(rows, axis), a.want[-1])
+    return Call("log_prob", arguments)
 
 
 GENERATORS = {

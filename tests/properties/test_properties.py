@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import pylossops
+from pylossops.reference._bounds import Exemption
 from tests.backends import GPUS, ISAS, backend
 from tests.properties import activations, case
 from tests.properties.case import GENERATORS, Case
@@ -19,6 +20,10 @@ from tests.properties.case import GENERATORS, Case
 CASES = int(os.environ.get("STRESS_CASES") or 2600)
 SHARES = dict.fromkeys(ISAS, 6) | {name: 1 if name == "emulator" else 6 for name in GPUS}
 REPORTED_FAILURES = 20
+# The share of right results that may need each exemption, so that none hides a common fault.
+MOST_EXEMPT = {
+    Exemption.OVERFLOW: 0.01, Exemption.INFINITE_UPSTREAM: 0.01, Exemption.NO_PROMISE: 0.005
+}  # fmt: skip
 pytestmark = pytest.mark.filterwarnings("ignore:.*has no effect")
 
 
@@ -31,12 +36,12 @@ def seeds_for(name):
 
 
 def run(seeds, on_gpu=False):
-    """Counts the outcomes, and describes the failures."""
+    """Counts the outcomes and the exemptions used, and describes the failures."""
     outcomes, failures = collections.Counter(), []
     for seed in seeds:
         each = Case(seed, on_gpu)
         try:
-            outcomes[each.run()] += 1
+            outcomes.update([each.run(), *each.exemptions])
         except (Exception, pytest.fail.Exception) as error:
             failures.append(f"STRESS_SEEDS={seed}: {each}\n    {type(error).__name__}: {error}")
             if len(failures) == REPORTED_FAILURES:
@@ -49,9 +54,11 @@ def run(seeds, on_gpu=False):
 def test_random_calls(name):
     with backend(name):
         outcomes, failures = run(seeds_for(name), name in GPUS)
-    print(f"{name}: {outcomes[None]} right results, {outcomes.total() - outcomes[None]} refusals")
+    print(name, outcomes)
     if failures:
         pytest.fail("\n".join(failures), pytrace=False)
+    for why, share in MOST_EXEMPT.items():
+        assert outcomes[why] <= 2 + share * outcomes[None], why.value
 
 
 def test_every_array_function_has_a_generator():

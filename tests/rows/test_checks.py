@@ -7,7 +7,9 @@ import pytest
 
 import pylossops
 from pylossops import reference
-from tests.rows.checks import Through, as_tuple, check_family, logits
+from tests.oracle import Through
+from tests.rows.checks import as_tuple, check_family
+from tools.accuracy.row_inputs import logits
 
 FAMILY = [name for name in pylossops.__all__ if "softmax" in name and not name.startswith("c_")]
 
@@ -20,5 +22,5 @@ def test_an_error_of_100_ulp_is_noticed(wrong):
 
     x = logits((9, 5), deviation=1)
     check_family(Through(functools.partial(rounded, 0)), x)
-    with pytest.raises(pytest.fail.Exception, match="are wrong"):
+    with pytest.raises(AssertionError, match="are wrong"):
         check_family(Through(functools.partial(rounded, 100 * 2**-23)), x)

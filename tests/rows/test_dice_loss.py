@@ -8,9 +8,8 @@ import pytest
 import pylossops
 from pylossops import reference
 from tests.cuda.plans import along, reaching
-from tests.rows.checks import factors, logits
 from tests.rows.placements import PLACEMENTS
-from tests.rows.training_checks import DICE, check, mask_for, sample_weights
+from tests.rows.training_checks import check
 from tests.support import (
     FLOATS,
     LAYOUTS,
@@ -21,6 +20,8 @@ from tests.support import (
     inf,
     nan,
 )
+from tools.accuracy.hard_rows import DICE
+from tools.accuracy.row_inputs import factors, logits, mask_for, sample_weights
 
 IMAGE_AXES = [None, (0, 2, 3), (2, 3), (1, 3), (0, 1, 2, 3)]
 every_image_axis = pytest.mark.parametrize("axis", IMAGE_AXES, ids=str)

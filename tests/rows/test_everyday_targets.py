@@ -9,7 +9,7 @@ import pylossops
 from pylossops import distributed, reference
 from tests.distributed.ranks.sharded import MULTI, SINGLE
 from tests.distributed.ranks.teams import ThreadTeam
-from tests.rows.checks import WITH_LABELS, every_function_with_labels, fused, labels_for, logits
+from tests.rows.checks import WITH_LABELS, every_function_with_labels, fused
 from tests.support import (
     BFLOAT16,
     INTEGERS,
@@ -20,6 +20,7 @@ from tests.support import (
     inf,
     peer,
 )
+from tools.accuracy.row_inputs import labels_for, logits
 
 
 def test_a_top_k_teacher(ops):

@@ -11,6 +11,7 @@ import pylossops
 from pylossops import linear_cross_entropy, reference
 from pylossops._interop.products import NumPyLibrary
 from pylossops.reference._common import as_float64
+from tests.oracle import assert_expected, expected_of
 from tests.rows.checks import REDUCTIONS, every_reduction
 from tests.support import (
     BFLOAT16,
@@ -18,6 +19,7 @@ from tests.support import (
     INTEGERS,
     assert_printed,
     assert_same_bits,
+    both_precisions,
     compute_type,
     every_float,
     every_layout,
@@ -26,6 +28,7 @@ from tests.support import (
     nan,
     peer,
 )
+from tools.accuracy.row_inputs import logits, some_labels
 
 EPSILON = {"float16": 2**-10, "bfloat16": 2**-7, "float32": 2**-23, "float64": 2**-52}
 
@@ -104,6 +107,24 @@ def place(request):
 
 
 # Values
+
+
+@both_precisions
+@pytest.mark.parametrize("options", [{}, every_option((21,))], ids=["plain", "every option"])
+def test_exact_products_leave_the_bound_of_a_row(place, dtype, options):
+    """A product with an identity matrix does not round, so all error is that of the loss."""
+    x = logits((21, 11), dtype) * np.resize([0.01, 1, 10], (21, 1)).astype(dtype)
+    labels = some_labels(x, -1)
+    loss, grad = expected_of("cross_entropy", x, labels, return_grad=True, **options)
+
+    def run(hidden, linear_weight):
+        given = {"hidden": hidden, "linear_weight": linear_weight, "target": labels} | options
+        got = results(**place(given), chunk_size=8)
+        assert_expected(got[0], loss)
+        return got
+
+    assert_expected(run(x, np.eye(11, dtype=dtype))[1], grad)
+    assert_expected(run(np.eye(21, dtype=dtype), x.T)[2].T, grad)
 
 
 @pytest.mark.parametrize("function", [linear_cross_entropy, reference.linear_cross_entropy])

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from pylossops import reference
-from tests.rows.checks import bound, fused, labels_for, logits, special_rows
+from tests.oracle import expected_of
+from tests.rows.checks import fused, special_rows
 from tests.support import assert_accurate, assert_same_bits, both_precisions
+from tools.accuracy.row_inputs import labels_for, logits
 
 # Panels of 64 rows down to one, with and without a partial last vector.
 every_length = pytest.mark.parametrize("classes", [2, 3, 16, 17, 64, 97, 256, 1001, 4100])
@@ -77,5 +79,7 @@ def test_a_last_segment_has_a_whole_vector(cpu_ops):
     """Segments of 16384 classes would leave three over."""
     x = np.resize(logits((1001,)), 1029 * 16384 + 3)
     x[-1] = 12
-    got, want = cpu_ops.softmax(x), reference.softmax(x)
-    assert_accurate(got[-2000:], want[-2000:], bound(x))
+    # The bound of these few elements is that of a short row with the same probabilities.
+    got, want = cpu_ops.softmax(x)[-1004:], reference.softmax(x)[-1004:]
+    ulps = expected_of("softmax", x[-1004:])[0].bound.ulps
+    assert_accurate(got, want, ulps)

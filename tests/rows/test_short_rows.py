@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.rows.checks import check_family, check_training, fused, labels_for, logits, special_rows
+from tests.rows.checks import check_family, check_training, fused, special_rows
 from tests.support import assert_same_bits, both_precisions, every_float
+from tools.accuracy.row_inputs import labels_for, logits
 
 # Both sides of each limit between two loops, for each vector width and precision.
 LIMITS = [7, 8, 16, 17, 64, 65, 128, 129, 256, 257, 512, 513]

@@ -6,17 +6,10 @@ import numpy as np
 import pytest
 
 from pylossops import cuda, reference
-from tests.rows.checks import (
-    WITH_LABELS,
-    bound,
-    every_function_with_labels,
-    every_reduction,
-    fused,
-    labels_for,
-    logits,
-    probabilities_for,
-)
-from tests.support import assert_accurate, assert_printed, assert_same_bits, f32, inf, nan
+from tests.oracle import assert_right
+from tests.rows.checks import WITH_LABELS, every_function_with_labels, every_reduction, fused
+from tests.support import assert_printed, assert_same_bits, f32, inf, nan
+from tools.accuracy.row_inputs import labels_for, logits, probabilities_for
 
 BAD_LABELS = {
     "3": np.int64(3),
@@ -133,9 +126,10 @@ def test_an_unvalidated_bad_label_gives_nan_for_its_row(ops, bad, shape):
     whole_row, weight = np.broadcast_to(row, shape), np.ones(shape[1])
     options = {"reduction": "none", "validate": False}
 
-    got, want = (fused(f, x, labels, axis=1, weight=weight, **options) for f in (ops, reference))
-    assert_accurate(got[0], want[0], bound(x, 1).squeeze(1))
-    assert_accurate(got[1], want[1], bound(x, 1))
+    got = fused(ops, x, labels, axis=1, weight=weight, **options)
+    assert_right(
+        got, "cross_entropy", x, labels, axis=1, weight=weight, return_grad=True, **options
+    )
     mean, mean_grad = fused(ops, x, labels, axis=1, label_smoothing=0.1, validate=False)
     loss, log_p = ops.softmax_cross_entropy_loss(x, labels, weight, return_log_prob=True, **options)
     p, paddle_loss = ops.cross_entropy_with_softmax(x, labels, axis=1, validate=False)

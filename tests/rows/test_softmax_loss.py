@@ -9,15 +9,8 @@ import pytest
 
 import pylossops
 from pylossops import reference
-from tests.rows.checks import (
-    bound,
-    check_family,
-    every_reduction,
-    fused,
-    logits,
-    onnx_pair,
-    paddle_pair,
-)
+from tests.oracle import assert_all_expected, assert_exact, assert_expected, expected_of
+from tests.rows.checks import check_family, every_reduction, fused, onnx_pair, paddle_pair
 from tests.support import (
     assert_accurate,
     assert_printed,
@@ -29,6 +22,7 @@ from tests.support import (
     nan,
     to_long_double,
 )
+from tools.accuracy.row_inputs import logits
 
 LOG_2, E_30 = 0.693147181, 9.35762297e-14
 
@@ -111,14 +105,14 @@ KNOWN = {  # logits, target and options; the mean loss and its gradient
 def test_known_values(ops, x, target, options, loss, grad):
     x = f32(x)
     soft = np.ndim(target) == 2 or "label_smoothing" in options
-    ulps = bound(x).max()
+    exact = np.float64(loss), np.array(grad, "f8")
+    expected = expected_of("cross_entropy", x, target, exact=exact, return_grad=True, **options)
     for each in (ops, reference):
         pairs = [fused(each, x, target, **options)]
         pairs += [] if soft else [onnx_pair(each, x, target, **options)]
         for got in pairs:
-            assert_accurate(f32(got[0]), np.float64(loss), ulps)
-            assert_accurate(f32(got[1]), np.array(grad, "f8"), ulps, 1 if soft else None)
-        assert_accurate(f32(each.cross_entropy(x, target, **options)), np.float64(loss), ulps)
+            assert_all_expected(tuple(map(f32, got)), "cross_entropy", expected)
+        assert_expected(f32(each.cross_entropy(x, target, **options)), expected[0])
 
 
 def test_a_row_whose_spread_overflows(ops):
@@ -231,22 +225,18 @@ def check_extreme_rows(ops, dtype, classes, order):
     x = np.full((len(few), classes), -inf, dtype, order)
     p, log_p = np.zeros(x.shape, np.longdouble), np.full(x.shape, -inf, np.longdouble)
     x[:, columns], p[:, columns], log_p[:, columns] = few, exact[0], exact[1]
-    ulps = bound(x)
-    assert_accurate(ops.softmax(x), p, ulps)
-    assert_accurate(ops.log_softmax(x), log_p, ulps)
+
+    def check(name, exact, *args, **options):
+        assert_exact(getattr(ops, name)(x, *args, **options), exact, name, x, *args, **options)
+
+    check("softmax", p)
+    check("log_softmax", log_p)
     for label in (0, 1):
-        labels, want_loss, want_grad = (
-            np.full(len(x), columns[label]),
-            -exact[1][:, label],
-            p.copy(),
-        )
-        want_grad[:, columns[label]] = exact[2][:, label]
-        loss, grad = fused(ops, x, labels, reduction="none")
-        assert_accurate(loss, want_loss, ulps[:, 0])
-        assert_accurate(grad, want_grad, ulps)
-        assert_accurate(ops.cross_entropy_with_softmax(x, labels)[1], want_loss[:, None], ulps)
-        loss = ops.softmax_cross_entropy_loss(x, labels, reduction="none")
-        assert_accurate(loss, want_loss, ulps[:, 0])
+        labels, loss, grad = np.full(len(x), columns[label]), -exact[1][:, label], p.copy()
+        grad[:, columns[label]] = exact[2][:, label]
+        check("cross_entropy", (loss, grad), labels, reduction="none", return_grad=True)
+        check("cross_entropy_with_softmax", (p, loss[:, None]), labels)
+        check("softmax_cross_entropy_loss", loss, labels, reduction="none")
 
 
 @every_float
@@ -274,7 +264,7 @@ def test_slight_smoothing_does_not_cancel(ops, dtype):
     want = -(1 - np.longdouble(smoothing)) * log_p[0] - smoothing * log_p.mean()
     for each in (ops, reference):
         loss = dtype.type(each.cross_entropy(x, [0], label_smoothing=smoothing))
-        assert_accurate(loss, want, bound(x).item())
+        assert_exact(loss, want, "cross_entropy", x, [0], label_smoothing=smoothing)
 
 
 @both_precisions
@@ -298,7 +288,7 @@ def test_long_sums_do_not_drift(ops, dtype):
 def test_mean_does_not_overflow_on_the_way(ops, dtype):
     x, labels = np.zeros((5000, 2), dtype), np.zeros(5000, int)
     x[:, 1] = np.finfo(dtype).max * 0.9
-    assert_accurate(ops.cross_entropy(x, labels), x[0, 1], bound(x).max())
+    assert_accurate(ops.cross_entropy(x, labels), x[0, 1])
     assert ops.cross_entropy(x, labels, reduction="sum") == inf
 
 

@@ -5,8 +5,9 @@ import warnings
 import numpy as np
 import pytest
 
-from tests.rows.checks import REDUCTIONS, as_tuple, bound, fused
-from tests.support import assert_accurate, both_precisions, f32, inf, peer
+from tests.oracle import assert_exact
+from tests.rows.checks import REDUCTIONS, as_tuple, fused
+from tests.support import both_precisions, f32, inf, peer
 
 ONNX_CASES = 34  # newer releases have more
 
@@ -163,6 +164,6 @@ def test_paddles_op(ops, dtype, soft_label, use_softmax):
 )
 def test_where_the_peers_differ(ops, name, x, target, right):
     library, x, target = peer(name), f32([x]), np.array([target])
-    assert_accurate(ops.cross_entropy(x, target), np.float64(right), bound(x).item())
+    assert_exact(ops.cross_entropy(x, target), np.float64(right), "cross_entropy", x, target)
     theirs, _ = with_gradient(library, library.nn.functional.cross_entropy, f32(1), x, target)
     assert theirs.item() != pytest.approx(right, rel=0.01, abs=0)

@@ -5,19 +5,15 @@ import pytest
 
 from pylossops import reference
 from pylossops.testing import gradcheck
+from tests.oracle import check_call
 from tests.rows.checks import (
-    bound,
     check_onnx,
     check_paddle,
     check_training,
     every_reduction,
-    factors,
     fused,
-    labels_for,
-    logits,
     onnx_pair,
     paddle_pair,
-    probabilities_for,
 )
 from tests.support import (
     FLOATS,
@@ -28,6 +24,7 @@ from tests.support import (
     every_float,
     f32,
 )
+from tools.accuracy.row_inputs import factors, labels_for, logits, probabilities_for
 
 # Against the reference
 
@@ -115,11 +112,7 @@ def test_labels_of_any_dtype(ops, label_dtype, axis):
 def test_probabilities_of_any_float_dtype(ops, dtype, target_dtype):
     x = logits((5, 70), dtype)
     q = probabilities_for(x.astype(target_dtype))
-    loss, grad = fused(ops, x, q, reduction="none")
-    q = q.astype(compute_type(dtype))
-    want_loss, want_grad = fused(reference, x, q, reduction="none")
-    assert_accurate(loss, want_loss, bound(x)[:, 0])
-    assert_accurate(grad, want_grad, bound(x), q.sum(1, keepdims=True) * reference.softmax(x) + q)
+    check_call(ops, "cross_entropy", x, q, reduction="none", return_grad=True)
 
 
 def test_integer_logits_count_as_float64(ops):

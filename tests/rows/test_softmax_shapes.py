@@ -8,26 +8,22 @@ import pytest
 import pylossops
 from pylossops import reference
 from tests.cuda.plans import across, along, reaching, tiled
-from tests.rows.checks import (
-    bound,
-    check_family,
-    check_training,
-    every_reduction,
-    fused,
-    labels_for,
-    logits,
-    special_rows,
+from tests.oracle import (
+    assert_all_expected,
+    check_call,
+    expected_of,
 )
+from tests.rows.checks import check_family, check_training, every_reduction, fused, special_rows
 from tests.rows.placements import PLACEMENTS, with_results_in
 from tests.support import (
     LAYOUTS,
-    assert_accurate,
     assert_same_bits,
     both_precisions,
     every_float,
     every_layout,
     run_python,
 )
+from tools.accuracy.row_inputs import labels_for, logits
 
 
 def check(ops, x, axis=-1, everything=False):
@@ -63,7 +59,7 @@ def test_a_row_that_is_split_over_threads(ops):
 def test_a_split_row_whose_every_part_has_a_new_maximum(cpu_ops, rise):
     """Merged one after another, the parts would repeat one rounding error a hundred times."""
     x = np.repeat(np.arange(128, dtype="f4") * np.float32(rise / 128), 2**14)
-    assert_accurate(cpu_ops.softmax(x)[:: 2**14], reference.softmax(x)[:: 2**14], bound(x))
+    check_call(cpu_ops, "softmax", x)
 
 
 @every_float
@@ -134,11 +130,7 @@ def test_special_values_anywhere_in_a_row(ops, dtype, classes, axis):
 def test_special_values_in_a_row_that_is_split(ops):
     rows = special_rows(300_001, "f4")
     for x in rows.reshape(9, 2, -1):
-        labels = x.argmax(1)
-        loss, grad = fused(ops, x, labels, reduction="none")
-        want_loss, want_grad = fused(reference, x, labels, reduction="none")
-        assert_accurate(loss, want_loss, bound(x)[:, 0])
-        assert_accurate(grad[:, ::50], want_grad[:, ::50], bound(x))  # takes in all three places
+        check_training(ops, x, x.argmax(1), reduction="none")
 
 
 # Layouts and out=
@@ -296,13 +288,12 @@ def test_every_team_size(ops, dtype):
         for classes in (2, 5, 30, 67, 259, 1021, 1501, 2301, 9001, 20_011):
             x = rng.standard_normal((3, classes)).astype(dtype)
             labels = rng.integers(0, classes, 3)
-            want, ulps = reference.cross_entropy(x, labels, return_grad=True), bound(x)
+            expected = expected_of("cross_entropy", x, labels, return_grad=True)
             for laid_out in (x.copy("F"), x):
                 got = planned.cross_entropy(
                     laid_out, labels, return_grad=True, out=(None, laid_out)
                 )
-                assert_accurate(got[0], want[0], ulps.max())
-                assert_accurate(got[1], want[1], ulps)
+                assert_all_expected(got, "cross_entropy", expected)
 
 
 @pytest.mark.parametrize("classes", [3, 12, 13, 31, 32, 45, 512, 513])
@@ -325,7 +316,7 @@ def test_nearly_level_rows_whose_roundings_all_agree(ops, classes):
     x[0], x[-1] = 0, -rng.uniform(0, 0.5, 100)
     x[1:-1, 0], x[-1, 0] = -0.11392486, -0.41519672
     for rows, axis in ((x, 0), (x.T.copy(), 1)):
-        assert_accurate(ops.softmax(rows, axis), reference.softmax(rows, axis), bound(rows, axis))
+        check_call(ops, "softmax", rows, axis)
 
 
 def test_the_labels_gradient_outlives_the_others(ops):

@@ -1,16 +1,23 @@
 """The training losses over rows against mpmath, on the rows where a plain formula loses digits."""
 
 import functools
+from dataclasses import replace
 
 import mpmath
 import numpy as np
 import pytest
 
 from pylossops import reference
-from tests.rows.checks import Through, as_tuple, logits
-from tests.rows.hard_rows import CASES, CE
-from tests.rows.training_checks import DICE, KL, allowances, every_form
-from tests.support import FLOATS, assert_accurate, compute_type, every_float, to_long_double
+from tests.oracle import (
+    Through,
+    assert_expected,
+    expected_of,
+)
+from tests.rows.checks import as_tuple
+from tests.rows.training_checks import every_form
+from tests.support import FLOATS, compute_type, every_float, to_long_double
+from tools.accuracy.hard_rows import CASES, CE, DICE, KL
+from tools.accuracy.row_inputs import logits
 
 WIDTHS = (3, 17, 130)  # one for each kind of kernel along the last axis
 
@@ -76,13 +83,14 @@ def check_exact(ops, case, width, dtype):
     x, target, options, want = solved(case, width, dtype)
     name = CASES[case][0]
     options = options | {"reduction": "none", "return_grad": True}
-    bounds = allowances(name, x, target, options)
+    expected = expected_of(name, x, target, exact=tuple(want), **options)
     for order in "CF":  # along the row, and with a lane for each row
         got = getattr(ops, name)(x.copy(order), target.copy(order), **options)
-        for result, wanted, (_, *bound) in zip(got, want, bounds[: len(want)], strict=True):
-            assert_accurate(result, wanted, *bound)
+        for pair in zip(got, expected, strict=True):
+            assert_expected(*pair)
 
 
+@pytest.mark.every_combination
 @every_float
 @pytest.mark.parametrize("case", CASES)
 def test_against_mpmath(ops, case, dtype):
@@ -105,7 +113,7 @@ def test_an_error_of_256_ulp_in_any_result_is_noticed(form):
     x = logits((9, 5), deviation=1)
     form.check(Through(functools.partial(rounded, None)), x)
     for wrong in range(len(form.run(reference, x))):
-        with pytest.raises(pytest.fail.Exception, match="are wrong"):
+        with pytest.raises(AssertionError, match="are wrong"):
             form.check(Through(functools.partial(rounded, wrong)), x)
 
 
@@ -121,4 +129,6 @@ def test_the_hessian_of_nearly_equal_logits(cpu_ops, dtype):
     p = np.exp(x.astype(np.longdouble))
     p /= p.sum(1, keepdims=True)
     want = target.astype(np.longdouble).sum(1, keepdims=True) * p * (1 - p)
-    assert_accurate(hess, want, 8 + 2 * np.ptp(x, 1, keepdims=True))
+    options = {"reduction": "none", "return_hess": True}
+    expected = expected_of("cross_entropy", x, target, **options)[2]
+    assert_expected(hess, replace(expected, want=want))

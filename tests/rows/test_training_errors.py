@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from pylossops import reference
-from tests.rows.checks import logits
-from tests.rows.training_checks import DICE, FORMS, KL, every_form, mask_for, teacher_for
+from tests.rows.training_checks import FORMS, every_form
 from tests.support import assert_same_bits, inf, nan
+from tools.accuracy.hard_rows import DICE, KL
+from tools.accuracy.row_inputs import logits, mask_for, teacher_for
 
 
 def assert_refused(ops, name, x, target, options, pattern, kind=ValueError):

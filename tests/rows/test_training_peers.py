@@ -7,24 +7,19 @@ import numpy as np
 import pytest
 
 from pylossops import reference
-from tests.rows.checks import (
-    REDUCTIONS,
-    every_reduction,
+from tests.rows.checks import REDUCTIONS, every_reduction
+from tests.support import inf, peer
+from tools.accuracy.hard_rows import DICE, KL, NLL
+from tools.accuracy.row_inputs import (
     factors,
     labels_for,
     logits,
-    probabilities_for,
-)
-from tests.rows.training_checks import (
-    DICE,
-    KL,
-    NLL,
     mask_for,
+    probabilities_for,
     sample_weights,
     some_labels,
     teacher_for,
 )
-from tests.support import inf, peer
 
 torch = peer("torch")
 F = torch.nn.functional

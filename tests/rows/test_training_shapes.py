@@ -8,7 +8,8 @@ import pytest
 
 import pylossops
 from tests.cuda.plans import reaching
-from tests.rows.checks import Through, logits, special_rows
+from tests.oracle import Through
+from tests.rows.checks import special_rows
 from tests.rows.placements import PLACEMENTS
 from tests.rows.training_checks import FORMS, every_form
 from tests.support import (
@@ -19,6 +20,7 @@ from tests.support import (
     every_float,
     run_python,
 )
+from tools.accuracy.row_inputs import logits
 
 # One for each formula and kind of target, where the arrays are large.
 MAIN_FORMS = ["all on labels", "all on probabilities", "hess", "nll", "kl", "dice"]

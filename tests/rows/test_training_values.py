@@ -4,17 +4,9 @@ import numpy as np
 import pytest
 
 from pylossops import reference
-from tests.rows.checks import REDUCTIONS, factors, labels_for, logits, special_rows
-from tests.rows.training_checks import (
-    DICE,
-    FORMS,
-    KL,
-    NLL,
-    allowances,
-    check,
-    every_form,
-    teacher_for,
-)
+from tests.oracle import assert_exact
+from tests.rows.checks import REDUCTIONS, special_rows
+from tests.rows.training_checks import FORMS, check, every_form
 from tests.support import (
     BFLOAT16,
     FLOATS,
@@ -27,6 +19,8 @@ from tests.support import (
     inf,
     nan,
 )
+from tools.accuracy.hard_rows import DICE, KL, NLL
+from tools.accuracy.row_inputs import factors, labels_for, logits, teacher_for
 
 CE = "cross_entropy"
 WIDTHS = (5, 40, 300)  # one for each kind of kernel along the last axis
@@ -63,8 +57,7 @@ def test_known_values(ops, dtype, case):
     for library in (ops, reference):
         got = getattr(library, name)(np.array(x, dtype), target, return_grad=True, **options)
         if name == KL and got[0].dtype != "f8":  # its bound is in ULP of its terms
-            _, ulps, terms = allowances(name, np.array(x, dtype), np.array(target), options)[0]
-            assert_accurate(got[0], np.array(want[0]), ulps, terms)
+            assert_exact(got[0], np.array(want[0]), name, np.array(x, dtype), target, **options)
         else:
             assert_nine_digits(got[0], want[0])
         for pair in zip(got[1:], want[1:], strict=True):
@@ -311,14 +304,7 @@ def test_kl_converts_its_teacher(ops, dtype):
     for width in WIDTHS:
         x = logits((9, width), dtype)
         for other in (*FLOATS, "i1", ">f4"):
-            teacher = teacher_for(x, other)
-            want = kl_rows(reference, x, teacher.astype(compute_type(dtype)))
-            bounds = allowances(KL, x, teacher, {"reduction": "none"})
-            for got, wanted, (kind, *bound) in zip(
-                kl_rows(ops, x, teacher), want, bounds, strict=False
-            ):
-                assert got.dtype == kind
-                assert_accurate(got, wanted, *bound)
+            check(ops, KL, x, teacher_for(x, other), reduction="none")
 
 
 @both_precisions

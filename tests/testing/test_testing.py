@@ -6,7 +6,7 @@ import pytest
 
 import pylossops
 from pylossops.testing import assert_ulp, gradcheck, ulp_error
-from tests.support import assert_accurate, every_float, f32, inf, nan
+from tests.support import assert_accurate, every_float, f32, inf, nan, peer
 
 
 @every_float
@@ -174,3 +174,17 @@ def test_reference_has_every_op_with_the_same_signature():
         fast, plain = getattr(pylossops, name), getattr(pylossops.reference, name)
         assert parameters(fast) == parameters(plain), name
         assert plain.__doc__, name
+
+
+def test_gradcheck_hands_over_arrays_of_the_library_of_x():
+    torch = peer("torch")
+
+    def grad(x, w, out_grad):
+        return torch.autograd.grad(x.requires_grad_().sin() * w.requires_grad_(), (x, w), out_grad)
+
+    gradcheck(lambda x, w: x.sin() * w, grad, torch.tensor([0.5, 2]), more=([3.0, 4.0],))
+    jax = peer("jax")
+    with jax.enable_x64():
+        gradcheck(lambda x: x.at[0].set(0), lambda x, g: g.at[0].set(0), jax.numpy.ones(2))
+    with pytest.raises(TypeError, match="needs jax_enable_x64"):
+        gradcheck(jax.numpy.sin, lambda x, g: g, jax.numpy.ones(2))

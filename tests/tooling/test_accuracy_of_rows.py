@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 
 import pylossops
-from tests.rows.checks import Through
-from tests.rows.hard_rows import CASES
+from tests.oracle import Through, expected_of
 from tests.rows.test_training_accuracy import solved
-from tests.rows.training_checks import allowances
 from tests.support import FLOATS, both_precisions, run_python
 from tools.accuracy import row_formulas
+from tools.accuracy.hard_rows import CASES
 from tools.accuracy.rows import LINES
 
 pytestmark = pytest.mark.skipif(not row_formulas.HAS_LONG_DOUBLE, reason="needs long double")
@@ -23,10 +22,9 @@ def test_the_formulas_use_under_a_hundredth_of_the_float64_bound(case):
     x, target, options, want = solved(case, 17, FLOATS[3])
     name, options = CASES[case][0], options | {"reduction": "none"}
     got = row_formulas.loss(name, x, target, **options)
-    bounds = allowances(name, x, target, options)[: len(want)]
-    for result, wanted, (_, ulps, terms) in zip(got, want, bounds, strict=True):
-        allowed = ulps / 100 * 2**-53 * np.maximum(abs(wanted), terms)
-        assert (abs(result - wanted) <= allowed + 1e-304).all()
+    expected = expected_of(name, x, target, exact=tuple(want), return_grad=True, **options)
+    for result, each in zip(got, expected, strict=True):
+        assert (abs(result - each.want) <= each.allowed / 100 + 1e-304).all()
 
 
 @every_line

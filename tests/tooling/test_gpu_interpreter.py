@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pytest
 
-from tests.cuda_emulator.launches import Launch
+from tools.cuda_emulator.launches import Launch
 from tools.gpu_budget.interpreter import Grid
 from tools.gpu_budget.sass import INSTRUCTION_BYTES, Kernel
 from tools.gpu_budget.traffic import Traffic

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from tests.cuda_emulator.symbols import listed_static_shared
 from tests.support import ROOT
 from tools.check_shared_memory import excesses, static_bytes, usual_dynamic_bytes
+from tools.cuda_emulator.symbols import listed_static_shared
 
 SOURCE = """
 template <bool IS_DYNAMIC> __global__ void swap(int *values) {

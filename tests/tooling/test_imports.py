@@ -54,6 +54,12 @@ def test_no_import_circles():
     assert find_circle(graph) is None
 
 
+def test_only_tests_import_tests():
+    graph = import_graph(ROOT, ["pylossops", "benchmarks", "tools", "tests"])
+    assert "tools" in graph["tests.conftest"]
+    assert not [m for m in graph if "tests" in graph[m] and not m.startswith("tests")]
+
+
 @pytest.mark.parametrize(
     ("source", "is_circle"),
     [

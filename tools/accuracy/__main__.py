@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import compress
 from multiprocessing import get_context
 from typing import Any
 
@@ -20,6 +19,7 @@ from pylossops import _lossops
 from ..pointwise.table import VARIANTS
 from .cases import CASES
 from .errors import DTYPES, Truth, Worst
+from .exhaustive import DEFAULT_CASES, worst_of_all
 from .inputs import BUSY_BITS, FLOAT32_BITS, batches
 from .losses import RESULTS, LossTruth, pairs
 from .row_formulas import HAS_LONG_DOUBLE
@@ -50,6 +50,11 @@ def parse_options() -> argparse.Namespace:
         "--samples",
         type=int,
         help="how many random inputs, for float64 and for the ops over rows",
+    )
+    add(
+        "--exhaustive",
+        action="store_true",
+        help="run only the one-argument activations and their gradients, on every float32",
     )
     add("--no-peers", action="store_true", help="leave out PyTorch")
     parser.set_defaults(**(QUICK if parser.parse_args().quick else THOROUGH))
@@ -87,21 +92,18 @@ def measure(options: argparse.Namespace, name: str) -> dict[Any, dict[str, Worst
     return found
 
 
-def measure_loss(options: argparse.Namespace, name: str) -> tuple[Findings, set[str]]:
-    """Also gives those of its results whose terms cancel."""
+def measure_loss(options: argparse.Namespace, name: str) -> Findings:
     pylossops.set_num_threads(1)
     variant, names = LOSSES[name], [loss_result(name, result) for result in RESULTS]
     found: Findings = {each: {dtype: defaultdict(Worst) for dtype in DTYPES} for each in names}
-    cancelling: set[str] = set()
     for dtype in DTYPES:
         for x, t in pairs(variant.loss, dtype, options.density, options.samples):
             truth = LossTruth(variant, x, t)
-            cancelling.update(compress(names, truth.cancels))
             for isa in options.isa:
                 _lossops.use_isa(isa)
                 for each, worst in zip(names, truth.judge(pylossops), strict=True):
                     found[each][dtype][isa] |= worst
-    return found, cancelling
+    return found
 
 
 def measure_rows(options: argparse.Namespace, name: str) -> dict[tuple[Any, str], Any]:
@@ -131,16 +133,37 @@ def beyond(share: float, name: str, found: dict[Any, dict[str, Worst]]) -> Itera
                 )
 
 
+def measure_all_inputs(isa: str, name: str) -> Worst:
+    pylossops.set_num_threads(1)
+    _lossops.use_isa(isa)
+    return worst_of_all(CASES[name])
+
+
+def prove(options: argparse.Namespace) -> str | None:
+    names = [case.name for case in DEFAULT_CASES if case.name in options.names]
+    if not names:
+        return f"no one-argument activation matches {options.pattern!r}"
+    broken = []
+    with ProcessPoolExecutor(pylossops.get_num_threads(), get_context("fork")) as pool:
+        for isa in options.isa:
+            found = pool.map(partial(measure_all_inputs, isa), names)
+            for name, worst in zip(names, found, strict=True):
+                text = f"{worst.share:.0%} of the bound at {shortest(worst.share_at, np.float32)}"
+                print(f"{name}, {isa}: {text if worst.share else 'under 7 ULP'}", flush=True)
+                broken += [f"{name} ({isa})"] * (worst.share > 1)
+    return f"These break the bound: {', '.join(broken)}" if broken else None
+
+
 def main() -> str | None:
     options = parse_options()
+    if options.exhaustive:
+        return prove(options)
     findings: Findings = {}
-    cancelling: set[str] = set()
     with ProcessPoolExecutor(pylossops.get_num_threads(), get_context("fork")) as pool:
         results = pool.map(partial(measure, options), options.names)
         findings.update(zip(options.names, results, strict=True))
-        for of_loss, cancels in pool.map(partial(measure_loss, options), options.losses):
+        for of_loss in pool.map(partial(measure_loss, options), options.losses):
             findings |= of_loss
-            cancelling |= cancels
         of_rows = pool.map(partial(measure_rows, options), options.rows)
         shares = dict(zip(options.rows, of_rows, strict=True))
     for name, found in findings.items():
@@ -151,7 +174,7 @@ def main() -> str | None:
         f"The worst of {', '.join(options.isa)}. float32: 2^{options.density} values for each"
         f" exponent and sign, and 2^{busy} near 1. float64: {options.samples} samples."
     )
-    print(markdown(findings, cancelling, shares))
+    print(markdown(findings, shares))
     broken = [name for name, found in findings.items() if any(beyond(1, name, found))]
     broken += [
         f"{name} ({contender}, {dtype}: {percent(each.max())})"

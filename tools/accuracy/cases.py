@@ -1,17 +1,15 @@
-"""The exact formulas, and what the bound allows each of them."""
+"""The activations' exact formulas."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import mpmath
 import numpy as np
 
 from pylossops import reference
 
-mp = mpmath.mp.clone()
-mp.prec = 160
+from ..pointwise.exact import mp
 
 Formula = Callable[..., Any]
 # Upstream gradients, exact in every dtype. A first gradient gets 1, so that x alone repeats it.
@@ -31,9 +29,6 @@ class Case:
     op: str
     exact: Formula  # of x or y and the attributes, in mpmath; a tuple for several results
     given: dict[str, Any] = field(default_factory=dict)  # attributes other than the defaults
-    # These two take NumPy arrays. Where a result has two terms that may cancel, one of them:
-    term: Formula | None = None
-    extra_ulps: Formula | None = None
     limits: tuple[float, float] | None = None  # of a saved y
     periodic: bool = False
 
@@ -185,26 +180,13 @@ VARIANTS: dict[str, list[dict[str, Any]]] = {
     "softplus": [{"beta": -0.625}, {"beta": 2.7, "threshold": np.inf}],
 }
 
-TERMS: dict[str, Formula] = {
-    "silu_grad": reference.sigmoid,
-    "swiglu_grad": lambda x: (reference.sigmoid(x) * V, 0),
-    "gelu_grad": lambda x, approximate: reference.gelu(x, approximate) / x,
-    "mish_grad": lambda x, threshold: reference.mish(x, threshold) / x,
-    "hardsigmoid": lambda x, slope, offset: offset,
-    "tanh_triple_grad": lambda y: (-2 * D * V * P, 0, -2 * y * D * P),
-    "sigmoid_triple_grad": lambda y: (-2 * D * V * P, 0, (1 - 2 * y) * D * P),
-}
-EXTRA_ULPS: dict[str, Formula] = {
-    "gelu": lambda x, approximate: 8 * x * x,
-    "softplus": lambda x, beta, threshold: 2 * abs(beta * x),
-}
 RANGES = {"tanh": (-1, 1), "sigmoid": (0, 1), "selu": (-1.7580992, 1)}
 
 
 def _case(activation: str, op: str, exact: Formula, given: dict[str, Any]) -> Case:
     limits = RANGES.get(activation) if op != activation else None
     periodic = activation in ("sin", "cos", "tan")
-    return Case(op, exact, given, TERMS.get(op), EXTRA_ULPS.get(activation), limits, periodic)
+    return Case(op, exact, given, limits, periodic)
 
 
 PAIRS = [

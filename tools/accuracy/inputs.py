@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .cases import Case, mp
+from ..pointwise.exact import mp
+from .cases import Case
 
 BATCH = 2**15  # small enough for the temporaries to stay in the cache
 FLOAT32_BITS = 23

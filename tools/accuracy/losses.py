@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from pylossops import reference
+from pylossops.testing._expected import expect
+
 from ..pointwise.exact import by_mpmath, by_numpy
 from ..pointwise.row import Loss, Variant
 from .errors import Worst, Yardstick
@@ -47,18 +50,17 @@ class LossTruth:
     def __init__(self, variant: Variant, x: Any, t: Any, use_mpmath: bool = False) -> None:
         self.variant, self.x, self.t = variant, x, t
         loss, options = variant.loss, variant.options
-        evaluate = by_mpmath if use_mpmath or x.dtype == np.float64 else by_numpy
-        results = evaluate(loss, x, t, options)
-        bound = loss.ulps(x.astype("f8"), t.astype("f8"), **loss.formula_options(options, x.dtype))
+        if use_mpmath or x.dtype == np.float64:
+            exact, residues = by_mpmath(loss, x, t, options)
+        else:
+            exact, residues = by_numpy(loss, x, t, options), [0] * 3
+        self.options = options | {"reduction": "none", "return_hess": True}
+        expected = expect(getattr(reference, loss.name), (x, t), self.options, tuple(exact))
         dtypes = np.dtype("f4") if x.itemsize == 2 else x.dtype, x.dtype, x.dtype
-        self.yardsticks = [
-            Yardstick(x, dtype, each.value[None], each.residue, each.size[None], bound)
-            for each, dtype in zip(results, dtypes, strict=True)
-        ]
-        self.cancels = [bool((each.size > 1.01 * abs(each.value)).any()) for each in results]
+        triples = zip(dtypes, expected, residues, strict=True)
+        self.yardsticks = [Yardstick(x, *triple) for triple in triples]
 
     def judge(self, ops: Any) -> list[Worst]:
         """Calls the loss in `ops`, a module or back end."""
-        function = getattr(ops, self.variant.loss.name)
-        got = function(self.x, self.t, reduction="none", return_hess=True, **self.variant.options)
+        got = getattr(ops, self.variant.loss.name)(self.x, self.t, **self.options)
         return [each.judge(result) for each, result in zip(self.yardsticks, got, strict=True)]

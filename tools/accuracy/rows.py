@@ -1,39 +1,42 @@
-"""Measures the ops over rows, with the bounds and the hard inputs that their tests use."""
+"""Measures the ops over rows, against formulas in long double."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from tests.ctc import checks as ctc
-from tests.rows import checks, hard_rows, training_checks
-from tests.rows.hard_rows import CE
-from tests.rows.training_checks import DICE, KL, NLL
+from pylossops import reference
+from pylossops.testing._expected import Expected, expect, flattened
 
-from . import row_formulas
-from .errors import BOUND_ULPS, Yardstick
+from . import hard_rows, row_formulas, row_inputs
+from .hard_rows import CE, DICE, KL, NLL
 from .row_formulas import WIDE
 
 WIDTHS = (2, 3, 8, 17, 130, 1000, 50_257)
 DEVIATIONS = (0.01, 0.3, 1, 3, 10, 30)
 LOGITS_PER_SAMPLE = 10  # for each width
-Judge = Callable[[Any], float]  # the largest share of its bound that one result uses
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One call, with a judge for each result."""
+    """One call, with its exact results."""
 
     op: str
     arguments: tuple[Any, ...]
-    judges: list[Judge]
+    exact: Any
     options: dict[str, Any] = field(default_factory=dict)
 
+    @cached_property
+    def expected(self) -> list[Expected]:
+        function = getattr(reference, self.op)
+        return list(flattened(expect(function, self.arguments, self.options, self.exact)))
+
     def judge(self, results: Any) -> list[float]:
-        flat = [each for result in checks.as_tuple(results) for each in checks.as_tuple(result)]
-        return [judge(result) for judge, result in zip(self.judges, flat, strict=True)]
+        """The largest share of its bound that each result uses."""
+        pairs = zip(self.expected, flattened(results), strict=True)
+        return [float(each.shares(result).max()) for each, result in pairs]
 
     def shares(self, ops: Any) -> Any:
         """In both memory orders, since one kernel runs along a row and another across rows."""
@@ -42,23 +45,11 @@ class Trial:
         return np.max([self.judge(results) for results in both], 0)
 
 
-def _within_ulps(exact: Any, dtype: Any, ulps: Any, terms: Any = 0) -> Judge:
-    exact, ulps, terms = (each.ravel() for each in np.broadcast_arrays(exact, ulps, terms))
-    high = exact.astype("f8")
-    size = np.fmax(abs(high), terms.astype("f8"))
-    yardstick = Yardstick(high, dtype, high[None], (exact - high).astype("f8"), size[None], ulps)
-    return lambda result: yardstick.judge(np.ravel(result)).share
-
-
-def _within_distance(exact: Any, allowed: Any) -> Judge:
-    return lambda got: float(np.nan_to_num(np.max(abs(got - exact) / allowed), nan=np.inf))
-
-
 def _random_logits(dtype: Any, samples: int) -> Iterator[Any]:
     """Rows from level to widely spread."""
     for width in WIDTHS:
         count = max(LOGITS_PER_SAMPLE * samples // width, len(DEVIATIONS))
-        x = checks.logits((count, width), "f8", 1) * np.resize(DEVIATIONS, count)[:, None]
+        x = row_inputs.logits((count, width), "f8", 1) * np.resize(DEVIATIONS, count)[:, None]
         yield x.astype(dtype)
 
 
@@ -71,7 +62,7 @@ def _logits(dtype: Any, samples: int) -> Iterator[Any]:
 def _softmax(op: str, dtype: Any, samples: int) -> Iterator[Trial]:
     for x in _logits(dtype, samples):
         exact = getattr(row_formulas, op)(x.astype(WIDE))
-        yield Trial(op, (x,), [_within_ulps(exact, dtype, checks.bound(x))])
+        yield Trial(op, (x,), exact)
 
 
 def _softmax_grad(op: str, dtype: Any, samples: int) -> Iterator[Trial]:
@@ -80,8 +71,7 @@ def _softmax_grad(op: str, dtype: Any, samples: int) -> Iterator[Trial]:
         y = getattr(row_formulas, op.removesuffix("_grad"))(x.astype(WIDE)).astype(dtype)
         g = rng.normal(np.arange(len(x))[:, None] // 2 % 2 * 3, 1, x.shape).astype(dtype)
         exact = getattr(row_formulas, op)(y.astype(WIDE), g.astype(WIDE))
-        terms = getattr(checks, f"{op}_terms")(y, g)
-        yield Trial(op, (y, g), [_within_ulps(exact, dtype, BOUND_ULPS, terms)])
+        yield Trial(op, (y, g), exact)
 
 
 def _loss_trial(op: str, x: Any, target: Any, options: dict[str, Any]) -> Trial:
@@ -91,20 +81,18 @@ def _loss_trial(op: str, x: Any, target: Any, options: dict[str, Any]) -> Trial:
         for name, value in options.items()
     }
     exact = row_formulas.loss(op, x, target, **options)
-    bounds = training_checks.allowances(op, x, target, options)
-    judges = [_within_ulps(each, *bound) for each, bound in zip(exact, bounds, strict=False)]
-    return Trial(op, (x, target), judges, options | {"return_grad": True})
+    return Trial(op, (x, target), tuple(exact), options | {"return_grad": True})
 
 
 def _loss(
     op: str, make_target: Callable[[Any], Any], dtype: Any, samples: int,
     hard: str | None = None, weighted: bool = False, **options: Any,
 ) -> Iterator[Trial]:  # fmt: skip
-    """This adds those of the tests' hard cases that have the option named by `hard`."""
+    """This adds those of the hard rows that have the option named by `hard`."""
     for x in _logits(dtype, samples):
         if weighted:
-            options["weight"] = checks.factors(x.shape[1], dtype)
-            options["sample_weight"] = training_checks.sample_weights(len(x), dtype)
+            options["weight"] = row_inputs.factors(x.shape[1], dtype)
+            options["sample_weight"] = row_inputs.sample_weights(len(x), dtype)
         x = row_formulas.log_softmax(x).astype(dtype) if op == NLL else x
         yield _loss_trial(op, x, make_target(x), options)
     for _, rows, given in hard_rows.CASES.values():
@@ -115,7 +103,7 @@ def _loss(
 
 def _labels(x: Any) -> Any:
     """Every fourth row is predicted rightly, and every seventh is ignored."""
-    labels = training_checks.some_labels(x, -1)
+    labels = row_inputs.some_labels(x, -1)
     return np.where((np.arange(len(x)) % 4 == 0) & (labels >= 0), x.argmax(1), labels)
 
 
@@ -128,33 +116,29 @@ def _linear(dtype: Any, samples: int) -> Iterator[Trial]:
         x = h.astype(WIDE) @ w.T + b
         labels = _labels(x)
         loss, g = row_formulas.loss(CE, x, labels, "mean")
-        largest_terms = (abs(h) @ abs(w.T) + abs(b)).max()
-        ulps = checks.bound(x.astype(dtype)).max() + 2 * (width + 1) * largest_terms
-        judges = [
-            _within_ulps(loss, dtype, ulps),
-            _within_ulps(g @ w, dtype, ulps + classes, abs(g) @ abs(w)),
-            _within_ulps(g.T @ h, dtype, ulps + count, abs(g.T) @ abs(h)),
-            _within_ulps(g.sum(0), dtype, ulps + count, abs(g).sum(0)),
-        ]
         options = {"linear_bias": b, "return_grad": True, "chunk_size": count // 3}
-        yield Trial("linear_cross_entropy", (h, w, labels), judges, options)
+        yield Trial(
+            "linear_cross_entropy", (h, w, labels), (loss, (g @ w, g.T @ h, g.sum(0))), options
+        )
 
 
 @cache
-def _ctc_problems(frames: int, is_hard: bool) -> list[Any]:
+def _sequences(frames: int, is_hard: bool) -> list[tuple[Any, Any, Any]]:
     """In float32. Their answers, from the reference's long double recursions, serve float64 too."""
     if is_hard:
-        return [ctc.long_problem(kind, "f4", frames) for kind in ctc.LONG_KINDS]
-    return [ctc.Problem(ctc.logits((frames, 29)), ctc.labels(100, 29))]
+        pairs = [hard_rows.long_sequence(kind, frames) for kind in hard_rows.LONG_KINDS]
+    else:
+        labels = np.random.default_rng(1).integers(1, 29, 100)
+        pairs = [(row_inputs.logits((frames, 29), deviation=2), labels)]
+    return [(*pair, reference.ctc_loss(*pair, **_EACH_SEQUENCE)) for pair in pairs]
 
 
 def _ctc(frames: int, is_hard: bool, dtype: Any, samples: int) -> Iterator[Trial]:
-    for problem in _ctc_problems(frames, is_hard):
-        allowed = ctc.bounds(dtype, problem.want[0], frames)
-        judges = list(map(_within_distance, problem.want, allowed))
-        yield Trial("ctc_loss", (problem.x.astype(dtype), problem.targets), judges, problem.options)
+    for x, targets, exact in _sequences(frames, is_hard):
+        yield Trial("ctc_loss", (x.astype(dtype), targets), exact, _EACH_SEQUENCE)
 
 
+_EACH_SEQUENCE: dict[str, Any] = {"reduction": "none", "return_grad": True}
 _on_labels = partial(_loss, CE, _labels)
 # By a line of the table, its trials for a dtype and a number of samples.
 LINES: dict[str, Callable[[Any, int], Iterator[Trial]]] = {
@@ -164,7 +148,7 @@ LINES: dict[str, Callable[[Any, int], Iterator[Trial]]] = {
     "`log_softmax_grad`": partial(_softmax_grad, "log_softmax_grad"),
     "`cross_entropy` on labels": partial(_on_labels, hard="return_hess", return_hess=True),
     "`cross_entropy` on probabilities": partial(
-        _loss, CE, checks.probabilities_for, return_hess=True
+        _loss, CE, row_inputs.probabilities_for, return_hess=True
     ),
     "`cross_entropy` with `label_smoothing`": partial(
         _on_labels, label_smoothing=0.1, return_hess=True
@@ -176,9 +160,9 @@ LINES: dict[str, Callable[[Any, int], Iterator[Trial]]] = {
     ),
     "`nll_loss` as a weighted mean": partial(_loss, NLL, _labels, weighted=True, reduction="mean"),
     "`kl_div_with_logits`": partial(
-        _loss, KL, training_checks.teacher_for, hard="temperature", temperature=2.5
+        _loss, KL, row_inputs.teacher_for, hard="temperature", temperature=2.5
     ),
-    "`dice_loss`": partial(_loss, DICE, training_checks.mask_for, hard="smooth"),
+    "`dice_loss`": partial(_loss, DICE, row_inputs.mask_for, hard="smooth"),
     "`linear_cross_entropy`": _linear,
     "`ctc_loss`, 500 frames": partial(_ctc, 500, False),
     "`ctc_loss`, 20,000 frames": partial(_ctc, 20_000, False),

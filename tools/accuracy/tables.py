@@ -1,5 +1,7 @@
 """Prints the worst errors as Markdown."""
 
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -51,12 +53,12 @@ def _cell(case: Case, dtype: Any, findings: Findings) -> str:
         return ""
     found = findings[case.name][dtype]
     ours = _ours(found)
-    text = number(ours.ulps) + ("†" if case.term else "")
+    text = number(ours.ulps) + "†" * ours.cancels
     if PYTORCH in found:
         text += f" ({number(found[PYTORCH].ulps)})"
     if ours.ulps:
         text += f" at {shortest(ours.at, dtype)}"
-    if case.extra_ulps:
+    if ours.varies:
         text += f"; {ours.share:.0%}"
     return f"**{text}, over the bound**" if ours.share > 1 else text
 
@@ -81,11 +83,11 @@ def loss_result(variant: object, result: str) -> str:
     return f"{variant}, {result}"
 
 
-def _loss_table(findings: Findings, cancelling: set[str]) -> list[str]:
+def _loss_table(findings: Findings) -> list[str]:
     def cell(name: str, dtypes: list[Any]) -> str:
-        found = [_ours(findings[name][dtype]) for dtype in dtypes]
-        text = number(max(worst.ulps for worst in found)) + "†" * (name in cancelling)
-        return f"**{text}, over the bound**" if any(worst.share > 1 for worst in found) else text
+        worst = reduce(or_, (_ours(findings[name][dtype]) for dtype in dtypes))
+        text = number(worst.ulps) + "†" * worst.cancels
+        return f"**{text}, over the bound**" if worst.share > 1 else text
 
     lines = []
     for variant in VARIANTS:
@@ -123,11 +125,11 @@ def _shares_table(shares: Shares, with_pytorch: bool) -> list[str]:
     return ["", *header, *lines] if lines else []
 
 
-def markdown(findings: Findings, cancelling: set[str], shares: Shares) -> str:
+def markdown(findings: Findings, shares: Shares) -> str:
     first = _table(["float32", "Its gradient", "float64", "Its gradient"], PAIRS, findings)
     higher = _table(["float32", "float64"], [(case,) for case in HIGHER], findings)
     lines = ["", LEGEND, *first, *higher] if first or higher else []
-    lines += _loss_table(findings, cancelling)
+    lines += _loss_table(findings)
     if shares:
         lines += ["", SHARES_LEGEND, *_shares_table(shares, False), *_shares_table(shares, True)]
     return "\n".join(lines)

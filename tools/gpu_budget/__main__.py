@@ -12,8 +12,8 @@ import pylossops
 import setup
 from benchmarks.gpu_rows import ROWS
 from benchmarks.report import header, line
-from tests import cuda_emulator
-from tests.cuda_emulator.launches import build_name
+from tools import cuda_emulator
+from tools.cuda_emulator.launches import build_name
 
 from .budgets import excesses, per_byte_budget
 from .measure import Estimate, Kernels, estimate

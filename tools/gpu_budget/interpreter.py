@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tests.cuda_emulator.launches import Launch
+from tools.cuda_emulator.launches import Launch
 
 from .arithmetic import INSTRUCTIONS
 from .registers import SIGNED, UNSIGNED, WARP, Array, Registers, following, is_predicate

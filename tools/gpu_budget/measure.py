@@ -6,9 +6,9 @@ from typing import Any
 
 from benchmarks.gpu_work import Row
 from benchmarks.harness import agrees, sample
-from tests import cuda_emulator
-from tests.cuda_emulator.host_array import HostArray
-from tests.cuda_emulator.launches import H100_MULTIPROCESSORS, Launch, intercepting
+from tools import cuda_emulator
+from tools.cuda_emulator.host_array import HostArray
+from tools.cuda_emulator.launches import H100_MULTIPROCESSORS, Launch, intercepting
 
 from .interpreter import Grid
 from .sass import Kernel

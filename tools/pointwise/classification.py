@@ -11,8 +11,7 @@ from .row import Known, Loss
 def _logistic(m: Any, x: Any, t: Any, pos_weight: Any, label_smoothing: Any) -> Any:
     yes, no = (p * (1 - label_smoothing) + label_smoothing / 2 for p in (t, 1 - t))
     yes, up, down = yes * pos_weight, m.sigmoid(x), m.sigmoid(-x)
-    loss = [yes * m.softplus(-x), no * m.softplus(x)]
-    return loss, [no * up, -yes * down], [yes * up * down, no * up * down]
+    return yes * m.softplus(-x) + no * m.softplus(x), no * up - yes * down, (yes + no) * up * down
 
 
 def _logistic_peer(xp: Any, x: Any, t: Any) -> Iterator[Any]:
@@ -54,7 +53,7 @@ def _probability(m: Any, x: Any, t: Any) -> Any:
     log_yes, log_no = (m.clip(each, -100, 0) for each in (m.log(x), m.log1p(-x)))
     yes, no = (m.where(p < m.tiny, m.rounded(1e-12), p) for p in (x, 1 - x))
     loss = -t * log_yes - (1 - t) * log_no
-    return loss, [(1 - t) / no, -t / yes], (1 - t) / no / no + t / yes / yes
+    return loss, (1 - t) / no - t / yes, (1 - t) / no / no + t / yes / yes
 
 
 def _probability_peer(xp: Any, x: Any, t: Any) -> Iterator[Any]:
@@ -66,17 +65,16 @@ def _probability_peer(xp: Any, x: Any, t: Any) -> Iterator[Any]:
 def _focal(m: Any, x: Any, t: Any, alpha: Any, gamma: Any) -> Any:
     """By the product rule, on the sigmoid loss and `miss**gamma`."""
     t = m.clip(t, 0, 1)
-    entropy, slopes, curvatures = _logistic(m, x, t, 1, 0)
+    entropy, slope, curvature = _logistic(m, x, t, 1, 0)
     up, down = m.sigmoid(x), m.sigmoid(-x)
     miss = t * down + (1 - t) * up
     rate = (1 - 2 * t) * up * down / m.where(miss > 0, miss, 1)
     root = miss ** (gamma / 2)  # in float64 the whole power may underflow
     factor = root * (1 if alpha is None else alpha * t + (1 - alpha) * (1 - t))
     first = gamma * rate
-    second = [first * (gamma - 1) * rate, first * down, -first * up]
-    grad = [first * sum(entropy), *slopes]
-    hess = [*(s * sum(entropy) for s in second), *(2 * first * s for s in slopes), *curvatures]
-    return tuple([factor * (root * term) for term in each] for each in (entropy, grad, hess))
+    second = first * ((gamma - 1) * rate + down - up)
+    grad, hess = first * entropy + slope, second * entropy + 2 * first * slope + curvature
+    return tuple(factor * (root * each) for each in (entropy, grad, hess))
 
 
 def _focal_peer(xp: Any, x: Any, t: Any) -> Iterator[Any]:
@@ -168,7 +166,6 @@ LOSSES = [
         defaults={"alpha": 0.25, "gamma": 2.0, "ignore_index": -100},
         variants=[{"alpha": None, "gamma": 0.3}, {"alpha": 1, "gamma": 5}, {"gamma": 0}],
         refused=[{"alpha": -0.1}, {"alpha": 1.1}, {"alpha": nan}, {"gamma": -1}, {"gamma": nan}],
-        ulps=lambda x, t, alpha, gamma: 8 * (1 + gamma),
         torch=_focal_torch,
         optax=lambda losses, x, t, **options: losses.sigmoid_focal_loss(x, t, **options),
         speedup=4,

@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from math import inf, nan
 from typing import Any
 
-import numpy as np
-
 from .domains import AMOUNTS, COUNTS
 from .row import Known, Loss
 
 
 def _poisson(m: Any, x: Any, t: Any) -> Any:
-    return [m.exp(x), -m.weigh(t, x)], [m.exp(x), -t], m.exp(x)
+    return m.exp(x) - m.weigh(t, x), m.exp(x) - t, m.exp(x)
 
 
 def _poisson_peer(xp: Any, x: Any, t: Any) -> Iterator[Any]:
@@ -23,7 +21,7 @@ def _poisson_peer(xp: Any, x: Any, t: Any) -> Iterator[Any]:
 
 def _gamma(m: Any, x: Any, t: Any) -> Any:
     ratio = t * m.exp(-x)
-    return [x, ratio], [1, -ratio], ratio
+    return x + ratio, 1 - ratio, ratio
 
 
 def _gamma_peer(xp: Any, x: Any, t: Any) -> Iterator[Any]:
@@ -36,7 +34,7 @@ def _gamma_peer(xp: Any, x: Any, t: Any) -> Iterator[Any]:
 def _tweedie(m: Any, x: Any, t: Any, power: Any) -> Any:
     up, down = 2 - power, power - 1
     rising, falling = m.exp(up * x), m.weigh(t, m.exp(-down * x))
-    return [rising / up, falling / down], [rising, -falling], [rising * up, falling * down]
+    return rising / up + falling / down, rising - falling, rising * up + falling * down
 
 
 def _tweedie_peer(xp: Any, x: Any, t: Any) -> Iterator[Any]:
@@ -44,11 +42,6 @@ def _tweedie_peer(xp: Any, x: Any, t: Any) -> Iterator[Any]:
     yield 2 * (rising + falling)
     yield rising - falling
     yield 0.5 * (rising + falling)
-
-
-def _tweedie_ulps(x: Any, t: Any, power: float) -> Any:
-    """Both exponentials' arguments are rounded."""
-    return 8 + 2 * np.fmin(max(2 - power, power - 1) * abs(x), 1500)
 
 
 # fmt: off
@@ -89,7 +82,6 @@ LOSSES = [
         defaults={"power": 1.5},
         variants=[{"power": 1.01}, {"power": 1.9}],
         refused=[{"power": value} for value in (1, 2, nan)],
-        ulps=_tweedie_ulps,
         sklearn=lambda losses: losses.HalfTweedieLoss(power=1.5),
     ),
 ]

@@ -1,7 +1,8 @@
 """Evaluates a row's exact formula: in mpmath, or faster in float64 for float32's sake."""
 
+from collections.abc import Iterable
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 import mpmath
 import numpy as np
@@ -10,12 +11,6 @@ from .row import Loss, Options
 
 mp = mpmath.mp.clone()
 mp.prec = 160
-
-
-class Exact(NamedTuple):
-    value: Any
-    residue: Any  # what float64 leaves of the value
-    size: Any  # the summed magnitudes of its terms
 
 
 def _functions(library: Any, exp: Any, where: Any, real: Any, rounded: Any) -> SimpleNamespace:
@@ -48,33 +43,32 @@ def _compute_type(dtype: Any) -> Any:
     return np.float64 if dtype == np.float64 else np.float32
 
 
-def terms(result: Any) -> list[Any]:
-    return result if isinstance(result, list) else [result]
-
-
 @np.errstate(all="ignore")
-def by_numpy(loss: Loss, x: Any, t: Any, options: Options) -> list[Exact]:
+def by_numpy(loss: Loss, x: Any, t: Any, options: Options) -> list[Any]:
     """The loss, gradient and Hessian. The dtype of `x` sets the compute type."""
     real = _compute_type(x.dtype)
     m = _functions(np, np.exp, np.where, real, lambda value: np.float64(real(value)))
     own, zeros = loss.formula_options(options, real), np.zeros(x.shape)
-    results = map(terms, loss.exact(m, x.astype("f8"), t.astype("f8"), **own))
-    return [Exact(sum(each, zeros), 0, sum(map(abs, each), zeros)) for each in results]
+    return [zeros + each for each in loss.exact(m, x.astype("f8"), t.astype("f8"), **own)]
 
 
-def _split(parts: list[Any]) -> tuple[float, float, float]:
-    value = mp.fsum(parts)
+def _split(value: Any) -> tuple[float, float]:
+    if isinstance(value, mp.mpc):  # outside its domain
+        return np.nan, 0
     high = float(value)
-    return high, float(value - high) if np.isfinite(high) else 0, float(sum(map(abs, parts)))
+    return high, float(value - high) if np.isfinite(high) else 0
+
+
+def split(results: Iterable[Iterable[Any]]) -> Any:
+    """From each input's results in mpmath to two float64 arrays that add up to them, by result."""
+    return np.array([list(map(_split, each)) for each in results], np.float64).T
 
 
 @np.errstate(all="ignore")
-def by_mpmath(loss: Loss, x: Any, t: Any, options: Options) -> list[Exact]:
-    """As `by_numpy`, for finite vectors."""
+def by_mpmath(loss: Loss, x: Any, t: Any, options: Options) -> Any:
+    """As `by_numpy`, for finite vectors, and `split` in two."""
     real = _compute_type(x.dtype)
     m, own = mpmath_functions(real), loss.formula_options(options, real)
     own = {name: value if value is None else mp.mpf(value) for name, value in own.items()}
     pairs = zip(x.astype("f8").tolist(), t.astype("f8").tolist(), strict=True)
-    results = (loss.exact(m, *map(mp.mpf, pair), **own) for pair in pairs)
-    parts = np.array([[_split(terms(each)) for each in three] for three in results])
-    return [Exact(*each) for each in parts.transpose(1, 2, 0)]
+    return split(loss.exact(m, *map(mp.mpf, pair), **own) for pair in pairs)

@@ -24,8 +24,7 @@ class Known:
 @dataclass(frozen=True, eq=False)
 class Loss:
     name: str
-    # (m, x, t, **options) gives the loss, gradient and Hessian, with the functions of exact.py as
-    # `m`. A list stands for the sum of its terms, whose magnitudes then set the size of an ULP.
+    # (m, x, t, **options) gives the loss, gradient and Hessian. `m` has the functions of exact.py.
     exact: Callable[..., tuple[Any, Any, Any]]
     # (xp, x, t) yields the same three at the default options, as a user of NumPy, PyTorch or JAX
     # would write them. A benchmark stops after those that it needs.
@@ -39,7 +38,6 @@ class Loss:
     arrays: tuple[str, ...] = ()  # those of them that are weights, and broadcast
     variants: Sequence[Options] = ()  # valid options other than the defaults
     refused: Sequence[Options] = ()
-    ulps: Callable[..., Any] = lambda x, t, **options: 8  # the bound, on NumPy arrays
     torch: Callable[..., Any] | None = None  # (torch.nn.functional, x, t, reduction, **options)
     optax: Callable[..., Any] | None = None  # (optax.losses, x, t, **options), unreduced
     sklearn: Callable[[Any], Any] | None = None  # (sklearn._loss.loss), at the default options

@@ -8,8 +8,9 @@ import numpy as np
 
 import pylossops
 from pylossops import distributed, reference
-from tests.rows.checks import bound, logits
-from tests.support import BFLOAT16, assert_accurate, assert_same_bits
+from tests.oracle import assert_expected, expected_of
+from tests.support import BFLOAT16, assert_same_bits
+from tools.accuracy.row_inputs import logits
 
 from .faults import FUSED, LABELS, SEVERAL, SINGLE, X, call, expect, losses
 from .scenarios import scenario
@@ -20,7 +21,7 @@ ON_BOTH, ON_MPI, ON_GLOO, ON_GPUS = {}, {}, {}, {}
 
 def assert_loss_over(ranks, loss, shards):
     x = np.hstack([shards[rank] for rank in ranks])
-    assert_accurate(loss, reference.cross_entropy_with_softmax(x, LABELS)[1], bound(x))
+    assert_expected(loss, expected_of("cross_entropy_with_softmax", x, LABELS)[1])
 
 
 @scenario((3, 4), ON_BOTH)

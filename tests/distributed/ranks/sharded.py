@@ -4,17 +4,10 @@ import numpy as np
 
 import pylossops
 from pylossops import distributed
-from tests.rows.checks import (
-    as_tuple,
-    bound,
-    check_training,
-    compare,
-    factors,
-    labels_for,
-    probabilities_for,
-    total,
-)
+from tests.oracle import check_call
+from tests.rows.checks import as_tuple, check_training
 from tests.support import BFLOAT16, assert_same_bits, compute_type
+from tools.accuracy.row_inputs import factors, labels_for, probabilities_for
 
 SINGLE = "c_softmax_with_cross_entropy"
 MULTI = "c_softmax_with_multi_label_cross_entropy"
@@ -98,24 +91,19 @@ def many_labels_for(x, count, ignored=0.2):
 
 
 def check_single_label(ops, x, label, **options):
-    each = (x.dtype, bound(x))
-    p, loss = compare(ops, SINGLE, (x, label), options, each, each)
-    arguments = p.astype(x.dtype), label, factors(loss.shape, x.dtype)
-    compare(ops, f"{SINGLE}_grad", arguments, options, (x.dtype, 8))
+    p, loss = check_call(ops, SINGLE, x, label, **options)
+    g = factors(loss.shape, x.dtype)
+    check_call(ops, f"{SINGLE}_grad", p.astype(x.dtype), label, g, **options)
 
 
 def check_multi_label(ops, x, label, weight=None, **options):
-    """Summed and not. The weights must not be negative."""
+    """Summed and not."""
     weight = factors(label.shape, compute_type(x.dtype), seed=7) if weight is None else weight
-    each = (x.dtype, bound(x))
     for summed in (True, False):
         options["sum_multi_label_loss"] = summed
-        p, loss = compare(ops, MULTI, (x, label, weight), options, each, each)
-        p, g = p.astype(x.dtype), factors(loss.shape, x.dtype)
-        shares = g.astype("f8") * weight.astype("f8") * (label != options.get("ignore_index", -100))
-        hot = label[..., None] == np.arange(x.shape[-1])
-        terms = total(shares, -1) * p.astype("f8") + np.einsum("...k,...kc->...c", shares, hot)
-        compare(ops, f"{MULTI}_grad", (p, label, weight, g), options, (x.dtype, 8, terms))
+        p, loss = check_call(ops, MULTI, x, label, weight, **options)
+        g = factors(loss.shape, x.dtype)
+        check_call(ops, f"{MULTI}_grad", p.astype(x.dtype), label, weight, g, **options)
 
 
 def check_fused(ops, x):

@@ -7,15 +7,18 @@ import functools
 import os
 import shlex
 import shutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pylossops
 import setup
 from pylossops import _lossops
-from tests.cuda_emulator.symbols import listed_static_shared, loaded_functions, short_name
+
+from .symbols import listed_static_shared, loaded_functions, short_name
 
 ROOT = Path(__file__).parent.parent.parent
-HERE = Path("tests/cuda_emulator")
+HERE = Path("tools/cuda_emulator")
 BUILD = Path("build/emulator")
 CXX = shlex.split(os.environ.get("CXX", "c++"))
 FLAGS = [
@@ -31,26 +34,26 @@ CHECKS = [
 ]
 
 
-def units():
+def units() -> list[setup.Unit]:
     own = [setup.Unit(source, "host", CXX + FLAGS) for source in sorted(HERE.glob("*.cpp"))]
     return setup.gpu_units(CXX + FLAGS + CHECKS) + own
 
 
-def _link(objects, library):
+def _link(objects: list[str], library: Path) -> str:
     if not library.exists() or any(os.path.getmtime(o) > library.stat().st_mtime for o in objects):
         setup.run([*CXX, "-shared", "-pthread", *objects, "-o", str(library)])
     return str(library.resolve())
 
 
 @functools.cache
-def library():
+def library() -> str:
     (ROOT / BUILD).mkdir(parents=True, exist_ok=True)
     with contextlib.chdir(ROOT), open(BUILD / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # the tests may run in several processes
         return _link(setup.build_all(units(), BUILD), BUILD / "kernels.so")
 
 
-def faulty_library(directory, file, right, wrong):
+def faulty_library(directory: Path, file: str, right: str, wrong: str) -> str:
     """The library with one mistake put into a copy of one source file."""
     library()
     with contextlib.chdir(ROOT):
@@ -69,7 +72,7 @@ def faulty_library(directory, file, right, wrong):
         return _link(objects, directory / "faulty.so")
 
 
-def fresh_library(directory):
+def fresh_library(directory: Path) -> str:
     """A copy, which loads with its own state: as in a process that has not yet used CUDA."""
     return str(shutil.copy(library(), directory / "fresh.so"))
 
@@ -77,17 +80,17 @@ def fresh_library(directory):
 class Controls:
     """The emulator_* functions of runtime.cpp."""
 
-    def __init__(self, path):
+    def __init__(self, path: str) -> None:
         self.library = ctypes.CDLL(path)
 
-    def __getattr__(self, name):
+    def __getattr__(self, name: str) -> Callable[..., Any]:
         function = getattr(self.library, f"emulator_{name}")
         function.restype = ctypes.c_long
         return lambda *values: function(*map(ctypes.c_long, values))
 
 
 @functools.cache
-def _load(path):
+def _load(path: str) -> Controls:
     controls, sizes = Controls(path), listed_static_shared()
     for address, name in loaded_functions(path, library()):
         if size := sizes.get(short_name(name)):
@@ -96,7 +99,7 @@ def _load(path):
 
 
 @contextlib.contextmanager
-def in_place_of_the_gpu(path=None):
+def in_place_of_the_gpu(path: str | None = None) -> Iterator[Controls]:
     """`path` may be that of a fresh_library."""
     real = pylossops.cuda._library
     _lossops.forget_gpu()

@@ -7,9 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 
 import pylossops
-
-from . import Controls
-from .host_array import gpu_capsule
+from tools.cuda_emulator import Controls
+from tools.cuda_emulator.host_array import gpu_capsule
 
 exported = weakref.WeakSet()  # the arrays that a capsule has been made of, while they live
 # None for ordinary memory. Else it is managed, and this maps its GPU to the exported device_id.

@@ -5,10 +5,13 @@ import ctypes
 import functools
 import gc
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from tests import cuda_emulator
-from tests.cuda_emulator.symbols import functions_in, loaded_functions
+import setup
+from tools import cuda_emulator
+
+from .symbols import functions_in, loaded_functions
 
 H100_MULTIPROCESSORS = 132
 _Handler = ctypes.CFUNCTYPE(None, *[ctypes.c_long] * 6)
@@ -24,12 +27,12 @@ class Launch:
     parameters: bytes
 
 
-def build_name(unit):
+def build_name(unit: setup.Unit) -> str:
     return f"{unit.source.stem}.{unit.variant}"
 
 
 @functools.cache
-def _kernel_names(library):
+def _kernel_names(library: str) -> dict[int, tuple[str, str]]:
     """The build and the name at each address. Builds share names, but are linked in order."""
     builds = defaultdict(list)
     with contextlib.chdir(cuda_emulator.ROOT):
@@ -43,11 +46,13 @@ def _kernel_names(library):
 
 
 @contextlib.contextmanager
-def intercepting(multiprocessors, handle):
+def intercepting(
+    multiprocessors: int, handle: Callable[[Launch], None]
+) -> Iterator[cuda_emulator.Controls]:
     """For use while the emulator is in place of the GPU."""
     names, errors = _kernel_names(cuda_emulator.library()), []
 
-    def receive(kernel, blocks, threads, shared, plan, size):
+    def receive(kernel: int, blocks: int, threads: int, shared: int, plan: int, size: int) -> None:
         try:
             handle(Launch(*names[kernel], blocks, threads, shared, ctypes.string_at(plan, size)))
         except Exception as error:  # it cannot pass through C

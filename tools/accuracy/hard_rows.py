@@ -1,15 +1,19 @@
-"""Rows on which a plain formula loses digits, for the tests and `tools.accuracy`."""
+"""Rows on which a plain formula loses digits."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from pylossops import reference
-from tests.rows.checks import logits
-from tests.rows.training_checks import DICE, KL
 
-CE = "cross_entropy"
+from .row_inputs import logits
+
+CE, NLL, KL, DICE = "cross_entropy", "nll_loss", "kl_div_with_logits", "dice_loss"
+Rows = Callable[[int, Any], tuple[Any, Any]]  # from a width and a dtype, to logits and a target
 
 
-def confident(width, dtype):
+def confident(width: int, dtype: Any) -> tuple[Any, Any]:
     """The first class leads by more and more, and is the label of every other row."""
     gaps = np.repeat([3, 12, 20, 45, 75, *[300, 650] * (dtype == "f8")], 2)
     x = logits((len(gaps), width), "f8", deviation=0.5)
@@ -17,8 +21,8 @@ def confident(width, dtype):
     return x, np.arange(len(x)) % 2
 
 
-def spread(*deviations, offset=0):
-    def rows(width, dtype):
+def spread(*deviations: float, offset: float = 0) -> Rows:
+    def rows(width: int, dtype: Any) -> tuple[Any, Any]:
         x = logits((2 * len(deviations), width), "f8", 1) * np.repeat(deviations, 2)[:, None]
         x += offset * (-1) ** np.arange(len(x))[:, None]
         return x, np.where(np.arange(len(x)) % 2, x.argmax(1), 1)
@@ -26,14 +30,14 @@ def spread(*deviations, offset=0):
     return rows
 
 
-def log_probabilities(width, dtype):
+def log_probabilities(width: int, dtype: Any) -> tuple[Any, Any]:
     """Their logsumexp is nearly 0."""
     x, labels = spread(0.1, 1, 5)(width, dtype)
     return reference.log_softmax(x), labels
 
 
-def with_teacher(rows, *distances):
-    def pair(width, dtype):
+def with_teacher(rows: Rows, *distances: float) -> Rows:
+    def pair(width: int, dtype: Any) -> tuple[Any, Any]:
         x = rows(width, dtype)[0]
         noise = np.random.default_rng(1).normal(size=x.shape)
         return x, (x + noise * np.resize(distances, len(x))[:, None]).astype(dtype)
@@ -41,13 +45,13 @@ def with_teacher(rows, *distances):
     return pair
 
 
-def opposed(width, dtype):
+def opposed(width: int, dtype: Any) -> tuple[Any, Any]:
     x = confident(width, dtype)[0]
     return x, x[:, ::-1].astype(dtype)
 
 
-def nearly_perfect(share):
-    def rows(width, dtype):
+def nearly_perfect(share: float) -> Rows:
+    def rows(width: int, dtype: Any) -> tuple[Any, Any]:
         margins = np.array([3, 10, 18, 40, 70, *[300, 650] * (dtype == "f8")])[:, None]
         mask = np.arange(width) < share * width + np.zeros_like(margins)
         return np.where(mask, margins, -margins) + logits(mask.shape, "f8", 1), mask
@@ -55,12 +59,12 @@ def nearly_perfect(share):
     return rows
 
 
-def soft_masks(width, dtype):
+def soft_masks(width: int, dtype: Any) -> tuple[Any, Any]:
     x = spread(0.01, 3, 20)(width, dtype)[0]
     return x, np.random.default_rng(1).random(x.shape).astype(dtype)
 
 
-CASES = {
+CASES: dict[str, tuple[str, Rows, dict[str, Any]]] = {
     "hess where p is near 1": (CE, confident, {"return_hess": True}),
     "hess of level and spread rows": (CE, spread(0.01, 1, 10), {"return_hess": True}),
     "z_loss of confident rows": (CE, confident, {"z_loss": 1e-4}),
@@ -83,3 +87,17 @@ CASES = {
     "dice of a full mask": (DICE, nearly_perfect(1), {"smooth": 1}),
     "dice of soft masks": (DICE, soft_masks, {"smooth": 0.3}),
 }
+
+LONG_KINDS = ["random", "equal", "equal and sure", "costly"]
+
+
+def long_sequence(kind: str, frames: int) -> tuple[Any, Any]:
+    """Float32 logits and a target for `ctc_loss`."""
+    x = logits((frames, 5), "f8", 3)
+    if kind == "equal":  # every frame rounds the same way
+        x[:] = [0.3, -0.1, 0.2, 0.1, -1.3]
+    elif kind == "equal and sure":
+        x[:] = [9.3, -0.1, 0.2, 0.1, -1.3]
+    elif kind == "costly":  # a loss in the millions
+        x[:, 4] += 150
+    return x.astype("f4"), np.random.default_rng(1).integers(1, 4, 12)
