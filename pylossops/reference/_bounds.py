@@ -15,6 +15,7 @@ from .._types import NumPyArray
 from ._common import Float64, as_float64, dtype_name
 
 ULPS = 8
+FLUSHED = {"float32": 1e-35, "float64": 1e-304}  # what flushing subnormal numbers may lose
 
 
 class Exemption(enum.Enum):
@@ -131,7 +132,10 @@ class Call:
     ) -> None:
         self.function, self.rule = function, RULES[function.__name__]
         self.has_exact_results = has_exact_results  # so the reference's own error does not count
-        bound = inspect.signature(function).bind(*args, **kwargs)
+        try:
+            bound = inspect.signature(function).bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{function.__name__}(): {error}") from None
         bound.apply_defaults()
         self.given = {k: v for k, v in bound.arguments.items() if k not in ("out", "device")}
         main = self.given[self.rule.main or next(iter(self.given))]

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._types import Array
-from ._bounds import Bound, Call, Exemption, bound_of, finite
+from ._bounds import FLUSHED, Bound, Call, Exemption, bound_of, finite
 from ._common import as_float64, broadcast, reference_op, require, write_out
 
 Op: TypeAlias = Callable[..., Array]
@@ -68,12 +68,13 @@ def allow(op: Op, bounds: Callable[..., Bound | list[Bound]]) -> None:
 def _with_upstream(call: Call, bound: Bound, upstream: dict[str, Any]) -> Bound:
     """A slope may overflow or underflow before the upstream gradient multiplies it."""
     largest = functools.reduce(np.fmax, map(abs, upstream.values()))
-    exempt = {Exemption.INFINITE_UPSTREAM: np.isinf(largest)}
-    if "out_grad" in upstream:
-        slope = abs(call.reference(out_grad=np.ones_like(upstream["out_grad"])))
-        vanishes = np.isinf(largest) & (slope < np.finfo(call.real).eps)
-        exempt = {Exemption.INFINITE_UPSTREAM: vanishes, Exemption.OVERFLOW: call.overflows(slope)}
-    return replace(bound, flushes=np.fmax(finite(largest), 1)).unless(exempt)
+    if "out_grad" not in upstream:
+        return bound.unless({Exemption.INFINITE_UPSTREAM: np.isinf(largest)})
+    slope = abs(call.reference(out_grad=np.ones_like(upstream["out_grad"])))
+    vanishes = np.isinf(largest) & (slope < np.finfo(call.real).eps)
+    exempt = {Exemption.INFINITE_UPSTREAM: vanishes, Exemption.OVERFLOW: call.overflows(slope)}
+    lost = np.where(slope < FLUSHED[call.real.name], finite(slope * largest), 0.0)
+    return replace(bound, absolute=bound.absolute + lost).unless(exempt)
 
 
 def product(*factors: Any, over: tuple[Any, ...] = ()) -> Any:

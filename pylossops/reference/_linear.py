@@ -9,6 +9,7 @@ from .._types import Array, ArrayLike, Reduction
 from ._bounds import Bound, Call, bound_of, finite, summing
 from ._common import as_float64, broadcast, dtype_name, reference_op, require, with_shape
 from ._row_losses import cross_entropy, cross_entropy_bounds
+from ._softmax import LogitErrors
 
 __all__ = ["linear_cross_entropy"]
 
@@ -59,13 +60,18 @@ def linear_cross_entropy(
 _NARROW_ROUNDING = {"float16": 2**13, "bfloat16": 2**16}
 
 
+def _roundings(count: int) -> float:
+    """How many of a long sum's roundings may all go one way. In a library's product, few do."""
+    return float(min(count, 2 * count**0.5))
+
+
 def _product(grad: Bound, right: Any, ulps: Any) -> Bound:
-    """The bound of ``grad @ right``. Each term may round the sum so far."""
+    """The bound of ``grad @ right``."""
     size, count = finite(grad.size), len(right)
     total, errors = size @ right, (size * (grad.ulps + ulps)) @ right
     usual = finite(np.fmax(grad.textbook, size)) @ right + total * summing(count)
     flushes = count * np.max(grad.flushes, initial=1) * np.max(right, initial=1)
-    return Bound(total, finite(errors / total) + count, usual, flushes)
+    return Bound(total, finite(errors / total) + _roundings(count), usual, flushes)
 
 
 @bound_of(
@@ -76,15 +82,19 @@ def _linear_bounds(call: Call, want: Any) -> list[Bound]:
     h, w, bias = call.array("hidden"), call.array("linear_weight"), call.array("linear_bias", 0)
     x, (classes, width) = h @ w.T + bias, w.shape
     h, w = finite(abs(h)), finite(abs(w))
-    terms, logits = h @ w.T + finite(abs(bias)), finite(abs(x)) + finite(abs(bias))
+    terms, logits = h @ w.T + finite(abs(bias)), finite(abs(x))
+    if call.linear_bias is not None:
+        logits = logits + finite(abs(x - bias))
     # Products of two 16-bit arrays round the logits, before and after the bias, and the gradients.
     dtypes = {dtype_name(call.hidden), dtype_name(call.linear_weight)}
     usual = _NARROW_ROUNDING.get(dtypes.pop(), 0) if len(dtypes) == 1 else 0
     ours = 0 if isinstance(call.hidden, np.ndarray) else usual  # NumPy's products are float32
-    more_ulps = 2 * ((width + 1) * terms + 2 * ours * logits).max(-1, keepdims=True)
-    logit_terms = terms * (1 + summing(width)) + usual / 4 * logits
+    computed = LogitErrors(
+        (_roundings(width + 1) * terms + ours * logits) / 2,
+        terms * (1 + summing(width)) + usual / 8 * logits,
+    )
     target = as_float64(call.target).reshape(x.shape[:-1]) if classes == 1 else call.target
-    loss, grad, _ = cross_entropy_bounds(call, x, target, more_ulps, logit_terms)
+    loss, grad, _ = cross_entropy_bounds(call, x, target, computed)
     grad = replace(grad, textbook=np.fmax(grad.textbook, grad.size) + usual / 2 * grad.size)
     by_row = grad.map(lambda values: values.reshape(-1, classes))
     by_class, rows = by_row.map(np.transpose), h.reshape(x.size // classes, width)

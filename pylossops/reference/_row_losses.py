@@ -34,7 +34,17 @@ from ._common import (
     write_out,
 )
 from ._labels import Labels, class_weights, first_position, read_labels, row_factors
-from ._softmax import SoftmaxBounds, classes_last, on_axis, row_sum, softmax_and_log, weighted_nll
+from ._softmax import (
+    GIVEN,
+    LogitErrors,
+    SoftmaxBounds,
+    classes_last,
+    offset_terms,
+    on_axis,
+    row_sum,
+    softmax_and_log,
+    weighted_nll,
+)
 
 __all__ = ["cross_entropy", "kl_div_with_logits", "nll_loss"]
 
@@ -149,14 +159,12 @@ def cross_entropy(
 
 
 def cross_entropy_bounds(
-    call: Call, x: Float64, target: ArrayLike, more_ulps: Any = 0, logit_terms: Any = 0
+    call: Call, x: Float64, target: ArrayLike, computed: LogitErrors = GIVEN
 ) -> list[Bound]:
-    """The last two arguments are for logits that were computed, as in `SoftmaxBounds`."""
     axis, cap = call.arguments.get("axis", -1), call.softcap
     given = classes_last(x, axis)
     last, cap_slope = _capped(given, cap)
-    # A capped logit is up to 4 roundings of the cap off, and a gap has two.
-    softmax = SoftmaxBounds(last, more_ulps + 8 * (cap or 0), logit_terms + 2 * (cap or 0), not cap)
+    softmax = SoftmaxBounds(last, cap or 0, computed)
     w, share = (
         class_weights("weight", call.weight, x.shape[axis]),
         _row_shares(call.sample_weight, last),
@@ -172,7 +180,7 @@ def cross_entropy_bounds(
         grad = (at_label * rows.one_hot + softmax.of_p * ~rows.one_hot) * whole.size
     if call.z_loss:
         size = finite(abs(last.max(-1, keepdims=True))) - softmax.log_p.max(-1, keepdims=True)
-        size = size + np.greater(more_ulps + (cap or 0), 0)  # its error is then an absolute one
+        size = size + bool(cap or computed is not GIVEN)  # its error is then an absolute one
         log_sum = Bound(size, softmax.of_log_p.ulps.max(-1, keepdims=True), softmax.log_sum_terms)
         loss += replace(log_sum, textbook=2 * log_sum.textbook) * (call.z_loss * size)
         grad += (softmax.of_p * size + Bound(textbook=softmax.p * log_sum.textbook)) * (
@@ -180,7 +188,7 @@ def cross_entropy_bounds(
         )
         grad = grad.unless({Exemption.OVERFLOW: call.overflows(loss.size) | np.isinf(loss.size)})
     if cap:  # the slope's exponential has the rounded argument 2 * x / cap
-        more = 4 * np.fmin(abs(given) / cap, 375) + 2 * more_ulps / cap
+        more = 4 * np.fmin(abs(given) / cap, 375) + 4 * computed.strict / cap
         usual = np.fmax(grad.textbook, grad.size) * cap_slope + 2 * grad.size  # 1 - tanh**2
         grad = replace(grad * cap_slope, ulps=grad.ulps + more, textbook=usual)
     ulps = softmax.of_p.ulps + softmax.of_rest.ulps - softmax.ulps
@@ -268,7 +276,9 @@ def _kl_bounds(call: Call, want: Any) -> list[Bound]:
     temperature = call.temperature
     both = [classes_last(call.array(name), call.axis) for name in ("logits", "teacher_logits")]
     student, teacher = (
-        SoftmaxBounds(_half_gaps(x) / temperature * 2, logit_terms=2 * finite(abs(x)) / temperature)
+        SoftmaxBounds(
+            _half_gaps(x) / temperature * 2, 0, LogitErrors(0, 2 * offset_terms(x) / temperature)
+        )
         for x in both
     )
     logs = teacher.of_log_p + student.of_log_p

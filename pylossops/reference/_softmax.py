@@ -1,6 +1,6 @@
 """Softmax and log-softmax. The helpers work with the classes on the last axis."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,19 @@ def weighted_nll(weight: Any, log_p: Any, x: Any, rows: Float64) -> Any:
     return np.where(overflowed, 2 * (weight * half_gap), weighted(weight, -log_p))
 
 
+def offset_terms(x: Float64) -> Any:
+    """The logits' sizes. A row that is all masked gets no more than a large ordinary offset."""
+    return np.minimum(finite(abs(x)), finite(x.max(-1, keepdims=True) - x) + 4096)
+
+
+class LogitErrors(NamedTuple):
+    strict: Any = 0  # in epsilons
+    textbook: Any = 0  # the terms of the usual formula
+
+
+GIVEN = LogitErrors()
+
+
 class SoftmaxBounds:
     """A softmax `p` and its logarithm, with bounds for those and for `rest`, which is ``1 - p``.
 
@@ -46,25 +59,26 @@ class SoftmaxBounds:
     weighted by their probabilities. A masked class has none, so it leaves the others' bounds alone.
 
     Args:
-        more_ulps: For what was rounded before, as in a softcap or a matrix product.
-        logit_terms: The terms of the usual formula for each logit, if it has any.
-        has_gaps: False if `more_ulps` covers them.
+        softcap: That which made `x`. Its own roundings then outweigh those of the gaps.
+        computed: For logits that a kernel computes first, their errors.
     """
 
-    def __init__(
-        self, x: Float64, more_ulps: Any = 0, logit_terms: Any = 0, has_gaps: bool = True
-    ) -> None:
+    def __init__(self, x: Float64, softcap: float = 0, computed: LogitErrors = GIVEN) -> None:
         self.p, self.log_p = p, log_p = softmax_and_log(x)
-        top = x.max(-1, keepdims=True)
-        gap, rest = finite(top - x) * has_gaps, -np.expm1(log_p)
-        shift = finite(rest * gap + (row_sum(p * gap) - p * gap))
+        gap, rest = finite(x.max(-1, keepdims=True) - x) * (softcap == 0), -np.expm1(log_p)
+
+        def moved(each: Any) -> Any:
+            return finite(rest * each + (row_sum(p * each) - p * each))
+
+        of_gaps, of_logits = moved(gap), moved(computed.strict)
+        shift = of_gaps + of_logits
         # The usual formula is x - logsumexp(x), whose sum is rounded beside its largest term's 1.
-        own = finite(abs(x)) + logit_terms
+        own = offset_terms(x) + computed.textbook + 2 * softcap
         self.log_sum_terms = finite(row_sum(p * own) - log_p.max(-1, keepdims=True))
         self.log_sum_terms += 1 + summing(x.shape[-1])
         terms = own + self.log_sum_terms
-        self.ulps = ulps = ULPS + more_ulps
-        self.of_p = Bound(p, ulps + 2 * np.minimum(shift, 1500), p * terms)
+        self.ulps = ulps = ULPS + 8 * softcap  # a capped logit is up to 4 roundings of the cap off
+        self.of_p = Bound(p, ulps + 2 * (np.minimum(of_gaps, 1500) + of_logits), p * terms)
         self.of_rest = Bound(rest, ulps + 2 * finite(p * shift / rest), p * terms)
         self.of_log_p = Bound(-log_p, ulps + 2 * finite(shift / -log_p), terms)
 

@@ -8,12 +8,11 @@ import numpy as np
 
 from .. import reference
 from .._types import ArrayLike, NumPyArray
-from ..reference._bounds import EXACT, Bound, Call, Exemption, compute_type
+from ..reference._bounds import EXACT, FLUSHED, Bound, Call, Exemption, compute_type
 from ..reference._common import Float64, dtype_name, on_host
 from ._ulp import FORMATS
 
 TEXTBOOK_EPSILONS = 4
-FLUSHED = {"float32": 1e-35, "float64": 1e-304}
 _ORDINALS = ("first", "second", "third")
 
 
@@ -84,12 +83,15 @@ class Expected:
         shares = np.nan_to_num(error / self.allowance(dtype), nan=np.inf, posinf=np.inf)
         return np.where(agree, 0.0, shares).astype(np.float64)
 
+    @np.errstate(all="ignore")
     def excused(self, got: ArrayLike) -> dict[Exemption, Any]:
         """Where each exemption allows what `got` holds."""
-        not_finite = ~np.isfinite(on_host(got).astype(np.float64))
+        actual, want = on_host(got).astype(np.float64), self.want.astype(np.float64)
+        # Without terms of both signs or a factor of 0, an overflow keeps the sign.
+        keeps_sign = (self.bound.size <= abs(want) * (1 + 1e-12)) & np.isfinite(want) & (want != 0)
         allows = {
-            Exemption.OVERFLOW: not_finite,
-            Exemption.INFINITE_UPSTREAM: not_finite & ~np.isfinite(self.want.astype(np.float64)),
+            Exemption.OVERFLOW: np.where(keeps_sign, actual == want * np.inf, ~np.isfinite(actual)),
+            Exemption.INFINITE_UPSTREAM: ~np.isfinite(actual) & ~np.isfinite(want),
             Exemption.NO_PROMISE: True,
         }
         return {why: where & allows[why] for why, where in self.bound.exempt.items()}

@@ -62,6 +62,8 @@ def _paired(got: Any, expected: Any, name: str) -> Iterator[tuple[ArrayLike, Exp
     __tracebackhide__ = True
     if got is None:
         return
+    if isinstance(got, list) and len({np.shape(each) for each in got}) > 1:  # so it is no array
+        got = tuple(got)
     if isinstance(expected, Expected) and not isinstance(got, tuple):
         yield got, expected
         return

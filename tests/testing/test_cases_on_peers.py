@@ -59,7 +59,7 @@ def by_pytorch(name, *args, **kwargs):
     return loss, *torch.autograd.grad(loss.sum(), x)
 
 
-def check(op, case, got, may_fail):
+def fails(op, case, got, may_fail):
     """A failure must be gross, as one by a narrow margin would be the bound's fault."""
     try:
         assert_matches(got, op, *case.args, **case.kwargs, return_grad=True)
@@ -68,14 +68,19 @@ def check(op, case, got, may_fail):
             pytest.fail(f"{case}: {error}")
         with pytest.raises(AssertionError):
             assert_matches(got, op, *case.args, **case.kwargs, return_grad=True, slack=1e5)
+        return True
+    return False
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("name", PYTORCH)
 def test_pytorch(name, dtype):
     op, (_, options, may_fail) = getattr(pylossops, name), PYTORCH[name]
-    for case in cases(op, dtype=dtype, options=options.split()):
-        check(op, case, by_pytorch(name, *case.args, **case.kwargs), may_fail)
+    failed = [
+        fails(op, case, by_pytorch(name, *case.args, **case.kwargs), may_fail)
+        for case in cases(op, dtype=dtype, options=options.split())
+    ]
+    assert any(failed) == bool(may_fail)
 
 
 def test_pytorch_on_an_ordinary_batch():
@@ -94,6 +99,7 @@ def test_optax(name):
     jax, op, (theirs, options, may_fail) = peer("jax"), getattr(pylossops, name), OPTAX[name]
     each = getattr(peer("optax").losses, theirs)
     function = jax.jit(jax.value_and_grad(lambda x, t: each(x, t, **options).mean()))
-    for case in cases(op, options=[]):
-        if not case.name[0].isdigit() or case.name.startswith("4099"):  # each size is compiled anew
-            check(op, case, function(*case.args), may_fail)
+    # Each size is compiled anew, so one of those that are named for theirs will do.
+    some = [c for c in cases(op, options=[]) if not c.name[0].isdigit() or "4099" in c.name]
+    failed = [fails(op, case, function(*case.args), may_fail) for case in some]
+    assert any(failed) == bool(may_fail)

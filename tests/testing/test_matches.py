@@ -83,6 +83,39 @@ def test_a_mask_does_not_loosen_its_row(strict):
         assert_matches(wrong, pylossops.softmax, x, strict=strict)
 
 
+def test_a_padding_row_does_not_loosen_a_mean():
+    x = f32([[1, 2, 3], [np.finfo("f4").min] * 3])
+    with pytest.raises(AssertionError, match="the loss are wrong"):
+        assert_matches(1.01 * cross_entropy(x, [0, 1]), cross_entropy, x, [0, 1])
+
+
+@pytest.mark.parametrize("width", [64, 4096])
+def test_the_linear_loss_is_checked_at_any_width_and_beside_a_mask(width):
+    op, rng = pylossops.linear_cross_entropy, np.random.default_rng(0)
+    args = f32(rng.normal(size=(16, width))), f32(rng.normal(0, 3 / width**0.5, (50, width)))
+    options = {"linear_bias": f32([-1e9] + [0] * 49), "return_grad": True}
+    args += (rng.integers(1, 50, 16),)
+    loss, grads = op(*args, **options)
+    assert_matches((loss, grads), op, *args, **options, strict=True)
+    with pytest.raises(AssertionError, match=r"(?s)the loss.*hidden.*linear_weight.*linear_bias"):
+        assert_matches((1.01 * loss, tuple(1.025 * each for each in grads)), op, *args, **options)
+
+
+def test_an_overflow_excuses_only_the_infinity_of_its_own_sign():
+    arrays = f32([1, 2, 3e19]), f32([0, 0, 0])  # the mean would fit
+    assert_matches(f32(inf), pylossops.mse_loss, *arrays)
+    for wrong in (-inf, nan, 0):
+        with pytest.raises(AssertionError):
+            assert_matches(f32(wrong), pylossops.mse_loss, *arrays)
+
+
+def test_a_huge_upstream_gradient_excuses_only_a_slope_that_underflows():
+    assert_matches(f32([0]), pylossops.logsigmoid_grad, f32([90]), f32([1e30]), strict=True)
+    for op, x in [(pylossops.relu_grad, 0), (pylossops.logsigmoid_grad, 120)]:
+        with pytest.raises(AssertionError):
+            assert_matches(f32([1e-6]), op, f32([x]), f32([1e30]), strict=True)
+
+
 @both_precisions
 def test_slack_multiplies_the_bound_and_float64_allows_for_the_reference(dtype):
     x, ulps = np.ones(1, dtype), 16 if dtype == "f8" else 8
@@ -152,7 +185,8 @@ def test_an_op_in_place_leaves_its_input_alone():
         (0.0, {"slack": 0}, ValueError, "slack is 0"),
         (0.0, {"slack": nan}, ValueError, "slack is nan"),
         (0.0, {"reduction": "avg"}, ValueError, "reduction is 'avg'"),
-        (0.0, {"rtol": 1}, TypeError, "rtol"),
+        (0.0, {"rtol": 1}, TypeError, r"mse_loss\(\): .*rtol"),
+        ([0.0, [0.0]], {}, AssertionError, "a tuple of 2 where it returns one array"),
     ],
 )
 def test_wrong_arguments(got, options, error, message):

@@ -7,8 +7,8 @@ import ml_dtypes
 import numpy as np
 
 from pylossops import reference
-from pylossops.reference._bounds import ULPS
-from pylossops.testing._expected import FLUSHED, Expected, expect, flattened, spacing
+from pylossops.reference._bounds import FLUSHED, ULPS
+from pylossops.testing._expected import Expected, expect, flattened, spacing
 
 from ..pointwise.exact import mp, split
 from .cases import Case

@@ -151,6 +151,8 @@ def _own_cases(name: str, draw: Draw) -> Iterator[Case]:
     elif name in ("cross_entropy", "nll_loss", "softmax_cross_entropy_loss"):
         args = ROW_OPS[name](draw, x, labels % 3, -1)
         yield Case("a class is ignored", args, {"ignore_index": 0})
+    if name == "cross_entropy":  # by keyword, so that a kernel for labels alone is spared it
+        yield Case("probabilities", (x,), {"target": _softmax(draw, _teacher(draw, x), -1)})
 
 
 def row_cases(op: Callable[..., Any], draw: Draw) -> Iterator[Case]:
