@@ -19,7 +19,7 @@ FLUSHED = {"float32": 1e-35, "float64": 1e-304}  # what flushing subnormal numbe
 
 
 class Exemption(enum.Enum):
-    """Why a result need not be the exact one. It must still be infinite or NaN, if not said."""
+    """Why a result need not be the exact one. `Expected.excused` says what it may be instead."""
 
     OVERFLOW = "a term overflows before a weight, an upstream gradient or a mean brings it back"
     INFINITE_UPSTREAM = "an infinite upstream gradient meets terms that cancel or underflow"

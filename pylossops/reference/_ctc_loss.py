@@ -186,6 +186,7 @@ def _ctc_bounds(call: Call, want: Any) -> list[Bound]:
         is_used & np.isfinite(losses)[..., None]
     )
     share, upstream = (per_sequence(call.array(name)) for name in ("sample_weight", "out_grad"))
+    loss = loss.unless({Exemption.OVERFLOW: call.overflows(logs, abs(share))})
     if call.reduction == "mean":
         lengths = (
             _unpadded(call.array("targets"))
@@ -193,6 +194,15 @@ def _ctc_bounds(call: Call, want: Any) -> list[Bound]:
             else call.array("target_lengths")
         )
         loss, grad = (each * (1 / np.fmax(per_sequence(lengths), 1)) for each in (loss, grad))
-    if not call.use_softmax:  # NaN leaves a posterior at 0 that has underflowed
-        grad = grad.unless({Exemption.NO_PROMISE: ~np.isfinite(share * upstream) & is_used})
-    return training_bounds(call, share, upstream, loss, [grad])
+    if call.zero_infinity:  # a loss that overflows counts as impossible
+        loss = loss.unless({Exemption.NO_PROMISE: call.overflows(size)})
+    loss, grad = training_bounds(call, share, upstream, loss, [grad])
+    not_finite = ~np.isfinite(share * upstream) | (
+        call.reduction == "mean" and np.isnan(share).any()
+    )
+    if call.return_grad and not call.use_softmax and not_finite.any():
+        # A posterior that is 0, or has underflowed, gives 0 or NaN beside such a factor.
+        slope = call.reference(**plain, out_grad=None, validate=False)[1]
+        vanishes = not_finite & is_used & (abs(slope) < np.finfo(call.real).eps)
+        grad = grad.unless({Exemption.NO_PROMISE: vanishes})
+    return [loss, grad]

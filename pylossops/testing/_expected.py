@@ -89,9 +89,10 @@ class Expected:
         actual, want = on_host(got).astype(np.float64), self.want.astype(np.float64)
         # Without terms of both signs or a factor of 0, an overflow keeps the sign.
         keeps_sign = (self.bound.size <= abs(want) * (1 + 1e-12)) & np.isfinite(want) & (want != 0)
+        keeps_0 = (actual == 0) & np.isnan(want)  # where the reference has infinity times 0
         allows = {
             Exemption.OVERFLOW: np.where(keeps_sign, actual == want * np.inf, ~np.isfinite(actual)),
-            Exemption.INFINITE_UPSTREAM: ~np.isfinite(actual) & ~np.isfinite(want),
+            Exemption.INFINITE_UPSTREAM: (~np.isfinite(actual) & ~np.isfinite(want)) | keeps_0,
             Exemption.NO_PROMISE: True,
         }
         return {why: where & allows[why] for why, where in self.bound.exempt.items()}
