@@ -71,6 +71,14 @@ def class_weights(name: str, given: ArrayLike | None, classes: int) -> Float64:
     return np.ones(classes) if given is None else with_shape(name, given, (classes,))
 
 
+def mean_denominator(terms: Any, reduction: str, validate: bool) -> Any:
+    """The sum of what each row adds to it."""
+    total = np.sum(terms)
+    cancels = validate and reduction == "mean" and total == 0 and np.any(terms)
+    require(not cancels, 'weight has negative values, and adds up to 0; use reduction="sum"')
+    return total
+
+
 def row_factors(out_grad: ArrayLike, rows: Float64, reduction: str) -> Float64:
     require(reduction in ("none", "sum", "mean"), f"reduction is {reduction!r}")
     shape = rows.shape[:-1] if reduction == "none" else ()

@@ -17,7 +17,7 @@ from ._common import (
     with_shape,
     write_out,
 )
-from ._labels import class_weights, read_labels, row_factors
+from ._labels import class_weights, mean_denominator, read_labels, row_factors
 from ._softmax import SoftmaxBounds, classes_last, on_axis, row_sum, softmax_and_log, weighted_nll
 
 __all__ = [
@@ -120,7 +120,7 @@ def softmax_cross_entropy_loss(
     rows = read_labels("labels", labels, x, 1, ignore_index, validate)
     w = rows.gather(class_weights("weights", weights, x.shape[1]))
     losses = rows.mask(weighted_nll(w, rows.gather(log_p), rows.gather(last), last))
-    loss = reduce(losses[..., 0], reduction, np.sum(w + rows.bad))
+    loss = reduce(losses[..., 0], reduction, mean_denominator(w + rows.bad, reduction, validate))
     return write_out((loss, np.moveaxis(log_p, -1, 1)) if return_log_prob else loss, out)
 
 
@@ -154,7 +154,8 @@ def softmax_cross_entropy_loss_grad(
     w = rows.gather(class_weights("weights", weights, y.shape[1]))
     slope = w * np.where(rows.one_hot, np.expm1(log_p), np.exp(log_p))
     grad = slope * row_factors(out_grad, log_p, reduction)
-    grad = rows.mask(safe_divide(grad, np.sum(w + rows.bad) if reduction == "mean" else 1))
+    denominator = mean_denominator(w + rows.bad, reduction, validate)
+    grad = rows.mask(safe_divide(grad, denominator if reduction == "mean" else 1))
     return write_out(np.moveaxis(grad, -1, 1), out)
 
 

@@ -33,7 +33,14 @@ from ._common import (
     with_shape,
     write_out,
 )
-from ._labels import Labels, class_weights, first_position, read_labels, row_factors
+from ._labels import (
+    Labels,
+    class_weights,
+    first_position,
+    mean_denominator,
+    read_labels,
+    row_factors,
+)
 from ._softmax import (
     GIVEN,
     LogitErrors,
@@ -76,7 +83,8 @@ def _training_results(
     Where the loss ``is_flat``, a derivative is 0 whatever its factor holds.
     """
     require_mean_weights(np.where(rows.not_ignored, share, 0.0), reduction, validate)
-    denominator = np.sum(np.where(rows.not_ignored, share * counts, 0.0))
+    terms = np.where(rows.not_ignored, share * counts, 0.0)
+    denominator = mean_denominator(terms, reduction, validate)
     loss = reduce(rows.mask(share * losses)[..., 0], reduction, denominator)
     upstream = row_factors(out_grad, share, reduction)
     divisor = denominator if reduction == "mean" else 1

@@ -93,7 +93,6 @@ KNOWN = {  # logits, target and options; the mean loss and its gradient
         *(0.5 * LOG_2, [[-0.25, 0.25, 0]]),
     ),
     "weights that sum to 0": ([[0, 1], [nan, 2]], [0, 0], {"weight": [0, 1]}, 0, np.zeros((2, 2))),
-    "weights that cancel": ([[0, 1], [0, 3]], [0, 1], {"weight": [-1, 1]}, 0, np.zeros((2, 2))),
     "smoothed weights that sum to 0": (
         *([[0, 1]], [0], {"weight": [0, 1], "label_smoothing": 0.5}),
         *(0, [[0, 0]]),

@@ -182,9 +182,12 @@ def test_extreme_class_weights_that_sample_weights_make_up_for(ops, scale):
 
 def test_class_weights_and_tiny_ones_that_cancel(ops):
     x, message = f32([[0, 1], [2, 0]]), "has negative values, and adds up to 0"
-    for name in ("cross_entropy", "nll_loss"):
-        with pytest.raises(ValueError, match=f"weight {message}"):
-            getattr(ops, name)(x, [0, 1], weight=[1, -1])
+    for each in (ops, reference):
+        for loss in (each.cross_entropy, each.nll_loss):
+            with pytest.raises(ValueError, match=f"weight {message}"):
+                loss(x, [0, 1], weight=[1, -1])
+        with pytest.raises(ValueError, match=message):
+            each.softmax_cross_entropy_loss(x, [0, 1], [1, -1])
     with pytest.raises(ValueError, match=f"sample_weight {message}"):  # in float32
         ops.mse_loss(f32([1, 2]), [0, 0], sample_weight=[1e-50, -1e-60])
     assert ops.nll_loss(x, [1, 0], weight=[-1, 2]) == 0
