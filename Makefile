@@ -115,7 +115,7 @@ $(TOOLKIT)/bin/nvcc:
 	$(CONDA) create --yes --quiet --prefix $(abspath $(TOOLKIT)) --override-channels \
 		--channel conda-forge cuda-version=$(CUDA12) cuda-nvcc-impl cuda-cudart-static
 
-C_FILES = $(shell find csrc tests benchmarks -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
+C_FILES = $(shell find csrc tests tools benchmarks -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 
 lint: $(VENV)/has-dev
 	$(VENV)/bin/ruff check

@@ -33,7 +33,7 @@ def is_clean(unit: setup.Unit) -> bool:
 
 def main() -> int:
     units = setup.cpu_units() + [u for u in setup.gpu_units(AS_EMULATED) if u.variant != "host"]
-    units += [setup.Unit(path, "host", AS_EMULATED) for path in Path("tests").rglob("*.cpp")]
+    units += [setup.Unit(path, "host", AS_EMULATED) for path in Path("tools").rglob("*.cpp")]
     units += [setup.Unit(path, "host", ["cc"]) for path in Path("benchmarks").glob("*.c")]
     units = [unit for unit in units if unit.variant.partition(".")[0] in VARIANTS]
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -86,7 +86,7 @@ FORMULA row_target target_of_row(lane weight, smoothing smooth, lane upstream, m
 }
 
 // A row's loss, and what emitting it takes.
-typedef struct {
+typedef struct { // NOLINT(*Padding): see `has_gradient`
     lane loss;
     lane max;
     lane scale;    // of the class's probability, or what to subtract from its x or t
