@@ -65,9 +65,9 @@ FAULTS = {
     "a lean sum that checks only its least target": Fault(
         "cpu/kernels/loss_sums.c", "is_valid(K(0), targets.largest)",
         "is_valid(K(0), targets.least)", "pointwise"),
-    "a few classes whose NaN is passed over": Fault(
-        "cpu/kernels/rows/few_classes.h", "mul_add(largest[0], K(0), losers[0])", "losers[0]",
-        "rows"),
+    "a few classes whose masked row keeps its NaN": Fault(
+        "cpu/kernels/rows/few_classes.h", "e[c] = where(has_gradient, e[c], K(0));", "",
+        "training"),
     "a few classes that keep an infinite maximum": Fault(
         "cpu/kernels/rows/few_classes.h", "zeros += max[0] - max[0];", "", "rows"),
     "a short log-softmax that sums beside its 1": Fault(

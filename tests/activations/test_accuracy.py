@@ -10,7 +10,7 @@ from pylossops import reference
 from tests.support import FLOATS, both_precisions, inf, nan
 from tools.accuracy.cases import CASES
 from tools.accuracy.errors import Truth
-from tools.accuracy.exhaustive import worst_of_all
+from tools.accuracy.exhaustive import DEFAULT_CASES, worst_of_all
 from tools.accuracy.inputs import BATCH, batches, near_quarter_turns
 from tools.pointwise.exact import mp
 
@@ -108,3 +108,8 @@ def test_the_exhaustive_run_sees_one_wrong_input(monkeypatch, steps, share):
     worst = worst_of_all(CASES["relu"], range(one - BATCH, one + 2 * BATCH))
     assert worst.share == pytest.approx(share)
     assert worst.share_at == (np.float32(1.001) if share else 0)
+
+
+def test_the_exhaustive_run_can_call_each_function():
+    one = int(np.float32(1).view("u4"))
+    assert max(worst_of_all(case, range(one, one + BATCH)).share for case in DEFAULT_CASES) <= 1

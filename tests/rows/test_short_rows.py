@@ -71,3 +71,12 @@ def test_streamed_softmaxes(cpu_ops, classes):
     for function in (cpu_ops.softmax, cpu_ops.log_softmax):
         want = np.concatenate([function(piece) for piece in np.array_split(x, 4)])
         assert_same_bits(function(x), want)
+
+
+def test_nan_in_any_one_of_a_few_classes_spoils_its_row(ops):
+    for classes in range(2, 18):
+        for x in (logits((classes, classes)), np.zeros((classes, classes), "f4")):
+            x = np.tile(np.where(np.eye(classes), np.float32("nan"), x), (8, 1))
+            labels = (np.arange(len(x)) + 1) % classes
+            assert np.isnan(ops.cross_entropy(x, labels, reduction="none")).all()
+            assert np.isnan(ops.softmax(x)).all()

@@ -30,14 +30,14 @@ def worst_of_all(case: Case, bits: range = EVERY_FLOAT32) -> Worst:
     """Errors below 3 to 6 ULP go unmeasured, so this is 0 if there is no larger one."""
     op, worst = getattr(pylossops, case.op), Worst()
     steps, x, wide = np.arange(BATCH, dtype=np.uint32), np.empty(BATCH, "f4"), np.empty(BATCH)
-    # The float64 kernel gets the attributes as float32 holds them, and upstream gradients of 1.
-    others = [1.0 if isinstance(each, np.ndarray) else each for each in case.arguments(x)[1:]]
+    others = case.arguments(x)[1:]  # so both kernels get the attributes as float32 holds them
+    widened = [each.astype("f8") if isinstance(each, np.ndarray) else each for each in others]
     found: list[tuple[Any, Any, Any]] = []
     for first in bits[::BATCH]:
         np.add(steps, np.uint32(first), out=x.view(np.uint32))
         with np.errstate(invalid="ignore"):  # a signalling NaN
             wide[...] = x
-        got, exact = op(x, *others), op(wide, *others)
+        got, exact = op(x, *others), op(wide, *widened)
         if len(at := _doubtful(got, exact)):
             found.append((x[at], got[at], exact[at]))
         if found and (len(found) == 64 or first + BATCH >= bits.stop):
