@@ -66,8 +66,8 @@ FAULTS = {
         "cpu/kernels/loss_sums.c", "is_valid(K(0), targets.largest)",
         "is_valid(K(0), targets.least)", "pointwise"),
     "a few classes whose masked row keeps its NaN": Fault(
-        "cpu/kernels/rows/few_classes.h", "(has_gradient, e[c], K(0))", "(has_gradient, e[c], e[c])",
-        "training"),
+        "cpu/kernels/rows/few_classes.h", "(has_gradient, e[c], K(0))",
+        "(has_gradient, e[c], e[c])", "training"),
     "a few classes that keep an infinite maximum": Fault(
         "cpu/kernels/rows/few_classes.h", "zeros += max[0] - max[0];", "", "rows"),
     "a short log-softmax that sums beside its 1": Fault(
