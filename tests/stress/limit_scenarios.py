@@ -45,6 +45,8 @@ def only_room_for(more_bytes):
     """Also takes what malloc has in store, but for the small pieces that Python lives on."""
     pylossops.empty_cache()
     taken = np.zeros(2**15, np.uintp)
+    # These keep nearly empty arenas alive, or Python might spend 1 MiB of the room on a new one.
+    _pins = [bytes(400) for _ in range(6000)][::1000]
     try:
         with room_for(0):
             limit, most = resource.getrlimit(resource.RLIMIT_AS)
