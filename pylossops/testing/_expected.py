@@ -10,7 +10,7 @@ from .. import reference
 from .._types import ArrayLike, NumPyArray
 from ..reference._bounds import EXACT, FLUSHED, Bound, Call, Exemption, compute_type
 from ..reference._common import Float64, dtype_name, on_host
-from ._ulp import FORMATS
+from ._ulp import FORMATS, spacing
 
 TEXTBOOK_EPSILONS = 4
 _ORDINALS = ("first", "second", "third")
@@ -27,13 +27,6 @@ def reference_of(op: Any, function: str) -> Callable[..., Any]:
         )
     found: Callable[..., Any] = getattr(reference, name.removesuffix("_"))
     return found
-
-
-def spacing(size: Any, dtype: str) -> Float64:
-    """The gap between that dtype's numbers at `size`."""
-    fraction_bits, lowest, highest = FORMATS[dtype]
-    exponent = np.frexp(np.clip(size, 2.0**lowest, 2.0**highest))[1] - 1
-    return np.asarray(np.ldexp(1.0, exponent - fraction_bits))
 
 
 @dataclass(frozen=True)

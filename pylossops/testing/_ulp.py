@@ -1,5 +1,7 @@
 """Errors in units of the last place."""
 
+from typing import Any
+
 import numpy as np
 
 from .._types import ArrayLike
@@ -14,12 +16,22 @@ FORMATS = {
 }
 
 
-def _format_of(function: str, got: ArrayLike) -> tuple[int, int, int]:
+def _format_of(function: str, got: ArrayLike) -> str:
     dtype = got.dtype if hasattr(got, "dtype") else on_host(got).dtype
     name = getattr(dtype, "name", str(dtype)).rpartition(".")[2].lower()
     if name not in FORMATS:
         raise TypeError(f"{function}(): got has dtype {name}, expected one of {', '.join(FORMATS)}")
-    return FORMATS[name]
+    return name
+
+
+def _spacing_exponent(size: Any, dtype: str) -> Any:
+    fraction_bits, lowest, highest = FORMATS[dtype]
+    return np.frexp(np.clip(size, 2.0**lowest, 2.0**highest))[1] - 1 - fraction_bits
+
+
+def spacing(size: Any, dtype: str) -> Float64:
+    """The gap between that dtype's numbers at `size`."""
+    return np.asarray(np.ldexp(1.0, _spacing_exponent(size, dtype)))
 
 
 def position_of_largest(values: Float64) -> tuple[int, ...]:
@@ -41,7 +53,8 @@ def ulp_error(got: ArrayLike, want: ArrayLike) -> Float64:
     >>> ulp_error(np.float32([1, 1 + 2**-22, np.nan]), [1, 1, np.nan]).tolist()
     [0.0, 2.0, 0.0]
     """
-    fraction_bits, lowest, highest = _format_of("ulp_error", got)
+    dtype = _format_of("ulp_error", got)
+    fraction_bits, _, highest = FORMATS[dtype]
     actual = as_float64(got)
     precise = getattr(want, "dtype", None) == np.longdouble
     exact = np.asarray(want) if precise else as_float64(want)
@@ -52,8 +65,7 @@ def ulp_error(got: ArrayLike, want: ArrayLike) -> Float64:
             f"ulp_error(): want has shape {exact.shape}, expected {actual.shape}, the shape of got"
         ) from None
     with np.errstate(all="ignore"):
-        exponent = np.clip(np.where(exact == 0, lowest, np.frexp(exact)[1] - 1), lowest, highest)
-        error = np.ldexp(abs(actual - exact), fraction_bits - exponent)
+        error = np.ldexp(abs(actual - exact), -_spacing_exponent(abs(exact), dtype))
         overflows = np.ldexp(abs(exact), fraction_bits - highest) >= 2 ** (fraction_bits + 1) - 0.5
         agree = np.isinf(actual) & overflows & (np.sign(actual) == np.sign(exact))
         agree |= np.isnan(actual) & np.isnan(exact)

@@ -8,7 +8,8 @@ import numpy as np
 
 from pylossops import reference
 from pylossops.reference._bounds import FLUSHED, ULPS
-from pylossops.testing._expected import Expected, expect, flattened, spacing
+from pylossops.testing._expected import Expected, expect, flattened
+from pylossops.testing._ulp import spacing
 
 from ..pointwise.exact import mp, split
 from .cases import Case
