@@ -79,7 +79,7 @@ def test_a_last_segment_has_a_whole_vector(cpu_ops):
     """Segments of 16384 classes would leave three over."""
     x = np.resize(logits((1001,)), 1029 * 16384 + 3)
     x[-1] = 12
-    # The bound of these few elements is that of a short row with the same probabilities.
-    got, want = cpu_ops.softmax(x)[-1004:], reference.softmax(x)[-1004:]
-    ulps = expected_of("softmax", x[-1004:])[0].bound.ulps
+    # The bound of these few elements is that of a short row with the same gaps.
+    got, want = cpu_ops.softmax(x)[-2000:], reference.softmax(x)[-2000:]
+    ulps = expected_of("softmax", x[-2000:])[0].bound.ulps
     assert_accurate(got, want, ulps)
