@@ -19,7 +19,6 @@ def _largest_finite(values: NumPyArray) -> float:
     return float(np.max(values, initial=0, where=np.isfinite(values)))
 
 
-@np.errstate(invalid="ignore")
 def loss_scale(
     upstream: NumPyArray, target_sums: NumPyArray, feature_sizes: NumPyArray,
     weight_sizes: NumPyArray, bias: NumPyArray, width: int, chunk_size: int, z_loss: float,
