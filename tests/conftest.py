@@ -1,11 +1,11 @@
 import importlib.util
-import os
 
 import pytest
 
 import pylossops
 from tests.backends import GPUS, ISAS, backend
 from tests.pairs import redundant
+from tests.support import FULL
 from tools import cuda_emulator
 
 pytest.register_assert_rewrite("tests.oracle", "tests.ctc.checks")
@@ -18,7 +18,7 @@ def pytest_itemcollected(item):
 
 @pytest.hookimpl(tryfirst=True)  # so that -k picks from the cases of `make test`
 def pytest_collection_modifyitems(config, items):
-    if not os.environ.get("STRESS"):
+    if not FULL:
         dropped = redundant(items)
         items[:] = [item for item in items if item not in dropped]
         config.hook.pytest_deselected(items=list(dropped))

@@ -89,6 +89,13 @@ def check_call(ops, name, /, *args, **kwargs):
     return assert_right(getattr(ops, name)(*args, **kwargs), name, *args, **kwargs)
 
 
+def checked(ops, name, /, *args, **kwargs):
+    """The same, but gives the op's own results."""
+    __tracebackhide__ = True
+    assert_right(got := getattr(ops, name)(*args, **kwargs), name, *args, **kwargs)
+    return got
+
+
 def assert_exact(got, exact, name, /, *args, **kwargs):
     """The same bound around results from elsewhere, such as mpmath. `got` may be float64."""
     __tracebackhide__ = True

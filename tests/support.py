@@ -14,17 +14,35 @@ import mpmath
 import numpy as np
 import pytest
 
-from pylossops.testing import ulp_error
+import pylossops
+from pylossops.reference._bounds import ULPS, Bound
+from pylossops.testing._expected import expected_within
+from pylossops.testing._matches import fault_of
 
 ROOT = Path(__file__).parent.parent
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 FLOATS = [np.dtype("f2"), BFLOAT16, np.dtype("f4"), np.dtype("f8")]
 INTEGERS = [np.dtype(kind + size) for kind in "iu" for size in "1248"]
+REDUCTIONS = ["none", "sum", "mean"]
+FULL = bool(os.environ.get("STRESS"))
 inf, nan = np.inf, np.nan
 
 every_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
 both_precisions = pytest.mark.parametrize("dtype", FLOATS[2:], ids=str)
+every_reduction = pytest.mark.parametrize("reduction", REDUCTIONS)
+each_value = pytest.mark.each_value
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 mpmath.mp.dps = 60
+
+
+def size(quick, full):
+    """What `make test` takes, or what `make stress` does."""
+    return full if FULL else quick
+
+
+def cases_of(names, table):
+    """Parametrizes a test by the values of a dictionary, whose keys name them."""
+    return pytest.mark.parametrize(names, table.values(), ids=table)
 
 
 def peer(name):
@@ -32,9 +50,11 @@ def peer(name):
     if os.environ.get("SKIP_PEERS"):
         pytest.skip("SKIP_PEERS is set", allow_module_level=True)
     with warnings.catch_warnings(action="ignore"):
-        if os.environ.get("REQUIRE_PEERS"):
-            return importlib.import_module(name)
-        return pytest.importorskip(name)
+        load = importlib.import_module if os.environ.get("REQUIRE_PEERS") else pytest.importorskip
+        module = load(name)
+    if name == "torch":  # on a busy machine, its threads take milliseconds to meet for each call
+        module.set_num_threads(1)
+    return module
 
 
 def skip_as_missing(name):
@@ -58,28 +78,14 @@ def compute_type(dtype):
     return np.dtype("f8" if dtype == "f8" else "f4")
 
 
-def assert_accurate(got, want, ulps=8, scale=None):
-    """The documented bound: `ulps` of the compute type at `scale`, which is by default the wanted
-    value, plus a rounding for 16-bit results, plus the allowance for subnormals."""
-    got, want = np.asarray(got), np.asarray(want)
-    assert got.shape == want.shape
-    info = np.finfo(compute_type(got.dtype))
+def assert_accurate(got, want, ulps=ULPS, scale=0):
+    """For a known answer: the general bound, in ULP of `scale` if that is larger than `want`."""
+    __tracebackhide__ = True
+    got = np.asarray(got)
     with np.errstate(all="ignore"):
-        size = abs(want) if scale is None else np.maximum(abs(want), scale)
-        allowed = ulps * np.ldexp(info.eps.astype("f8"), np.frexp(size)[1] - 1) * (size != 0)
-        allowed = allowed + (1e-304 if got.dtype == "f8" else 1e-35)
-        if got.itemsize == 2:
-            narrow = ml_dtypes.finfo(got.dtype)
-            exponent = np.frexp(np.maximum(abs(want), float(narrow.tiny)))[1] - 1
-            allowed = allowed + np.ldexp(float(narrow.eps) / 2, exponent)
-        error = abs(got.astype(want.dtype if want.itemsize > 8 else "f8") - want)
-        right = (np.isfinite(want) & (error <= allowed)) | (ulp_error(got, want) == 0)
-    if not right.all():
-        first = tuple(int(i) for i in np.argwhere(~right)[0])
-        pytest.fail(
-            f"{(~right).sum()} of {right.size} are wrong; at {first}: {got[first]!r},"
-            f" wanted {want[first]!r} ({ulp_error(got, want)[first]:.3g} ULP)"
-        )
+        expected = expected_within(Bound(np.asarray(scale), ulps), np.asarray(want), got.dtype.name)
+    if fault := fault_of(got, expected):
+        raise AssertionError(fault)
 
 
 def assert_printed(got, want):
@@ -91,6 +97,48 @@ def assert_same_bits(a, b):
     a, b = np.asarray(a), np.asarray(b)
     assert (a.shape, a.dtype) == (b.shape, b.dtype)
     assert a.tobytes() == b.tobytes()
+
+
+def assert_all_same_bits(got, want):
+    for pair in zip(got, want, strict=True):
+        assert_same_bits(*map(to_host, pair))
+
+
+def assert_same_at_any_thread_count(work):
+    """`work()` gives several arrays."""
+    before, found = pylossops.get_num_threads(), []
+    for threads in (1, 3, 8):
+        pylossops.set_num_threads(threads)
+        found.append(work())
+    pylossops.set_num_threads(before)
+    for results in found[1:]:
+        assert_all_same_bits(results, found[0])
+
+
+def for_each(cases, check):
+    """Runs every case, so that one failure names all the ops that are wrong."""
+    assert cases
+    failures = []
+    for case in cases:
+        try:
+            check(case)
+        except (AssertionError, pytest.fail.Exception) as error:
+            failures.append(f"{case}: {error}")
+    if failures:
+        pytest.fail("\n".join(failures))
+
+
+def as_tuple(results):
+    return results if isinstance(results, tuple) else (results,)
+
+
+def to_host(array):
+    return array.numpy() if isinstance(array, pylossops.cuda.DeviceArray) else array
+
+
+def cast(values, dtype):
+    with np.errstate(all="ignore"):
+        return np.asarray(values).astype(dtype)
 
 
 def cancelling(rng, size, dtype):
@@ -146,7 +194,7 @@ LAYOUTS = {
     "unaligned": _unaligned,
     "swapped": lambda a: a.copy() if a.dtype == BFLOAT16 else a.astype(a.dtype.newbyteorder()),
 }
-every_layout = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+every_layout = cases_of("layout", LAYOUTS)
 
 
 def shell_script(path, text):

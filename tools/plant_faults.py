@@ -46,7 +46,7 @@ FAULTS = {
     "chunks that depend on the thread count": Fault(
         "cpu/map.c", "round_up(divide_up(size, MAX_CHUNKS), TILE_BYTES)",
         "round_up(divide_up(size, thread_limit()), 32)",
-        "runtime/test_runtime.py::test_same_bits_at_any_thread_count"),
+        "runtime/test_repeatability.py"),
     "a split that depends on the thread count": Fault(
         "cpu/rows.c", "bool shares = ", "bool shares = thread_limit() > 1 && ",
         "runtime/test_repeatability.py"),
@@ -103,7 +103,7 @@ FAULTS = {
     "a missing barrier after the block's partial sums": Fault(
         "cuda/reduce.cuh", "WARP] = value;\n    __syncthreads();", "WARP] = value;", "rows"),
     "a missing barrier before a row is overwritten": Fault(
-        "cuda/rows/along.cuh", "row.synchronize(); ", "", "rows"),
+        "cuda/rows/along.cuh", "row.synchronize(); ", "", "cuda/test_row_schedules.py"),
     "every block of a split row picks the label": Fault(
         "cuda/rows/along.cuh", "part ? (int64_t)NO_LABEL : ", "", "rows"),
     "a tile that is read before all of it has arrived": Fault(

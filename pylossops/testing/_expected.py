@@ -91,20 +91,22 @@ class Expected:
         return {why: where & allows[why] for why, where in self.bound.exempt.items()}
 
 
-def _expected(name: str, want: NumPyArray, bound: Bound, call: Call) -> Expected:
+def expected_within(
+    bound: Bound, want: NumPyArray, main: str, name: str = "the result"
+) -> Expected:
     if bound is EXACT:
-        return Expected(name, want, call.dtype, bound, np.zeros(want.shape))
+        return Expected(name, want, main, bound, np.zeros(want.shape))
 
     def fitted(values: NumPyArray) -> NumPyArray:
         """A bound may have kept the axes that its result has summed."""
         fits = values.size == want.size
         return values.reshape(want.shape) if fits else np.broadcast_to(values, want.shape)
 
-    bound, real = bound.map(fitted), call.real.name
+    bound, real = bound.map(fitted), compute_type(main)
     bound = replace(bound, size=np.nan_to_num(np.fmax(bound.size, abs(want.astype(np.float64)))))
     allowed = bound.ulps * spacing(bound.size, real) + bound.absolute
     allowed = np.nan_to_num(allowed + bound.flushes * FLUSHED[real])
-    return Expected(name, want, call.dtype, bound, allowed)
+    return Expected(name, want, main, bound, allowed)
 
 
 def flattened(results: Any) -> Iterator[Any]:
@@ -133,6 +135,6 @@ def expect(function: Callable[..., Any], args: Any, kwargs: Any, exact: Any = No
         if want is None:  # only a last result can be missing
             return None
         name, bound = next(described)
-        return _expected(name, np.asarray(want), bound, call)
+        return expected_within(bound, np.asarray(want), call.dtype, name)
 
     return replaced(results)

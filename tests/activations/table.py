@@ -8,12 +8,11 @@ from math import log, pi
 
 import ml_dtypes
 import numpy as np
-import pytest
 
 import pylossops
 from pylossops import reference
 from tests.oracle import Through, check_call
-from tests.support import compute_type, inf, nan
+from tests.support import cast, compute_type, inf, nan
 
 
 @dataclasses.dataclass(frozen=True)
@@ -180,11 +179,6 @@ DEFAULT_OPS = [op for op in OPS if not op.given]
 GRADIENTS = [op for op in OPS if op.order > 0]
 
 
-def cast(values, dtype):
-    with np.errstate(all="ignore"):
-        return np.asarray(values).astype(dtype)
-
-
 @functools.cache
 def _any_domain(dtype):
     rng = np.random.default_rng(0)
@@ -214,16 +208,3 @@ def ordinary(op, dtype, size):
     low, high = op.row.domain
     x = np.random.default_rng(2).uniform(max(low + 0.1, -4), min(high - 0.1, 4), size)
     return x.astype(dtype)
-
-
-def for_each(cases, check):
-    """Runs every case, so that one failure names all the ops that are wrong."""
-    assert cases
-    failures = []
-    for case in cases:
-        try:
-            check(case)
-        except (AssertionError, pytest.fail.Exception) as error:
-            failures.append(f"{case}: {error}")
-    if failures:
-        pytest.fail("\n".join(failures))

@@ -5,8 +5,9 @@ import functools
 import numpy as np
 import pytest
 
-from tests.activations.table import OPS, for_each, ordinary
-from tests.support import both_precisions, inf, nan, peer
+from tests.activations.table import OPS, ordinary
+from tests.peers import assert_agree, with_gradient
+from tests.support import both_precisions, for_each, inf, nan, peer
 
 
 def short_attributes(op):
@@ -24,31 +25,12 @@ def forward(library, op, attributes):
     return lambda x: function(x, *attributes.values())
 
 
-def leaf(library, array):
-    if library.__name__ == "torch":
-        return library.tensor(array, requires_grad=True)
-    return library.to_tensor(array, stop_gradient=False)
-
-
-def value_and_grad(library, function, x, out_grad):
-    x = leaf(library, x)
-    y = function(x)
-    (y * leaf(library, out_grad)).sum().backward()
-    return y.detach().numpy(), x.grad.numpy()
-
-
-def assert_agree(ours, theirs):
-    """The peers cancel near 0 and in the tails, so they are good relative to their largest term."""
-    tolerance = 16 * np.finfo(ours.dtype).eps * max(1, abs(theirs).max())
-    np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance)
-
-
 @functools.cache
 def first_order(name, op, dtype):
     library = peer(name)
     x = ordinary(op, dtype, 200)
     function = forward(library, op, short_attributes(op))
-    return value_and_grad(library, function, x, op.operands(x)[1])
+    return with_gradient(library, function, op.operands(x)[1], x)
 
 
 @both_precisions
@@ -60,8 +42,7 @@ def test_values_and_gradients(ops, dtype, name):
         x, attributes = ordinary(op, dtype, 200), short_attributes(op)
         (y,) = op.at_order(0)(ops, x, **attributes)
         (grad,) = op(ops, y if op.arrays[0] == "y" else x, op.operands(x)[1], **attributes)
-        for pair in zip((y, grad), first_order(name, op, dtype), strict=True):
-            assert_agree(*pair)
+        assert_agree((y, grad), first_order(name, op, dtype), least=1)
 
     for_each([op for op in OPS if op.order == 1], check)
 
@@ -69,6 +50,8 @@ def test_values_and_gradients(ops, dtype, name):
 @both_precisions
 def test_higher_orders_are_pytorchs_autograd(ops, dtype):
     torch = peer("torch")
+
+    leaf = functools.partial(torch.tensor, requires_grad=True)
 
     def backward(outputs, inputs, upstream):
         return torch.autograd.grad(outputs, inputs, upstream, create_graph=True)
@@ -78,8 +61,8 @@ def test_higher_orders_are_pytorchs_autograd(ops, dtype):
         main, *upstream = op.operands(x)
         ours = op(ops, main, *upstream, **op.attributes("f4"))
         # A piecewise-linear double gradient takes no grad_out, as it does not depend on one.
-        d, v, *rest = (leaf(torch, a) for a in [*upstream[: op.results == 1], *upstream])
-        saved = leaf(torch, main)
+        d, v, *rest = (leaf(a) for a in [*upstream[: op.results == 1], *upstream])
+        saved = leaf(main)
         if op.arrays[0] == "y" and op.results > 1:  # the node that PyTorch's own backward calls
             first = getattr(torch.ops.aten, f"{op.row.name}_backward")(d, saved)
         else:
@@ -87,8 +70,7 @@ def test_higher_orders_are_pytorchs_autograd(ops, dtype):
         theirs = backward(first, [saved, d][-op.results :], v)
         if op.order == 3:
             theirs = backward(theirs, [saved, d, v], rest)
-        for got, want in zip(ours, theirs, strict=True):
-            assert_agree(got, want.detach().numpy())
+        assert_agree(ours, [each.detach().numpy() for each in theirs], least=1)
 
     for_each([op for op in OPS if op.order > 1], check)
 
@@ -97,13 +79,13 @@ def test_higher_orders_are_pytorchs_autograd(ops, dtype):
 def test_the_first_result_reaches_x_through_the_gradient(ops, name):
     torch = peer("torch")
     x, d, v = np.random.default_rng(4).normal(size=(3, 50))
-    tensor = leaf(torch, x)
+    tensor = torch.tensor(x, requires_grad=True)
     y = getattr(torch, name)(tensor)
     (first,) = torch.autograd.grad(y, tensor, torch.tensor(d), create_graph=True)
     (theirs,) = torch.autograd.grad(first, tensor, torch.tensor(v))
     y = getattr(ops, name)(x)
     for_y, _ = getattr(ops, f"{name}_double_grad")(y, d, v)
-    assert_agree(getattr(ops, f"{name}_grad")(y, for_y), theirs.numpy())
+    assert_agree([getattr(ops, f"{name}_grad")(y, for_y)], [theirs.numpy()], least=1)
 
 
 # The table in docs/migrating.md: the op, x, and what we, Paddle and PyTorch give in float32.
@@ -135,7 +117,7 @@ def test_the_documented_differences(ops):
         x, ones = np.full(64, point, "f4"), np.ones(64, "f4")  # long enough for vector code
         (ours,) = op(ops, op.main_operand(x), *[ones] * op.order)
         functions = {each: forward(each, op, op.attributes("f4")) for each in libraries}
-        theirs = [value_and_grad(each, f, x, ones)[op.order] for each, f in functions.items()]
+        theirs = [with_gradient(each, f, ones, x)[op.order] for each, f in functions.items()]
         np.testing.assert_allclose([a[0] for a in (ours, *theirs)], wanted, 1e-3, atol=1e-35)
 
     for_each(DIFFERENCES, check)

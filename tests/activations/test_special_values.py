@@ -8,24 +8,18 @@ import numpy as np
 import pytest
 
 from pylossops import reference
-from tests.activations.table import (
-    DEFAULT_OPS,
-    GRADIENTS,
-    OPS,
-    cast,
-    for_each,
-    ordinary,
-    whole_range,
-)
+from tests.activations.table import DEFAULT_OPS, GRADIENTS, OPS, ordinary, whole_range
 from tests.oracle import expected_of
 from tests.support import (
     assert_accurate,
     assert_printed,
     assert_same_bits,
     both_precisions,
+    cast,
     every_float,
     exactly,
     f32,
+    for_each,
     inf,
     nan,
 )
@@ -218,11 +212,8 @@ def test_triple_gradients_of_extreme_operands(ops, dtype):
 
 
 def test_one_subnormal_alone(ops):
-    for x in (
-        np.float32(2.0**-149),
-        np.float32([2.0**-149]),
-        np.broadcast_to(np.float32(2.0**-149), 3),
-    ):
+    least = np.float32(2.0**-149)
+    for x in (least, least[None], np.broadcast_to(least, 3)):
         assert_accurate(ops.log(x), np.full(x.shape, -149 * np.log(2)))
 
 

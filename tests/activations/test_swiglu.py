@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from pylossops import reference
+from tests.oracle import assert_exact
 from tests.support import (
-    assert_accurate,
     assert_printed,
     assert_same_bits,
+    each_value,
     every_float,
     every_layout,
     exactly,
@@ -26,16 +27,19 @@ def sigmoid(x):
     return 1 / (1 + mpmath.exp(-x))
 
 
+def silu_slope(x):
+    return sigmoid(x) * (1 + x * sigmoid(-x))
+
+
 @every_float
 def test_against_mpmath(ops, dtype):
     x, y, g = operands((3, 37), dtype)
-    first = exactly(lambda x, y, g: g * y * sigmoid(x), x, y, g)
-    second = exactly(lambda x, y, g: g * y * x * sigmoid(x) * sigmoid(-x), x, y, g)
+    silu, slope = exactly(lambda x: x * sigmoid(x), x), exactly(silu_slope, x)
+    wide_y, wide_g = y.astype("f8"), g.astype("f8")
     for each in (ops, reference):
-        x_grad, y_grad = each.swiglu_grad(x, y, g)
-        assert_accurate(each.swiglu(x, y), exactly(lambda x, y: x * sigmoid(x) * y, x, y))
-        assert_accurate(x_grad, first + second, scale=abs(first) + abs(second))
-        assert_accurate(y_grad, exactly(lambda x, g: x * sigmoid(x) * g, x, g))
+        assert_exact(each.swiglu(x, y), silu * wide_y, "swiglu", x, y)
+        want = slope * wide_y * wide_g, silu * wide_g
+        assert_exact(each.swiglu_grad(x, y, g), want, "swiglu_grad", x, y, g)
 
 
 def test_special_values(ops):
@@ -47,6 +51,7 @@ def test_special_values(ops):
         assert_printed(f32(y_grad[:3]), [0, inf, nan])
 
 
+@each_value
 @every_float
 @every_layout
 @pytest.mark.parametrize("shape", [(1,), (5, 19), (2, 3, 600), (0, 4), (3, 0)], ids=str)
@@ -71,6 +76,7 @@ def test_results_may_overwrite_the_halves(ops):
         assert_same_bits(copy, f32(each.swiglu_grad(x, None, g)[0]))
 
 
+@each_value
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -1,7 +1,6 @@
 """Every activation and gradient against the reference, and what they share as array functions."""
 
 import inspect
-import sys
 
 import numpy as np
 import pytest
@@ -9,15 +8,16 @@ import pytest
 import pylossops
 from pylossops import reference
 from pylossops.testing import gradcheck
-from tests.activations.table import DEFAULT_OPS, GRADIENTS, OPS, for_each, ordinary, whole_range
+from tests.activations.table import DEFAULT_OPS, GRADIENTS, OPS, ordinary, whole_range
 from tests.support import (
-    LAYOUTS,
     assert_accurate,
+    assert_all_same_bits,
     assert_same_bits,
+    each_value,
     every_float,
     f32,
+    for_each,
     nan,
-    run_python,
 )
 
 ALIASES = {
@@ -27,11 +27,6 @@ ALIASES = {
     "hard_sigmoid": "hardsigmoid",
 }
 DEFAULT_GRADIENTS = [op for op in GRADIENTS if not op.given]
-
-
-def assert_all_same_bits(got, want):
-    for pair in zip(got, want, strict=True):
-        assert_same_bits(*pair)
 
 
 def as_out(arrays):
@@ -143,34 +138,7 @@ def test_every_tail_length_on_a_gpu(gpu_ops, dtype):
     check_lengths(gpu_ops, dtype, [*range(16 // dtype.itemsize + 2), 1025])  # it loads 16 bytes
 
 
-@every_float
-def test_results_may_overwrite_any_input(ops, dtype):
-    def check(op):
-        arrays = op.operands(ordinary(op, dtype, 67))
-        want = op(ops, *arrays)
-        for first in range(len(arrays)):
-            copies = [a.copy() for a in arrays]
-            out = (copies * 2)[first : first + op.results]
-            got = op(ops, *copies, out=as_out(out))
-            assert all(a is b for a, b in zip(got, out, strict=True))
-            assert_all_same_bits(got, want)
-            for copy, original in zip(copies, arrays, strict=True):
-                assert any(copy is a for a in out) or copy.tobytes() == original.tobytes()
-
-    for_each(DEFAULT_OPS, check)
-
-
-def test_none_in_out_allocates(ops):
-    def check(op):
-        arrays = op.operands(ordinary(op, "f4", 67))
-        last = np.empty(67, "f4")
-        got = op(ops, *arrays, out=(*[None] * (op.results - 1), last))
-        assert got[-1] is last
-        assert_all_same_bits(got, op(ops, *arrays))
-
-    for_each([op for op in DEFAULT_OPS if op.results > 1], check)
-
-
+@each_value
 @every_float
 def test_upstream_gradients_broadcast(ops, dtype):
     picks = [np.s_[0, 0, 0], np.s_[0, 0], np.s_[0, :, :1], np.s_[:, :1]]
@@ -185,68 +153,12 @@ def test_upstream_gradients_broadcast(ops, dtype):
     for_each([op for op in DEFAULT_GRADIENTS if op.name != "elu_grad"], check)
 
 
-def test_any_layout_and_upstream_dtype(ops):
-    layouts = list(LAYOUTS.values())
-
+def test_scalars_and_lists(ops):
     def check(op):
-        main, *upstream = op.operands(ordinary(op, "f4", (5, 19)))
-        want = op(ops, main, *upstream)
-        arrays = [main, *(a.astype("f8") for a in upstream)]
-        for first in range(len(layouts)):
-            moved = [lay(a) for lay, a in zip((layouts * 2)[first:], arrays, strict=False)]
-            assert_all_same_bits(op(ops, *moved), want)
+        for main in (0.75, [1, 2]):
+            op.check(ops, main, *[np.ones(np.shape(main))] * (len(op.arrays) - 1))
 
     for_each(DEFAULT_OPS, check)
-
-
-def test_scalars_integers_and_empty_arrays(ops):
-    def check(op):
-        for main in (0.75, [1, 2], np.array([True]), np.zeros((3, 0))):
-            arrays = [main, *[np.ones(np.shape(main))] * (len(op.arrays) - 1)]
-            for got, want in zip(op(ops, *arrays), op(reference, *arrays), strict=True):
-                assert got.dtype == "f8"
-                assert_accurate(got, want)
-
-    for_each(DEFAULT_OPS, check)
-
-
-@pytest.mark.usefixtures("restore_threads")
-def test_large_arrays_at_any_thread_count():
-    def check(op):
-        arrays = op.operands(ordinary(op, "f4", 1025))
-        want = [np.tile(a, 300) for a in op(pylossops, *arrays)]
-        arrays = [np.tile(a, 300) for a in arrays]
-        for threads in (1, 3):
-            pylossops.set_num_threads(threads)
-            assert_all_same_bits(op(pylossops, *arrays), want)
-
-    for_each(DEFAULT_OPS, check)
-
-
-@pytest.mark.measures_memory
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_no_scratch_memory():
-    run_python(
-        """
-        import numpy as np, pylossops
-        from tests.activations.table import DEFAULT_OPS
-        def peak_kb():
-            return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-        def run_all(rows):
-            for op in DEFAULT_OPS:
-                out = tuple(results[: op.results, :rows])
-                upstream = [wide[:rows], 2.0, wide[0], wide[:rows, :1]][: len(op.arrays) - 1]
-                op(pylossops, x[:rows], *upstream, out=out if op.results > 1 else out[0])
-        x, wide = np.full((1000, 1000), 0.5, "f2"), np.ones((1000, 1000))
-        results = np.ones((3, *x.shape), "f2")
-        run_all(2)  # pages in the code
-        open("/proc/self/clear_refs", "w").write("5")
-        before = peak_kb()
-        run_all(1000)
-        assert peak_kb() - before < 1024, peak_kb() - before  # a byte for each element
-        """,
-        PYLOSSOPS_NUM_THREADS="2",
-    )
 
 
 # Errors
@@ -293,16 +205,6 @@ def test_bad_upstream_gradients():
                 assert_refused(error, op, name, [*arrays[:i], value, *arrays[i + 1 :]])
 
     for_each(DEFAULT_GRADIENTS, check)
-
-
-def test_bad_main_operand_or_out():
-    def check(op):
-        main, *upstream = op.operands(ordinary(op, "f4", 3))
-        assert_refused(TypeError, op, op.arrays[0], [main.astype(complex), *upstream], out=None)
-        too_long = as_out(np.empty((op.results, 4), "f4"))
-        assert_refused(ValueError, op, "out", [main, *upstream], out=too_long)
-
-    for_each(DEFAULT_OPS, check)
 
 
 @pytest.mark.parametrize("module", [pylossops, reference])

@@ -9,6 +9,7 @@ import numpy as np
 
 import pylossops
 from pylossops import c_ops
+from tests.support import as_tuple, to_host
 
 # A parameter marked with * is the one that the op's form in place writes over.
 SIGNATURES = """
@@ -72,23 +73,15 @@ class Call:
         return f"{self.name}{tuple(getattr(a, 'shape', a) for a in self.arguments)}"
 
 
-def as_tuple(results):
-    return results if isinstance(results, tuple) else (results,)
-
-
 def placed(ops, value):
     """These functions have no device=, so the arrays choose the back end."""
     on_gpu = ops.device and isinstance(value, np.ndarray)
     return pylossops.cuda.to_device(value) if on_gpu else value
 
 
-def fetched(value):
-    return value.numpy() if isinstance(value, pylossops.cuda.DeviceArray) else value
-
-
 def run(ops, name, *arguments):
     results = getattr(c_ops, name)(*(placed(ops, each) for each in arguments))
-    return tuple(map(fetched, results)) if isinstance(results, tuple) else fetched(results)
+    return tuple(map(to_host, results)) if isinstance(results, tuple) else to_host(results)
 
 
 # Attributes are exact in float32, in which Paddle keeps them.

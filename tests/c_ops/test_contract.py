@@ -9,9 +9,20 @@ import pytest
 
 import pylossops
 from pylossops import c_ops
-from tests.activations.table import for_each
-from tests.c_ops.table import OVERWRITTEN, PARAMETERS, as_tuple, calls, fetched, placed, run
-from tests.support import FLOATS, ROOT, assert_same_bits, every_float, f32, nan
+from tests.c_ops.table import OVERWRITTEN, PARAMETERS, calls, placed, run
+from tests.support import (
+    FLOATS,
+    ROOT,
+    as_tuple,
+    assert_all_same_bits,
+    assert_same_bits,
+    each_value,
+    every_float,
+    f32,
+    for_each,
+    nan,
+    to_host,
+)
 
 HAVE_DEFAULTS = {"gelu", "softplus"}  # as they have in Paddle
 
@@ -38,6 +49,7 @@ def test_the_table_calls_every_op():
     assert called == {name for name in PARAMETERS if not name.startswith("c_softmax")}
 
 
+@each_value
 @every_float
 def test_in_place(ops, dtype):
     def check(call):
@@ -45,10 +57,9 @@ def test_in_place(ops, dtype):
         over = arguments[PARAMETERS[call.name].index(OVERWRITTEN[call.name])]
         got = as_tuple(getattr(c_ops, f"{call.name}_")(*arguments))
         assert got[0] is over
-        for pair in zip(got, as_tuple(run(ops, call.name, *call.arguments)), strict=True):
-            assert_same_bits(*map(fetched, pair))
+        assert_all_same_bits(got, as_tuple(run(ops, call.name, *call.arguments)))
         for now, before in zip(arguments, call.arguments, strict=True):
-            assert now is over or np.array_equal(fetched(now), before)
+            assert now is over or np.array_equal(to_host(now), before)
 
     for_each([call for call in calls(dtype) if call.name in OVERWRITTEN], check)
 
@@ -68,26 +79,15 @@ def test_16_bit_results_are_float32s_rounded(ops, dtype):
 
 def test_the_class_parallel_ops_are_the_top_level_ones(ops):
     x, label, weight = f32([[0, 1, 3], [2, 1, 0]]), np.array([[2], [0]]), f32([[0.5], [2]])
+    multi = "c_softmax_with_multi_label_cross_entropy"
     for name, *arguments in [
         ("c_softmax_with_cross_entropy", x, label, 0, 0, 0, 1),
         ("c_softmax_with_cross_entropy_grad", x, label, weight, 0, 0, 0, 1),
-        ("c_softmax_with_multi_label_cross_entropy", x, label, weight, 0, False, 0, 0, 1),
-        (
-            "c_softmax_with_multi_label_cross_entropy_grad",
-            x,
-            label,
-            weight,
-            weight,
-            0,
-            True,
-            0,
-            0,
-            1,
-        ),
+        (multi, x, label, weight, 0, False, 0, 0, 1),
+        (f"{multi}_grad", x, label, weight, weight, 0, True, 0, 0, 1),
     ]:
         got, want = run(ops, name, *arguments), getattr(ops, name)(*arguments)
-        for pair in zip(as_tuple(got), as_tuple(want), strict=True):
-            assert_same_bits(*pair)
+        assert_all_same_bits(as_tuple(got), as_tuple(want))
 
 
 def test_any_array_of_a_wrong_shape_is_refused(ops):
@@ -106,6 +106,7 @@ def test_any_array_of_a_wrong_shape_is_refused(ops):
 X, LABELS = f32([[0.5, 0.25], [0.75, 0.125]]), np.array([0, 1])
 
 
+@each_value
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [
@@ -132,7 +133,7 @@ def test_an_error_leaves_the_inputs_intact(ops, name, arguments, message):
     with pytest.raises(ValueError, match=rf"^{name}\(\): {message}"):
         getattr(c_ops, name)(*given)
     assert all(
-        str(fetched(now)) == str(before) for now, before in zip(given, arguments, strict=True)
+        str(to_host(now)) == str(before) for now, before in zip(given, arguments, strict=True)
     )
 
 

@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 
-from tests.activations.table import for_each
-from tests.c_ops.table import OVERWRITTEN, as_tuple, calls, run
-from tests.support import both_precisions, f32, inf, nan, peer
+from tests.c_ops.table import OVERWRITTEN, calls, run
+from tests.peers import assert_agree
+from tests.support import as_tuple, both_precisions, f32, for_each, inf, nan, peer
 
 ONLY_FLOAT32 = ("log_loss", "hinge_loss")
 
@@ -29,14 +29,9 @@ def test_the_same_results(ops, dtype):
         for suffix in ("", "_")[: 1 + (call.name in OVERWRITTEN)]:
             copies = [a.copy() if isinstance(a, np.ndarray) else a for a in call.arguments]
             got = as_tuple(run(ops, call.name + suffix, *copies))
-            for ours, theirs in zip(got, paddles_results(call, suffix), strict=True):
-                if theirs is None:
-                    assert ours is None
-                    continue
-                # Paddle cancels near 0, so it is only good relative to its largest result.
-                tolerance = 16 * np.finfo(dtype).eps * max(1, abs(theirs).max())
-                assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-                np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance)
+            want = paddles_results(call, suffix)
+            assert [each is None for each in got] == [each is None for each in want]
+            assert_agree(*([a for a in each if a is not None] for each in (got, want)), least=1)
 
     for_each(
         [c for c in calls(dtype) if dtype == "f4" or not c.name.startswith(ONLY_FLOAT32)], check

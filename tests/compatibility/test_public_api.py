@@ -193,6 +193,7 @@ def test_no_other_module_is_public():
 
 def test_reference_has_every_array_function():
     check(pylossops.reference, listed(ARRAY_FUNCTIONS, array_functions=True) | listed(LINEAR))
+    assert all(getattr(pylossops.reference, name).__doc__ for name in pylossops.reference.__all__)
 
 
 def test_distributed():

@@ -7,7 +7,7 @@ import pytest
 
 from pylossops import reference
 from tests.ctc.checks import Problem, both_inputs, joined, labels, logits
-from tests.support import BFLOAT16, INTEGERS, assert_same_bits, inf, nan
+from tests.support import BFLOAT16, INTEGERS, assert_same_bits, each_value, inf, nan
 
 X, TARGETS = logits((6, 3, 4)), np.array([[1, 2, 3], [3, 3, 1], [2, 1, 2]])
 GOOD = Problem(X, TARGETS, input_lengths=[6, 5, 4], target_lengths=[3, 2, 1])
@@ -53,12 +53,14 @@ BAD_SHAPES = {
 }  # fmt: skip
 
 
+@each_value
 @pytest.mark.parametrize(("changes", "message"), BAD_SHAPES.values(), ids=BAD_SHAPES)
 def test_bad_shapes_and_options(ops, changes, message):
     for validate in (True, False):
         assert_refused(ops, GOOD.but(**changes, validate=validate), message)
 
 
+@each_value
 @pytest.mark.parametrize(
     ("name", "value"),
     [
@@ -96,6 +98,7 @@ def test_a_blank_in_the_target(ops):
     assert_refused(ops, GOOD.but(blank=-1), "targets is 3 ")
 
 
+@each_value
 @pytest.mark.parametrize("name", ["input_lengths", "target_lengths"])
 @pytest.mark.parametrize("length", [-1, 7, 2**32 + 1, 1.5, nan, inf], ids=str)
 def test_a_bad_length(ops, name, length):
@@ -108,6 +111,7 @@ def test_a_target_length_beyond_the_padding(ops):
     assert_refused(ops, GOOD.but(target_lengths=[3, 4, 1]), "target_lengths is 4 ")
 
 
+@each_value
 @pytest.mark.parametrize("lengths", [[3, 2, 0], [3, 2, 2], 1, 3], ids=str)
 def test_joined_targets_must_be_used_up(ops, lengths):
     assert_refused(ops, JOINED.but(target_lengths=lengths), "target_lengths")

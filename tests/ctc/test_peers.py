@@ -7,8 +7,7 @@ import pytest
 
 from pylossops import reference
 from tests.ctc.checks import Problem, both_inputs, joined, labels, logits, random_problem
-from tests.rows.checks import every_reduction
-from tests.support import both_precisions, inf, peer
+from tests.support import both_precisions, every_reduction, inf, peer
 
 
 def parts(problem):

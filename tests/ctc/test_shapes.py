@@ -1,12 +1,10 @@
 """Sizes on both sides of each limit, long sequences, layouts, threads and working memory."""
 
 import functools
-import sys
 
 import numpy as np
 import pytest
 
-import pylossops
 from pylossops import reference
 from tests.ctc.checks import (
     EACH,
@@ -23,10 +21,13 @@ from tests.support import (
     FLOATS,
     INTEGERS,
     LAYOUTS,
+    assert_all_same_bits,
     assert_same_bits,
     both_precisions,
+    each_value,
     every_float,
-    every_layout,
+    f32,
+    linux_only,
     run_python,
 )
 from tools.accuracy.hard_rows import LONG_KINDS
@@ -99,6 +100,7 @@ def test_a_checkpointed_sequence_on_a_gpu(gpu_ops):
         problem.compare(problem.but(x=x).run(ops, out=(None, x)))
 
 
+@each_value
 @pytest.mark.parametrize("kind", LONG_KINDS)
 def test_20000_frames(ops, kind):
     long_problem(kind).check(ops)
@@ -130,6 +132,7 @@ def test_losses_on_both_sides_of_the_limit_of_float32_exponents(ops, use_softmax
     assert_same_bits(problem.but(x=x).run(ops, out=(None, x))[1], want)
 
 
+@each_value
 @pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
 @pytest.mark.parametrize("shape", [(0, 2, 3), (4, 0, 3), (0, 0, 3), (0, 3)], ids=str)
 def test_empty_batches(ops, shape, reduction):
@@ -155,8 +158,7 @@ def test_one_length_for_all(ops):
     want = Problem(x, targets, input_lengths=[8] * 3, target_lengths=[2] * 3).check(ops)
     for given in (targets, joined(targets, [2] * 3)):
         got = Problem(x, given, input_lengths=8, target_lengths=2).check(ops)
-        for pair in zip(got, want, strict=True):
-            assert_same_bits(*pair)
+        assert_all_same_bits(got, want)
 
 
 def test_labels_and_lengths_of_any_dtype(ops):
@@ -165,14 +167,8 @@ def test_labels_and_lengths_of_any_dtype(ops):
     for dtype in (*INTEGERS, *FLOATS, ">i4"):
         lengths = {k: v.astype(dtype) for k, v in problem.options.items() if "lengths" in k}
         got = problem.but(targets=problem.targets.astype(dtype), **lengths).run(ops)
-        for pair in zip(got, want, strict=True):
-            assert_same_bits(*pair)
+        assert_all_same_bits(got, want)
     Problem(logits((4, 2)), [True, True], target_lengths=True).check(ops)
-
-
-@pytest.mark.parametrize("dtype", ["i1", "u2", "i8", "?"])
-def test_integer_logits_count_as_float64(ops, dtype):
-    Problem(abs(logits((7, 2, 4))).astype("i8").astype(dtype), labels((2, 3), 4)).check(ops)
 
 
 def batch_first(array):
@@ -188,6 +184,7 @@ def with_every_array(dtype, classes):
     )  # fmt: skip
 
 
+@each_value
 @pytest.mark.parametrize("dtype", FLOATS[::2], ids=str)
 @pytest.mark.parametrize("layout", [*LAYOUTS.values(), batch_first], ids=[*LAYOUTS, "batch first"])
 def test_layouts(ops, layout, dtype):
@@ -196,6 +193,8 @@ def test_layouts(ops, layout, dtype):
         arrays = {k: layout(v) for k, v in problem.options.items() if isinstance(v, np.ndarray)}
         moved = problem.but(x=layout(problem.x), targets=layout(problem.targets), **arrays)
         problem.compare(moved.run(ops))
+        targets = layout(joined(problem.targets, problem.options["target_lengths"]))
+        problem.compare(problem.but(targets=targets).run(ops))
         for source, grad in [(problem, layout(np.full_like(problem.x, 7))), (moved, moved.x)]:
             out = layout(np.full(3, 7, "f4")), grad
             results = source.run(ops, out=out)
@@ -203,22 +202,11 @@ def test_layouts(ops, layout, dtype):
             problem.compare([each.astype(each.dtype.name) for each in out])
 
 
-@every_layout
-def test_layouts_of_joined_targets(ops, layout):
-    problem = with_every_array(FLOATS[3], 5)
-    targets = layout(joined(problem.targets, problem.options["target_lengths"]))
-    problem.compare(problem.but(targets=targets).run(ops))
-
-
 @both_inputs
-@every_float
-def test_results_may_overwrite_the_inputs(ops, dtype, use_softmax):
-    problem = random_problem(0, dtype, use_softmax)
-    for place in (lambda x: x, np.flip):
-        x = problem.x.copy()
-        problem.compare(problem.but(x=x).run(ops, out=(None, place(x))))
-    lengths = problem.options["input_lengths"].astype("f8" if dtype == "f8" else "f4")
-    problem.compare(problem.run(ops, input_lengths=lengths, out=(lengths, None)))
+def test_results_may_overwrite_the_logits_backwards_and_the_lengths(ops, use_softmax):
+    problem = random_problem(0, "f4", use_softmax)
+    x, lengths = problem.x.copy(), f32(problem.options["input_lengths"])
+    problem.compare(problem.but(x=x).run(ops, input_lengths=lengths, out=(lengths, np.flip(x))))
 
 
 def test_sequences_may_share_their_logits(ops):
@@ -237,36 +225,14 @@ def test_many_short_sequences(ops):
     assert_same_bits(got[1], np.tile(grad, (copies, 1)))
 
 
-@pytest.mark.usefixtures("restore_threads")
-@both_precisions
-@pytest.mark.parametrize("shape", [(200, 13, 30), (40, 3, 3000), (1500, 2, 8)], ids=str)
-def test_same_bits_at_any_thread_count(cpu_ops, shape, dtype):
-    frames, count, classes = shape
-    rng, size = np.random.default_rng(0), frames // 8
-    problem = Problem(
-        logits(shape, dtype), labels((count, size), classes), reduction="sum",
-        input_lengths=rng.integers(frames // 2, frames, count),
-        target_lengths=rng.integers(size // 2, size, count),
-        sample_weight=rng.normal(size=count) * 2.0 ** rng.integers(-9, 9, count),
-    )  # fmt: skip
-    pylossops.set_num_threads(1)
-    want = problem.run(cpu_ops)
-    assert np.isfinite(want[0])
-    for threads in (2, 3, 8):
-        pylossops.set_num_threads(threads)
-        for pair in zip(problem.run(cpu_ops), want, strict=True):
-            assert_same_bits(*pair)
-
-
 def test_a_gpu_repeats_its_bits(gpu_ops):
     """Many states add to each class."""
     problem = Problem(logits((90, 2, 3)), labels((2, 40), 3), reduction="mean")
-    for pair in zip(problem.check(gpu_ops, loss_alone=False), problem.run(gpu_ops), strict=True):
-        assert_same_bits(*pair)
+    assert_all_same_bits(problem.check(gpu_ops, loss_alone=False), problem.run(gpu_ops))
 
 
 @pytest.mark.measures_memory
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@linux_only
 def test_working_memory():
     run_python(
         """

@@ -17,12 +17,12 @@ from tests.ctc.checks import (
     random_problem,
 )
 from tests.oracle import assert_exact, assert_expected
-from tests.rows.checks import every_reduction
 from tests.support import (
+    assert_all_same_bits,
     assert_printed,
-    assert_same_bits,
     both_precisions,
     every_float,
+    every_reduction,
     f32,
     inf,
     nan,
@@ -192,8 +192,7 @@ def test_every_way_to_give_targets(ops):
         problem.but(targets=ended, target_lengths=None),
         problem.but(targets=np.where(is_padding, nan, problem.targets)),
     ]:
-        for pair in zip(other.run(ops), want, strict=True):
-            assert_same_bits(*pair)
+        assert_all_same_bits(other.run(ops), want)
         problem.compare(other.run(reference))
 
 
@@ -203,8 +202,7 @@ def test_padding_is_never_used(ops, use_softmax):
     x, want = problem.x.copy(), problem.run(ops)
     for value in (nan, inf, -inf):
         x[np.arange(len(x))[:, None] >= problem.options["input_lengths"]] = value
-        for pair in zip(problem.but(x=x).run(ops), want, strict=True):
-            assert_same_bits(*pair)
+        assert_all_same_bits(problem.but(x=x).run(ops), want)
 
 
 # A frame of blank, the target's class and two others: the loss with a softmax, and without.

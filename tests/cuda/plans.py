@@ -13,7 +13,7 @@ import numpy as np
 
 import pylossops
 from tests.oracle import Through
-from tests.rows.checks import as_tuple
+from tests.support import as_tuple
 from tools import cuda_emulator
 from tools.cuda_emulator.launches import H100_MULTIPROCESSORS, intercepting
 

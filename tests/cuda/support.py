@@ -15,7 +15,7 @@ Z = f32(np.arange(3000) % 3 == 0).reshape(60, 50)
 
 
 def fresh_emulator(tmp_path):
-    """For a fixture whose tests leave the emulated GPUs changed."""
+    """For tests that change the emulated GPUs, or leave memory on them, which slows each launch."""
     with cuda_emulator.in_place_of_the_gpu(cuda_emulator.fresh_library(tmp_path)) as controls:
         yield controls
 

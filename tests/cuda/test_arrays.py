@@ -8,11 +8,20 @@ import pytest
 import pylossops
 from pylossops import cuda, reference
 from tests.cuda.support import Foreign, X, Z, loss, training_loss
-from tests.support import FLOATS, INTEGERS, assert_accurate, assert_same_bits, every_layout, f32
+from tests.support import (
+    FLOATS,
+    INTEGERS,
+    assert_accurate,
+    assert_same_bits,
+    each_value,
+    every_layout,
+    f32,
+)
 
 pytestmark = pytest.mark.usefixtures("gpu_ops")
 
 
+@each_value
 @every_layout
 @pytest.mark.parametrize("dtype", [np.dtype(bool), *INTEGERS, *FLOATS], ids=str)
 def test_round_trip(dtype, layout):

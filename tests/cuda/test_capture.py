@@ -13,7 +13,7 @@ import pylossops
 from pylossops import cuda, reference
 from tests.cuda import stand_in_cupy
 from tests.cuda.support import Foreign, X, Z, fresh_emulator, loss, training_loss
-from tests.support import assert_accurate, assert_same_bits
+from tests.support import assert_accurate, assert_same_bits, each_value
 
 WANT = reference.sigmoid_cross_entropy_with_logits(X, Z)
 LABELS = np.arange(len(X)) % X.shape[1]
@@ -98,6 +98,7 @@ REFUSALS = {
 }
 
 
+@each_value
 @both_kinds_of_stream
 @pytest.mark.parametrize(("call", "message"), REFUSALS.values(), ids=REFUSALS)
 def test_what_cannot_be_recorded_raises_first(emulator, cupy, call, message, blocking):

@@ -1,5 +1,7 @@
 """The GPU's dense elementwise kernels: each way to read an input, at every alignment."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -7,13 +9,18 @@ import pylossops
 from pylossops import reference
 from tests.cuda.plans import multiprocessors, planned, planned_counts
 from tests.cuda.support import View, training_loss
+from tests.oracle import assert_right, check_call
 from tests.support import (
     FLOATS,
     INTEGERS,
     assert_accurate,
+    assert_all_same_bits,
     assert_same_bits,
     compute_type,
+    each_value,
     every_float,
+    f32,
+    to_host,
 )
 from tools.accuracy.row_inputs import factors, logits
 from tools.cuda_emulator.host_array import HostArray
@@ -49,10 +56,8 @@ def check(x, target, place=pylossops.cuda.to_device, **options):
     arrays = {k: place(v) if np.ndim(v) else v for k, v in options.items()}
     for reduction in ("none", "mean"):
         settings = {"reduction": reduction, "return_grad": True}
-        got = [r.numpy() for r in training_loss(place(x), place(target), **arrays, **settings)]
-        want = reference.binary_cross_entropy_with_logits(x, target, **options, **settings)
-        for result, wanted in zip(got, want, strict=True):
-            assert_accurate(result, wanted)
+        got = tuple(map(to_host, training_loss(place(x), place(target), **arrays, **settings)))
+        assert_right(got, training_loss.__name__, x, target, **options, **settings)
     return got
 
 
@@ -63,11 +68,12 @@ def test_labels_of_any_dtype_give_the_same_bits_at_any_address(dtype, label_type
     target = labels_like(x, label_type)
     want = check(x, target)
     for offset in (1, 2, 3, 5):
-        got = check(x, target, lambda values, offset=offset: View(values, offset))
-        for pair in zip(got, want, strict=True):
-            assert_same_bits(*pair)
+        got = training_loss(View(x, offset), View(target, offset), return_grad=True)
+        assert_all_same_bits(got, want)
+    check(x, target, partial(View, offset=3))
 
 
+@each_value
 @every_float
 @pytest.mark.parametrize("size", [1, 7, 8, 23, 1001])
 def test_each_array_at_its_own_offset(dtype, size):
@@ -114,6 +120,7 @@ def broadcasts(count):
     }
 
 
+@each_value
 @every_float
 @pytest.mark.parametrize(("shape", "weights"), broadcasts(1).values(), ids=broadcasts(1))
 def test_broadcast_weights(dtype, shape, weights):
@@ -144,6 +151,7 @@ def test_cycles_of_two_lengths():
     check(x, labels_like(x), weight=factors((7, 1), "f4"), pos_weight=factors(15, "f4", seed=4))
 
 
+@each_value
 @every_float
 @pytest.mark.parametrize("ignored", ["first", "last", "late"])
 @pytest.mark.parametrize("weighted", [False, True])
@@ -155,28 +163,17 @@ def test_a_failed_guess_still_counts(dtype, ignored, weighted):
 
 
 @every_float
-def test_an_unchecked_target_does_not_fail_the_guess(dtype):
+def test_an_unchecked_target_does_not_fail_the_guess(gpu_ops, dtype):
     x = long_logits(dtype)
     target = labels_like(x)
-    target[0] = 2
-    options = {"return_grad": True, "validate": False}
-    got = training_loss(x, target, **options, device="cuda")
-    for pair in zip(
-        got, reference.binary_cross_entropy_with_logits(x, target, **options), strict=True
-    ):
-        assert_accurate(*pair)
-    target[0] = np.nan
-    grad = pylossops.mse_loss(x, target, return_grad=True, device="cuda")[1]
-    assert_accurate(grad, reference.mse_loss(x, target, return_grad=True)[1])
+    for name, target[0] in [(training_loss.__name__, 2), ("mse_loss", np.nan)]:
+        check_call(gpu_ops, name, x, target, return_grad=True, validate=False)
 
 
-def test_several_weights_on_equal_16_bit_logits():
-    x, target = np.full(3, 11.0078125, "f2"), np.ones(3)
-    weights = dict(
-        zip(("weight", "pos_weight", "sample_weight"), np.float32([1.8, 0.96, 1.4]), strict=True)
-    )
-    want = reference.binary_cross_entropy_with_logits(x, target, reduction="sum", **weights)
-    assert_accurate(training_loss(x, target, reduction="sum", device="cuda", **weights), want)
+def test_several_weights_on_equal_16_bit_logits(gpu_ops):
+    weights = {"weight": f32(1.8), "pos_weight": f32(0.96), "sample_weight": f32(1.4)}
+    x = np.full(3, 11.0078125, "f2")
+    check_call(gpu_ops, training_loss.__name__, x, np.ones(3), reduction="sum", **weights)
 
 
 def test_a_bad_target_is_found_after_the_guess_has_failed():
@@ -196,15 +193,12 @@ def test_every_16_bit_logit(dtype):
         check(x, np.full_like(x, label), weight=factors(x.shape, "f4"))
 
 
-def test_a_weighted_mean_leaves_room_for_the_exponential():
+def test_a_weighted_mean_leaves_room_for_the_exponential(gpu_ops):
     x = logits((20_000, 16))
     options = {"sample_weight": factors(16, "f4"), "return_grad": True, "out_grad": np.float32(0.7)}
-    want = reference.binary_cross_entropy_with_logits(x, labels_like(x), **options)
-    assert_accurate(training_loss(x, labels_like(x), **options, device="cuda")[1], want[1])
+    check_call(gpu_ops, training_loss.__name__, x, labels_like(x), **options)
 
 
-def test_a_mean_survives_a_pack_whose_sum_overflows():
+def test_a_mean_survives_a_pack_whose_sum_overflows(gpu_ops):
     x = np.full(4096, 3e38, "f4")
-    assert_accurate(
-        training_loss(x, np.zeros_like(x), return_grad=True, device="cuda")[0], np.float64(x[0])
-    )
+    check_call(gpu_ops, training_loss.__name__, x, np.zeros_like(x), return_grad=True)

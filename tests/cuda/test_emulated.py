@@ -8,11 +8,12 @@ import pytest
 
 import pylossops
 from pylossops import cuda, reference
-from tests.cuda.support import Foreign, X, Z, loss, training_loss
+from tests.cuda.support import Foreign, X, Z, fresh_emulator, loss, training_loss
 from tests.support import assert_accurate, assert_same_bits, f32, run_python
 from tools import cuda_emulator
 
 WANT = reference.sigmoid_cross_entropy_with_logits(X, Z)
+emulator = pytest.fixture(fresh_emulator)
 
 
 def test_without_validation_nothing_waits(emulator):
@@ -115,20 +116,6 @@ def test_another_librarys_array_is_held_until_the_kernel_ends(cupy):
     assert len(cupy.exported) == 1
     got.numpy()
     assert len(cupy.exported) == 0
-
-
-@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
-def test_heads_and_tails_at_every_alignment(cupy, dtype):
-    values, labels = X.ravel()[::30].astype(dtype), Z.ravel()[:100].astype(dtype)
-    want = loss(values, labels, device="cuda")
-    mean = training_loss(values, labels, device="cuda")
-    for skip in range(1, 9):
-        for label_skip in (skip, 0):
-            x = cupy.asarray(np.pad(values, skip))
-            z = cupy.asarray(np.pad(labels, (label_skip, 0)))[label_skip:]
-            assert_same_bits(training_loss(x[skip:-skip], z).get(), mean)
-            pylossops.sigmoid_cross_entropy_with_logits_(x[skip:-skip], z)
-            assert_same_bits(x.get(), np.pad(want, skip))
 
 
 def test_strided_unaligned_and_overlapping_views(cupy):

@@ -17,8 +17,16 @@ from tests.cuda.plans import (
 )
 from tests.cuda.support import View
 from tests.oracle import assert_right, check_call
-from tests.rows.checks import check_onnx, check_paddle, check_softmax, check_training, special_rows
-from tests.support import assert_same_bits, compute_type, every_float
+from tests.rows.checks import (
+    check_onnx,
+    check_paddle,
+    check_softmax,
+    check_training,
+    fused,
+    special_rows,
+)
+from tests.rows.training_checks import every_form, main_forms
+from tests.support import FLOATS, assert_all_same_bits, compute_type, each_value, every_float
 from tools.accuracy.row_inputs import factors, labels_for, logits
 from tools.cuda_emulator.host_array import HostArray
 
@@ -63,11 +71,11 @@ LIMITS = {  # by the bytes in a row
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
-@pytest.mark.parametrize("row_bytes", LIMITS)
-def test_both_sides_of_each_limit(gpu_ops, dtype, row_bytes):
-    x = logits((19, max(2, row_bytes // np.dtype(dtype).itemsize)), dtype)
-    with reaching(gpu_ops, LIMITS[row_bytes]) as ops:
-        check_training(ops, x, labels_for(x), reduction="none", loss_alone=True)
+def test_both_sides_of_each_limit(gpu_ops, dtype):
+    for row_bytes, schedule in LIMITS.items():
+        x = logits((19, max(2, row_bytes // np.dtype(dtype).itemsize)), dtype)
+        with reaching(gpu_ops, schedule) as ops:
+            check_training(ops, x, labels_for(x), reduction="none", loss_alone=True)
 
 
 @pytest.mark.parametrize(("classes", "slices"), [(3, 1), (21, 1), (131, 4), (256, 8)])
@@ -105,8 +113,7 @@ def test_views_give_the_bits_of_a_dense_array(gpu_ops, dtype, classes):
         loss, _ = pylossops.cross_entropy(
             View(x, offset), labels, return_grad=True, out=(None, out)
         )
-        assert_same_bits(loss.numpy(), want[0])
-        assert_same_bits(out.numpy(), want[1])
+        assert_all_same_bits((loss, out), want)
 
 
 @every_float
@@ -129,3 +136,45 @@ def test_rows_that_are_nearly_level(gpu_ops, classes):
     with reaching(gpu_ops, tiled() if classes <= 40 else along()) as ops:
         check_call(ops, "softmax", x)
         check_training(ops, x, labels_for(x), reduction="none")
+
+
+@pytest.mark.parametrize("classes", [70, 5000])
+def test_a_team_reads_its_labels_logit_before_overwriting_it(gpu_ops, classes):
+    x, labels = logits((16, classes)), np.linspace(0, classes - 1, 16).astype(int)
+    with reaching(gpu_ops, along(team=4 if classes == 70 else 128)) as ops:
+        want = fused(ops, x, labels, reduction="none")
+    for other_launches in range(3):  # the emulator's order of threads changes with each launch
+        own = pylossops.cuda.to_device(x)
+        for _ in range(other_launches):
+            gpu_ops.relu(own)
+        assert_all_same_bits(fused(gpu_ops, own, labels, reduction="none", out=(None, own)), want)
+
+
+@every_float
+def test_every_team_size(gpu_ops, dtype):
+    """From one thread to a whole block a row, packed and not."""
+    packed = [along(team=teams) for teams in (range(4, 32), 32, range(64, 513))]
+    others = tiled(), across(), along(packed=False, team=range(64, 513)), along(parts=2)
+    with reaching(gpu_ops, *packed, *others) as ops:
+        for classes in (2, 5, 30, 67, 259, 1021, 1501, 2301, 9001, 20_011):
+            x = logits((3, classes), dtype)
+            for own in (x.copy("F"), x.copy()):
+                got = ops.cross_entropy(own, labels_for(x), return_grad=True, out=(None, own))
+                assert_right(got, "cross_entropy", x, labels_for(x), return_grad=True)
+
+
+@each_value
+@every_form
+@pytest.mark.parametrize("dtype", FLOATS[1:], ids=str)
+def test_each_training_loss_beside_each_limit(gpu_ops, form, dtype):
+    for row_bytes in LIMITS:
+        x = logits((19 if row_bytes < 300 else 3, row_bytes // dtype.itemsize), dtype)
+        with reaching(gpu_ops) as ops:
+            form.check(ops, x)
+
+
+@main_forms
+def test_several_tiles_and_rows_that_are_split(gpu_ops, form):
+    with reaching(gpu_ops, {"parts": 4}) as ops:
+        for shape in [(2200, 2), (300, 16), (1, 2, 700), (2, 131, 45), (1, 57_352)]:
+            form.check(ops, logits(shape), 1)

@@ -1,11 +1,8 @@
 """The class-parallel kernels on every back end, with threads for ranks."""
 
-import functools
-
 import numpy as np
 import pytest
 
-import pylossops
 from pylossops import cuda, distributed, reference
 from tests.distributed.ranks import faults
 from tests.distributed.ranks.scenarios import SCENARIOS
@@ -20,15 +17,17 @@ from tests.distributed.ranks.sharded import (
     many_labels_for,
 )
 from tests.distributed.ranks.teams import ThreadTeam
-from tests.oracle import Through
-from tests.rows.checks import REDUCTIONS, as_tuple, check_training, fused, special_rows
+from tests.rows.checks import check_training, fused, special_rows
 from tests.rows.training_checks import SHARDED_FORMS, check
 from tests.support import (
     LAYOUTS,
+    REDUCTIONS,
     assert_accurate,
     assert_printed,
+    assert_same_at_any_thread_count,
     assert_same_bits,
     both_precisions,
+    each_value,
     every_float,
     f32,
     inf,
@@ -51,6 +50,7 @@ def over(ops):
     distributed.unregister_ring()
 
 
+@each_value
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_scenario(over, name):
     scenario, sizes = SCENARIOS[name]
@@ -97,6 +97,7 @@ def test_layouts(over):
     check_every_op(over(2, place=lambda array, rank: array.copy("F")), logits((20, 600), "f2"))
 
 
+@each_value
 @every_float
 def test_in_place(over, dtype):
     for shape in [(35, 10), (3, 1100)]:
@@ -106,9 +107,7 @@ def test_in_place(over, dtype):
 def test_integer_logits_count_as_float64(over):
     x, labels = np.arange(-6, 6).reshape(2, 6), np.array([5, 0])
     ops = over(2, place=lambda array, rank: array.astype("f8") if rank else array)
-    for got, want in zip(fused(ops, x, labels), fused(reference, x, labels), strict=True):
-        assert got.dtype == "f8"
-        assert_accurate(got, want, 8 + 2 * np.ptp(x[0]))
+    check_training(ops, x, labels)
 
 
 @both_precisions
@@ -183,6 +182,7 @@ def test_weights_and_smoothing_under_each_reduction(over, dtype):
 every_sharded_form = pytest.mark.parametrize("form", SHARDED_FORMS.values(), ids=SHARDED_FORMS)
 
 
+@each_value
 @every_sharded_form
 @every_float
 def test_a_cap_z_loss_and_sample_weights(over, form, dtype):
@@ -198,6 +198,7 @@ def test_the_options_with_special_values_in_any_shard(over, form):
         form.check(over(3), special_rows(classes, "f4"), reduction="none", sample_weight=None)
 
 
+@each_value
 @every_sharded_form
 def test_the_options_give_the_same_loss_bits_whatever_the_shard(over, form):
     ops = over([140, 70, 5, 140], place=lambda array, rank: array.copy("CCCF"[rank]))
@@ -232,6 +233,7 @@ def test_repeated_multi_labels(over):
         check_multi_label(over(2), logits((4, 6), dtype), label)
 
 
+@each_value
 @pytest.mark.parametrize("count", [0, 1, 2, 17, 2000])
 def test_any_number_of_labels(over, count):
     for ranks, shape in [(1, (5, 12)), (3, (5, 12)), (2, (2, 600))]:
@@ -291,31 +293,15 @@ def test_arrays_that_are_on_a_gpu(gpu_ops):
         faults.expect(team, [faults.disagreement(SINGLE, "the kind of device", device="cuda")])
 
 
-@pytest.mark.usefixtures("restore_threads")
 @pytest.mark.parametrize("shape", [(20_001, 10), (201, 1000), (1, 600_002)], ids=str)
 def test_same_bits_at_any_thread_count(shape):
     x = logits(shape)
     label, many = labels_for(x), many_labels_for(x, 3)
-
-    def results(threads):
-        pylossops.set_num_threads(threads)
-        with ThreadTeam(2) as team:
-            ops = Sharded(team)
-            p, loss = getattr(ops, MULTI)(x, many, many / 7)
-            grad = getattr(ops, f"{MULTI}_grad")(p, many, many / 7, 1.0)
-            return p, loss, grad, *fused(ops, x, label, label_smoothing=0.1)
-
-    for pair in zip(results(1), results(3), strict=True):
-        assert_same_bits(*pair)
-
-
-@pytest.mark.parametrize("wrong", [SINGLE, f"{SINGLE}_grad", MULTI, f"{MULTI}_grad"])
-def test_an_error_of_100_ulp_is_noticed(wrong):
-    def rounded(error, name, *arguments, **options):
-        results = as_tuple(getattr(reference, name)(*arguments, **options))
-        return tuple(np.float32(each * (1 + error * (name == wrong))) for each in results)
-
-    x = logits((9, 5), deviation=1)
-    check_every_op(Through(functools.partial(rounded, 0)), x)
-    with pytest.raises(AssertionError, match="are wrong"):
-        check_every_op(Through(functools.partial(rounded, 100 * 2**-23)), x)
+    with ThreadTeam(2) as team:
+        ops = Sharded(team)
+        assert_same_at_any_thread_count(
+            lambda: (
+                *getattr(ops, MULTI)(x, many, many / 7),
+                *fused(ops, x, label, label_smoothing=0.1),
+            )
+        )

@@ -3,7 +3,6 @@
 Each team is started once and goes through all of its scenarios, which are in ranks/.
 """
 
-import functools
 import re
 import sys
 
@@ -13,34 +12,28 @@ import pytest
 import pylossops
 from tests.backends import GPUS
 from tests.distributed.ranks.processes import Run, mpiexec, run_together, scenarios_for
-from tests.support import require
+from tests.support import require, size
 from tools import cuda_emulator
 
 LIBRARIES = {"mpi": "mpi4py", "gloo": "torch"}
-TEAMS = [(library, size) for library in LIBRARIES for size in (1, 2, 3, 4)]
+TEAMS = [(library, ranks) for library in LIBRARIES for ranks in size((2, 3), (1, 2, 3, 4))]
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    @functools.cache
-    def once(library, *team):
+    def start(library, *team):
         require(LIBRARIES[library])
         return Run(tmp_path_factory.mktemp(library), library, *team)
 
-    return once
+    return start
 
 
-@pytest.mark.parametrize(
-    ("library", "size", "name"), [(*team, name) for team in TEAMS for name in scenarios_for(*team)]
-)
-def test_scenario(run, library, size, name):
-    if failure := run(library, size).failure(name):
-        pytest.fail(failure, pytrace=False)
-
-
-@pytest.mark.parametrize(("library", "size"), TEAMS)
-def test_ranks_end_quietly(run, library, size):
-    finished = run(library, size)
+@pytest.mark.parametrize(("library", "ranks"), TEAMS)
+def test_every_scenario_and_a_quiet_end(run, library, ranks):
+    finished = run(library, ranks)
+    failures = {name: finished.failure(name) for name in scenarios_for(library, ranks)}
+    if any(failures.values()):
+        pytest.fail("\n".join(f"{k} {v}" for k, v in failures.items() if v), pytrace=False)
     assert not any(finished.statuses), finished.output
     assert "Warning" not in finished.output
 
@@ -56,11 +49,11 @@ def test_gpu_shards_send_their_statistics_through_the_host(run, library, gpu):
 def test_example_learns_as_one_process_does(tmp_path):
     require("mpi4py")
 
-    def curve(size):
-        command = [*mpiexec(size), sys.executable, "docs/examples/sharded_classifier.py"]
-        log = tmp_path / f"{size}.log"
+    def curve(ranks):
+        command = [*mpiexec(ranks), sys.executable, "docs/examples/sharded_classifier.py"]
+        log = tmp_path / f"{ranks}.log"
         assert run_together([command], log) == [0], log.read_text()
-        assert f"over {size} rank" in log.read_text()
+        assert f"over {ranks} rank" in log.read_text()
         return np.array(re.findall(r"loss ([\d.]+)", log.read_text()), float)
 
     sharded = curve(2)

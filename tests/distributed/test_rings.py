@@ -14,6 +14,7 @@ from pylossops.testing import gradcheck
 from tests.distributed.ranks.faults import FUSED, LABELS, MANY, X, call, disagreement, expect
 from tests.distributed.ranks.sharded import MULTI, SINGLE, many_labels_for
 from tests.distributed.ranks.teams import ThreadTeam
+from tests.oracle import assert_expected, expected_of
 from tests.support import (
     BFLOAT16,
     assert_accurate,
@@ -246,7 +247,7 @@ def test_nccl_on_the_hardware(tmp_path):
         with torch.cuda.stream(torch.cuda.Stream()):
             torch.cuda.synchronize()
             _, loss = _forward.across_ranks(SINGLE, comm, 0, arguments, None, None)
-            assert_accurate(loss.cpu().numpy(), getattr(reference, SINGLE)(WIDE, LABELS)[1], 30)
+            assert_expected(loss.cpu().numpy(), expected_of(SINGLE, WIDE, LABELS)[1])
     finally:
         torch.distributed.destroy_process_group()
 

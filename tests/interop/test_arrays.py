@@ -8,13 +8,14 @@ from numpy.lib.stride_tricks import as_strided
 
 import pylossops
 from pylossops import reference
+from tests.oracle import check_call
 from tests.support import (
     BFLOAT16,
     FLOATS,
-    INTEGERS,
     LAYOUTS,
     assert_accurate,
     assert_same_bits,
+    each_value,
     every_float,
     every_layout,
     f32,
@@ -31,6 +32,7 @@ def operands(shape, dtype="f4"):
     return [np.asarray(each).astype(dtype) for each in values]
 
 
+@each_value
 @every_float
 @every_layout
 @pytest.mark.parametrize("shape", [(1500,), (5, 3, 41), (3, 1100)], ids=str)
@@ -47,6 +49,7 @@ def test_layout_changes_no_bit(ops, dtype, layout, shape):
     assert_same_bits(x.astype(dtype), want)
 
 
+@each_value
 @pytest.mark.parametrize("classes", [1, 2, 7, 256, 257, 512, 513, 3000])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_broadcast_weights_equal_expanded_ones(ops, classes, dtype):
@@ -70,12 +73,7 @@ def test_random_views(ops):
 
         x, z, w = map(view, operands(shape, FLOATS[rng.integers(4)]))
         w = w[tuple(slice(rng.choice([1, None])) for _ in shape)]
-        got, want = (
-            each.binary_cross_entropy_with_logits(x, z, weight=w, return_grad=True)
-            for each in (ops, reference)
-        )
-        assert_accurate(got[0], want[0])
-        assert_accurate(got[1], want[1])
+        check_call(ops, "binary_cross_entropy_with_logits", x, z, weight=w, return_grad=True)
 
 
 @pytest.mark.parametrize("dtype", FLOATS[:2], ids=str)
@@ -97,13 +95,7 @@ def test_a_nan_of_any_payload_survives_rounding_to_bfloat16(ops, bits):
         assert np.flatnonzero(np.isnan(got.astype("f4"))).tolist() == [at]
 
 
-@pytest.mark.parametrize("dtype", [np.dtype(bool), *INTEGERS], ids=str)
-def test_integer_logits_count_as_float64(ops, dtype):
-    x = np.array([0, 1, 100, -1]).astype(dtype)
-    got = ops.sigmoid_cross_entropy_with_logits(x, [0] * 4)
-    assert_same_bits(got, ops.sigmoid_cross_entropy_with_logits(x.astype("f8"), [0] * 4))
-
-
+@each_value
 @pytest.mark.parametrize("shape", [(), (1,), (0,), (3, 0, 2), (1,) * 31 + (2,)], ids=str)
 def test_degenerate_shapes(ops, shape):
     x, z, w = operands(shape)
@@ -141,6 +133,7 @@ def test_scalars():
     assert loss(np.float16(0), 1).dtype == np.float16
 
 
+@each_value
 @pytest.mark.parametrize(
     "pick",
     [
@@ -158,12 +151,7 @@ def test_overlap_acts_as_if_inputs_were_copied(ops, pick):
     assert_same_bits(ops.sigmoid_cross_entropy_with_logits(x, z, out=out), want)
 
 
-def test_out_may_be_any_input(ops):
-    want = ops.sigmoid_cross_entropy_with_logits(*operands(20_000), normalize=True)
-    for index in range(3):
-        arrays = operands(20_000)
-        got = ops.sigmoid_cross_entropy_with_logits(*arrays, normalize=True, out=arrays[index])
-        assert_same_bits(got, want)
+def test_out_may_hold_an_input_that_is_broadcast(ops):
     x, z, _ = operands((3000, 7))
     want = ops.sigmoid_cross_entropy_with_logits(x, z, x[0].copy())
     assert_same_bits(ops.sigmoid_cross_entropy_with_logits_(x, z, x[0]), want)
@@ -206,11 +194,7 @@ BAD_CALLS = [
     (lambda x: loss(x, Z, device="cuda:-1"), ValueError, "device is 'cuda:-1'"),
     (lambda x: loss(x, Z, device=0), TypeError, "device is 0"),
     (lambda x: loss(x, Z, out=[0, 0]), TypeError, "out has type list"),
-    (
-        lambda x: loss(x, Z, out=x.astype("f8")),
-        TypeError,
-        "out has dtype float64, expected float32",
-    ),
+    (lambda x: loss(x, Z, out=np.float64(x)), TypeError, "out has dtype float64, expected float32"),
     (lambda x: loss(x, Z, out=SPARE), ValueError, r"out has shape \(3, 1\), expected \(2, 1\)"),
     (lambda x: loss(x, Z, out=np.broadcast_to(x, (2, 1))), ValueError, "out is read-only"),
     (lambda x: loss(x, Z, out=as_strided(x, strides=(0, 4))), ValueError, "share memory"),

@@ -12,9 +12,9 @@ import pytest
 
 import pylossops
 from pylossops import cuda
-from tests.stress import every_call as calls
-from tests.stress.every_call import Operands, call, fits
-from tests.support import BFLOAT16, LAYOUTS, assert_printed
+from tests.stress.every_call import call, fits, other_calls, row_calls
+from tests.support import BFLOAT16, LAYOUTS, assert_printed, each_value, to_host
+from tools.pointwise.table import LOSSES
 
 # Rows and classes, by the schedule that a CPU gives float32 with the classes last.
 SCHEDULES = {
@@ -38,44 +38,6 @@ GPU_SCHEDULES = {
     "a block for each row": (3, 5000),
     "split among blocks": (2, 17000),
 }
-
-
-def row_calls(rows, classes, dtype, axis):
-    a = Operands(rows, classes, dtype)
-    x, p, per_row = (np.moveaxis(each, -1, axis).copy() for each in (a.x, a.p, a.per_row))
-    labels = np.where(np.arange(rows) % 5 == 1, -100, a.labels)
-    for name in ["softmax", "log_softmax"]:
-        yield call(name, x, axis=axis)
-        yield call(f"{name}_grad", p, x, axis=axis)
-    training = {"axis": axis, "reduction": "none", "return_grad": True}
-    yield call("cross_entropy", x, labels, **training)
-    yield call("cross_entropy", x, labels, weight=a.per_class, label_smoothing=0.1, **training)
-    yield call("cross_entropy", x, labels, softcap=3.0, z_loss=0.1, **training)
-    yield call("cross_entropy", x, labels, return_hess=True, **training)
-    yield call("cross_entropy", x, p, return_hess=True, **training)
-    yield call("nll_loss", x, labels, **training)
-    yield call("kl_div_with_logits", x, p, **training)
-    yield call("dice_loss", x, p, **training)
-    for label, use_softmax in itertools.product([labels, p.copy()], [True, False]):
-        options = {"soft_label": label is not labels, "use_softmax": use_softmax, "axis": axis}
-        yield call("cross_entropy_with_softmax", x if use_softmax else p, label, **options)
-        yield call("cross_entropy_with_softmax_grad", label, p, per_row, **options)
-    x, labels = (x, labels) if axis else (x[None], labels[None])  # ONNX has classes on axis 1
-    yield call("softmax_cross_entropy_loss", x, labels, None, "none", -100, return_log_prob=True)
-    yield call("softmax_cross_entropy_loss_grad", x, labels, None, 2.0, ignore_index=-100)
-
-
-def other_calls(rows, width, dtype):
-    a = Operands(rows, width, dtype)
-    families = calls.swiglu, calls.sigmoid_losses, calls.pointwise_losses, calls.ctc, calls.pooling
-    for family in (*families, calls.class_parallel_losses):
-        yield from family(a)
-    yield from calls.activations(a, calls.ACTIVATIONS)
-    yield call("dice_loss", a.planes, a.planes / 8 + 0.5, axis=(0, 2), return_grad=True)
-
-
-def to_host(array):
-    return array.numpy() if isinstance(array, cuda.DeviceArray) else array
 
 
 def check_in_place(each, place):
@@ -118,6 +80,7 @@ def test_ops_over_rows(shape, dtype):
         assert check_in_place(each, layout)
 
 
+@each_value
 @pytest.mark.parametrize("layout", ["dense", "fortran", "spread"])
 @pytest.mark.parametrize("shape", LARGE_SCHEDULES.values(), ids=LARGE_SCHEDULES)
 def test_ops_over_large_rows(shape, layout):
@@ -150,6 +113,15 @@ def test_streamed_elementwise_ops():
 @pytest.mark.usefixtures("gpu_ops")
 def test_the_other_ops_on_a_gpu():
     assert sum(check_in_place(each, cuda.to_device) for each in other_calls(5, 67, "f4")) > 100
+
+
+def test_a_mean_over_its_input_with_a_last_target_ignored(ops):
+    """A mean that guessed its denominator would have to start again."""
+    for loss in LOSSES:
+        x, t = loss.batch((5, 37), "f4")
+        t[-1, -1] = np.nan
+        each = call(loss.name, x, t, ignore_index=np.nan, return_hess=True)
+        assert check_in_place(each, cuda.to_device if ops.device else np.copy)
 
 
 def test_every_op_is_among_them():

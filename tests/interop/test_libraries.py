@@ -8,12 +8,13 @@ import pytest
 import pylossops
 from pylossops import reference
 from pylossops.testing import ulp_error
-from tests.support import BFLOAT16, assert_same_bits, every_float, f32, nan, peer
+from tests.support import BFLOAT16, assert_same_bits, each_value, every_float, f32, nan, peer
 
 loss = pylossops.sigmoid_cross_entropy_with_logits
 X, Z = f32([[1, -2, 3], [0.5, 8, -4]]), f32([[0, 1, 1], [1, 0, 0]])
 
 
+@each_value
 @every_float
 def test_tensors_give_tensors(ops, dtype):
     torch = peer("torch")
@@ -131,6 +132,7 @@ def test_a_nullable_table(ops):
     np.testing.assert_allclose(reference.tanh(table), [[0.462117157, 0.964027580]], rtol=1e-9)
 
 
+@each_value
 @pytest.mark.parametrize("dtype", NUMERIC_COLUMNS)
 def test_missing_pandas_values_are_nan(ops, dtype):
     pd = peer("pandas")

@@ -40,11 +40,11 @@ every_hidden_mask = pytest.mark.parametrize("array", HIDDEN_MASKS.values(), ids=
 every_reader = pytest.mark.parametrize("read", READERS.values(), ids=READERS)
 
 
-@every_hidden_mask
 @every_reader
-def test_a_mask_is_not_dropped(read, array):
-    with pytest.raises(TypeError, match="is a masked array"):
-        read(array)
+def test_a_mask_is_not_dropped(read):
+    for array in HIDDEN_MASKS.values():
+        with pytest.raises(TypeError, match="is a masked array"):
+            read(array)
 
 
 @every_hidden_mask

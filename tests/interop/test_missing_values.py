@@ -11,7 +11,7 @@ import pytest
 
 import pylossops
 from pylossops import reference
-from tests.support import assert_same_bits, f32, peer
+from tests.support import assert_same_bits, each_value, f32, peer
 
 X, Z = f32([[1, -2, 3], [0.5, 8, -4]]), f32([[0, 1, 1], [1, 0, 0]])
 BINARY = "binary_cross_entropy_with_logits"
@@ -138,6 +138,7 @@ def for_each_slice(torch, make, use):
     assert len(used) == len(SLICES)
 
 
+@each_value
 @every_kind
 def test_a_tensor_without_memory(ops, torch, make):
     def use(bad):
@@ -151,6 +152,7 @@ def in_sequences(item):
     return [[item], (item, item), [[(item,)]], collections.deque([item]), [item.shape, [item]]]
 
 
+@each_value
 @every_kind
 def test_a_tensor_without_memory_in_a_sequence(ops, torch, make):
     def use(bad):
@@ -191,6 +193,7 @@ def test_the_other_functions_that_read_a_tensor(torch, make):
 TRANSFORMED = (functional, batched, in_grad, in_jvp)  # which the bridge takes
 
 
+@each_value
 @pytest.mark.parametrize("make", [each for each in CAUSES if each not in TRANSFORMED])
 @pytest.mark.parametrize("requires_grad", [False, True])
 def test_as_a_weight_of_the_bridge(torch, make, requires_grad):
@@ -238,6 +241,7 @@ def test_a_lazy_negation_of_freed_storage(ops, torch):
     assert_refused(ops, negated, "freed or shrunk")
 
 
+@each_value
 @pytest.mark.parametrize("make", [fake, zero, freed, batched, functional])
 def test_empty_tensors_need_no_memory(ops, torch, make):
     shapes = []
@@ -389,6 +393,7 @@ def test_paddle_tensors_without_memory(ops):
     assert ops.relu(paddle.ones([0, 3])).shape == (0, 3)
 
 
+@each_value
 @pytest.mark.parametrize("make", [fake, zero, freed, pending])
 def test_a_wrapper_around_a_tensor_without_memory(ops, torch, make):
     def use(bad):

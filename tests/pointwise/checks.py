@@ -4,22 +4,16 @@ import numpy as np
 import pytest
 
 from tests.oracle import assert_exact
-from tests.support import assert_same_bits, compute_type
+from tests.support import compute_type
 from tools.pointwise.exact import by_numpy
 from tools.pointwise.table import LOSSES, VARIANTS
 
-REDUCTIONS = ["none", "sum", "mean"]
 every_loss = pytest.mark.parametrize("loss", LOSSES, ids=str)
 every_variant = pytest.mark.parametrize("variant", VARIANTS, ids=str)
 
 
 def all_three(ops, loss, x, t, **options):
     return getattr(ops, loss.name)(x, t, return_hess=True, **options)
-
-
-def assert_all_same_bits(got, want):
-    for pair in zip(got, want, strict=True):
-        assert_same_bits(*pair)
 
 
 def assert_weighted(got, loss, x, t, share=1.0, reduction="mean", out_grad=1.0, **options):
@@ -35,3 +29,14 @@ def assert_weighted(got, loss, x, t, share=1.0, reduction="mean", out_grad=1.0, 
         assert result.dtype == (x.dtype if index else compute_type(x.dtype))
         if index or reduction == "none":
             assert not result[share == 0].astype("f8").any()
+
+
+def loss_and_grad(ops, x, z, w=None, out_grad=1.0, **options):
+    return (
+        ops.sigmoid_cross_entropy_with_logits(x, z, w, **options),
+        ops.sigmoid_cross_entropy_with_logits_grad(x, z, w, out_grad, **options),
+    )
+
+
+def fused(ops, x, z, **options):
+    return ops.binary_cross_entropy_with_logits(x, z, return_grad=True, **options)

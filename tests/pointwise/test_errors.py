@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from pylossops import reference
-from tests.pointwise.checks import REDUCTIONS, all_three, assert_all_same_bits, every_loss
-from tests.support import every_float
+from tests.pointwise.checks import all_three, every_loss
+from tests.support import REDUCTIONS, assert_all_same_bits, each_value, every_float
 from tools.pointwise.table import LOSSES
 
 
@@ -22,6 +22,7 @@ def assert_refused(ops, loss, x, t, message, **options):
         all_three(reference, loss, x, t, **options)
 
 
+@each_value
 @every_loss
 def test_bad_shapes(ops, loss):
     x, t = loss.batch((2, 1), "f4")
@@ -34,6 +35,7 @@ def test_bad_shapes(ops, loss):
     assert_refused(ops, loss, x, t, message, out_grad=x)
 
 
+@each_value
 @every_loss
 def test_bad_options(ops, loss):
     for options in ({"reduction": "average"}, *loss.refused):
@@ -63,15 +65,9 @@ def test_the_first_bad_value_is_named(ops, loss, name, dtype):
 
 @pytest.mark.parametrize("over", ["weight", "out_grad"])
 def test_a_refused_call_stores_no_reduced_loss_over_an_input(ops, over):
-    scalar = np.array(2.0)
+    scalar, loss = np.array(2.0), ops.binary_cross_entropy_with_logits
     with pytest.raises(ValueError, match="target is 5 at position"):
-        ops.binary_cross_entropy_with_logits(
-            np.ones(3),
-            np.array([0, 1, 5.0]),
-            return_grad=True,
-            out=(scalar, None),
-            **{over: scalar},
-        )
+        loss(np.ones(3), [0, 1, 5.0], return_grad=True, out=(scalar, None), **{over: scalar})
     assert scalar == 2
 
 

@@ -1,20 +1,20 @@
 """The keywords that every loss of the table shares."""
 
 import itertools
-import sys
 
 import numpy as np
 import pytest
 
-from tests.pointwise.checks import (
+from tests.pointwise.checks import all_three, assert_weighted, every_loss, every_variant
+from tests.support import (
     REDUCTIONS,
-    all_three,
     assert_all_same_bits,
-    assert_weighted,
-    every_loss,
+    assert_same_bits,
+    each_value,
+    every_float,
+    inf,
+    nan,
 )
-from tests.support import FLOATS, assert_same_bits, every_float, inf, nan, run_python
-from tools.pointwise.table import VARIANTS
 
 SHAPE = (5, 37)
 WEIGHT_SHAPES = [None, (), (5, 1), (37,), SHAPE]
@@ -36,11 +36,8 @@ def each_form(ops, loss, x, t, **options):
     return [(function(x, t, **options),), *(function(x, t, **options, **f) for f in FLAGS[1:])]
 
 
-@pytest.mark.parametrize(
-    ("variant", "dtype"),
-    [(each, dtype) for each in VARIANTS for dtype in (FLOATS[2:3] if each.options else FLOATS)],
-    ids=str,
-)
+@every_float
+@every_variant
 def test_every_reduction_and_weight(ops, variant, dtype):
     loss = variant.loss
     x, t = loss.batch(SHAPE, dtype)
@@ -51,6 +48,7 @@ def test_every_reduction_and_weight(ops, variant, dtype):
         assert_all_same_bits(alone + two, three[:1] + three[:2])
 
 
+@each_value
 @every_float
 @every_loss
 def test_out_grad_scales_both_derivatives(ops, loss, dtype):
@@ -63,6 +61,7 @@ def test_out_grad_scales_both_derivatives(ops, loss, dtype):
             assert_weighted(got, loss, x, t, 1 if weight is None else weight, **options)
 
 
+@each_value
 @every_float
 @every_loss
 def test_a_weight_of_zero_ignores_an_element_unchecked(ops, loss, dtype):
@@ -77,6 +76,7 @@ def test_a_weight_of_zero_ignores_an_element_unchecked(ops, loss, dtype):
             assert_weighted(got, loss, x, t, weight, reduction)
 
 
+@each_value
 @every_loss
 def test_nothing_left_gives_zeros(ops, loss):
     x, t = np.full((2, *SHAPE), nan, "f4")
@@ -86,6 +86,7 @@ def test_nothing_left_gives_zeros(ops, loss):
             assert_same_bits(result, np.zeros_like(result))
 
 
+@each_value
 @every_loss
 def test_a_nan_weight(ops, loss):
     """It spoils its own element and, through a mean's denominator, all that are not ignored."""
@@ -96,6 +97,7 @@ def test_a_nan_weight(ops, loss):
         assert tuple(np.flatnonzero(np.isnan(each)).tolist() for each in got) == wanted
 
 
+@each_value
 @every_float
 @every_loss
 def test_ignore_index(ops, loss, dtype):
@@ -109,11 +111,11 @@ def test_ignore_index(ops, loss, dtype):
         for reduction in REDUCTIONS:
             options = {"ignore_index": ignored, "sample_weight": weight, "reduction": reduction}
             for got in each_form(ops, loss, wild, marked, **options):
-                assert_weighted(
-                    got, loss, x, t, kept if weight is None else kept * weight, reduction
-                )
+                share = kept if weight is None else kept * weight
+                assert_weighted(got, loss, x, t, share, reduction)
 
 
+@each_value
 @every_loss
 def test_ignore_index_none_and_its_default(ops, loss):
     x, t = loss.batch((4,), "f4")
@@ -123,6 +125,7 @@ def test_ignore_index_none_and_its_default(ops, loss):
     assert_weighted(all_three(ops, loss, x, t, validate=False), loss, x, t, share)
 
 
+@each_value
 @every_loss
 @pytest.mark.parametrize("at", [0, 8191, 8192, 16384, 20_000])  # a CPU's chunks have 8192
 def test_one_ignored_element_wherever_it_is(ops, loss, at):
@@ -134,28 +137,7 @@ def test_one_ignored_element_wherever_it_is(ops, loss, at):
             assert_weighted(got, loss, x, t, kept)
 
 
-@every_float
-@every_loss
-def test_results_may_overwrite_any_input(ops, loss, dtype):
-    for reduction, weighted in itertools.product(REDUCTIONS, (False, True)):
-        x, t = loss.batch(SHAPE, dtype)
-        t[-1, -1] = nan  # so a mean that guessed its denominator would have to start again
-        inputs = {"x": x, "t": t}
-        if weighted:
-            inputs["sample_weight"] = weights(SHAPE).astype(dtype)
-        if weighted and reduction == "none":
-            inputs["out_grad"] = -inputs["sample_weight"][::-1]
-        options = {"ignore_index": nan, "reduction": reduction}
-        want = all_three(ops, loss, **inputs, **options)
-        fitting = [i for i, each in enumerate(want) if (each.shape, each.dtype) == (SHAPE, dtype)]
-        for name, index in itertools.product(inputs, fitting):
-            copies = {key: value.copy() for key, value in inputs.items()}
-            out = tuple(copies[name] if i == index else None for i in range(3))
-            got = all_three(ops, loss, **copies, **options, out=out)
-            assert got[index] is copies[name]
-            assert_all_same_bits(got, want)
-
-
+@each_value
 @every_float
 @every_loss
 @pytest.mark.parametrize("shape", [(), (0,), (3, 0)], ids=str)
@@ -164,37 +146,3 @@ def test_no_axes_and_no_elements(ops, loss, dtype, shape):
     for reduction, weight in itertools.product(REDUCTIONS, (None, 2.0)):
         for got in each_form(ops, loss, x, t, sample_weight=weight, reduction=reduction):
             assert_weighted(got, loss, x, t, weight or 1, reduction)
-
-
-@every_loss
-def test_whole_numbers_count_as_float64(ops, loss):
-    x, t = (np.array(each.marks[:2], "i4") for each in (loss.predictions, loss.targets))
-    assert_all_same_bits(all_three(ops, loss, x, t), all_three(ops, loss, 1.0 * x, 1.0 * t))
-
-
-@pytest.mark.measures_memory
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_no_full_size_temporary():
-    run_python(
-        """
-        import numpy as np
-        from tests.stress.every_call import call
-        from tests.stress.limit_scenarios import MIB, memory_error, only_room_for
-        from tools.pointwise.table import LOSSES
-
-        for loss in LOSSES:
-            for dtype in ("f2", "f4"):
-                x, t = (np.tile(each, (2048, 1)) for each in loss.batch((1024,), dtype))
-                t, hess = t.astype("f8"), np.empty_like(x)
-                for weight in (None, np.ones(1024)):
-                    each = call(loss.name, x.copy(), t, sample_weight=weight, return_hess=True)
-                    own = each.arguments[0]
-                    with only_room_for(MIB):
-                        assert memory_error(each, out=(None, own[::-1], hess))  # needs a copy
-                        assert memory_error(each, return_hess=False) is None
-                        assert memory_error(each, out=(None, x, hess)) is None
-                        assert memory_error(each, out=(None, own, hess)) is None
-                    x[...] = loss.batch((1024,), dtype)[0]
-        """,
-        PYLOSSOPS_NUM_THREADS="1",
-    )

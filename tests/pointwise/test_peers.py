@@ -6,16 +6,10 @@ import numpy as np
 import pytest
 
 from tests.oracle import expected_of
-from tests.pointwise.checks import REDUCTIONS, all_three, every_loss
-from tests.support import both_precisions, peer
+from tests.peers import assert_agree
+from tests.pointwise.checks import all_three, every_loss
+from tests.support import REDUCTIONS, both_precisions, each_value, peer
 from tools.pointwise.table import LOSSES, VARIANTS
-
-
-def assert_agree(got, want, ulps=8):
-    """The peers cancel in the tails, so they are only good relative to their largest terms."""
-    for ours, theirs in zip(got, want, strict=True):
-        tolerance = 2 * ulps * np.finfo(ours.dtype).eps * abs(theirs).max()
-        np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance)
 
 
 @functools.cache
@@ -29,6 +23,7 @@ def by_pytorch(variant, dtype, reduction):
     return [each.detach().numpy() for each in (value, grad, hess)]
 
 
+@each_value
 @both_precisions
 @pytest.mark.parametrize("variant", [each for each in VARIANTS if each.loss.torch], ids=str)
 def test_pytorch(ops, variant, dtype):
@@ -39,7 +34,7 @@ def test_pytorch(ops, variant, dtype):
         if (variant.loss.name, dtype) == ("binary_cross_entropy", "f8"):
             got, want = got[:2], want[:2]  # its Hessian adds 1e-12 to each denominator
         expected = expected_of(variant.loss.name, x, t, reduction="none", **variant.options)
-        assert_agree(got, want, expected[0].bound.ulps.min())
+        assert_agree(got, want, 2 * expected[0].bound.ulps.min())
 
 
 @functools.cache
@@ -52,6 +47,7 @@ def by_optax(variant):
         return np.array(jax.jit(jax.vmap(lambda x, t: [f(x, t) for f in orders]))(x, t))
 
 
+@each_value
 @pytest.mark.parametrize("variant", [each for each in VARIANTS if each.loss.optax], ids=str)
 def test_optax(ops, variant):
     x, t = variant.loss.batch((350,), "f8")
@@ -59,6 +55,7 @@ def test_optax(ops, variant):
     assert_agree(got, by_optax(variant))
 
 
+@each_value
 @pytest.mark.parametrize("loss", [each for each in LOSSES if each.sklearn], ids=str)
 def test_scikit_learn(ops, loss):
     theirs = loss.sklearn(peer("sklearn._loss.loss"))
@@ -70,6 +67,7 @@ def test_scikit_learn(ops, loss):
     assert_agree(got[:count], [loss.sklearn_factor * each for each in want[:count]])
 
 
+@each_value
 @every_loss
 def test_the_benchmarks_formula(ops, loss):
     x, t = loss.batch((350,), "f8")

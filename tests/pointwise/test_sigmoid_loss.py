@@ -1,4 +1,7 @@
+"""Paddle's sigmoid cross-entropy, and what only the binary training loss has."""
+
 import functools
+from functools import partial
 
 import mpmath
 import numpy as np
@@ -6,15 +9,20 @@ import pytest
 
 from pylossops import reference
 from pylossops.testing import gradcheck
+from tests.oracle import Through, assert_exact, check_call, checked
+from tests.pointwise.checks import fused, loss_and_grad
 from tests.support import (
     FLOATS,
     INTEGERS,
+    REDUCTIONS,
     assert_accurate,
+    assert_all_same_bits,
     assert_printed,
     assert_same_bits,
     both_precisions,
     compute_type,
     every_float,
+    every_reduction,
     exactly,
     f32,
     inf,
@@ -25,15 +33,8 @@ MODES = ["standard", "paddle_op", "paddle_op_2023"]
 every_mode = pytest.mark.parametrize("mode", MODES)
 
 
-def loss_and_grad(ops, x, z, w=None, out_grad=1.0, **options):
-    return (
-        ops.sigmoid_cross_entropy_with_logits(x, z, w, **options),
-        ops.sigmoid_cross_entropy_with_logits_grad(x, z, w, out_grad, **options),
-    )
-
-
-def fused(ops, x, z, **options):
-    return ops.binary_cross_entropy_with_logits(x, z, return_grad=True, **options)
+def check_fused(ops, x, z, **options):
+    return check_call(ops, "binary_cross_entropy_with_logits", x, z, return_grad=True, **options)
 
 
 def batch(shape, dtype, ignored=0.0):
@@ -69,15 +70,13 @@ KNOWN = {
 }
 
 
-@pytest.mark.parametrize(("given", "wanted"), KNOWN.values(), ids=KNOWN)
-def test_known_values(ops, given, wanted):
-    x, z, w, mode = given
-    pairs = [loss_and_grad(each, f32(x), z, w, pos_weight_mode=mode) for each in (ops, reference)]
-    if mode == "standard":
-        pairs.append(fused(ops, f32(x), z, pos_weight=w, reduction="none", validate=False))
-    for loss, grad in pairs:
-        assert_printed(f32(loss), wanted[0])
-        assert_printed(f32(grad), wanted[1])
+def test_known_values(ops):
+    for (x, z, w, mode), wanted in KNOWN.values():
+        pairs = [loss_and_grad(a, f32(x), z, w, pos_weight_mode=mode) for a in (ops, reference)]
+        if mode == "standard":
+            pairs.append(fused(ops, f32(x), z, pos_weight=w, reduction="none", validate=False))
+        for pair in pairs:
+            assert_printed(f32(pair), wanted)
 
 
 @pytest.mark.parametrize("in_place", [False, True])
@@ -92,14 +91,6 @@ def test_zero_weight_masks_an_element_that_still_counts(ops, in_place):
     assert_same_bits(np.append(loss, grad), f32([0, 0]))
 
 
-def test_the_named_target_is_not_one_that_a_weight_masks(ops):
-    x, z = np.zeros((300, 3), "f4"), np.zeros((300, 3))
-    z[:, 0] = z[200, 2] = -1
-    for out in (None, (None, x)):
-        with pytest.raises(ValueError, match=r"target is -1 at position \(200, 2\)"):
-            fused(ops, x, z, weight=[0, 1, 1], out=out)
-
-
 def test_a_resized_mask_is_taken_as_it_is(ops):
     loss, grad = fused(ops, f32([2]), f32([1 + 2**-23]))
     assert_printed(loss, 0.126927773)
@@ -107,12 +98,13 @@ def test_a_resized_mask_is_taken_as_it_is(ops):
 
 
 @both_precisions
-@pytest.mark.parametrize("ignore_index", [-100, 1.01, -0.01])
-def test_targets_may_overshoot_by_a_hundredth(ops, dtype, ignore_index):
+def test_targets_may_overshoot_by_a_hundredth(ops, dtype):
     x, z = np.array([-1, 1, 0], dtype), np.array([1.01, -0.01, 1], dtype)
-    got, want = (fused(f, x, z, ignore_index=ignore_index) for f in (ops, reference))
-    assert_accurate(got[0], want[0])
-    assert_accurate(got[1], want[1])
+    for ignore_index in (-100, 1.01, -0.01):
+        check_fused(ops, x, z, ignore_index=ignore_index)
+    for bad in (1.0101, -0.0101):
+        with pytest.raises(ValueError, match=rf"target is {bad} at position \(2,\), expected"):
+            fused(ops, x, [0, 1, bad])
 
 
 def test_an_infinite_pos_weight_gives_an_infinite_gradient(ops):
@@ -124,21 +116,9 @@ def test_label_is_not_truncated_before_the_ignore_test(ops):
     assert_printed(loss, [1.01326168, 0, 0])
 
 
-@pytest.mark.parametrize("ignore_index", [0, 1, -5e-6])
-def test_an_ordinary_label_can_be_the_ignored_one(ops, ignore_index):
-    got, want = (
-        fused(f, f32([1, 2, 3]), [0, 1, 1], ignore_index=ignore_index) for f in (ops, reference)
-    )
-    assert_accurate(got[0], want[0])
-    assert_accurate(got[1], want[1])
-
-
-def test_large_results_are_streamed_at_any_alignment(cpu_ops):
-    ops = cpu_ops
-    x, z = (np.tile(a, 2**13 + 1) for a in batch(1025, "f4"))
-    want = np.tile(ops.sigmoid_cross_entropy_with_logits(x[:1025], z[:1025]), 2**13 + 1)
-    for out in (None, np.empty(x.size + 1, "f4")[1:]):
-        assert_same_bits(ops.sigmoid_cross_entropy_with_logits(x, z, out=out), want)
+def test_an_ordinary_label_can_be_the_ignored_one(ops):
+    for ignore_index in (0, 1, -5e-6):
+        check_fused(ops, f32([1, 2, 3]), [0, 1, 1], ignore_index=ignore_index)
 
 
 def test_ignore_index_nan_and_none(ops):
@@ -160,18 +140,6 @@ def test_ignored_elements_are_zero_whatever_they_hold(ops, mode):
     assert_same_bits(grad, f32([0] * 4))
 
 
-@pytest.mark.parametrize("bad", [255, -1, nan, inf, 1.0101, -0.0101])
-@pytest.mark.parametrize("reduction", ["none", "mean"])
-def test_bad_target_is_named_and_the_logits_survive(ops, bad, reduction):
-    x, z = (a.T for a in batch((300, 70), "f4"))
-    z[41, 207] = z[42, 3] = bad  # the second is earlier in memory
-    before = x.copy()
-    for out in (None, (None, x)):
-        with pytest.raises(ValueError, match=rf"target is {bad} at position \(41, 207\), expected"):
-            fused(ops, x, z, out=out, reduction=reduction)
-        assert_same_bits(x, before)
-
-
 def test_unvalidated_targets_are_taken_as_they_are(ops):
     loss, grad = fused(ops, f32([0, 0]), [255, -1], validate=False)
     assert_printed(loss, 0.693147181)
@@ -189,18 +157,18 @@ def sigmoid(t):
     return 1 / (1 + mpmath.exp(-t)) if abs(t) < 1e4 else mpmath.mpf(t > 0)
 
 
-TERMS = {
+FORMULAS = {  # the loss and its gradient
     "standard": (
-        lambda x, z, w: [w * z * sp(-x), (1 - z) * sp(x)],
-        lambda x, z, w: [(1 - z) * sigmoid(x), -w * z * sigmoid(-x)],
+        lambda x, z, w: w * z * sp(-x) + (1 - z) * sp(x),
+        lambda x, z, w: (1 - z) * sigmoid(x) - w * z * sigmoid(-x),
     ),
     "paddle_op": (
-        lambda x, z, w: [(1 - z) * x, w * sp(-x)],
-        lambda x, z, w: [1 - z, -w * sigmoid(-x)],
+        lambda x, z, w: (1 - z) * x + w * sp(-x),
+        lambda x, z, w: 1 - z - w * sigmoid(-x),
     ),
     "paddle_op_2023": (
-        lambda x, z, w: [max(x, 0), -x * z, w * sp(-abs(x))],
-        lambda x, z, w: [w * sigmoid(x), -z],
+        lambda x, z, w: max(x, 0) - x * z + w * sp(-abs(x)),
+        lambda x, z, w: w * sigmoid(x) - z,
     ),
 }
 
@@ -213,35 +181,20 @@ def whole_range(dtype, mode, weighted):
     x = (np.concatenate(sizes) * rng.choice([-1, 1], 1200)).astype(dtype)
     z = rng.choice([0, 1, 0, 1, 0.3, 1e-6, 0.999999, 1.5, -0.5], 1200).astype(compute_type(dtype))
     w = rng.uniform(0.01, 4, 1200).astype(z.dtype) if weighted else np.ones_like(z)
-    wanted = [
-        (
-            exactly(lambda *a, terms=terms: sum(terms(*a)), x, z, w),
-            exactly(lambda *a, terms=terms: sum(map(abs, terms(*a))), x, z, w),
-        )
-        for terms in TERMS[mode]
-    ]
-    return (x, z, w if weighted else None), wanted
+    return (x, z, w if weighted else None), [exactly(each, x, z, w) for each in FORMULAS[mode]]
 
 
 @every_float
 @pytest.mark.parametrize(("mode", "weighted"), [("standard", False), *((m, True) for m in MODES)])
 def test_whole_range(ops, dtype, mode, weighted):
-    # For "standard" on 0/1 labels the terms have one sign, so `scale` allows nothing more.
-    given, wanted = whole_range(dtype, mode, weighted)
-    got = loss_and_grad(ops, *given, pos_weight_mode=mode)
+    (x, z, w), want = whole_range(dtype, mode, weighted)
+    name, options = "sigmoid_cross_entropy_with_logits", {"pos_weight_mode": mode}
+    found = [loss_and_grad(each, x, z, w, **options) for each in (ops, reference)]
     if mode == "standard":
-        x, z, w = given
-        got += fused(ops, x, z, pos_weight=w, reduction="none", validate=False)
-    for result, (want, scale) in zip(got, wanted * 2, strict=False):
-        assert_accurate(result, want, scale=scale)
-
-
-@every_mode
-def test_reference_against_mpmath(mode):
-    given, wanted = whole_range(np.dtype("f8"), mode, True)
-    got = loss_and_grad(reference, *given, pos_weight_mode=mode)
-    for result, (want, scale) in zip(got, wanted, strict=True):
-        assert_accurate(result, want, scale=scale)
+        found.append(fused(ops, x, z, pos_weight=w, reduction="none", validate=False))
+    for loss, grad in found:
+        assert_exact(loss, want[0], name, x, z, w, **options)
+        assert_exact(grad, want[1], f"{name}_grad", x, z, w, 1.0, **options)
 
 
 @both_precisions
@@ -275,28 +228,19 @@ def test_mean_does_not_overflow_on_the_way(ops, dtype):
 @every_float
 def test_every_tail_length(ops, dtype):
     x, z = batch(1100, dtype, ignored=0.1)
-    whole = loss_and_grad(ops, x, z)
     for length in [*range(70), 255, 256, 257, 511, 512, 513, 1023, 1025]:
-        start = length % 5
-        part = slice(start, start + length)
-        guarded = np.full(length + 2, 7, dtype)
-        ops.sigmoid_cross_entropy_with_logits(x[part], z[part], out=guarded[1:-1])
-        assert guarded[0] == guarded[-1] == 7
-        assert_same_bits(guarded[1:-1], whole[0][part])
-        for got, want in zip(*(fused(f, x[part], z[part]) for f in (ops, reference)), strict=True):
-            assert_accurate(got, want)
+        check_fused(ops, *(each[length % 5 :][:length] for each in (x, z)))
 
 
 @every_float
-@pytest.mark.parametrize("label_dtype", [np.dtype(bool), *INTEGERS, *FLOATS], ids=str)
-def test_labels_of_any_dtype(ops, dtype, label_dtype):
+def test_labels_of_any_dtype(ops, dtype):
     x, z = batch(1237, dtype)
-    for got, want in zip(fused(ops, x, z.astype(label_dtype)), fused(ops, x, z), strict=True):
-        assert_same_bits(got, want)
+    for other in (bool, *INTEGERS, *FLOATS):
+        assert_all_same_bits(fused(ops, x, z.astype(other)), fused(ops, x, z))
 
 
 @every_float
-@pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
+@every_reduction
 def test_training_loss_options(ops, dtype, reduction):
     rng = np.random.default_rng(2)
     x, z = batch((6, 37, 11), dtype, ignored=0.2)
@@ -314,12 +258,9 @@ def test_training_loss_options(ops, dtype, reduction):
             "label_smoothing": rng.choice([0, 0, 0.125, 1]),
             "reduction": reduction,
         }
-        loss, grad = fused(ops, x, z, **options)
-        want_loss, want_grad = fused(reference, x, z, **options)
-        assert (loss.dtype, grad.dtype) == (compute_type(dtype), dtype)
-        assert_accurate(loss, want_loss)
-        terms = 4 / (z != -100).sum() if reduction == "mean" else 4
-        assert_accurate(grad, want_grad, scale=terms if options["label_smoothing"] else None)
+        loss, _ = checked(
+            ops, "binary_cross_entropy_with_logits", x, z, return_grad=True, **options
+        )
         options["out_grad"] = None
         assert_same_bits(ops.binary_cross_entropy_with_logits(x, z, **options), loss)
 
@@ -328,50 +269,24 @@ def test_training_loss_options(ops, dtype, reduction):
 def test_denominator_wherever_the_ignored_labels_are(ops, ignored_at):
     x, z = batch(70_000, "f4")
     z[list(ignored_at)] = -100
-    got, want = (
-        (*loss_and_grad(each, x, z, normalize=True), *fused(each, x, z))
-        for each in (ops, reference)
-    )
-    for pair in zip(got, want, strict=True):
-        assert_accurate(*pair)
-    assert_same_bits(ops.sigmoid_cross_entropy_with_logits_(x.copy(), z, normalize=True), got[0])
-    loss, grad = fused(ops, x, z, out=(None, x))
-    assert grad is x
-    assert_same_bits(loss, got[2])
-    assert_same_bits(grad, got[3])
+    loss, _ = loss_and_grad(Through(partial(checked, ops)), x, z, normalize=True)
+    assert_same_bits(ops.sigmoid_cross_entropy_with_logits_(x.copy(), z, normalize=True), loss)
+    want = checked(ops, "binary_cross_entropy_with_logits", x, z, return_grad=True)
+    assert_all_same_bits(fused(ops, x, z, out=(None, x)), want)
 
 
-# Against finite differences
+def test_each_gradient_is_the_derivative_but_for_that_of_2023(ops):
+    x, z = np.linspace(-6, 6, 12).reshape(4, 3), np.resize([0, 1, 0.3, -100, 1], (4, 3))
 
-SOFT_BATCH = np.linspace(-6, 6, 12).reshape(4, 3), np.resize([0, 1, 0.3, -100, 1], (4, 3))
+    def check(pair, **options):
+        gradcheck(
+            lambda x: pair(ops, x, z, **options)[0],
+            lambda x, g: pair(ops, x, z, out_grad=g, **options)[1],
+            x,
+        )
 
-
-def check_paddle_gradient(ops, mode):
-    x, z = SOFT_BATCH
-    options = {"normalize": True, "pos_weight_mode": mode}
-    gradcheck(
-        lambda x: ops.sigmoid_cross_entropy_with_logits(x, z, [4, 1, 0.5], **options),
-        lambda x, g: ops.sigmoid_cross_entropy_with_logits_grad(x, z, [4, 1, 0.5], g, **options),
-        x,
-    )
-
-
-@pytest.mark.parametrize("mode", MODES[:2])
-def test_gradient_is_the_derivative(ops, mode):
-    check_paddle_gradient(ops, mode)
-
-
-def test_the_2023_gradient_is_not_the_derivative(ops):
+    for mode, reduction in zip(MODES[:2], REDUCTIONS[::2], strict=True):
+        check(loss_and_grad, w=[4, 1, 0.5], normalize=True, pos_weight_mode=mode)
+        check(fused, weight=[1, 2, 3], pos_weight=3, label_smoothing=0.1, reduction=reduction)
     with pytest.raises(AssertionError, match="finite differences"):
-        check_paddle_gradient(ops, "paddle_op_2023")
-
-
-@pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
-def test_training_gradient_is_the_derivative(ops, reduction):
-    x, z = SOFT_BATCH
-    options = {"weight": [1, 2, 3], "pos_weight": 3, "label_smoothing": 0.1, "reduction": reduction}
-    gradcheck(
-        lambda x: ops.binary_cross_entropy_with_logits(x, z, **options),
-        lambda x, g: fused(ops, x, z, out_grad=g, **options)[1],
-        x,
-    )
+        check(loss_and_grad, w=[4, 1, 0.5], pos_weight_mode="paddle_op_2023")

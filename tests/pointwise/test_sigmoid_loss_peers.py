@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.support import assert_printed, both_precisions, f32, inf, peer
-
-every_reduction = pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
+from tests.peers import assert_agree, with_gradient
+from tests.pointwise.checks import fused, loss_and_grad
+from tests.support import REDUCTIONS, assert_printed, both_precisions, f32, inf, peer
 
 
 def soft_batch(dtype):
@@ -15,84 +15,34 @@ def soft_batch(dtype):
     return [a.astype(dtype) for a in (rng.normal(0, 3, (50, 7)), z, *weights)]
 
 
-def assert_agree(got, want):
-    """The peers cancel in the tails, so they are only good relative to their largest terms."""
-    for ours, theirs in zip(got, want, strict=True):
-        theirs = theirs.detach().numpy()
-        tolerance = 16 * np.finfo(theirs.dtype).eps * abs(theirs).max()
-        np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance)
-
-
-def with_gradient(library, loss, x, *others):
-    if library.__name__ == "torch":
-        leaf, convert = library.tensor(x, requires_grad=True), library.tensor
-    else:
-        leaf, convert = library.to_tensor(x, stop_gradient=False), library.to_tensor
-    value = loss(leaf, *map(convert, others))
-    value.sum().backward()
-    return value, leaf.grad
-
-
 @both_precisions
-@every_reduction
 @pytest.mark.parametrize("name", ["torch", "paddle"])
-def test_training_loss(ops, dtype, reduction, name):
-    library = peer(name)
-    x, z, weight, pos_weight = soft_batch(dtype)
+def test_training_loss(ops, dtype, name):
+    library, (x, z, weight, w) = peer(name), soft_batch(dtype)
 
-    def theirs(x, z, weight, pos_weight):
-        return library.nn.functional.binary_cross_entropy_with_logits(
-            x, z, weight, pos_weight=pos_weight, reduction=reduction
-        )
+    def theirs(x, z, weight, w, reduction):
+        loss = library.nn.functional.binary_cross_entropy_with_logits
+        return loss(x, z, weight, pos_weight=w, reduction=reduction)
 
-    ours = ops.binary_cross_entropy_with_logits(
-        x, z, weight=weight, pos_weight=pos_weight[0], reduction=reduction, return_grad=True
-    )
-    assert_agree(ours, with_gradient(library, theirs, x, z, weight, pos_weight[0]))
-
-
-@both_precisions
-def test_standard_mode_is_paddles_functional(ops, dtype):
-    paddle = peer("paddle")
-    x, z, _, w = soft_batch(dtype)
-
-    def theirs(x, z, w):
-        return paddle.nn.functional.binary_cross_entropy_with_logits(x, z, None, "none", w)
-
-    ours = (
-        ops.sigmoid_cross_entropy_with_logits(x, z, w),
-        ops.sigmoid_cross_entropy_with_logits_grad(x, z, w, 1.0),
-    )
-    assert_agree(ours, with_gradient(paddle, theirs, x, z, w))
+    for reduction in REDUCTIONS:
+        ours = fused(ops, x, z, weight=weight, pos_weight=w[0], reduction=reduction)
+        assert_agree(ours, with_gradient(library, theirs, 1, x, z, weight, w[0], reduction))
+    want = with_gradient(library, theirs, 1, x, z, None, w, "none")
+    assert_agree(loss_and_grad(ops, x, z, w), want)
 
 
 @both_precisions
-@pytest.mark.parametrize("normalize", [False, True])
-def test_paddle_op_mode_is_paddles_op(ops, dtype, normalize):
-    paddle = peer("paddle")
-    x, z, _, w = soft_batch(dtype)
-    z[::3] = -100
-
-    def theirs(x, z, w):
-        return paddle._C_ops.sigmoid_cross_entropy_with_logits(x, z, w, normalize, -100)
-
-    options = {"normalize": normalize, "pos_weight_mode": "paddle_op"}
-    ours = (
-        ops.sigmoid_cross_entropy_with_logits(x, z, w, **options),
-        ops.sigmoid_cross_entropy_with_logits_grad(x, z, w, 1.0, **options),
-    )
-    assert_agree(ours, with_gradient(paddle, theirs, x, z, w))
-
-
-@pytest.mark.parametrize(
-    ("x", "z", "ignore_index", "right"),
-    [(20, 1, -100, 2.06115362e-9), (inf, 1, -100, 0), (1, 0.3, 0, 1.01326168)],
-)
-def test_the_documented_differences_from_paddle(ops, x, z, ignore_index, right):
-    paddle = peer("paddle")
-    x, z = f32([x]), f32([z])
-    assert_printed(ops.sigmoid_cross_entropy_with_logits(x, z, None, False, ignore_index), [right])
-    theirs = paddle._C_ops.sigmoid_cross_entropy_with_logits(
-        paddle.to_tensor(x), paddle.to_tensor(z), None, False, ignore_index
-    )
-    assert theirs.item() != pytest.approx(right, rel=0.01, abs=0)
+def test_paddles_op_and_the_documented_differences(ops, dtype):
+    paddle, (x, z, _, w) = peer("paddle"), soft_batch(dtype)
+    op, z[::3] = paddle._C_ops.sigmoid_cross_entropy_with_logits, -100
+    for normalize in (False, True):
+        ours = loss_and_grad(ops, x, z, w, normalize=normalize, pos_weight_mode="paddle_op")
+        assert_agree(ours, with_gradient(paddle, op, 1, x, z, w, normalize, -100))
+    for x, z, ignored, right in [
+        (20, 1, -1, 2.06115362e-9),
+        (inf, 1, -1, 0),
+        (1, 0.3, 0, 1.01326168),
+    ]:
+        arguments = f32([x]), f32([z]), None, False, ignored
+        assert_printed(ops.sigmoid_cross_entropy_with_logits(*arguments), [right])
+        assert with_gradient(paddle, op, 1, *arguments)[0] != pytest.approx(right, rel=0.01, abs=0)

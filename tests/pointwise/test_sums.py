@@ -2,17 +2,13 @@
 
 import numpy as np
 
-from tests.pointwise.checks import (
-    all_three,
-    assert_all_same_bits,
-    assert_weighted,
-    every_loss,
-    every_variant,
-)
+from tests.pointwise.checks import all_three, assert_weighted, every_loss, every_variant
 from tests.support import (
     assert_accurate,
+    assert_all_same_bits,
     assert_same_bits,
     both_precisions,
+    each_value,
     every_float,
     every_layout,
     inf,
@@ -26,15 +22,7 @@ SIZE = 9 * 1024 + 37  # more than a chunk, and a partial block
 @every_variant
 def test_ignored_targets_anywhere(ops, variant, dtype):
     loss, many = variant.loss, slice(3, None, 7)
-    first, middle, last = [0], [1500], [SIZE - 1]
-    for ignored, at in [
-        (1, []),
-        (-100, first),
-        (nan, middle),
-        (1, last),
-        (-100, many),
-        (nan, many),
-    ]:
+    for ignored, at in [(1, []), (-100, 0), (nan, 1500), (1, -1), (-100, many), (nan, many)]:
         x, t = loss.batch((SIZE,), dtype)
         marked = t.copy()
         marked[at] = ignored
@@ -46,7 +34,7 @@ def test_ignored_targets_anywhere(ops, variant, dtype):
 
 @every_float
 @every_loss
-def test_derivatives_have_the_bits_of_an_unreduced_call(ops, loss, dtype):
+def test_a_reduction_changes_no_bit_of_the_derivatives_nor_they_of_it(ops, loss, dtype):
     x, t = loss.batch((SIZE,), dtype)
     for out_grad in (None, -0.3, inf, nan):
         want = all_three(ops, loss, x, t, reduction="none", out_grad=out_grad)
@@ -55,8 +43,12 @@ def test_derivatives_have_the_bits_of_an_unreduced_call(ops, loss, dtype):
             np.testing.assert_array_equal(result.astype("f8"), wanted.astype("f8"))
         alone = getattr(ops, loss.name)(x, t, reduction="sum", out_grad=out_grad, return_grad=True)
         np.testing.assert_array_equal(alone[1].astype("f8"), want[1].astype("f8"))
+    call = getattr(ops, loss.name)
+    others = call(x, t, return_grad=True), call(x, t, return_hess=True, out_grad=3)
+    assert_all_same_bits([each[0] for each in others], [call(x, t)] * 2)
 
 
+@each_value
 @every_float
 @every_layout
 def test_an_infinite_logit_under_its_own_gradient(ops, layout, dtype):
@@ -78,12 +70,3 @@ def test_equal_terms_whose_roundings_all_agree(ops, dtype):
         x = np.full(1024, logit)
         exact = np.log1p(np.exp(-abs(np.longdouble(logit))))
         assert_accurate(ops.binary_cross_entropy_with_logits(x, x > 0), exact)
-
-
-@every_float
-@every_loss
-def test_the_sum_is_the_same_with_any_derivatives(ops, loss, dtype):
-    x, t = loss.batch((SIZE,), dtype)
-    call = getattr(ops, loss.name)
-    others = call(x, t, return_grad=True), call(x, t, return_hess=True, out_grad=3)
-    assert_all_same_bits([each[0] for each in others], [call(x, t)] * 2)

@@ -8,12 +8,22 @@ import pytest
 
 from pylossops import reference
 from pylossops.testing import gradcheck
-from tests.activations.table import cast
-from tests.pointwise.checks import REDUCTIONS, all_three, every_loss, every_variant
-from tests.support import assert_printed, every_float, f32, nan
+from tests.oracle import Through
+from tests.pointwise.checks import all_three, every_loss, every_variant
+from tests.support import (
+    FLOATS,
+    REDUCTIONS,
+    assert_printed,
+    cast,
+    each_value,
+    every_float,
+    f32,
+    nan,
+)
 from tools.accuracy.losses import RESULTS, LossTruth, pairs
 from tools.pointwise.exact import mp, mpmath_functions
 from tools.pointwise.row import Variant
+from tools.pointwise.table import VARIANTS
 
 
 @every_loss
@@ -42,33 +52,26 @@ def broken(truth, ops):
     return {result: worst for result, worst in found if worst.share > 1}
 
 
-@pytest.mark.every_combination
 @every_float
-@every_variant
-def test_whole_range(ops, variant, dtype):
-    for truth in truths(variant, dtype):
-        assert not broken(truth, ops)
+def test_whole_range(ops, dtype):
+    assert not {
+        str(v): b for v in VARIANTS for each in truths(v, dtype) if (b := broken(each, ops))
+    }
 
 
-@every_variant
-def test_the_reference_over_the_whole_range(variant):
-    assert not broken(truths(variant, np.dtype("f8"))[0], reference)
+def test_the_reference_over_the_whole_range():
+    assert not {str(v): b for v in VARIANTS if (b := broken(truths(v, FLOATS[3])[0], reference))}
 
 
 @every_loss
-@pytest.mark.parametrize("result", range(3), ids=RESULTS)
-def test_an_error_in_any_result_is_seen(loss, result):
-    class Wrong:
-        def __getattr__(self, name):
-            def function(*arrays, **options):
-                results = list(getattr(reference, name)(*arrays, **options))
-                results[result] = results[result] * (1 + 1e-3) + 1e-30
-                return results
-
-            return function
+def test_an_error_in_any_result_is_seen(loss):
+    def wrong(index, name, *arrays, **options):
+        results = enumerate(getattr(reference, name)(*arrays, **options))
+        return [each * (1 + 1e-3) + 1e-30 if i == index else each for i, each in results]
 
     truth = LossTruth(Variant(loss, {}), *loss.batch((50,), "f8"))
-    assert list(broken(truth, Wrong())) == [RESULTS[result]]
+    for index, result in enumerate(RESULTS):
+        assert list(broken(truth, Through(functools.partial(wrong, index)))) == [result]
 
 
 @every_variant
@@ -85,6 +88,7 @@ def test_the_rows_derivatives_are_mpmaths(variant):
             assert mp.almosteq(formula(t, order, mp.mpf(x)), want, 1e-14, 1e-30)
 
 
+@each_value
 @every_variant
 @pytest.mark.parametrize("reduction", REDUCTIONS)
 def test_finite_differences(ops, variant, reduction):

@@ -18,6 +18,7 @@ from tests.pooling.checks import (
     tied_case,
     upstream,
 )
+from tests.support import each_value
 
 FORWARD, GRAD = "max_pool_with_argmax_v2", "max_pool_grad_with_argmax_v2"
 X, G, INDEX = np.zeros((2, 3, 4, 6), "f4"), np.ones((2, 3, 2, 3), "f4"), np.zeros((2, 3, 2, 3), int)
@@ -86,6 +87,7 @@ def test_an_input_given_as_out_survives_a_bad_last_index(ops, over):
             assert_identical(got, want)
 
 
+@each_value
 @every_dtype
 def test_an_unvalidated_bad_index_is_skipped(ops, dtype):
     rng = np.random.default_rng(0)

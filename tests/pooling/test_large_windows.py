@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.pooling.checks import Case, Geometry, every_dtype, random_bits, tied
-from tests.support import every_float, every_layout, inf, nan
+from tests.support import each_value, every_float, every_layout, inf, nan
 
 CASES = {
     "stride 3": ((1, 2, 17, 71), Geometry(5, 3, 2, ceil_mode=True)),
@@ -26,12 +26,13 @@ every_case = pytest.mark.parametrize(("shape", "geometry"), CASES.values(), ids=
 
 
 @every_dtype
-@every_case
-def test_ties_and_any_bits(ops, shape, geometry, dtype):
-    for x in (tied(shape, dtype), random_bits(shape, dtype, np.random.default_rng(0))):
-        Case(x, geometry).check_forward(ops)
+def test_ties_and_any_bits(ops, dtype):
+    for shape, geometry in CASES.values():
+        for x in (tied(shape, dtype), random_bits(shape, dtype, np.random.default_rng(0))):
+            Case(x, geometry).check_forward(ops)
 
 
+@each_value
 @every_float
 @every_case
 def test_special_values_and_padding_that_ties(ops, shape, geometry, dtype):
@@ -41,6 +42,7 @@ def test_special_values_and_padding_that_ties(ops, shape, geometry, dtype):
         Case(x.astype(dtype), geometry).check_forward(ops)
 
 
+@each_value
 @every_layout
 @every_case
 def test_layouts(ops, shape, geometry, layout):
@@ -54,9 +56,8 @@ def test_every_window_size(ops):
         Case(x, Geometry(size, max(size // 4, 3), size // 3)).check_forward(ops)
 
 
+@each_value
 @every_dtype
 def test_gradient_of_windows_that_share_their_maxima(ops, dtype):
-    Case(
-        random_bits((1, 2, 40, 230), "u1", np.random.default_rng(0)).astype(dtype),
-        Geometry((33, 40), 1),
-    ).check(ops)
+    x = random_bits((1, 2, 40, 230), "u1", np.random.default_rng(0)).astype(dtype)
+    Case(x, Geometry((33, 40), 1)).check(ops)

@@ -1,14 +1,12 @@
 """Sizes, layouts and thread counts that reach each path of the pooling kernels."""
 
 import itertools
-import sys
 
 import numpy as np
 import pytest
 
 import pylossops
 from pylossops import cuda, reference
-from tests.cuda import stand_in_cupy
 from tests.pooling.checks import (
     DTYPES,
     GENERAL,
@@ -25,7 +23,7 @@ from tests.pooling.checks import (
     tied_case,
     upstream,
 )
-from tests.support import LAYOUTS, run_python
+from tests.support import LAYOUTS, cases_of, each_value, to_host
 
 WIDTHS = [*range(1, 71), 127, 128, 129, 130, 131, 255, 258]  # 64 int8 windows span 128 columns
 
@@ -47,17 +45,20 @@ def test_every_width_of_the_common_kernels_with_other_edges(ops):
         tied_case((2, 3 + width // 2 % 4, width), "f4", geometry).check(ops)
 
 
+@each_value
 @every_geometry
 def test_two_to_four_axes(ops, geometry):
     for shape in [(9, 11), (1, 9, 11), (3, 9, 11), (1, 1, 9, 11), (3, 1, 9, 11), (2, 3, 70, 2)]:
         tied_case(shape, "f4", geometry).check(ops)
 
 
+@each_value
 @pytest.mark.parametrize("leading", [(0,), (0, 3), (3, 0)], ids=str)
 def test_no_planes(ops, leading):
     tied_case((*leading, 5, 6), "f4", STEM).check(ops)
 
 
+@each_value
 @every_dtype
 def test_many_small_planes(ops, dtype):
     for geometry in (HALVING, STEM, Geometry(7)):
@@ -87,6 +88,7 @@ HUGE_GEOMETRIES = {
 }
 
 
+@each_value
 @pytest.mark.parametrize("geometry", HUGE_GEOMETRIES.values(), ids=HUGE_GEOMETRIES)
 def test_huge_geometry_on_a_small_plane(ops, geometry):
     for dtype in ("f4", "i1"):
@@ -115,7 +117,7 @@ POOLING_LAYOUTS = {
     "batch inside channels": lambda a: a.swapaxes(0, 1).copy().swapaxes(0, 1),
     "upside down": lambda a: np.flip(np.flip(a, -2).copy(), -2),
 }
-every_layout = pytest.mark.parametrize("layout", POOLING_LAYOUTS.values(), ids=POOLING_LAYOUTS)
+every_layout = cases_of("layout", POOLING_LAYOUTS)
 
 
 def layout_cases():
@@ -131,6 +133,7 @@ def native(array):
     return array.astype(array.dtype.name)
 
 
+@each_value
 @every_layout
 def test_layouts_of_the_inputs(ops, layout):
     for case in layout_cases():
@@ -141,6 +144,7 @@ def test_layouts_of_the_inputs(ops, layout):
                 assert_identical(dx, want, case.about)
 
 
+@each_value
 @every_layout
 def test_layouts_of_out(ops, layout):
     for case in layout_cases():
@@ -181,23 +185,6 @@ def test_broadcast_inputs(ops, geometry):
             assert_identical(dx, scatter(x.shape, *arrays), f"broadcast on {axes}")
 
 
-@every_dtype
-def test_nothing_is_written_beside_the_results(cpu_ops, dtype):
-    def guarded(like):
-        return np.full(like.size + 2, 99, like.dtype)
-
-    for width, geometry in itertools.product((3, 37), GEOMETRIES.values()):
-        case = tied_case((2, 5, width), dtype, geometry, np.int32 if width == 3 else np.int64)
-        wanted = case.y, case.argmax, case.dx
-        memory = [guarded(want) for want in wanted]
-        y, argmax, dx = (m[1:-1].reshape(w.shape) for m, w in zip(memory, wanted, strict=True))
-        case.forward(cpu_ops, out=(y, argmax))
-        cpu_ops.max_pool_grad_with_argmax_v2(case.x, case.grad, argmax, *geometry, out=dx)
-        for got, want in zip(memory, wanted, strict=True):
-            assert_identical(got[1:-1], want.ravel(), case.about)
-            assert got[0] == got[-1] == 99, case.about
-
-
 @pytest.mark.parametrize("geometry", [Geometry(1), SLIDING], ids=["1x1", "3x3"])
 def test_results_over_the_inputs(ops, geometry):
     """With one dtype and one shape, any result fits any input."""
@@ -206,13 +193,13 @@ def test_results_over_the_inputs(ops, geometry):
     for result, want in enumerate((case.y, case.argmax)):
         x = copy(case.x)
         case.forward(ops, x, out=(None, x) if result else (x, None))
-        assert_identical(x.numpy() if ops.device else x, want)
+        assert_identical(to_host(x), want)
     shuffled = np.random.default_rng(0).permuted(case.argmax, axis=1)
     for argmax, given, over in itertools.product((case.argmax, shuffled), (geometry, ()), range(3)):
         inputs = [copy(a) for a in (case.x, case.grad, argmax)]
         dx = ops.max_pool_grad_with_argmax_v2(*inputs, *given, out=inputs[over])
         want = scatter(case.x.shape, case.grad, argmax)
-        assert_identical(dx.numpy() if ops.device else dx, want)
+        assert_identical(to_host(dx), want)
 
 
 def test_results_that_overlap_the_inputs(ops):
@@ -232,57 +219,10 @@ def test_the_reference_writes_64_bit_integers_to_out():
     assert dx.tolist() == x.tolist()
 
 
-# Arrays that are on the GPU
-
-
-def test_without_validation_nothing_waits(emulator):
-    case = tied_case((3, 9, 37), "f2", STEM)
-    whole = upstream(case.y.shape, case.y.dtype, any_order=True)
-    x, grad = cuda.to_device(case.x), cuda.to_device(whole)
-    before = emulator.host_waits()
-    y, argmax = case.forward(pylossops, x)
-    gradients = [
-        pylossops.max_pool_grad_with_argmax_v2(x, grad, argmax, *geometry, validate=False)
-        for geometry in (STEM, ())
-    ]
-    assert emulator.host_waits() == before
-    assert_identical(y.numpy(), case.y)
-    for dx in gradients:
-        assert_identical(dx.numpy(), scatter(x.shape, whole, case.argmax))
-
-
-@pytest.mark.usefixtures("emulator")
-@pytest.mark.parametrize("dtype", ["u1", "i2", "f2", "f4", "f8"])
-def test_views_of_gpu_memory(monkeypatch, dtype):
-    """Host views reach a GPU as dense copies. These reach the kernels as they are."""
-    monkeypatch.setitem(sys.modules, "cupy", stand_in_cupy)
-
-    def placed(array, index):
-        """A larger array on the GPU, which is zero but for `array` at `index`."""
-        steps = [abs(part.step or 1) for part in index]
-        sizes = zip(array.shape, steps, index, strict=True)
-        whole = np.zeros([n * step + (part.start or 0) for n, step, part in sizes], array.dtype)
-        whole[index] = array
-        return whole, stand_in_cupy.asarray(whole)
-
-    views = np.s_[1:, :, :], np.s_[:, 1:, 1:], np.s_[::-1, ::2, ::-2]
-    for geometry, index in itertools.product((HALVING, STEM), views):
-        case = tied_case((3, 5, 19), dtype, geometry)
-        grad = upstream(case.y.shape, case.y.dtype, any_order=True)
-        x, on_gpu = (placed(array, index)[1][index] for array in (case.x, grad))
-        wanted = case.y, case.argmax, *[scatter(case.x.shape, grad, case.argmax)] * 2
-        results = [placed(np.full_like(want, 99), index)[1] for want in wanted]
-        y, argmax, gathered, scattered = (result[index] for result in results)
-        case.forward(pylossops, x, out=(y, argmax))
-        pylossops.max_pool_grad_with_argmax_v2(case.x, on_gpu, argmax, *geometry, out=gathered)
-        pylossops.max_pool_grad_with_argmax_v2(case.x, on_gpu, argmax, out=scattered)
-        for result, want in zip(results, wanted, strict=True):
-            assert_identical(result.get(), placed(want, index)[0], f"{case.about} at {index}")
-
-
 # Threads and memory
 
 
+@each_value
 @pytest.mark.usefixtures("restore_threads")
 @pytest.mark.parametrize("dtype", ["f2", "f4", "i8"])
 @pytest.mark.parametrize("shape", [(40, 151, 7, 7), (3, 211, 401), (701, 503)], ids=str)
@@ -304,31 +244,6 @@ def test_same_bits_at_any_thread_count(cpu_ops, dtype, shape):
 
 def test_more_planes_than_a_gpu_grid_has_rows(ops):
     tied_case((65_539, 1, 1), "f2", STEM).check(ops)
-
-
-@pytest.mark.measures_memory
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_scratch_memory_does_not_grow_with_the_planes():
-    run_python(
-        """
-        import numpy as np, pylossops
-        def peak_kb():
-            return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-        def ones(side, dtype, order):
-            shape = np.array([64, 16, side, side])
-            return np.ones(shape[order], dtype).transpose(np.argsort(order))
-        for dtype, order in [("f4", [0, 1, 2, 3]), ("f2", [0, 2, 3, 1]), (">i2", [0, 1, 3, 2])]:
-            x, argmax = ones(100, dtype, order), ones(50, "i4", order)
-            y = ones(50, dtype, order)
-            open("/proc/self/clear_refs", "w").write("5")
-            before = peak_kb()
-            pylossops.max_pool_with_argmax_v2(x, 3, 2, 1, argmax_type="int32", out=(y, argmax))
-            pylossops.max_pool_grad_with_argmax_v2(x, y, argmax, 3, 2, 1, out=x)
-            pylossops.max_pool_grad_with_argmax_v2(x, y, argmax, out=x)
-            assert peak_kb() - before < 4 * 1024, (dtype, peak_kb() - before)  # y has 5 MB or more
-        """,
-        PYLOSSOPS_NUM_THREADS="2",
-    )
 
 
 @pytest.mark.large_memory

@@ -26,7 +26,7 @@ from tests.pooling.checks import (
     tied_case,
     upstream,
 )
-from tests.support import FLOATS, INTEGERS, every_float, f32, inf, nan, peer
+from tests.support import FLOATS, INTEGERS, each_value, every_float, f32, inf, nan, peer
 
 # The row, then kernel, stride, padding and dilation along it, ceil_mode, y and argmax.
 KNOWN_ROWS = {
@@ -35,16 +35,7 @@ KNOWN_ROWS = {
     "a short ceil_mode window": (f32([1, 2, 3]), 2, 2, 0, 1, True, [2, 3], [1, 2]),
     "a kernel beyond the row": (f32([1, 2]), 3, 2, 0, 1, True, [2], [1]),
     "dilation with padding": (f32([2, 7, 1, 5]), 2, 1, 1, 2, False, [7, 2, 7, 1], [1, 0, 1, 2]),
-    "padding above half of k": (
-        f32([2, 7, 1, 5]),
-        2,
-        1,
-        2,
-        3,
-        False,
-        [7, 1, 5, 7, 1],
-        [1, 2, 3, 1, 2],
-    ),
+    "wide padding": (f32([2, 7, 1, 5]), 2, 1, 2, 3, False, [7, 1, 5, 7, 1], [1, 2, 3, 1, 2]),
     "-inf beside padding": (f32([-inf, -inf]), 2, 1, 1, 1, False, [-inf] * 3, [0, 0, 1]),
     "unsigned zeros": (np.uint8([0, 0]), 2, 2, 0, 1, False, [0], [0]),
     "ties": (f32([7, 7, 7]), 3, 3, 0, 1, False, [7], [0]),
@@ -118,21 +109,13 @@ def pytorchs_answers():
     return answers
 
 
-def check_against_pytorch(ops, answers):
-    for case, want_y, want_argmax, grad, want_dx in answers:
-        y, argmax = case.forward(ops)
-        assert_identical(argmax, want_argmax.astype(case.index_type), case.about)
-        assert_identical(y, want_y.astype(case.x.dtype), case.about)
-        dx = ops.max_pool_grad_with_argmax_v2(case.x, grad, argmax, *case.geometry)
-        assert_identical(dx, want_dx, case.about)
-
-
 def test_against_pytorch(ops, pytorchs_answers):
-    check_against_pytorch(ops, pytorchs_answers)
-
-
-def test_the_reference_against_pytorch(pytorchs_answers):
-    check_against_pytorch(reference, pytorchs_answers)
+    for each, (case, *want, grad, want_dx) in itertools.product((ops, reference), pytorchs_answers):
+        y, argmax = case.forward(each)
+        assert_identical(y, want[0].astype(case.x.dtype), case.about)
+        assert_identical(argmax, want[1].astype(case.index_type), case.about)
+        dx = each.max_pool_grad_with_argmax_v2(case.x, grad, argmax, *case.geometry)
+        assert_identical(dx, want_dx, case.about)
 
 
 def test_the_gradient_against_finite_differences():
@@ -325,6 +308,7 @@ def test_only_the_shape_of_x_is_read(ops):
         assert_identical(dx, np.int64([[0, 0], [5, 0]]))
 
 
+@each_value
 @every_dtype
 def test_tensors(ops, dtype):
     torch, case = peer("torch"), tied_case((2, 19, 7, 9), dtype, STEM, np.int32)

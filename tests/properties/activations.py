@@ -3,8 +3,8 @@
 import numpy as np
 
 import pylossops
-from tests.activations.table import OPS, cast
-from tests.support import FLOATS, inf, nan
+from tests.activations.table import OPS
+from tests.support import FLOATS, cast, inf, nan
 
 from .draw import Call
 

@@ -12,8 +12,7 @@ import pytest
 import pylossops
 from pylossops.cuda import DeviceArray
 from tests.oracle import assert_expected, expected_of, result_dtypes
-from tests.rows.checks import as_tuple
-from tests.support import assert_same_bits
+from tests.support import as_tuple, assert_same_bits
 
 from . import (
     activations,

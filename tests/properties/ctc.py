@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from tests.activations.table import cast
 from tests.ctc.checks import joined, labels
-from tests.rows.checks import REDUCTIONS
-from tests.support import FLOATS, INTEGERS, inf, nan
+from tests.support import FLOATS, INTEGERS, REDUCTIONS, cast, inf, nan
 
 from .draw import Call
 from .pointwise import draw_weights

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import ml_dtypes
 import numpy as np
 
-from tests.activations.table import cast
-from tests.support import FLOATS, INTEGERS, inf, nan
+from tests.support import FLOATS, INTEGERS, cast, inf, nan
 
 BOOL = np.dtype(bool)
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tests.rows.checks import REDUCTIONS
-from tests.support import inf, nan
+from tests.support import REDUCTIONS, inf, nan
 from tools.accuracy.hard_rows import DICE, KL, NLL
 from tools.pointwise.domains import BINARY
 

@@ -3,9 +3,7 @@
 import numpy as np
 
 from pylossops import reference
-from tests.activations.table import cast
-from tests.rows.checks import REDUCTIONS
-from tests.support import FLOATS, nan
+from tests.support import FLOATS, REDUCTIONS, cast, nan
 
 from .draw import Call
 

@@ -7,10 +7,6 @@ from tests.oracle import assert_all_expected, check_call, expected_of
 from tests.support import compute_type, inf, nan
 from tools.accuracy.row_inputs import factors, labels_for, logits, probabilities_for
 
-REDUCTIONS = ["none", "sum", "mean"]
-every_reduction = pytest.mark.parametrize("reduction", REDUCTIONS)
-
-
 # Each function that takes labels, with classes on axis 1: the labels' name, and a call that
 # writes the full-size result to `out`.
 WITH_LABELS = {
@@ -36,10 +32,6 @@ WITH_LABELS = {
     ),
 }
 every_function_with_labels = pytest.mark.parametrize("name", WITH_LABELS)
-
-
-def as_tuple(results):
-    return results if isinstance(results, tuple) else (results,)
 
 
 def fused(ops, x, target, **options):

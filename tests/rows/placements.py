@@ -4,7 +4,7 @@ import numpy as np
 
 from pylossops import reference
 from tests.oracle import Through
-from tests.rows.checks import as_tuple
+from tests.support import as_tuple
 
 WIDE_LOSSES = ("cross_entropy", "nll_loss", "kl_div_with_logits", "dice_loss")
 

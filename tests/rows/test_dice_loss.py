@@ -1,11 +1,11 @@
 """What only the Dice loss has: several summed axes, and a target for each element."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
 
-import pylossops
 from pylossops import reference
 from tests.cuda.plans import along, reaching
 from tests.rows.placements import PLACEMENTS
@@ -14,7 +14,9 @@ from tests.support import (
     FLOATS,
     LAYOUTS,
     assert_accurate,
-    assert_same_bits,
+    assert_all_same_bits,
+    assert_same_at_any_thread_count,
+    each_value,
     every_float,
     f32,
     inf,
@@ -71,12 +73,9 @@ def test_ways_to_name_the_axes(ops):
     ]:
         x = logits(shape)
         want = each_item(ops, x, mask_for(x), axis=axis)
-        for library, other in itertools.product((ops, reference), others):
-            for got, wanted in zip(
-                each_item(library, x, mask_for(x), axis=other), want, strict=True
-            ):
-                np.testing.assert_allclose(got, wanted, 1e-5, 1e-7)
-                assert got.shape == wanted.shape
+        for other in others:
+            assert_all_same_bits(each_item(ops, x, mask_for(x), axis=other), want)
+            check(ops, DICE, x, mask_for(x), axis=other, reduction="none")
 
 
 @every_float
@@ -90,6 +89,7 @@ def test_channels_last_and_cropped_images(ops, dtype, axis):
     check_items(ops, x[::-1, ::2, :, ::3], mask[:, 1:, ::-1, :7], axis)
 
 
+@each_value
 @every_image_axis
 @pytest.mark.parametrize("place", PLACEMENTS.values(), ids=PLACEMENTS)
 def test_layouts(ops, axis, place):
@@ -99,18 +99,13 @@ def test_layouts(ops, axis, place):
         check_items(on_images, x, mask_for(x, ignored=0.1), axis)
 
 
-@pytest.mark.usefixtures("restore_threads")
+@each_value
 @every_image_axis
 def test_images_that_are_split_among_threads(cpu_ops, axis):
     x = logits((2, 2, 131, 133))
     for logit_map, mask in [(x, mask_for(x) > 0.5), (channels_last(x), mask_for(x, ignored=0.1))]:
         check(cpu_ops, DICE, logit_map, mask, axis=axis)
-        results = []
-        for threads in (1, 3):
-            pylossops.set_num_threads(threads)
-            results.append(each_item(cpu_ops, logit_map, mask, axis=axis))
-        for pair in zip(*results, strict=True):
-            assert_same_bits(*pair)
+        assert_same_at_any_thread_count(partial(each_item, cpu_ops, logit_map, mask, axis=axis))
 
 
 def test_images_that_are_split_among_blocks(gpu_ops):
@@ -129,6 +124,7 @@ def test_a_sum_of_millions_of_equal_terms(cpu_ops):
         assert_accurate(cpu_ops.dice_loss(*tiled, smooth=0, axis=axis), want)
 
 
+@each_value
 @every_float
 def test_masks_of_any_dtype(ops, dtype):
     for shape in [(9, 5), (2, 3, 101)]:
@@ -144,11 +140,8 @@ def test_ignored_elements_hide_anything(ops, ignore_index, dtype):
     for width in (6, 300):
         x = logits((4, width))
         mask = (mask_for(x) > 0.5).astype(dtype)
-        x[:, ::2], mask[:, ::2], mask[:, 1] = (
-            np.resize([nan, inf, -inf], width // 2),
-            ignore_index,
-            1,
-        )
+        x[:, ::2] = np.resize([nan, inf, -inf], width // 2)
+        mask[:, ::2], mask[:, 1] = ignore_index, 1
         x[3], mask[3] = nan, ignore_index
         loss, grad = ops.dice_loss(x, mask, ignore_index=ignore_index, return_grad=True)
         assert_accurate(
@@ -183,9 +176,7 @@ def test_targets_are_clipped(ops):
     x = logits((2, 4))
     want = each_item(ops, x, f32([[0, 1, 0.5, 1]] * 2))
     for mask, validate in [([-0.009, 1.009, 0.5, 1], True), ([-3, 255, 0.5, inf], False)]:
-        got = each_item(ops, x, f32([mask] * 2), validate=validate)
-        for pair in zip(got, want, strict=True):
-            assert_same_bits(*pair)
+        assert_all_same_bits(each_item(ops, x, f32([mask] * 2), validate=validate), want)
     loss, _ = each_item(ops, x, f32([[0, nan, 0, 0], [0] * 4]), validate=False)
     assert np.isnan(loss).tolist() == [True, False]
 

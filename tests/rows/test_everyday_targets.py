@@ -16,6 +16,7 @@ from tests.support import (
     assert_accurate,
     assert_printed,
     assert_same_bits,
+    each_value,
     f32,
     inf,
     peer,
@@ -31,6 +32,7 @@ def test_a_top_k_teacher(ops):
         assert_accurate(f32(grad), want, scale=[0, 0, 0.45, 1.18])  # the sizes of the two terms
 
 
+@each_value
 @pytest.mark.parametrize("dtype", [np.dtype(bool), *INTEGERS], ids=str)
 @pytest.mark.parametrize("shape", [(2,), (2, 2), (40, 300), (3, 5, 40)], ids=str)
 def test_one_hot_integers_are_probabilities(ops, dtype, shape):
@@ -99,6 +101,7 @@ def test_a_label_that_may_have_been_rounded(ops, name, dtype, first):
                 call(module, classes, label, ignore_index=ignore_index)
 
 
+@each_value
 @pytest.mark.parametrize(
     "labels",
     [[np.float16(4097)], (np.array(4097, BFLOAT16),), np.array([4097], ">f2")],
@@ -182,6 +185,7 @@ IDLE = [
 ]
 
 
+@each_value
 @pytest.mark.parametrize(("name", "arguments", "idle"), IDLE)
 def test_an_argument_without_effect_is_warned_of(ops, name, arguments, idle):
     with warnings.catch_warnings(action="error"):

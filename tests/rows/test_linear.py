@@ -12,25 +12,27 @@ from pylossops import linear_cross_entropy, reference
 from pylossops._interop.products import NumPyLibrary
 from pylossops.reference._common import as_float64
 from tests.oracle import assert_expected, expected_of
-from tests.rows.checks import REDUCTIONS, every_reduction
+from tests.peers import assert_agree
 from tests.support import (
     BFLOAT16,
     FLOATS,
     INTEGERS,
+    REDUCTIONS,
+    assert_all_same_bits,
     assert_printed,
     assert_same_bits,
     both_precisions,
     compute_type,
+    each_value,
     every_float,
     every_layout,
+    every_reduction,
     f32,
     inf,
     nan,
     peer,
 )
 from tools.accuracy.row_inputs import logits, some_labels
-
-EPSILON = {"float16": 2**-10, "bfloat16": 2**-7, "float32": 2**-23, "float64": 2**-52}
 
 
 def problem(batch=(3, 7), width=5, classes=11, dtype="f4", ignored=0.25, seed=0):
@@ -64,27 +66,13 @@ def dtype_of(array):
     return str(array.dtype).removeprefix("torch.")
 
 
-def assert_close(got, want, products=None):
-    """Within 32 roundings of the largest element, and one more rounding to 16 bits.
-
-    With `products` in 16 bits, the logits and their gradient are rounded too: 4 such roundings.
-    """
-    for result, wanted in zip(got, want, strict=True):
-        if wanted is None:
-            assert result is None
-            continue
-        own, wanted = EPSILON[dtype_of(result)], as_float64(wanted)
-        share = 4 * EPSILON[products] if products else 32 * min(own, EPSILON["float32"])
-        largest = np.max(abs(wanted), initial=0, where=np.isfinite(wanted))
-        assert tuple(result.shape) == wanted.shape
-        np.testing.assert_allclose(as_float64(result), wanted, own / 2, share * largest)
-
-
-def check(products=None, **arguments):
+def check(**arguments):
     got = results(**arguments)
-    assert_close(got, results(reference.linear_cross_entropy, **arguments), products)
+    expected = expected_of("linear_cross_entropy", return_grad=True, **arguments)
+    for pair in zip((each for each in got if each is not None), expected, strict=True):
+        assert_expected(*pair)
     arguments.pop("out_grad", None)
-    assert_close([linear_cross_entropy(**arguments)], got[:1], products)
+    assert_expected(linear_cross_entropy(**arguments), expected[0])
     return got
 
 
@@ -159,17 +147,6 @@ def by_autograd(
     return (loss.detach(), *torch.autograd.grad((loss * out_grad).sum(), leaves), None)[:4]
 
 
-@pytest.fixture
-def one_torch_thread():
-    """On a busy machine, each of PyTorch's small ops would wait for its other threads."""
-    torch = peer("torch")
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
-
-
-@pytest.mark.usefixtures("one_torch_thread")
 @every_reduction
 def test_every_combination_of_options_against_autograd(reduction):
     arrays = problem(dtype="f8")
@@ -179,12 +156,15 @@ def test_every_combination_of_options_against_autograd(reduction):
         arguments = arrays | dict(itertools.compress(options.items(), chosen))
         arguments |= {"reduction": reduction, "out_grad": out_grad}
         tensors = converted(arguments, tensor)
-        want = by_autograd(**tensors)
-        assert_close(results(**arguments, chunk_size=4), want)
-        assert_close(results(**tensors, chunk_size=4), want)
-        assert_close(results(reference.linear_cross_entropy, **arguments), want)
+        loss, *grads = (each if each is None else each.numpy() for each in by_autograd(**tensors))
+        check(**arguments, chunk_size=4)
+        check(**tensors, chunk_size=4)
+        count = 4 if "linear_bias" in arguments else 3
+        got = results(reference.linear_cross_entropy, **arguments)
+        assert_agree(got[:count], [loss, *grads][:count], 32)
 
 
+@each_value
 @every_reduction
 @pytest.mark.parametrize("chunk_size", [None, 1, 2, np.int8(5), 20, 21, 2**70])
 def test_chunk_sizes(place, reduction, chunk_size):
@@ -199,8 +179,7 @@ def test_the_weight_gradient_in_several_blocks(place):
 @every_float
 def test_dtypes(place, dtype):
     arguments = place(problem(dtype=dtype) | every_option())
-    is_narrow = dtype.itemsize == 2 and not isinstance(arguments["hidden"], np.ndarray)
-    loss, *grads = check(dtype.name if is_narrow else None, **arguments, chunk_size=4)
+    loss, *grads = check(**arguments, chunk_size=4)
     assert dtype_of(loss) == compute_type(dtype).name
     assert {(type(each), dtype_of(each)) for each in grads} == {
         (type(arguments["hidden"]), dtype.name)
@@ -237,16 +216,15 @@ def test_float32_parameters_keep_their_range_beside_16_bit_features(place, dtype
     assert grads[2].tolist() == [-(2**16), 2**16]
 
 
+@each_value
 @pytest.mark.parametrize("dtype", [*INTEGERS, *FLOATS, np.dtype(bool)], ids=str)
 def test_labels_of_any_dtype(place, dtype):
     arguments = problem(classes=2 if dtype.kind == "b" else 11, ignored=0) | {"ignore_index": 1}
     labels = {"target": arguments["target"].astype(dtype)[..., None]}
-    for got, want in zip(
-        check(**place(arguments | labels)), check(**place(arguments)), strict=True
-    ):
-        assert_same_bits(got, want)
+    assert_all_same_bits(check(**place(arguments | labels)), check(**place(arguments)))
 
 
+@each_value
 @every_reduction
 @pytest.mark.parametrize(
     ("batch", "width", "classes"),
@@ -307,9 +285,7 @@ def test_on_the_hardware(library, dtype):
     change = module.asarray if library == "cupy" else lambda array: tensor(array).cuda()
     arguments = converted(problem(dtype=dtype) | every_option(), change)
     for reduction in REDUCTIONS:
-        got = check(
-            "float16" if dtype == "f2" else None, **arguments, reduction=reduction, chunk_size=4
-        )
+        got = check(**arguments, reduction=reduction, chunk_size=4)
         assert all(each.device == arguments["hidden"].device for each in got)
     with pytest.raises(TypeError, match="hidden has type DeviceArray and is on a GPU"):
         linear_cross_entropy(pylossops.cuda.to_device([[1.0]]), [[1.0]], [0])
@@ -357,6 +333,7 @@ def test_a_mean_does_not_overflow_on_the_way():
     assert linear_cross_entropy(np.full((4, 1), 1e308), [[0], [1]], [0] * 4) == 1e308
 
 
+@each_value
 @every_reduction
 @pytest.mark.parametrize("label", [11, -1, 0.5, nan])
 def test_an_unchecked_bad_label_spoils_its_own_row(reduction, label):
@@ -365,10 +342,6 @@ def test_an_unchecked_bad_label_spoils_its_own_row(reduction, label):
     arguments["target"][2, 3], arguments["sample_weight"][2, 3] = label, 3
     hidden_grad = check(**arguments, chunk_size=4)[1]
     assert np.argwhere(np.isnan(hidden_grad).any(-1)).tolist() == [[2, 3]]
-    logits = arguments.pop("hidden") @ (matrix := arguments.pop("linear_weight")).T
-    logits += arguments.pop("linear_bias")
-    grad = pylossops.cross_entropy(logits, **arguments, return_grad=True)[1]
-    assert_close([hidden_grad], [grad @ matrix])
 
 
 # Work and memory

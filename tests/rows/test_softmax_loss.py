@@ -9,20 +9,23 @@ import pytest
 
 import pylossops
 from pylossops import reference
-from tests.oracle import assert_all_expected, assert_exact, assert_expected, expected_of
-from tests.rows.checks import check_family, every_reduction, fused, onnx_pair, paddle_pair
+from tests.oracle import assert_all_expected, assert_exact, assert_expected, check_call, expected_of
+from tests.rows.checks import check_family, fused, onnx_pair, paddle_pair
 from tests.support import (
     assert_accurate,
     assert_printed,
     assert_same_bits,
     both_precisions,
+    each_value,
     every_float,
+    every_reduction,
     f32,
+    for_each,
     inf,
     nan,
     to_long_double,
 )
-from tools.accuracy.row_inputs import logits
+from tools.accuracy.row_inputs import labels_for, logits
 
 LOG_2, E_30 = 0.693147181, 9.35762297e-14
 
@@ -49,13 +52,7 @@ KNOWN = {  # logits, target and options; the mean loss and its gradient
     "a confident row": ([[30, 0]], [0], {}, E_30, [[-E_30, E_30]]),
     "a wrong row": ([[0, 500]], [0], {}, 500, [[-1, 1]]),
     "label 255 ignored": ([[0, 0, 0]], np.uint8([255]), {"ignore_index": 255}, 0, [[0, 0, 0]]),
-    "a class ignored": (
-        [[0, 0], [0, 0]],
-        [0, 1],
-        {"ignore_index": 0},
-        LOG_2,
-        [[0, 0], [0.5, -0.5]],
-    ),
+    "a class ignored": ([[0, 0]] * 2, [0, 1], {"ignore_index": 0}, LOG_2, [[0, 0], [0.5, -0.5]]),
     "ignore_index and probabilities": (
         *([[0, 0]], [[0.0, 1.0]], {"ignore_index": 1}),
         *(LOG_2, [[0.5, -0.5]]),
@@ -100,18 +97,19 @@ KNOWN = {  # logits, target and options; the mean loss and its gradient
 }
 
 
-@pytest.mark.parametrize(("x", "target", "options", "loss", "grad"), KNOWN.values(), ids=KNOWN)
-def test_known_values(ops, x, target, options, loss, grad):
-    x = f32(x)
-    soft = np.ndim(target) == 2 or "label_smoothing" in options
-    exact = np.float64(loss), np.array(grad, "f8")
-    expected = expected_of("cross_entropy", x, target, exact=exact, return_grad=True, **options)
-    for each in (ops, reference):
-        pairs = [fused(each, x, target, **options)]
-        pairs += [] if soft else [onnx_pair(each, x, target, **options)]
-        for got in pairs:
-            assert_all_expected(tuple(map(f32, got)), "cross_entropy", expected)
-        assert_expected(f32(each.cross_entropy(x, target, **options)), expected[0])
+def test_known_values(ops):
+    def check(name):
+        x, target, options, loss, grad = KNOWN[name]
+        x, soft = f32(x), np.ndim(target) == 2 or "label_smoothing" in options
+        exact = np.float64(loss), np.array(grad, "f8")
+        expected = expected_of("cross_entropy", x, target, exact=exact, return_grad=True, **options)
+        for each in (ops, reference):
+            for pair in [fused] if soft else [fused, onnx_pair]:
+                got = tuple(map(f32, pair(each, x, target, **options)))
+                assert_all_expected(got, "cross_entropy", expected)
+            assert_expected(f32(each.cross_entropy(x, target, **options)), expected[0])
+
+    for_each(KNOWN, check)
 
 
 def test_a_row_whose_spread_overflows(ops):
@@ -131,6 +129,7 @@ def test_a_nan_probability_beside_the_label(ops):
         assert_accurate(f32(grad), np.array([[-2, nan, 0]]))
 
 
+@each_value
 @every_float
 def test_special_rows_of_softmax(ops, dtype):
     x = [[0, inf, 2], [-inf, inf, -inf], [3, -inf, 3], [inf, 0, inf], [-inf] * 3, [0, 1, nan]]
@@ -141,6 +140,7 @@ def test_special_rows_of_softmax(ops, dtype):
         assert_accurate(each.log_softmax(np.array(x, dtype)), np.array(log_p))
 
 
+@each_value
 @every_reduction
 @pytest.mark.parametrize("smoothing", [0, 0.25])
 def test_ignored_rows_are_zero_whatever_they_hold(ops, reduction, smoothing):
@@ -248,6 +248,7 @@ def test_reference_against_mpmath():
     check_extreme_rows(reference, np.dtype("f8"), 9, "C")
 
 
+@each_value
 @both_precisions
 @pytest.mark.parametrize("classes", [5, 1100])
 @pytest.mark.parametrize("axis", [0, 1])
@@ -305,3 +306,43 @@ def test_a_spread_that_overflows_still_gives_a_finite_loss(ops, dtype, classes):
 def test_an_infinite_upstream_gradient_keeps_its_signs(ops):
     _, grad = ops.cross_entropy(f32([[0, 1]]), [0], return_grad=True, out_grad=inf)
     assert grad.tolist() == [[-inf, inf]]
+
+
+def test_nan_in_any_one_of_a_few_classes_spoils_its_row(ops):
+    for classes in range(2, 18):
+        for x in (logits((classes, classes)), np.zeros((classes, classes), "f4")):
+            x = np.tile(np.where(np.eye(classes), np.float32("nan"), x), (8, 1))
+            labels = (np.arange(len(x)) + 1) % classes
+            assert np.isnan(ops.cross_entropy(x, labels, reduction="none")).all()
+            assert np.isnan(ops.softmax(x)).all()
+
+
+@both_precisions
+def test_a_maximum_that_several_classes_share(cpu_ops, dtype):
+    for classes in (7, 8, 16, 17, 64, 65, 129, 257, 513):
+        x = np.full((classes, classes), -40, dtype)
+        x[:, 0] = x[np.diag_indices(classes)] = 1
+        check_family(cpu_ops, x[:: max(classes // 20, 1)])
+
+
+def test_nearly_level_rows_whose_roundings_all_agree(ops):
+    for classes in (29, 48, 112, 128, 512, 600):
+        rng = np.random.default_rng(0)
+        x = np.repeat(-rng.uniform(0, 0.4, (1, 100)), classes, 0).astype("f4")
+        x[0], x[-1] = 0, -rng.uniform(0, 0.5, 100)
+        x[1:-1, 0], x[-1, 0] = -0.11392486, -0.41519672
+        check_call(ops, "softmax", x, 0)
+        check_call(ops, "softmax", x.T.copy())
+
+
+def test_the_labels_gradient_where_the_others_scale_underflows_or_overflows(ops):
+    for classes in (2, 3, 10, 16, 17, 100, 500, 4100, 100_000):
+        x = np.zeros((40 if classes < 5000 else 2, classes), "f4")
+        labels, out_grad = labels_for(x), np.resize(f32([1, 3e-38]), len(x))
+        grad = fused(ops, x, labels, reduction="none", out_grad=out_grad)[1]
+        want = out_grad.astype("f8") * (1 / classes - 1)
+        assert grad[np.arange(len(x)), labels] == pytest.approx(want, rel=1e-6, abs=0)
+        x = np.tile(np.pad(f32([20, 0]), (0, classes - 2), constant_values=-100), (4, 1))
+        options = {"weight": np.full(classes, 1e20), "out_grad": f32([1e20, 0, 1, 1e-20])}
+        grad = fused(ops, x, np.zeros(4, int), reduction="none", **options)[1]
+        assert grad[:, 0] == pytest.approx(-np.exp(-20) * np.array([1e40, 0, 1e20, 1]), rel=1e-5)

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from tests.oracle import assert_exact
-from tests.rows.checks import REDUCTIONS, as_tuple, fused
-from tests.support import both_precisions, f32, inf, peer
+from tests.peers import assert_agree, with_gradient
+from tests.rows.checks import fused
+from tests.support import REDUCTIONS, as_tuple, both_precisions, each_value, f32, inf, peer
 
 ONNX_CASES = 34  # newer releases have more
 
@@ -44,18 +45,9 @@ def test_onnx_node_tests(ops, onnx_cases):
         got = ops.softmax_cross_entropy_loss(
             *inputs, **attributes, return_log_prob=len(outputs) > 1
         )
-        assert_agree(as_tuple(got), outputs, case.name)
+        assert_agree(as_tuple(got), outputs, 32)
         for ours, theirs in zip(as_tuple(got), outputs, strict=True):
             np.testing.assert_allclose(ours, theirs, case.rtol, case.atol, err_msg=case.name)
-
-
-def assert_agree(got, want, trial):
-    """The peers cancel in the tails, so they are only good relative to their largest terms."""
-    for ours, theirs in zip(got, want, strict=True):
-        theirs = theirs.detach().numpy() if hasattr(theirs, "detach") else np.asarray(theirs)
-        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), trial
-        tolerance = 32 * np.finfo(theirs.dtype).eps * abs(theirs).max()
-        np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=str(trial))
 
 
 def trials(dtype, count=30):
@@ -78,29 +70,18 @@ def draw(rng, shape, dtype):
     return np.asarray(rng.uniform(0.5, 2, shape), dtype)
 
 
-def with_gradient(library, function, out_grad, x, *others):
-    """The results, and then the gradient of sum(out_grad * the last of them)."""
-    if library.__name__ == "torch":
-        leaf, convert = library.tensor(x, requires_grad=True), library.tensor
-    else:
-        leaf, convert = library.to_tensor(x, stop_gradient=False), library.to_tensor
-    results = function(leaf, *(convert(a) if isinstance(a, np.ndarray) else a for a in others))
-    results = results if isinstance(results, tuple | list) else [results]
-    (results[-1] * convert(out_grad)).sum().backward()
-    return *results, leaf.grad
-
-
+@each_value
 @both_precisions
 @pytest.mark.parametrize("function", ["softmax", "log_softmax"])
 @pytest.mark.parametrize("name", ["torch", "paddle"])
 def test_softmax(ops, dtype, function, name):
     library = peer(name)
-    for seed, rng, x, _, _ in trials(dtype, 10):
+    for _, rng, x, _, _ in trials(dtype, 10):
         axis, g = int(rng.integers(-x.ndim, x.ndim)), rng.normal(size=x.shape).astype(dtype)
         y = getattr(ops, function)(x, axis)
         ours = y, getattr(ops, f"{function}_grad")(y, g, axis)
         theirs = with_gradient(library, getattr(library.nn.functional, function), g, x, axis)
-        assert_agree(ours, theirs, seed)
+        assert_agree(ours, theirs, 32)
 
 
 @both_precisions
@@ -121,22 +102,24 @@ def test_training_loss_is_pytorchs(ops, dtype):
         g = draw(rng, labels.shape if options["reduction"] == "none" else (), dtype)
         want = with_gradient(torch, theirs, g, x, target, weight, options)
         ours = fused(ops, x, target, weight=weight, axis=1, out_grad=g, **options)
-        assert_agree(ours, want, seed)
+        assert_agree(ours, want, 32)
         if target is not q and not options.pop("label_smoothing"):
             loss, log_prob = ops.softmax_cross_entropy_loss(
                 x, target, weight, return_log_prob=True, **options
             )
             grad = ops.softmax_cross_entropy_loss_grad(log_prob, target, weight, g, **options)
-            assert_agree((loss, grad), want, seed)
+            assert_agree((loss, grad), want, 32)
 
 
+@each_value
 @both_precisions
 @pytest.mark.parametrize("use_softmax", [False, True])
 @pytest.mark.parametrize("soft_label", [False, True])
 def test_paddles_op(ops, dtype, soft_label, use_softmax):
     paddle = peer("paddle")
-    for seed, rng, x, labels, q in trials(dtype, 15):
+    for _, rng, x, labels, q in trials(dtype, 15):
         labels, ignore_index = ignore_some(rng, labels[:, None])
+        ignore_index = -100 if soft_label else ignore_index
         x = x if use_softmax else np.exp(x) / np.exp(x).sum(1, keepdims=True)
         axis = int(rng.choice([1, -1]))
         x, label, g = (
@@ -147,9 +130,10 @@ def test_paddles_op(ops, dtype, soft_label, use_softmax):
         p, loss = ops.cross_entropy_with_softmax(x, label, *options)
         ours = p, loss, ops.cross_entropy_with_softmax_grad(label, p, g, *options)
         op = paddle._C_ops.cross_entropy_with_softmax
-        assert_agree(ours, with_gradient(paddle, op, g, x, label, *options), seed)
+        assert_agree(ours, with_gradient(paddle, op, g, x, label, *options), 32)
 
 
+@each_value
 @pytest.mark.parametrize(
     ("name", "x", "target", "right"),
     [
@@ -165,5 +149,5 @@ def test_paddles_op(ops, dtype, soft_label, use_softmax):
 def test_where_the_peers_differ(ops, name, x, target, right):
     library, x, target = peer(name), f32([x]), np.array([target])
     assert_exact(ops.cross_entropy(x, target), np.float64(right), "cross_entropy", x, target)
-    theirs, _ = with_gradient(library, library.nn.functional.cross_entropy, f32(1), x, target)
+    theirs, _ = with_gradient(library, library.nn.functional.cross_entropy, 1, x, target)
     assert theirs.item() != pytest.approx(right, rel=0.01, abs=0)

@@ -1,5 +1,8 @@
 """The options and dtypes of the softmax functions, and their gradients as derivatives."""
 
+import itertools
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -10,7 +13,6 @@ from tests.rows.checks import (
     check_onnx,
     check_paddle,
     check_training,
-    every_reduction,
     fused,
     onnx_pair,
     paddle_pair,
@@ -18,10 +20,12 @@ from tests.rows.checks import (
 from tests.support import (
     FLOATS,
     INTEGERS,
-    assert_accurate,
-    assert_same_bits,
+    REDUCTIONS,
+    assert_all_same_bits,
     compute_type,
+    each_value,
     every_float,
+    every_reduction,
     f32,
 )
 from tools.accuracy.row_inputs import factors, labels_for, logits, probabilities_for
@@ -48,6 +52,7 @@ def test_training_options(ops, dtype, reduction):
         check_training(ops, x, target, axis, reduction, loss_alone=True, **options)
 
 
+@each_value
 @every_float
 @every_reduction
 @pytest.mark.parametrize("shape", [(37, 11), (3, 5, 4, 6)], ids=str)
@@ -58,6 +63,7 @@ def test_onnx_options(ops, dtype, reduction, shape):
             check_onnx(ops, x, labels_for(x, 1), weights, reduction, ignore_index)
 
 
+@each_value
 @every_float
 @pytest.mark.parametrize("axis", [1, -1])
 def test_paddle_options(ops, dtype, axis):
@@ -71,99 +77,58 @@ def test_paddle_options(ops, dtype, axis):
         check_paddle(ops, p, probabilities_for(x, axis), axis, soft_label=True, use_softmax=False)
 
 
-@pytest.mark.parametrize("axis", [1, 2])
-@pytest.mark.parametrize("shape", [(), (7,), (5, 1), (3, 1, 7), (3, 1, 1)], ids=str)
-def test_upstream_gradients_broadcast(ops, axis, shape):
-    x, g = logits((3, 5, 7)), factors(shape, "f4")
-    y, full = f32(reference.softmax(x, axis)), np.broadcast_to(g, x.shape)
-    terms = y * (full + (full * y).sum(axis, keepdims=True))
-    assert_accurate(ops.softmax_grad(y, g, axis), reference.softmax_grad(y, full, axis), 8, terms)
-    want = reference.log_softmax_grad(np.log(y), full, axis)
-    terms = full + y * full.sum(axis, keepdims=True)
-    assert_accurate(ops.log_softmax_grad(np.log(y), g, axis), want, 8, terms)
-
-
-@pytest.mark.parametrize("shape", [(), (7,), (3, 1)], ids=str)
-def test_upstream_gradients_of_losses_broadcast(ops, shape):
-    x, g = logits((3, 5, 7)), factors(shape, "f4")
+def test_upstream_gradients_broadcast(ops):
+    x = logits((3, 5, 7))
+    for axis, shape in itertools.product((1, 2), [(), (7,), (5, 1), (3, 1, 7), (3, 1, 1)]):
+        y = f32(reference.softmax(x, axis))
+        check_call(ops, "softmax_grad", y, factors(shape, "f4"), axis)
+        check_call(ops, "log_softmax_grad", np.log(y), factors(shape, "f4"), axis)
     y, labels = f32(reference.softmax(x, 1)), labels_for(x, 1)
-    kept_axis = g[..., None] if g.ndim == 2 else g
-    assert_accurate(
-        *(f.cross_entropy_with_softmax_grad(labels, y, kept_axis, axis=1) for f in (ops, reference))
-    )
-    arguments = np.log(y), labels, None, g, "none"
-    assert_accurate(*(f.softmax_cross_entropy_loss_grad(*arguments) for f in (ops, reference)))
+    for g in (factors(shape, "f4") for shape in [(), (7,), (3, 1)]):
+        kept_axis = g[..., None] if g.ndim == 2 else g
+        check_call(ops, "cross_entropy_with_softmax_grad", labels, y, kept_axis, axis=1)
+        check_call(ops, "softmax_cross_entropy_loss_grad", np.log(y), labels, None, g, "none")
 
 
-@pytest.mark.parametrize("label_dtype", [np.dtype(bool), *INTEGERS, *FLOATS], ids=str)
 @pytest.mark.parametrize("axis", [1, 2])
-def test_labels_of_any_dtype(ops, label_dtype, axis):
+def test_targets_of_any_dtype(ops, axis):
     x = logits((3, 37, 101))
-    labels = labels_for(x, axis, ignored=0.2 * (label_dtype.kind not in "bu"))
-    labels = labels.astype(label_dtype)
-    for pair in (fused, paddle_pair):
-        got, want = (pair(ops, x, each, axis=axis) for each in (labels, labels.astype("i8")))
-        assert_same_bits(got[0], want[0])
-        assert_same_bits(got[1], want[1])
-
-
-@every_float
-@pytest.mark.parametrize("target_dtype", FLOATS, ids=str)
-def test_probabilities_of_any_float_dtype(ops, dtype, target_dtype):
-    x = logits((5, 70), dtype)
-    q = probabilities_for(x.astype(target_dtype))
-    check_call(ops, "cross_entropy", x, q, reduction="none", return_grad=True)
-
-
-def test_integer_logits_count_as_float64(ops):
-    x = np.arange(6).reshape(2, 3)
-    assert_same_bits(ops.softmax(x), ops.softmax(x.astype("f8")))
-    loss = ops.cross_entropy(x.tolist(), [0, 2])
-    assert type(loss) is np.float64
-    assert_same_bits(loss, ops.cross_entropy(x.astype("f8"), [0, 2]))
+    for dtype, pair in itertools.product(
+        [np.dtype(bool), *INTEGERS, *FLOATS], (fused, paddle_pair)
+    ):
+        labels = labels_for(x, axis, ignored=0.2 * (dtype.kind not in "bu")).astype(dtype)
+        assert_all_same_bits(*(pair(ops, x, a, axis=axis) for a in (labels, labels.astype("i8"))))
+    for dtype, other in itertools.product(FLOATS, FLOATS):
+        q = probabilities_for(x[:2, :, :20].astype(other), axis)
+        check_training(ops, x[:2, :, :20].astype(dtype), q, axis, "none")
 
 
 # Against finite differences
 
 POINT = logits((2, 3, 2), "f8", deviation=1.5)
 LABELS = np.array([[0, 2], [-100, 1]])
-TARGETS = {"labels": LABELS, "probabilities": probabilities_for(POINT, 1)}
 
 
-@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
-@pytest.mark.parametrize("axis", [1, -1])
-def test_softmax_gradient_is_the_derivative(ops, name, axis):
-    forward, backward = getattr(ops, name), getattr(ops, f"{name}_grad")
-    gradcheck(lambda x: forward(x, axis), lambda x, g: backward(forward(x, axis), g, axis), POINT)
+def test_softmax_gradients_are_the_derivatives(ops):
+    for name, axis in itertools.product(("softmax", "log_softmax"), (1, -1)):
+        f, grad_f = (partial(getattr(ops, name + end), axis=axis) for end in ("", "_grad"))
+        gradcheck(f, lambda x, g, f=f, grad_f=grad_f: grad_f(f(x), g), POINT)
 
 
-@pytest.mark.parametrize("use_softmax", [False, True])
-@pytest.mark.parametrize("soft_label", [False, True])
-def test_paddle_gradient_is_the_derivative(ops, soft_label, use_softmax):
-    label = factors(POINT.shape, "f8") if soft_label else LABELS
-    options = {"soft_label": soft_label, "use_softmax": use_softmax, "axis": 1}
-    gradcheck(
-        lambda x: ops.cross_entropy_with_softmax(x, label, **options)[1],
-        lambda x, g: paddle_pair(ops, x, label, g, **options)[1],
-        POINT if use_softmax else reference.softmax(POINT, 1),
-    )
+def check_pair(pair, x=POINT):
+    """`pair(x, out_grad)` gives a loss and its gradient."""
+    gradcheck(lambda x: pair(x, 1.0)[0], lambda x, g: pair(x, g)[1], x)
 
 
-@every_reduction
-def test_onnx_gradient_is_the_derivative(ops, reduction):
-    gradcheck(
-        lambda x: ops.softmax_cross_entropy_loss(x, LABELS, [1, 2, 3], reduction, -100),
-        lambda x, g: onnx_pair(ops, x, LABELS, [1, 2, 3], reduction, out_grad=g)[1],
-        POINT,
-    )
-
-
-@every_reduction
-@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
-def test_training_gradient_is_the_derivative(ops, reduction, target):
-    options = {"weight": [1, 2, 3], "label_smoothing": 0.1, "reduction": reduction, "axis": 1}
-    gradcheck(
-        lambda x: ops.cross_entropy(x, target, **options),
-        lambda x, g: fused(ops, x, target, out_grad=g, **options)[1],
-        POINT,
-    )
+def test_the_gradients_of_the_losses_are_the_derivatives(ops):
+    for label, use_softmax in itertools.product(
+        (LABELS, factors(POINT.shape, "f8")), (True, False)
+    ):
+        options = {"soft_label": label is not LABELS, "use_softmax": use_softmax, "axis": 1}
+        point = POINT if use_softmax else reference.softmax(POINT, 1)
+        check_pair(lambda x, g, a=label, k=options: paddle_pair(ops, x, a, g, **k), point)
+    for reduction, target in itertools.product(REDUCTIONS, (LABELS, probabilities_for(POINT, 1))):
+        options = {"weight": [1, 2, 3], "reduction": reduction}
+        check_pair(lambda x, g, k=options: onnx_pair(ops, x, LABELS, out_grad=g, **k))
+        options = options | {"target": target, "label_smoothing": 0.1, "axis": 1}
+        check_pair(lambda x, g, k=options: fused(ops, x, out_grad=g, **k))

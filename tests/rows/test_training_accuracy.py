@@ -1,6 +1,7 @@
 """The training losses over rows against mpmath, on the rows where a plain formula loses digits."""
 
 import functools
+import itertools
 from dataclasses import replace
 
 import mpmath
@@ -8,16 +9,9 @@ import numpy as np
 import pytest
 
 from pylossops import reference
-from tests.oracle import (
-    Through,
-    assert_expected,
-    expected_of,
-)
-from tests.rows.checks import as_tuple
-from tests.rows.training_checks import every_form
-from tests.support import FLOATS, compute_type, every_float, to_long_double
+from tests.oracle import assert_expected, expected_of
+from tests.support import FLOATS, compute_type, every_float, for_each, to_long_double
 from tools.accuracy.hard_rows import CASES, CE, DICE, KL
-from tools.accuracy.row_inputs import logits
 
 WIDTHS = (3, 17, 130)  # one for each kind of kernel along the last axis
 
@@ -90,31 +84,15 @@ def check_exact(ops, case, width, dtype):
             assert_expected(*pair)
 
 
-@pytest.mark.every_combination
 @every_float
-@pytest.mark.parametrize("case", CASES)
-def test_against_mpmath(ops, case, dtype):
-    for width in {"float32": WIDTHS, "float64": WIDTHS[:2]}.get(dtype.name, WIDTHS[:1]):
-        check_exact(ops, case, width, dtype)
+def test_against_mpmath(ops, dtype):
+    widths = {"float32": WIDTHS, "float64": WIDTHS[:2]}.get(dtype.name, WIDTHS[:1])
+    for_each(list(itertools.product(CASES, widths)), lambda case: check_exact(ops, *case, dtype))
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_the_reference_against_mpmath(case):
-    for width in WIDTHS[:2]:
+def test_the_reference_against_mpmath():
+    for case, width in itertools.product(CASES, WIDTHS[:2]):
         check_exact(reference, case, width, FLOATS[3])
-
-
-@every_form
-def test_an_error_of_256_ulp_in_any_result_is_noticed(form):
-    def rounded(wrong, name, *arguments, **options):
-        results = enumerate(as_tuple(getattr(reference, name)(*arguments, **options)))
-        return tuple(np.float32(each * (1 + 256 * 2**-23 * (i == wrong))) for i, each in results)
-
-    x = logits((9, 5), deviation=1)
-    form.check(Through(functools.partial(rounded, None)), x)
-    for wrong in range(len(form.run(reference, x))):
-        with pytest.raises(AssertionError, match="are wrong"):
-            form.check(Through(functools.partial(rounded, wrong)), x)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

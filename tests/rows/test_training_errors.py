@@ -5,9 +5,9 @@ import pytest
 
 from pylossops import reference
 from tests.rows.training_checks import FORMS, every_form
-from tests.support import assert_same_bits, inf, nan
+from tests.support import assert_same_bits, each_value, inf, nan
 from tools.accuracy.hard_rows import DICE, KL
-from tools.accuracy.row_inputs import logits, mask_for, teacher_for
+from tools.accuracy.row_inputs import logits, mask_for
 
 
 def assert_refused(ops, name, x, target, options, pattern, kind=ValueError):
@@ -32,6 +32,7 @@ def assert_form_refused(ops, form, changes, pattern, kind=ValueError):
     assert_refused(ops, form.name, x, target, options | changes, pattern, kind)
 
 
+@each_value
 @pytest.mark.parametrize(
     ("form", "option", "values"),
     [
@@ -48,17 +49,20 @@ def test_options_out_of_range(ops, form, option, values):
         assert_form_refused(ops, FORMS[form], {option: value}, f"{option} .*, expected", TypeError)
 
 
+@each_value
 @pytest.mark.parametrize(("option", "value"), [("softcap", 30), ("z_loss", 1e-4)])
 def test_no_hessian_with_a_cap_or_z_loss(ops, option, value):
     assert_form_refused(ops, FORMS["hess"], {option: value}, f"(?=.*return_hess).*{option}")
 
 
+@each_value
 @pytest.mark.parametrize("form", ["nll", "kl", "dice"])
 def test_only_cross_entropy_has_a_hessian(ops, form):
     with pytest.raises(TypeError, match="return_hess"):
         FORMS[form].run(ops, logits((4, 5)), return_hess=True)
 
 
+@each_value
 @every_form
 def test_bad_keywords(ops, form):
     for changes, pattern in [
@@ -79,6 +83,7 @@ def test_bad_keywords(ops, form):
         assert_form_refused(ops, form, changes, pattern, TypeError)
 
 
+@each_value
 @every_form
 def test_bad_shapes(ops, form):
     x = logits((4, 5))
@@ -157,11 +162,7 @@ def test_bad_dice_axes(ops):
     assert_refused(ops, DICE, x[:, :0], x[:, :0], {}, r"has shape \(2, 0, 4\)")
 
 
-def test_a_teacher_that_is_not_of_real_numbers(ops):
-    x = logits((4, 5))
-    assert_refused(ops, KL, x, teacher_for(x, "c8"), {}, "teacher_logits has dtype", TypeError)
-
-
+@each_value
 @pytest.mark.parametrize("form", ["softcap", "nll", "kl", "dice"])
 def test_out_grad_without_a_gradient_warns(ops, form):
     with pytest.warns(UserWarning, match="out_grad.*has no effect"):

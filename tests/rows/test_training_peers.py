@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from pylossops import reference
-from tests.rows.checks import REDUCTIONS, every_reduction
-from tests.support import inf, peer
+from tests.peers import assert_agree
+from tests.support import REDUCTIONS, every_reduction, inf, peer
 from tools.accuracy.hard_rows import DICE, KL, NLL
 from tools.accuracy.row_inputs import (
     factors,
@@ -24,15 +24,6 @@ from tools.accuracy.row_inputs import (
 torch = peer("torch")
 F = torch.nn.functional
 SHAPES = [(9, 5), (4, 70), (2, 4, 3), (4, 131)]  # classes are on axis 1
-
-
-@pytest.fixture(autouse=True, scope="module")
-def one_thread():
-    """On a busy machine, OpenMP's waits take far longer than these small arrays."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
 
 
 # Each gives the items' losses, and what they count in a mean.
@@ -71,10 +62,8 @@ def by_autograd(
     def tensor(value):
         return torch.tensor(value) if isinstance(value, np.ndarray) else value
 
-    leaf, share = (
-        torch.tensor(x, requires_grad=True),
-        1 if sample_weight is None else tensor(sample_weight),
-    )
+    leaf = torch.tensor(x, requires_grad=True)
+    share = 1 if sample_weight is None else tensor(sample_weight)
     losses, counts = formula(leaf, tensor(target), **{k: tensor(v) for k, v in options.items()})
     loss = share * losses if reduction == "none" else (share * losses).sum()
     loss = loss / (share * counts).sum() if reduction == "mean" else loss
@@ -103,30 +92,17 @@ TARGETS = {
 WEIGHTS = {"weight": [None, True], "sample_weight": [None, True]}
 SMOOTHING = {"label_smoothing": [0.0, 0.2]}
 CAP_AND_Z = {"softcap": [None, 2.5], "z_loss": [0.0, 0.1]}
+HESS = WEIGHTS | SMOOTHING | {"return_hess": [True]}
+TEMPERATURES = {"temperature": [1.0, 0.6, 3], "sample_weight": [None, True]}
 GRIDS = {  # the formula, its target, whether classes are masked, and each option's choices
     "labels": (cross_entropy, "labels", False, WEIGHTS | SMOOTHING | CAP_AND_Z),
     "probabilities": (cross_entropy, "probabilities", False, WEIGHTS | SMOOTHING | CAP_AND_Z),
     "masks": (cross_entropy, "labels", True, WEIGHTS | CAP_AND_Z),
-    "hess": (cross_entropy, "labels", False, WEIGHTS | SMOOTHING | {"return_hess": [True]}),
-    "soft hess": (
-        cross_entropy,
-        "probabilities",
-        False,
-        WEIGHTS | SMOOTHING | {"return_hess": [True]},
-    ),
+    "hess": (cross_entropy, "labels", False, HESS),
+    "soft hess": (cross_entropy, "probabilities", False, HESS),
     NLL: (nll_loss, "labels", True, WEIGHTS),
-    KL: (
-        kl_div_with_logits,
-        "teacher",
-        False,
-        {"temperature": [1.0, 0.6, 3], "sample_weight": [None, True]},
-    ),
-    "masked kl": (
-        kl_div_with_logits,
-        "teacher",
-        True,
-        {"temperature": [1.0, 0.6, 3], "sample_weight": [None, True]},
-    ),
+    KL: (kl_div_with_logits, "teacher", False, TEMPERATURES),
+    "masked kl": (kl_div_with_logits, "teacher", True, TEMPERATURES),
     DICE: (dice_loss, "mask", True, {"smooth": [0.0, 1.0, 1e-3], "sample_weight": [None, True]}),
 }
 
@@ -148,23 +124,11 @@ def trials(grid, reduction):
     return found
 
 
-def check_grid(ops, grid, reduction):
-    function = getattr(ops, GRIDS[grid][0].__name__)
-    for x, target, options, want in trials(grid, reduction):
-        got = function(x, target, axis=1, return_grad=True, **options)
-        for ours, theirs in zip(got, want, strict=True):
-            # PyTorch cancels in the tails, so it is only good relative to its largest terms.
-            tolerance = 1e-13 * abs(theirs).max()
-            np.testing.assert_allclose(ours, theirs, 0, tolerance, False, str(options), strict=True)
-
-
 @every_reduction
 @pytest.mark.parametrize("grid", GRIDS)
 def test_every_combination(ops, grid, reduction):
-    check_grid(ops, grid, reduction)
-
-
-@every_reduction
-@pytest.mark.parametrize("grid", GRIDS)
-def test_the_reference_in_every_combination(grid, reduction):
-    check_grid(reference, grid, reduction)
+    for library, (x, target, options, want) in itertools.product(
+        (ops, reference), trials(grid, reduction)
+    ):
+        function = getattr(library, GRIDS[grid][0].__name__)
+        assert_agree(function(x, target, axis=1, return_grad=True, **options), want, 450)

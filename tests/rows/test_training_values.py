@@ -1,21 +1,26 @@
 """Known values, special values and the shared keywords of the training losses over rows."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 from pylossops import reference
 from tests.oracle import assert_exact
-from tests.rows.checks import REDUCTIONS, special_rows
+from tests.rows.checks import special_rows
 from tests.rows.training_checks import FORMS, check, every_form
 from tests.support import (
     BFLOAT16,
     FLOATS,
+    REDUCTIONS,
     assert_accurate,
     assert_same_bits,
     both_precisions,
     compute_type,
+    each_value,
     every_float,
     f32,
+    for_each,
     inf,
     nan,
 )
@@ -43,30 +48,21 @@ KNOWN = {  # the function, its arguments and options, the loss and the gradient
 }  # fmt: skip
 
 
-def assert_nine_digits(got, want):
-    if got.dtype == "f8":
-        np.testing.assert_allclose(got, want, rtol=5e-9)
-    else:
-        assert_accurate(got, np.array(want, "f8"))
-
-
 @every_float
-@pytest.mark.parametrize("case", KNOWN.values(), ids=KNOWN)
-def test_known_values(ops, dtype, case):
-    name, x, target, options, *want = case
-    for library in (ops, reference):
-        got = getattr(library, name)(np.array(x, dtype), target, return_grad=True, **options)
-        if name == KL and got[0].dtype != "f8":  # its bound is in ULP of its terms
-            assert_exact(got[0], np.array(want[0]), name, np.array(x, dtype), target, **options)
+def test_known_values(ops, dtype):
+    for (name, x, target, options, *want), library in itertools.product(
+        KNOWN.values(), (ops, reference)
+    ):
+        x, exact = np.array(x, dtype), tuple(map(np.array, want))
+        got = getattr(library, name)(x, target, return_grad=True, **options)
+        if got[0].dtype == "f8":  # they are given to nine digits
+            np.testing.assert_allclose(np.append(*got), np.append(*exact), rtol=5e-9)
         else:
-            assert_nine_digits(got[0], want[0])
-        for pair in zip(got[1:], want[1:], strict=True):
-            assert_nine_digits(*pair)
+            assert_exact(got, exact, name, x, target, return_grad=True, **options)
 
 
-@pytest.mark.parametrize("label", range(3))
-def test_the_hessian_is_the_same_for_any_label(ops, label):
-    for library in (ops, reference):
+def test_the_hessian_is_the_same_for_any_label(ops):
+    for library, label in itertools.product((ops, reference), range(3)):
         hess = library.cross_entropy(f32([0, 1, 3]), label, return_hess=True, return_grad=False)[2]
         np.testing.assert_allclose(hess, [0.0402452, 0.1011547, 0.1318052], rtol=1e-6)
 
@@ -82,25 +78,17 @@ def test_each_reduction_with_and_without_derivatives(ops, form):
             form.check(ops, x, reduction=reduction, **alone)
 
 
+@each_value
 @every_form
 def test_no_items(ops, form):
     for reduction in REDUCTIONS:
         form.check(ops, np.zeros((0, 3), "f4"), reduction=reduction, out_grad=None)
 
 
-def test_options_at_their_defaults_change_no_bit(ops):
-    for width in WIDTHS:
-        x = logits((9, width))
-        arguments = {"logits": x, "target": labels_for(x, ignored=0.2), "return_grad": True}
-        defaults = {"softcap": None, "z_loss": 0, "sample_weight": None, "return_hess": False}
-        given, plain = ops.cross_entropy(**arguments | defaults), ops.cross_entropy(**arguments)
-        for pair in zip(given, plain, strict=True):
-            assert_same_bits(*pair)
-
-
 # sample_weight
 
 
+@each_value
 @every_form
 def test_sample_weight_broadcasts_from_any_dtype(ops, form):
     x = logits((4, 6, 9))
@@ -109,6 +97,7 @@ def test_sample_weight_broadcasts_from_any_dtype(ops, form):
         form.check(ops, x, 1, sample_weight=weight, reduction="mean", out_grad=None)
 
 
+@each_value
 @every_form
 def test_a_whole_sample_weight_repeats_its_item(ops, form):
     x, times = logits((9, 5), "f8"), np.arange(9) % 4
@@ -143,6 +132,7 @@ def test_an_item_without_weight_is_not_checked_and_hides_anything(ops, form, axi
             assert not any(np.moveaxis(each, axis, 1)[::2].any() for each in derivatives)
 
 
+@each_value
 @every_form
 def test_a_mean_over_nothing_is_zero(ops, form):
     for x in (logits((9, 5)), np.full((3, 300), nan, "f4")):
@@ -275,17 +265,11 @@ def kl_rows(ops, x, teacher, **options):
 
 @every_float
 def test_kl_of_equal_rows_is_exactly_zero(ops, dtype):
-    for shape, axis in [
-        ((19, 5), 1),
-        ((9, 70), 1),
-        ((3, 1001), 1),
-        ((1, 33_000), 1),
-        ((600, 9), 0),
-    ]:
+    for shape in [(19, 5), (9, 70), (3, 1001), (1, 33_000), (1, 600, 9)]:
         x = logits(shape, dtype, deviation=10)
         x.flat[::7] = -inf
         for teacher, temperature in [(x, 1), (x.astype("f8", order="F"), 0.7)]:
-            loss, grad = kl_rows(ops, x, teacher, temperature=temperature, axis=axis)
+            loss, grad = kl_rows(ops, x, teacher, temperature=temperature, axis=1)
             assert not loss.any()
             assert not grad.astype("f8").any()
 
@@ -299,6 +283,7 @@ def test_kl_is_never_negative(ops, dtype):
             check(ops, KL, x, teacher, reduction="none")
 
 
+@each_value
 @every_float
 def test_kl_converts_its_teacher(ops, dtype):
     for width in WIDTHS:
@@ -327,28 +312,19 @@ def test_kl_of_special_rows_in_either_array(ops, width):
         check(ops, KL, x, teacher, reduction="none", temperature=2)
 
 
-@pytest.mark.parametrize("width", WIDTHS)
-@pytest.mark.parametrize(
-    ("student", "teacher", "want"),
-    [
-        ([0, 0], [0, -inf], np.log(2)),
-        ([0, -inf], [0, 0], inf),
-        ([0, -inf], [0, -1000], 0),  # the teacher's probability underflows
-        ([0, 0], [inf, 0], np.log(2)),
-        ([inf, 0], [inf, 5], 0),
-        ([inf, 0], [0, 0], inf),
-        ([0, nan], [0, -inf], nan),
-        ([0, 0], [inf, inf], nan),
-        ([inf, inf], [0, 0], nan),
-        ([0, 0], [-inf, -inf], nan),
-        ([-inf, -inf], [0, 0], nan),
-    ],
-    ids=str,
-)
-def test_kl_limits(ops, width, student, teacher, want):
-    x, t = np.full((2, 1, width), -inf, "f4")
-    x[0, [0, -1]], t[0, [0, -1]] = student, teacher
-    for library in (ops, reference):
+def test_kl_limits(ops):
+    def check_limit(case):
+        (student, teacher, want), width, library = case
+        x, t = np.full((2, 1, width), -inf, "f4")
+        x[0, [0, -1]], t[0, [0, -1]] = student, teacher
         loss, grad = kl_rows(library, x, t)
         assert_accurate(loss, np.array([want], "f8"))
         assert np.isnan(grad).all() if np.isnan(want) else np.isfinite(grad).all()
+
+    limits = [
+        ([0, 0], [0, -inf], np.log(2)), ([0, 0], [inf, 0], np.log(2)), ([inf, 0], [inf, 5], 0),
+        ([0, -inf], [0, 0], inf), ([inf, 0], [0, 0], inf), ([0, nan], [0, -inf], nan),
+        ([0, -inf], [0, -1000], 0),  # the teacher's probability underflows
+        *((a, b, nan) for v in (inf, -inf) for a, b in itertools.permutations([[0, 0], [v, v]])),
+    ]  # fmt: skip
+    for_each(list(itertools.product(limits, WIDTHS, (ops, reference))), check_limit)

@@ -3,10 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pytest
 
 from tests.oracle import check_call
-from tests.support import compute_type
+from tests.support import cases_of, compute_type
 from tools.accuracy.hard_rows import DICE, KL, NLL
 from tools.accuracy.row_inputs import (
     factors,
@@ -72,4 +71,7 @@ FORMS = SHARDED_FORMS | {
     "kl": Form(KL, lambda x, axis: teacher_for(x), {"temperature": 2.5}, ("sample_weight",)),
     "dice": Form(DICE, lambda x, axis: mask_for(x, ignored=0.1), {}, ("sample_weight",)),
 }
-every_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+# One for each formula and kind of target, where the arrays are large.
+MAIN_FORMS = ["all on labels", "all on probabilities", "hess", "nll", "kl", "dice"]
+every_form = cases_of("form", FORMS)
+main_forms = cases_of("form", {name: FORMS[name] for name in MAIN_FORMS})

@@ -19,9 +19,8 @@ import pylossops
 from pylossops import _lossops
 from pylossops._runtime import cpu_count
 from tests.backends import ISAS
-from tests.support import ROOT, assert_same_bits, cancelling, peer, run_python
+from tests.support import ROOT, assert_same_bits, each_value, linux_only, peer, run_python, size
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 LARGE_CALL = """
 import numpy as np, pylossops
 x = np.random.default_rng(0).normal(0, 3, 2**20).astype("f4")
@@ -35,22 +34,6 @@ def large_call(ops=pylossops, size=300_001):
     x = (np.arange(size) % 2001 / 128 - 7).astype("f4")
     loss, grad = ops.binary_cross_entropy_with_logits(x, x > 1, return_grad=True)
     return np.append(grad, loss)
-
-
-@pytest.mark.usefixtures("restore_threads")
-def test_same_bits_at_any_thread_count(ops):
-    weight = cancelling(np.random.default_rng(0), 300_001, "f4")
-
-    def call():
-        x = np.ones_like(weight)
-        total = ops.binary_cross_entropy_with_logits(x, x < 0, weight=weight, reduction="sum")
-        return np.append(large_call(ops), total)
-
-    want = call()
-    for threads in (1, 3, 8):
-        pylossops.set_num_threads(threads)
-        assert pylossops.get_num_threads() == pylossops.info()["threads"] == threads
-        assert_same_bits(call(), want)
 
 
 @pytest.mark.usefixtures("restore_threads")
@@ -116,7 +99,7 @@ for _ in range(10):
     run_python(LARGE_CALL + child, PYLOSSOPS_NUM_THREADS="3")
 
 
-@pytest.mark.parametrize("first", ["pylossops", "torch, sklearn.ensemble"])
+@pytest.mark.parametrize("first", ["torch, sklearn.ensemble", *size([], ["pylossops"])])
 def test_beside_other_thread_runtimes(first):
     peer("torch")
     peer("sklearn")
@@ -152,6 +135,7 @@ def test_thread_count_follows_affinity():
     run_python(f"{pin}; import pylossops; assert pylossops.get_num_threads() == 1")
 
 
+@each_value
 @linux_only
 @pytest.mark.parametrize("imports", ["sklearn.ensemble, pylossops", "pylossops, torch", "torch"])
 @pytest.mark.parametrize("binding", [{"OMP_PROC_BIND": "true"}, {"OMP_PLACES": "threads"}], ids=min)
@@ -174,6 +158,7 @@ assert len(os.sched_getaffinity(0)) == 1
     run_python(check, **binding)
 
 
+@each_value
 @linux_only
 @pytest.mark.parametrize("imports", ["pylossops", "pylossops, torch", "torch, pylossops"])
 @pytest.mark.parametrize(
@@ -224,6 +209,7 @@ def test_cgroup_quota(tmp_path, membership, files, quota):
 @pytest.mark.usefixtures("restore_threads")
 def test_threadpoolctl():
     pylossops.set_num_threads(4)
+    assert pylossops.info()["threads"] == 4
     with peer("threadpoolctl").threadpool_limits(1):
         assert pylossops.get_num_threads() == 1
     assert pylossops.get_num_threads() == 4
@@ -335,13 +321,3 @@ def test_under_a_megabyte_of_scratch_per_thread():
         """,
         PYLOSSOPS_NUM_THREADS="2",
     )
-
-
-def test_no_reference_is_leaked():
-    x, z, out = np.ones(5), np.ones(5), np.ones(5)
-    before = [sys.getrefcount(a) for a in (x, z, out, x.dtype)]
-    for _ in range(50):
-        pylossops.binary_cross_entropy_with_logits(x, z, return_grad=True, out=(None, out))
-        with pytest.raises(ValueError, match="target is 2"):
-            pylossops.binary_cross_entropy_with_logits(x, z + 1, return_grad=True, out=(None, out))
-    assert [sys.getrefcount(a) for a in (x, z, out, x.dtype)] == before

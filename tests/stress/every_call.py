@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import itertools
 
 import numpy as np
 
@@ -166,3 +167,43 @@ def every_call(rows, width, dtype="f4", activation_names=TYPICAL_ACTIVATIONS):
     losses = sigmoid_losses, pointwise_losses, softmax_losses, row_losses, class_parallel_losses
     families = swiglu, *losses, ctc, pooling
     return [*activations(a, activation_names), *(c for family in families for c in family(a))]
+
+
+def row_calls(rows, classes, dtype, axis):
+    """Each formula over rows, unreduced. `axis` is 0 or -1."""
+    a = Operands(rows, classes, dtype)
+    x, p, per_row = (np.moveaxis(each, -1, axis).copy() for each in (a.x, a.p, a.per_row))
+    labels = np.where(np.arange(rows) % 5 == 1, -100, a.labels)
+    for name in ["softmax", "log_softmax"]:
+        yield call(name, x, axis=axis)
+        yield call(f"{name}_grad", p, x, axis=axis)
+    training = {"axis": axis, "reduction": "none", "return_grad": True}
+    yield call("cross_entropy", x, labels, **training)
+    yield call("cross_entropy", x, labels, weight=a.per_class, label_smoothing=0.1, **training)
+    yield call("cross_entropy", x, labels, softcap=3.0, z_loss=0.1, **training)
+    yield call("cross_entropy", x, labels, return_hess=True, **training)
+    yield call("cross_entropy", x, p, return_hess=True, **training)
+    by_row = {"sample_weight": a.per_row[:, 0], "out_grad": a.per_row[::-1, 0]}
+    yield call(
+        "cross_entropy", x, labels.astype("f8" if dtype == "f8" else "f4"), **by_row, **training
+    )
+    yield call("nll_loss", x, labels, **training)
+    yield call("kl_div_with_logits", x, p, **training)
+    yield call("dice_loss", x, p, **training)
+    for label, use_softmax in itertools.product([labels, p.copy()], [True, False]):
+        options = {"soft_label": label is not labels, "use_softmax": use_softmax, "axis": axis}
+        yield call("cross_entropy_with_softmax", x if use_softmax else p, label, **options)
+        yield call("cross_entropy_with_softmax_grad", label, p, per_row, **options)
+    x, labels = (x, labels) if axis else (x[None], labels[None])  # ONNX has classes on axis 1
+    yield call("softmax_cross_entropy_loss", x, labels, None, "none", -100, return_log_prob=True)
+    yield call("softmax_cross_entropy_loss_grad", x, labels, None, 2.0, ignore_index=-100)
+
+
+def other_calls(rows, width, dtype):
+    """With `row_calls`, every function that takes `out`."""
+    a = Operands(rows, width, dtype)
+    families = swiglu, sigmoid_losses, pointwise_losses, ctc, pooling
+    for family in (*families, class_parallel_losses):
+        yield from family(a)
+    yield from activations(a, ACTIVATIONS)
+    yield call("dice_loss", a.planes, a.planes / 8 + 0.5, axis=(0, 2), return_grad=True)

@@ -16,7 +16,9 @@ from tests.stress.every_call import (
     call,
     every_call,
     fits,
+    other_calls,
     outputs_like,
+    row_calls,
     stretched,
 )
 
@@ -161,3 +163,21 @@ def no_room_for_threads():
                     array[...] = 7
                 assert bits(each(out=out)) == want, str(each)
         assert threads() == before + workers, (threads() - before, workers)
+
+
+def no_full_size_temporary(rows, width, dtype, order):
+    """Given `out`, a call takes less than half a byte for each element, in place too."""
+    for each in (*row_calls(3, width, dtype, -1), *other_calls(3, width, dtype)):
+        if each.name == "ctc_loss":  # whose tables grow with the frames; tests/ctc/ measures them
+            continue
+        out = tuple(np.empty_like(stretched(np.asarray(r), rows), order=order) for r in each())
+        large = each.with_arrays(lambda array: stretched(array, rows))
+        first = large.arguments[0]
+        own = first.copy(order)
+        large = large.with_arrays(
+            lambda array, first=first, own=own: own if array is first else array
+        )
+        over = tuple(own if to is out[-1] and fits(to, own) else to for to in out)
+        with only_room_for(rows * width // 2):
+            assert memory_error(large, out=out) is None, str(large)
+            assert memory_error(large, out=over) is None, str(large)

@@ -1,14 +1,6 @@
-"""The two sizes of the stress tests, and their child processes."""
-
-import os
+"""The child processes of the stress tests."""
 
 from tests.support import run_python
-
-FULL = bool(os.environ.get("STRESS"))
-
-
-def size(quick, full):
-    return full if FULL else quick
 
 
 def run_scenario(module, function, *arguments, **environment):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.stress.support import run_scenario, size
+from tests.stress.support import run_scenario
+from tests.support import size
 
 
 def test_eight_callers_while_the_thread_count_changes_and_the_cache_is_emptied():

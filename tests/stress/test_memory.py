@@ -4,7 +4,8 @@ import ctypes
 
 import pytest
 
-from tests.stress.support import run_scenario, size
+from tests.stress.support import run_scenario
+from tests.support import each_value, size
 
 glibc_only = pytest.mark.skipif(
     not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs the malloc of glibc 2.33"
@@ -34,6 +35,13 @@ class TestWithGlibc:
         run_scenario(
             "limit_scenarios", "no_room_for_scratch", shapes, PYLOSSOPS_NUM_THREADS=threads
         )
+
+    @each_value
+    @pytest.mark.parametrize(("dtype", "order"), [("f4", "C"), ("f2", "F")])
+    @pytest.mark.parametrize("shape", [(2048, 2048), (32, 131_072)], ids=str)
+    def test_no_full_size_temporary(self, shape, dtype, order):
+        arguments = "no_full_size_temporary", *shape, dtype, order
+        run_scenario("limit_scenarios", *arguments, PYLOSSOPS_NUM_THREADS="1")
 
     def test_threads_that_cannot_be_created(self):
         run_scenario("limit_scenarios", "no_room_for_threads", MALLOC_TOP_PAD_=str(2**28))

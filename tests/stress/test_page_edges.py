@@ -20,8 +20,7 @@ from tests.stress.every_call import (
     outputs_like,
     pooling,
 )
-from tests.stress.support import FULL, size
-from tests.support import FLOATS, INTEGERS, LAYOUTS
+from tests.support import FLOATS, FULL, INTEGERS, LAYOUTS, size
 
 ROOM = 2**28  # for one array; only the pages that it uses cost memory
 libc = ctypes.CDLL(None)

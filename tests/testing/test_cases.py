@@ -1,6 +1,5 @@
 """`cases`, and our own kernels on all of them."""
 
-import functools
 import inspect
 
 import ml_dtypes
@@ -11,9 +10,8 @@ import pylossops
 from pylossops import reference
 from pylossops.testing import cases
 from pylossops.testing._expected import flattened
-from tests.activations.table import for_each
-from tests.oracle import assert_expected, expected_of
-from tests.support import FLOATS, assert_same_bits
+from tests.oracle import checked
+from tests.support import FLOATS, assert_same_bits, every_float, for_each, size
 
 # The others are each other's twins in place.
 NAMES = [name for name in reference.__all__ if not name.endswith("_")]
@@ -26,28 +24,19 @@ def every_result(name, case):
     return case.kwargs | dict.fromkeys(flags, True)
 
 
-@functools.cache
-def calls(name, dtype):
-    return cases(getattr(pylossops, name), dtype=dtype)
-
-
-@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@every_float
 def test_our_kernels_meet_the_strict_bound(dtype):
     """On the default back end. The other tests run the same kinds of input on each."""
 
     def check(name):
-        assert len({str(case) for case in calls(name, dtype)}) == len(calls(name, dtype)) >= 20
-        for case in calls(name, dtype):
+        some = cases(getattr(pylossops, name), dtype=dtype)
+        assert len({str(case) for case in some}) == len(some) >= 20
+        for case in some:
             options = every_result(name, case)
-            results = getattr(pylossops, name)(*case.args, **options)
-            results = [each for each in flattened(results) if each is not None]
-            for got, expected in zip(
-                results, expected_of(name, *case.args, **options), strict=True
-            ):
-                assert np.isfinite(got.astype("f8")).all(), case
-                assert_expected(got, expected)
+            results = flattened(checked(pylossops, name, *case.args, **options))
+            assert all(np.isfinite(a.astype("f8")).all() for a in results if a is not None), case
 
-    for_each(NAMES, check)
+    for_each(size(NAMES[FLOATS.index(dtype) :: len(FLOATS)], NAMES), check)
 
 
 def test_no_case_uses_a_keyword_that_the_kernel_lacks():

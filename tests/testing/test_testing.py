@@ -1,12 +1,10 @@
-import inspect
-
 import ml_dtypes
 import numpy as np
 import pytest
 
 import pylossops
 from pylossops.testing import assert_ulp, gradcheck, ulp_error
-from tests.support import assert_accurate, every_float, f32, inf, nan, peer
+from tests.support import every_float, f32, inf, nan, peer
 
 
 @every_float
@@ -134,21 +132,6 @@ def test_gradcheck_names_the_worst_element():
         gradcheck(np.exp, lambda x, g: g[0], x)
 
 
-@pytest.mark.parametrize(
-    ("got", "want"),
-    [
-        (f32(1 + 9 * 2**-23), 1.0),
-        (np.float16(1 + 2**-10), 1.0),
-        (f32(1e-30), 0.0),
-        (f32(nan), 1.0),
-        (f32(1), inf),
-    ],
-)
-def test_the_suites_own_bound_can_fail(got, want):
-    with pytest.raises(pytest.fail.Exception):
-        assert_accurate(got, want)
-
-
 def test_gradcheck_names_the_function_that_returns_no_single_array():
     def loss_and_grad(x, g=None):
         return pylossops.cross_entropy(x, [0], return_grad=True, out_grad=g)
@@ -159,21 +142,6 @@ def test_gradcheck_names_the_function_that_returns_no_single_array():
         gradcheck(lambda x: loss_and_grad(x)[0], loss_and_grad, [[1, 2]])
     with pytest.raises(TypeError, match="grad_f returned None"):
         gradcheck(np.sin, lambda x, g: None, [1])
-
-
-def test_reference_has_every_op_with_the_same_signature():
-    def parameters(function):
-        return [
-            (p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()
-        ]
-
-    settings = {"empty_cache", "get_num_threads", "info", "set_num_threads"}
-    functions = {name for name in pylossops.__all__ if callable(getattr(pylossops, name))}
-    assert set(pylossops.reference.__all__) == functions - settings
-    for name in pylossops.reference.__all__:
-        fast, plain = getattr(pylossops, name), getattr(pylossops.reference, name)
-        assert parameters(fast) == parameters(plain), name
-        assert plain.__doc__, name
 
 
 def test_gradcheck_hands_over_arrays_of_the_library_of_x():

@@ -4,14 +4,8 @@ from tests.support import peer
 
 
 @pytest.fixture(autouse=True)
-def _seeded_on_one_thread():
-    """On a busy machine, PyTorch's threads take milliseconds to meet for each small call."""
-    torch = peer("torch")
-    before = torch.get_num_threads()
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
+def _seeded():
+    peer("torch").manual_seed(0)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from tests.support import peer
+from tests.support import REDUCTIONS, peer
 from tests.torch.checks import loss_and_grad
 
 torch = peer("torch")
@@ -14,7 +14,6 @@ theirs = torch.nn.functional
 assert_close = torch.testing.assert_close
 
 SOFTMAX, BINARY = "cross_entropy", "binary_cross_entropy_with_logits"
-REDUCTIONS = ["none", "sum", "mean"]
 both_losses = pytest.mark.parametrize("name", [SOFTMAX, BINARY])
 
 

@@ -14,7 +14,7 @@ import pytest
 import pylossops
 from pylossops._training_losses import LOSSES
 from tests.bridged_losses import PROBLEMS, VARIED, for_each
-from tests.support import nan, peer, run_python
+from tests.support import REDUCTIONS, each_value, nan, peer, run_python
 from tests.torch.checks import (
     FLOATS,
     assert_changes_in_place,
@@ -23,7 +23,6 @@ from tests.torch.checks import (
     loss_and_grad,
     upstream_for,
 )
-from tests.torch.drop_ins import REDUCTIONS
 
 torch = peer("torch")
 ours = peer("pylossops.torch")
@@ -63,6 +62,7 @@ def test_results_can_be_changed_in_place(problem):
         assert_changes_in_place(function, x.to(dtype))
 
 
+@each_value
 @for_each(PROBLEMS)
 @reductions
 def test_second_order(problem, reduction):
@@ -97,6 +97,7 @@ def test_the_hessian_of_an_ignored_row_is_zero_whatever_it_holds():
     assert not hessian[:, :, 1].any()
 
 
+@each_value
 @for_each(VARIED)
 @reductions
 def test_transforms(problem, reduction):

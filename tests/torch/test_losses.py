@@ -8,11 +8,10 @@ from functools import partial
 
 import pytest
 
-from tests.support import inf, peer, run_python
+from tests.support import REDUCTIONS, inf, peer, run_python
 from tests.torch.checks import FLOATS, loss_and_grad
 from tests.torch.drop_ins import (
     BINARY,
-    REDUCTIONS,
     SOFTMAX,
     assert_matches,
     batch,
@@ -157,13 +156,6 @@ def test_modules():
 
 
 @both_losses
-def test_gradcheck(name):
-    for x, target, options in variants(name, (2, 3, 2)):
-        function = partial(getattr(ours, name), target=target, **options)
-        assert torch.autograd.gradcheck(function, x.requires_grad_(), check_batched_grad=True)
-
-
-@both_losses
 def test_second_order(name):
     def product(function, x, *arguments, **options):
         def total(x):
@@ -294,14 +286,6 @@ def test_special_values():
     for name in (SOFTMAX, BINARY):
         loss, grad = loss_and_grad(getattr(ours, name), *batch(name, (0, 3)))
         assert (loss.item(), grad.shape) == (0, (0, 3))
-
-
-def test_missing_labels_masked_by_weight():
-    x, target, weight = torch.tensor([[1.0, 1], [0, -1], [1, 0]])
-    x = x.requires_grad_()
-    loss = ours.binary_cross_entropy_with_logits(x, target, weight)
-    loss.backward()
-    assert_close((loss, x.grad), (torch.tensor(0.656630844), torch.tensor([0.365529289, 0])))
 
 
 def test_ignore_index_with_probabilities_warns_once():

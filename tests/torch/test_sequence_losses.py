@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support import peer
+from tests.support import every_reduction, peer
 from tests.torch.checks import (
     FLOATS,
     assert_changes_in_place,
@@ -17,7 +17,6 @@ from tests.torch.checks import (
 torch = peer("torch")
 ours = peer("pylossops.torch")
 theirs, assert_close = torch.nn.functional, torch.testing.assert_close
-reductions = pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
 
 # CTC
 
@@ -28,7 +27,7 @@ def after_softmax(function):
     return lambda x, *arguments, **options: function(x.log_softmax(-1), *arguments, **options)
 
 
-@reductions
+@every_reduction
 def test_ctc_loss(reduction):
     x, lengths = torch.randn(6, 3, 4, dtype=torch.float64), ((6, 5, 4), (3, 2, 3))
     for arguments in [
@@ -79,7 +78,7 @@ def loss_and_grads(function, parameters, learnt=None, **options):
     return loss.detach(), torch.autograd.grad(loss, list(leaves.values()), upstream_for(loss))
 
 
-@reductions
+@every_reduction
 def test_linear_cross_entropy(reduction):
     full, weight = layer(), torch.rand(5, dtype=torch.float64)
     no_bias = {name: full[name] for name in ("input", "linear_weight")}
@@ -103,7 +102,7 @@ def test_the_linear_loss_of_a_single_row_and_of_a_batch_of_sequences():
     assert_close(got, unfused(x, matrix, LABELS, reduction="none")[None])
 
 
-@reductions
+@every_reduction
 def test_the_linear_loss_and_its_gradients_can_be_changed_in_place(reduction):
     def function(x, matrix, bias):
         return ours.linear_cross_entropy(x, matrix, LABELS, linear_bias=bias, reduction=reduction)
@@ -142,7 +141,7 @@ def test_a_float16_linear_loss_is_scaled_before_it_is_rounded():
     )
 
 
-@reductions
+@every_reduction
 def test_the_linear_loss_compiled(reduction):
     parameters, function = layer(), compiled(ours.linear_cross_entropy, dynamic=True)
     got, want = (

@@ -93,18 +93,6 @@ def test_fake_kernels_describe_the_real_results(name):
 
 
 @both_losses
-def test_fake_tensors(name):
-    x, target = batch(name)
-    with peer("torch._subclasses").FakeTensorMode() as mode:
-        x, target, weight = map(mode.from_tensor, (x, target, torch.rand(5)))
-        got = loss_and_grad(getattr(ours, name), x, target, weight, reduction="none")
-        assert [(type(each), each.shape) for each in got] == [
-            (type(x), target.shape),
-            (type(x), x.shape),
-        ]
-
-
-@both_losses
 @pytest.mark.parametrize("how", ["forward", "pre_dispatch", "backward", "checkpoint"])
 def test_make_fx_records_the_call(name, how):
     make_fx = peer("torch.fx.experimental.proxy_tensor").make_fx

@@ -6,7 +6,7 @@ import pytest
 
 import pylossops
 from tests.bridged_losses import PROBLEMS, for_each
-from tests.support import nan, peer
+from tests.support import each_value, nan, peer
 from tests.torch.checks import bound
 
 torch = peer("torch")
@@ -27,6 +27,7 @@ def test_a_vectorized_jacobian_is_differentiated():
     assert_close(w.grad, torch.tensor([1.3705, 0.2486]), rtol=0, atol=5e-5)
 
 
+@each_value
 @for_each(PROBLEMS)
 @reductions
 def test_a_batch_gives_what_its_samples_do(problem, reduction):

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import pytest
 
 from tools.pointwise.table import LOSSES
 
@@ -57,7 +56,3 @@ OVER_ROWS = {
     "dice_loss": _over_rows("dice_loss", "dense", axis=-1),
 }
 EVERY = POINTWISE | OVER_ROWS | {"ctc_loss": _sequences}
-
-
-def for_each(makers):
-    return pytest.mark.parametrize("make", makers.values(), ids=makers)

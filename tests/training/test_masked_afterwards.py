@@ -5,8 +5,8 @@ import pytest
 
 import pylossops
 from pylossops import reference
-from tests.support import BFLOAT16, assert_printed, f32, inf, nan, peer
-from tests.training.items import EVERY, OVER_ROWS, POINTWISE, for_each
+from tests.support import BFLOAT16, assert_printed, cases_of, each_value, f32, inf, nan, peer
+from tests.training.items import EVERY, OVER_ROWS, POINTWISE
 
 
 def check(ops, items, **options):
@@ -26,7 +26,7 @@ def check(ops, items, **options):
             assert not derivative[1::3].any()
 
 
-@for_each(EVERY)
+@cases_of("make", EVERY)
 @pytest.mark.parametrize("dtype", ["f4", "f8", BFLOAT16], ids=str)
 def test_every_loss(ops, make, dtype):
     items = make((37,), dtype)
@@ -35,7 +35,7 @@ def test_every_loss(ops, make, dtype):
         check(ops, items, return_hess=True)
 
 
-@for_each(OVER_ROWS)
+@cases_of("make", OVER_ROWS)
 def test_every_schedule(ops, make):
     for rows, classes in [(70, 2), (70, 10), (70, 40), (20, 300), (3, 5000), (2, 33000)]:
         items = make((rows,), "f4", classes)
@@ -43,7 +43,8 @@ def test_every_schedule(ops, make):
         check(ops, items._replace(x=np.asfortranarray(items.x)))
 
 
-@for_each(EVERY)
+@each_value
+@cases_of("make", EVERY)
 def test_a_whole_sum_or_mean(ops, make):
     """NaN in a weight also spoils a mean's denominator."""
     items = make((256,), "f4")

@@ -7,8 +7,8 @@ import pytest
 
 import pylossops
 from pylossops import c_ops, reference
-from tests.support import assert_printed, assert_same_bits, f32, inf, peer
-from tests.training.items import EVERY, OVER_ROWS, POINTWISE, for_each
+from tests.support import assert_printed, assert_same_bits, cases_of, each_value, f32, inf, peer
+from tests.training.items import EVERY, OVER_ROWS, POINTWISE
 
 NEGATIVE = r'sample_weight holds -1, .*use reduction="sum" and divide'
 # Each is all that a dtype of weights has, beside a compute type.
@@ -49,7 +49,8 @@ def test_row_weights_do_not_land_on_columns(ops):
     assert ops.mse_loss(x, t, sample_weight=[[3, 1]]) == 0.5
 
 
-@for_each(POINTWISE | OVER_ROWS)
+@each_value
+@cases_of("make", POINTWISE | OVER_ROWS)
 @pytest.mark.parametrize(
     ("shape", "weights", "spellings"),
     [
@@ -67,7 +68,7 @@ def test_weights_that_fit_the_first_axes(make, shape, weights, spellings):
         items.run(reference, **options)
 
 
-@for_each(POINTWISE | OVER_ROWS)
+@cases_of("make", POINTWISE | OVER_ROWS)
 def test_weights_that_have_one_meaning(make):
     for shape, weights in [((2, 3), (3,)), ((1, 2), (2,)), ((2, 2), (1,)), ((2, 2), (2, 1))]:
         items, weight = make(shape, "f8"), np.arange(1.0, np.prod(weights) + 1).reshape(weights)
@@ -85,7 +86,8 @@ def test_class_weights_stay_on_the_last_axis(ops):
 # Signs
 
 
-@for_each(EVERY)
+@each_value
+@cases_of("make", EVERY)
 def test_a_negative_weight(ops, make):
     items, weight = make((70,), "f4"), np.resize([1.0, 0.0], 70)
     weight[-1] = -1
@@ -103,7 +105,7 @@ def test_weights_that_cancel(ops):
         ops.cross_entropy(f32([[0, 1], [2, 0]]), [0, 0], sample_weight=[1, -1])
 
 
-@for_each({key: EVERY[key] for key in ("mse_loss", "poisson_loss", "labels", "dice_loss")})
+@cases_of("make", {key: EVERY[key] for key in ("mse_loss", "poisson_loss", "labels", "dice_loss")})
 def test_an_ignored_item_may_have_any_weight(ops, make):
     items = make((4,), "f4")
     items.target[1:] = -100
@@ -123,7 +125,8 @@ SOME = {key: EVERY[key] for key in ("mse_loss", "binary_cross_entropy_with_logit
 SOME |= {key: OVER_ROWS[key] for key in ("labels", "kl_div_with_logits", "dice_loss")}
 
 
-@for_each(SOME)
+@each_value
+@cases_of("make", SOME)
 def test_weights_of_an_extreme_scale(ops, make):
     for dtype, scale in TOO_EXTREME:
         items = make((5,), dtype)
@@ -131,7 +134,7 @@ def test_weights_of_an_extreme_scale(ops, make):
             assert_refused(ops, items, "sample_weight averages .* rescale", sample_weight=weight)
 
 
-@for_each(SOME)
+@cases_of("make", SOME)
 def test_a_mean_does_not_depend_on_the_scale(ops, make):
     """Items without weight do not lower the average."""
     for dtype, scale in WIDEST:

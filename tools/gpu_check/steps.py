@@ -16,8 +16,8 @@ PYTEST = [
 # These reach each kind of kernel, and use no other library's kernels.
 EACH_KERNEL = [
     "tests/cuda/test_row_schedules.py::test_every_op_that_has_its_own_kernel",
-    "tests/rows/test_softmax_shapes.py::test_every_team_size",
-    "tests/rows/test_training_shapes.py::test_several_tiles_and_rows_that_are_split_on_a_gpu",
+    "tests/cuda/test_row_schedules.py::test_every_team_size",
+    "tests/cuda/test_row_schedules.py::test_several_tiles_and_rows_that_are_split",
     "tests/rows/test_dice_loss.py::test_images_that_are_split_among_blocks",
     "tests/cuda/test_shared_memory.py::test_the_kernel_with_the_most_static_memory",
     "tests/pointwise/test_sigmoid_loss.py::test_whole_range",
@@ -29,7 +29,7 @@ EACH_KERNEL = [
     "tests/ctc/test_shapes.py::test_target_lengths_beside_each_vector_width",
     "tests/ctc/test_shapes.py::test_a_checkpointed_sequence_on_a_gpu",
     "tests/ctc/test_errors.py::test_unchecked_random_bits",
-    "tests/activations/test_values.py::test_results_may_overwrite_any_input",
+    "tests/interop/test_in_place.py::test_the_other_ops_on_a_gpu",
     "tests/pooling/test_values.py::test_one_index_outside_its_window",
     "tests/pooling/test_values.py::test_values_are_compared_and_copied_exactly",
     "tests/distributed/test_kernels.py::test_each_kind_of_kernel",

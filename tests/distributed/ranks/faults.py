@@ -6,8 +6,7 @@ import numpy as np
 
 import pylossops
 from pylossops import distributed
-from tests.rows.checks import as_tuple
-from tests.support import assert_same_bits, f32
+from tests.support import as_tuple, assert_same_bits, f32
 from tools.accuracy.row_inputs import factors, logits
 
 from .scenarios import scenario

@@ -3,9 +3,9 @@
 import numpy as np
 
 import pylossops
-from tests.rows.checks import REDUCTIONS, check_training
+from tests.rows.checks import check_training
 from tests.rows.training_checks import SHARDED_FORMS
-from tests.support import FLOATS, LAYOUTS, assert_printed, assert_same_bits, f32, inf
+from tests.support import FLOATS, LAYOUTS, REDUCTIONS, assert_printed, assert_same_bits, f32, inf
 from tools.accuracy.row_inputs import factors, labels_for, logits
 
 from .sharded import (

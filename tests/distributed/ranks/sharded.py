@@ -5,8 +5,8 @@ import numpy as np
 import pylossops
 from pylossops import distributed
 from tests.oracle import check_call
-from tests.rows.checks import as_tuple, check_training
-from tests.support import BFLOAT16, assert_same_bits, compute_type
+from tests.rows.checks import check_training
+from tests.support import BFLOAT16, as_tuple, assert_same_bits, compute_type
 from tools.accuracy.row_inputs import factors, labels_for, probabilities_for
 
 SINGLE = "c_softmax_with_cross_entropy"
