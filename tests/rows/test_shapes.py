@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pylossops import reference
-from tests.oracle import Through, assert_exact, check_call
+from tests.oracle import Through, assert_exact, check_call, checked
 from tests.rows.checks import check_family, check_softmax, check_training, fused, special_rows
 from tests.rows.placements import PLACEMENTS
 from tests.rows.training_checks import FORMS, MAIN_FORMS, main_forms
@@ -107,6 +107,7 @@ def test_special_values_anywhere_in_a_row(ops, dtype, classes, axis):
     likeliest = x.astype("f8").argmax(1)
     x = np.ascontiguousarray(np.moveaxis(x, 1, axis))
     check_family(ops, x, axis)
+    check_softmax(PLACEMENTS["in place"](np.copy, ops), x, axis)
     check_training(ops, x, likeliest, axis, "none", loss_alone=True)
 
 
@@ -206,3 +207,9 @@ def test_large_results_are_streamed_with_the_same_bits(cpu_ops, dtype, classes):
     want = np.concatenate([fused(cpu_ops, x[at], labels[at], reduction="sum")[1] for at in pieces])
     for out in (None, np.empty(x.size + 1, dtype)[1:].reshape(x.shape), x):
         assert_same_bits(fused(cpu_ops, x, labels, reduction="sum", out=(None, out))[1], want)
+
+
+def test_a_large_result_across_rows_is_streamed(cpu_ops):
+    x = logits((21, 1000))
+    want = np.tile(checked(cpu_ops, "softmax", x, 0), 160)
+    assert_same_bits(cpu_ops.softmax(np.tile(x, 160), 0), want)

@@ -160,7 +160,7 @@ assert len(os.sched_getaffinity(0)) == 1
 
 @each_value
 @linux_only
-@pytest.mark.parametrize("imports", ["pylossops", "pylossops, torch", "torch, pylossops"])
+@pytest.mark.parametrize("imports", ["torch, pylossops", "pylossops, torch", "pylossops"])
 @pytest.mark.parametrize(
     "setting", ["OMP_PROC_BIND=true", "OMP_PROC_BIND=FALSE", "KMP_AFFINITY=disabled"]
 )
