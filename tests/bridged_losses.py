@@ -53,5 +53,5 @@ PROBLEMS = list(_problems())
 VARIED = [next(each for each in PROBLEMS if each.name == "huber_loss"), *PROBLEMS[len(LOSSES) :]]
 
 
-def for_each(problems):
+def each_problem_of(problems):
     return pytest.mark.parametrize("problem", problems, ids=lambda each: each.name)

@@ -28,7 +28,10 @@ def redundant(items):
         together = 1 if item.get_closest_marker("each_value") else 2
         keeps_all = item.get_closest_marker("every_combination") or "hardware" in ids
         if len(ids) > together and not keeps_all:
-            tests[item.parent, item.originalname, together][ids] = item
+            is_gpus = (
+                together == 1 and "emulator" in ids
+            )  # the CPU and the GPU each get every value
+            tests[item.parent, item.originalname, is_gpus, together][ids] = item
     found = set()
     for (*_, together), by_ids in tests.items():
         cases = list(by_ids.values())

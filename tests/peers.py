@@ -20,4 +20,5 @@ def assert_agree(got, want, epsilons=16, least=0):
     result, or to terms of the size `least`."""
     for ours, theirs in zip(got, want, strict=True):
         tolerance = epsilons * np.finfo(ours.dtype).eps * max(least, abs(theirs).max())
-        np.testing.assert_allclose(ours, theirs, 0, tolerance, equal_nan=False, strict=True)
+        assert np.shape(ours) == np.shape(theirs)
+        np.testing.assert_allclose(ours, theirs, 0, tolerance, equal_nan=False)

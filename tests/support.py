@@ -107,10 +107,12 @@ def assert_all_same_bits(got, want):
 def assert_same_at_any_thread_count(work):
     """`work()` gives several arrays."""
     before, found = pylossops.get_num_threads(), []
-    for threads in (1, 3, 8):
-        pylossops.set_num_threads(threads)
-        found.append(work())
-    pylossops.set_num_threads(before)
+    try:
+        for threads in (1, 3, 8):
+            pylossops.set_num_threads(threads)
+            found.append(work())
+    finally:
+        pylossops.set_num_threads(before)
     for results in found[1:]:
         assert_all_same_bits(results, found[0])
 
@@ -141,10 +143,10 @@ def cast(values, dtype):
         return np.asarray(values).astype(dtype)
 
 
-def cancelling(rng, size, dtype):
+def cancelling(rng, count, dtype):
     """Of both signs and many sizes, and summing to far less than the largest."""
-    half = rng.normal(size=size // 2) * 2.0 ** rng.integers(-20, 20, size // 2)
-    return rng.permutation(np.concatenate([half, -half, np.ones(size % 2)])).astype(dtype)
+    half = rng.normal(size=count // 2) * 2.0 ** rng.integers(-20, 20, count // 2)
+    return rng.permutation(np.concatenate([half, -half, np.ones(count % 2)])).astype(dtype)
 
 
 def to_long_double(value):

@@ -30,7 +30,9 @@ def test_the_same_results(ops, dtype):
             copies = [a.copy() if isinstance(a, np.ndarray) else a for a in call.arguments]
             got = as_tuple(run(ops, call.name + suffix, *copies))
             want = paddles_results(call, suffix)
-            assert [each is None for each in got] == [each is None for each in want]
+            assert [getattr(a, "dtype", None) for a in got] == [
+                getattr(a, "dtype", None) for a in want
+            ]
             assert_agree(*([a for a in each if a is not None] for each in (got, want)), least=1)
 
     for_each(

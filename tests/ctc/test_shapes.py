@@ -1,4 +1,4 @@
-"""Sizes on both sides of each limit, long sequences, layouts, threads and working memory."""
+"""Sizes on both sides of each limit, long sequences, layouts and working memory."""
 
 import functools
 

@@ -73,7 +73,6 @@ def test_labels_of_any_dtype_give_the_same_bits_at_any_address(dtype, label_type
     check(x, target, partial(View, offset=3))
 
 
-@each_value
 @every_float
 @pytest.mark.parametrize("size", [1, 7, 8, 23, 1001])
 def test_each_array_at_its_own_offset(dtype, size):

@@ -1,5 +1,7 @@
 """The rules for arrays, on a small call of every function."""
 
+import inspect
+
 import numpy as np
 import pytest
 
@@ -11,10 +13,6 @@ from tests.support import each_value, every_float, every_layout, for_each
 
 def for_each_call(check, rows=3, width=19, dtype="f4"):
     for_each([*row_calls(rows, width, dtype, -1), *other_calls(rows, width, dtype)], check)
-
-
-def main_operand(each):
-    return each.arguments[each.name.endswith(("with_softmax_grad", "grad_with_argmax_v2"))]
 
 
 @each_value
@@ -33,9 +31,9 @@ def test_layouts(ops, layout, dtype):
     for_each_call(check, dtype=dtype)
 
 
-def test_the_other_arrays_are_converted_to_the_compute_type(ops):
+def test_the_other_arrays_may_be_wider(ops):
     def check(each):
-        main = main_operand(each)
+        main = each.main_operand
         wide = each.with_arrays(lambda a: np.float64(a) if a.dtype == "f4" and a is not main else a)
         check_call(ops, each.name, *wide.arguments, **wide.options)
 
@@ -45,10 +43,12 @@ def test_the_other_arrays_are_converted_to_the_compute_type(ops):
 @each_value
 @pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i8"])
 def test_whole_numbers_count_as_float64(ops, dtype):
+    """But for pooling, which keeps them."""
+
     def check(each):
-        main = main_operand(each)
-        whole = each.with_arrays(lambda a: (a > 0.05).astype(dtype) if a is main else a)
-        if "pool" not in each.name:  # which keeps integers
+        main = each.main_operand
+        whole = each.with_arrays(lambda a: (25 * a).astype(int).astype(dtype) if a is main else a)
+        if "pool" not in each.name and each.name != "binary_cross_entropy":  # it wants [0, 1]
             check_call(ops, each.name, *whole.arguments, **whole.options)
 
     for_each_call(check, dtype="f8")
@@ -68,9 +68,12 @@ def test_a_bad_array_or_out_is_named_and_changes_nothing():
         results, before = each(), bits(each.arrays)
         out = tuple(next((a for a in each.arrays if fits(r, a)), None) for r in results[:1])
         out += (None,) * (len(results) - 1)
-        name = getattr(pylossops, each.name).__name__
+        function = getattr(pylossops, each.name)
+        name, named = function.__name__, inspect.signature(function).bind(*each.arguments).arguments
+        named |= each.options
         for bad in each.arrays[each.name.startswith("max_pool_grad") :]:  # that reads no x
-            with pytest.raises(TypeError, match=rf"^{name}\(\): \w+ has dtype complex64"):
+            culprits = "|".join(key for key, value in named.items() if value is bad)
+            with pytest.raises(TypeError, match=rf"^{name}\(\): ({culprits}) has dtype complex64"):
                 each.with_arrays(lambda a, bad=bad: a.astype("c8") if a is bad else a)(out=out)
         with pytest.raises(ValueError, match=rf"^{name}\(\): out.* has shape \(99,\), expected"):
             each(out=(*out[:-1], np.ones(99, results[-1].dtype)))

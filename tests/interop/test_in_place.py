@@ -13,7 +13,7 @@ import pytest
 import pylossops
 from pylossops import cuda
 from tests.stress.every_call import call, fits, other_calls, row_calls
-from tests.support import BFLOAT16, LAYOUTS, assert_printed, each_value, to_host
+from tests.support import BFLOAT16, LAYOUTS, assert_printed, every_float, size, to_host
 from tools.pointwise.table import LOSSES
 
 # Rows and classes, by the schedule that a CPU gives float32 with the classes last.
@@ -80,8 +80,7 @@ def test_ops_over_rows(shape, dtype):
         assert check_in_place(each, layout)
 
 
-@each_value
-@pytest.mark.parametrize("layout", ["dense", "fortran", "spread"])
+@pytest.mark.parametrize("layout", ["dense", "spread", *size([], ["fortran"])])
 @pytest.mark.parametrize("shape", LARGE_SCHEDULES.values(), ids=LARGE_SCHEDULES)
 def test_ops_over_large_rows(shape, layout):
     for each in row_calls(*shape, "f4", -1):
@@ -111,8 +110,9 @@ def test_streamed_elementwise_ops():
 
 
 @pytest.mark.usefixtures("gpu_ops")
-def test_the_other_ops_on_a_gpu():
-    assert sum(check_in_place(each, cuda.to_device) for each in other_calls(5, 67, "f4")) > 100
+@every_float
+def test_the_other_ops_on_a_gpu(dtype):
+    assert sum(check_in_place(each, cuda.to_device) for each in other_calls(5, 67, dtype)) > 100
 
 
 def test_a_mean_over_its_input_with_a_last_target_ignored(ops):

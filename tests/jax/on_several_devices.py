@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pylossops
-from tests.bridged_losses import PROBLEMS, VARIED, for_each
+from tests.bridged_losses import PROBLEMS, VARIED, each_problem_of
 from tests.jax.checks import assert_right, bound, differentiable, jax, jnp, loss_and_grad
 
 P = jax.P
@@ -70,7 +70,7 @@ def test_shards_that_differ_are_not_taken_for_copies():
         jax.jit(forgets_pmean)(jnp.zeros(2), jnp.array([1.0, 3.0]))
 
 
-@for_each(PROBLEMS)
+@each_problem_of(PROBLEMS)
 def test_every_loss_sums_its_gradient_over_the_shards(problem):
     if problem.options.get("label_smoothing") == 1:  # under which the target has no effect
         problem = problem._replace(options={})
@@ -95,7 +95,7 @@ def test_a_sharded_prediction_outside_shard_map(kind):
             assert (value, grad.tolist(), jax.typeof(grad)) == (5, [-1, -3], jax.typeof(x))
 
 
-@for_each(VARIED)
+@each_problem_of(VARIED)
 def test_every_kind_of_loss_under_explicit_axes(problem):
     x = put(jnp.asarray(problem.x), mesh_of("Explicit", data=2), None, "data")
     function = bound(problem, reduction="none")

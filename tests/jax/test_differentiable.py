@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pylossops
-from tests.bridged_losses import PROBLEMS, VARIED, for_each
+from tests.bridged_losses import PROBLEMS, VARIED, each_problem_of
 from tests.jax.checks import assert_right, bound, loss_and_grad
 from tests.support import peer, run_python
 
@@ -16,13 +16,13 @@ jnp = jax.numpy
 mse_loss, cross_entropy = map(differentiable, (pylossops.mse_loss, pylossops.cross_entropy))
 
 
-@for_each(PROBLEMS)
+@each_problem_of(PROBLEMS)
 def test_values_under_jit(problem):
     x, function = jnp.asarray(problem.x), bound(problem)
     assert_right(problem, jax.jit(lambda x: loss_and_grad(function, x))(x), x)
 
 
-@for_each(VARIED[:2])
+@each_problem_of(VARIED[:2])
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64"])
 def test_dtypes(problem, dtype):
     with jax.enable_x64(dtype == "float64"):
@@ -30,7 +30,7 @@ def test_dtypes(problem, dtype):
         assert_right(problem, loss_and_grad(bound(problem), x), x)
 
 
-@for_each(VARIED)
+@each_problem_of(VARIED)
 def test_vmap_over_a_later_axis(problem):
     function = bound(problem, reduction="none")
     x = jnp.stack([problem.x, -problem.x], 1)
@@ -103,7 +103,7 @@ def test_a_stopped_inner_gradient(dtype, reduction, jit):
     assert [each.tolist() for each in got] == [[-2, -6], [-3, -9], [-2, -6]]
 
 
-@for_each(PROBLEMS[:1] + VARIED[1:])
+@each_problem_of(PROBLEMS[:1] + VARIED[1:])
 def test_every_kind_of_loss_takes_a_stopped_inner_gradient(problem):
     function, x = bound(problem), jnp.asarray(problem.x)
     step = jax.grad(lambda x: function(x + 0.125 * jax.lax.stop_gradient(jax.grad(function)(x))))

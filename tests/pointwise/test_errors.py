@@ -60,7 +60,8 @@ def test_the_first_bad_value_is_named(ops, loss, name, dtype):
         assert_refused(ops, loss, x, t, message, reduction=reduction)
         spoiled[1, 4] = bad
         weight = np.arange(37) != 4
-        assert_refused(ops, loss, x, t, message, reduction=reduction, sample_weight=weight)
+        for key in {"sample_weight", *loss.arrays} - {"pos_weight"}:
+            assert_refused(ops, loss, x, t, message, reduction=reduction, **{key: weight})
 
 
 @pytest.mark.parametrize("over", ["weight", "out_grad"])

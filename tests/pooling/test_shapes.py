@@ -219,7 +219,7 @@ def test_the_reference_writes_64_bit_integers_to_out():
     assert dx.tolist() == x.tolist()
 
 
-# Threads and memory
+# Threads and large arrays
 
 
 @each_value

@@ -9,7 +9,7 @@ from tests.support import as_tuple
 WIDE_LOSSES = ("cross_entropy", "nll_loss", "kl_div_with_logits", "dice_loss")
 
 
-def main_operand(name):
+def main_position(name):
     return 1 if name == "cross_entropy_with_softmax_grad" else 0
 
 
@@ -18,7 +18,7 @@ def with_inputs_in(layout, ops, main):
 
     def call(name, *arguments, **options):
         def moved(value, key):
-            chosen = isinstance(value, np.ndarray) and (key == main_operand(name)) == main
+            chosen = isinstance(value, np.ndarray) and (key == main_position(name)) == main
             return layout(value) if chosen and value.ndim else value
 
         arguments = [moved(value, i) for i, value in enumerate(arguments)]
@@ -29,7 +29,7 @@ def with_inputs_in(layout, ops, main):
 
 def with_results_in(layout, ops, over_the_input=False):
     def call(name, *arguments, **options):
-        arguments, main = list(arguments), main_operand(name)
+        arguments, main = list(arguments), main_position(name)
         x, shapes = arguments[main], as_tuple(getattr(reference, name)(*arguments, **options))
         out = [layout(np.full(a.shape, 7, x.dtype)) if a.ndim else None for a in shapes]
         if name in WIDE_LOSSES and x.itemsize == 2:

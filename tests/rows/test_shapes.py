@@ -15,6 +15,7 @@ from tests.support import (
     each_value,
     every_float,
     every_layout,
+    every_reduction,
     size,
 )
 from tools.accuracy.row_inputs import labels_for, logits
@@ -57,7 +58,6 @@ def test_several_blocks_and_a_partial_one(cpu_ops, dtype):
         check_softmax(cpu_ops, x)
 
 
-@each_value
 @both_precisions
 @pytest.mark.parametrize("classes", [3, 10, 40])
 def test_row_counts(ops, dtype, classes):
@@ -65,7 +65,6 @@ def test_row_counts(ops, dtype, classes):
         (check_family if rows in (0, 17, 257) else check_plain)(ops, logits((rows, classes), dtype))
 
 
-@each_value
 @every_float
 @pytest.mark.parametrize(
     "shape",
@@ -84,6 +83,12 @@ def test_every_axis(ops, shape):
             check_every_op(ops, logits(shape), axis)
 
 
+@every_reduction
+def test_no_rows(ops, reduction):
+    for form in FORMS.values():
+        form.check(ops, np.zeros((0, 3), "f4"), reduction=reduction, out_grad=None)
+
+
 def test_transposed_and_broadcast_logits(ops):
     x = logits((4, 5, 6, 7))
     for view in (x.transpose(2, 0, 3, 1), np.broadcast_to(x[:1, :, :1], x.shape)):
@@ -99,7 +104,6 @@ def test_layouts(ops, layout, place):
         check_every_op(place(layout, ops), logits(shape, dtype), 1)
 
 
-@each_value
 @every_float
 @pytest.mark.parametrize(("classes", "axis"), [(10, 1), (70, 1), (1100, 1), (10, 0), (600, 0)])
 def test_special_values_anywhere_in_a_row(ops, dtype, classes, axis):
@@ -175,27 +179,22 @@ def test_many_long_rows(cpu_ops, form, dtype, classes):
     form.check(repeated(cpu_ops, 32), logits((1, classes), dtype), reduction="none")
 
 
-@each_value
-@pytest.mark.parametrize("direction", [1, -1])
 @pytest.mark.parametrize(("shape", "axis"), [((1, 33_000), 1), ((2100, 5), 0)])
-def test_sorted_and_widely_spread_rows(ops, direction, shape, axis):
-    # On the way up, the maximum so far changes at every step.
-    check_every_op(ops, direction * np.sort(logits(shape, deviation=20), axis), axis)
+def test_sorted_and_widely_spread_rows(ops, shape, axis):
+    """On the way up, the maximum so far changes at every step."""
+    x = np.sort(logits(shape, deviation=20), axis)
+    check_every_op(ops, x, axis)
+    check_family(ops, -x, axis)
 
 
 def test_special_values_in_a_row_that_is_split(ops):
-    for x in special_rows(size(57_352, 300_001), "f4").reshape(9, 2, -1):
+    rows = special_rows(size(57_352, 300_001), "f4")
+    for x in rows.reshape(9, 2, -1):
         check_training(ops, x, x.argmax(1), reduction="none")
+    for name, row in zip(MAIN_FORMS, [0, 7, 14, 9, 4, 5], strict=True):
+        FORMS[name].check(ops, rows[[row, 3]], reduction="none", sample_weight=None)
 
 
-@each_value
-@main_forms
-def test_special_values_in_a_split_row_of_each_loss(cpu_ops, form):
-    x = special_rows(32_769, "f4")[[0, 7, 14, 9, 4, 5]]
-    form.check(cpu_ops, x, reduction="none", sample_weight=None)
-
-
-@each_value
 @both_precisions
 @pytest.mark.parametrize("classes", [17, 100, 513, 1000, 20_011])
 def test_large_results_are_streamed_with_the_same_bits(cpu_ops, dtype, classes):

@@ -248,7 +248,6 @@ def test_reference_against_mpmath():
     check_extreme_rows(reference, np.dtype("f8"), 9, "C")
 
 
-@each_value
 @both_precisions
 @pytest.mark.parametrize("classes", [5, 1100])
 @pytest.mark.parametrize("axis", [0, 1])

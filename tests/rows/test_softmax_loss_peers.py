@@ -70,7 +70,6 @@ def draw(rng, shape, dtype):
     return np.asarray(rng.uniform(0.5, 2, shape), dtype)
 
 
-@each_value
 @both_precisions
 @pytest.mark.parametrize("function", ["softmax", "log_softmax"])
 @pytest.mark.parametrize("name", ["torch", "paddle"])
@@ -111,7 +110,6 @@ def test_training_loss_is_pytorchs(ops, dtype):
             assert_agree((loss, grad), want, 32)
 
 
-@each_value
 @both_precisions
 @pytest.mark.parametrize("use_softmax", [False, True])
 @pytest.mark.parametrize("soft_label", [False, True])

@@ -78,13 +78,6 @@ def test_each_reduction_with_and_without_derivatives(ops, form):
             form.check(ops, x, reduction=reduction, **alone)
 
 
-@each_value
-@every_form
-def test_no_items(ops, form):
-    for reduction in REDUCTIONS:
-        form.check(ops, np.zeros((0, 3), "f4"), reduction=reduction, out_grad=None)
-
-
 # sample_weight
 
 

@@ -30,8 +30,8 @@ def call():
 """
 
 
-def large_call(ops=pylossops, size=300_001):
-    x = (np.arange(size) % 2001 / 128 - 7).astype("f4")
+def large_call(ops=pylossops):
+    x = (np.arange(300_001) % 2001 / 128 - 7).astype("f4")
     loss, grad = ops.binary_cross_entropy_with_logits(x, x > 1, return_grad=True)
     return np.append(grad, loss)
 

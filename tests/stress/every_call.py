@@ -38,6 +38,11 @@ class Call:
     def arrays(self):
         return [a for a in (*self.arguments, *self.options.values()) if isinstance(a, np.ndarray)]
 
+    @property
+    def main_operand(self):
+        """The array that sets the results' dtype."""
+        return self.arguments[self.name.endswith(("with_softmax_grad", "grad_with_argmax_v2"))]
+
     def with_arrays(self, change):
         def changed(value):
             return change(value) if isinstance(value, np.ndarray) else value
@@ -106,6 +111,8 @@ def pointwise_losses(a):
         x, t = loss.batch(a.x.shape, a.x.dtype)
         yield call(loss.name, x, t, return_grad=True)
         yield call(loss.name, x, t, sample_weight=a.per_row, return_hess=True)
+    unreduced = {"reduction": "none", "return_grad": True}
+    yield call("huber_loss", a.x, a.p, sample_weight=a.p[::-1].copy(), out_grad=-a.x, **unreduced)
 
 
 def softmax_losses(a):

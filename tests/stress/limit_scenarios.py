@@ -16,7 +16,6 @@ from tests.stress.every_call import (
     call,
     every_call,
     fits,
-    other_calls,
     outputs_like,
     row_calls,
     stretched,
@@ -166,18 +165,25 @@ def no_room_for_threads():
 
 
 def no_full_size_temporary(rows, width, dtype, order):
-    """Given `out`, a call takes less than half a byte for each element, in place too."""
-    for each in (*row_calls(3, width, dtype, -1), *other_calls(3, width, dtype)):
+    """Given `out`, a call takes less than a byte for each element, in place too.
+
+    The other arrays are float64 in the other byte order, so they have to be converted.
+    """
+    over_rows = (each for axis in (0, -1) for each in row_calls(3, width, dtype, axis))
+    for each in (*over_rows, *every_call(3, width, dtype, ACTIVATIONS)):
         if each.name == "ctc_loss":  # whose tables grow with the frames; tests/ctc/ measures them
             continue
+        main = each.main_operand
+        own = stretched(main, rows).copy(order)
+
+        def large(a, main=main, own=own, name=each.name):
+            converts = a.dtype == dtype and "pool" not in name
+            return own if a is main else stretched(a.astype(">f8") if converts else a, rows)
+
         out = tuple(np.empty_like(stretched(np.asarray(r), rows), order=order) for r in each())
-        large = each.with_arrays(lambda array: stretched(array, rows))
-        first = large.arguments[0]
-        own = first.copy(order)
-        large = large.with_arrays(
-            lambda array, first=first, own=own: own if array is first else array
-        )
-        over = tuple(own if to is out[-1] and fits(to, own) else to for to in out)
-        with only_room_for(rows * width // 2):
-            assert memory_error(large, out=out) is None, str(large)
-            assert memory_error(large, out=over) is None, str(large)
+        over, each = (*out[:-1], own), each.with_arrays(large)
+        with only_room_for(rows * width):
+            assert memory_error(each, out=out) is None, str(each)
+            if fits(out[-1], own) and "pool" not in each.name:  # which copies what it overwrites
+                assert memory_error(each, out=(*out[:-1], np.flip(own))), "an overlap needs a copy"
+                assert memory_error(each, out=over) is None, str(each)

@@ -26,7 +26,7 @@ def every_result(name, case):
 
 @every_float
 def test_our_kernels_meet_the_strict_bound(dtype):
-    """On the default back end. The other tests run the same kinds of input on each."""
+    """On the default back end, and but for `make stress`, each function in one of the dtypes."""
 
     def check(name):
         some = cases(getattr(pylossops, name), dtype=dtype)

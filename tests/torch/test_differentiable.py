@@ -13,7 +13,7 @@ import pytest
 
 import pylossops
 from pylossops._training_losses import LOSSES
-from tests.bridged_losses import PROBLEMS, VARIED, for_each
+from tests.bridged_losses import PROBLEMS, VARIED, each_problem_of
 from tests.support import REDUCTIONS, each_value, nan, peer, run_python
 from tests.torch.checks import (
     FLOATS,
@@ -45,7 +45,7 @@ def test_every_loss_has_a_problem():
     assert {each.name for each in PROBLEMS} | {"linear_cross_entropy"} == set(LOSSES)
 
 
-@for_each(PROBLEMS)
+@each_problem_of(PROBLEMS)
 @reductions
 def test_values(problem, reduction):
     function, x = bound(problem, reduction=reduction)
@@ -55,7 +55,7 @@ def test_values(problem, reduction):
     assert_right(problem, function, x.mT.contiguous().mT, reduction=reduction)
 
 
-@for_each(PROBLEMS)
+@each_problem_of(PROBLEMS)
 def test_results_can_be_changed_in_place(problem):
     for reduction, dtype in itertools.product(REDUCTIONS, FLOATS):
         function, x = bound(problem, reduction=reduction)
@@ -63,7 +63,7 @@ def test_results_can_be_changed_in_place(problem):
 
 
 @each_value
-@for_each(PROBLEMS)
+@each_problem_of(PROBLEMS)
 @reductions
 def test_second_order(problem, reduction):
     function, x = bound(problem, reduction=reduction)
@@ -75,7 +75,7 @@ def test_second_order(problem, reduction):
         grad.square().sum().backward()
 
 
-@for_each([each for each in VARIED if each.has_second_order])
+@each_problem_of([each for each in VARIED if each.has_second_order])
 def test_a_whole_hessian_and_no_third_order(problem):
     function, x = bound(problem)
     hessian = func.jacrev(func.grad(function))(x)
@@ -98,7 +98,7 @@ def test_the_hessian_of_an_ignored_row_is_zero_whatever_it_holds():
 
 
 @each_value
-@for_each(VARIED)
+@each_problem_of(VARIED)
 @reductions
 def test_transforms(problem, reduction):
     function, x = bound(problem, reduction=reduction)
@@ -171,7 +171,7 @@ def test_arguments():
             call()
 
 
-@for_each(VARIED)
+@each_problem_of(VARIED)
 def test_compiled_with_dynamic_shapes(problem):
     function, x = bound(problem, reduction="none")
     assert_right(problem, compiled(function, dynamic=True), x, reduction="none")
@@ -269,7 +269,7 @@ def test_inductor_takes_every_loss_in_one_graph():
     assert_close(results(compiled(every, "inductor")), results(every), rtol=0, atol=0)
 
 
-@for_each(VARIED)
+@each_problem_of(VARIED)
 def test_opcheck(problem):
     names = [*list(inspect.signature(problem.loss).parameters)[:2], *problem.arrays]
     options = problem.options | {"reduction": "none"}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.bridged_losses import VARIED, for_each
+from tests.bridged_losses import VARIED, each_problem_of
 from tests.support import peer
 from tests.torch.checks import bound, compiled
 
@@ -77,7 +77,7 @@ def test_no_tangent_reaches_the_loss():
     assert_close(got, theirs.cross_entropy(x, labels, reduction="none"))
 
 
-@for_each(VARIED)
+@each_problem_of(VARIED)
 def test_no_tangent_reaches_per_sample_losses_or_gradients(problem):
     function, x = bound(problem)
     for each, want in zip((function, func.grad(function)), problem.wanted(), strict=True):

@@ -288,6 +288,14 @@ def test_special_values():
         assert (loss.item(), grad.shape) == (0, (0, 3))
 
 
+def test_missing_labels_masked_by_weight():
+    x, target, weight = torch.tensor([[1.0, 1], [0, -1], [1, 0]])
+    x = x.requires_grad_()
+    loss = ours.binary_cross_entropy_with_logits(x, target, weight)
+    loss.backward()
+    assert_close((loss, x.grad), (torch.tensor(0.656630844), torch.tensor([0.365529289, 0])))
+
+
 def test_ignore_index_with_probabilities_warns_once():
     x, target = torch.zeros(2, 2), torch.eye(2, dtype=torch.int64)
     with pytest.warns(UserWarning, match="ignore_index has no effect") as caught:

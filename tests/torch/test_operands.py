@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pylossops
-from tests.bridged_losses import PROBLEMS, for_each
+from tests.bridged_losses import PROBLEMS, each_problem_of
 from tests.support import BFLOAT16, nan, peer
 from tests.torch.checks import compiled, loss_and_grad
 
@@ -121,7 +121,7 @@ def test_meta_labels_that_do_not_fit():
         as_meta(ours.cross_entropy, torch.zeros(6, 5), torch.zeros(7, dtype=torch.int64))
 
 
-@for_each(PROBLEMS)
+@each_problem_of(PROBLEMS)
 def test_meta_and_fake_tensors_are_checked(problem):
     function = partial(ours.differentiable(problem.loss), **problem.options)
     x, target = torch.tensor(problem.x), torch.tensor(problem.target)

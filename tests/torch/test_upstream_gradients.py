@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 import pylossops
-from tests.bridged_losses import PROBLEMS, for_each
+from tests.bridged_losses import PROBLEMS, each_problem_of
 from tests.support import each_value, nan, peer
 from tests.torch.checks import bound
 
@@ -28,7 +28,7 @@ def test_a_vectorized_jacobian_is_differentiated():
 
 
 @each_value
-@for_each(PROBLEMS)
+@each_problem_of(PROBLEMS)
 @reductions
 def test_a_batch_gives_what_its_samples_do(problem, reduction):
     function, x = bound(problem, reduction=reduction)

@@ -1,12 +1,14 @@
 """Weights whose shape is ambiguous, that cancel in a mean, or that are all very large or small."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pytest
 
 import pylossops
 from pylossops import c_ops, reference
+from tests.peers import assert_agree
 from tests.support import assert_printed, assert_same_bits, cases_of, each_value, f32, inf, peer
 from tests.training.items import EVERY, OVER_ROWS, POINTWISE
 
@@ -18,6 +20,7 @@ TOO_EXTREME = [
     *(("f8", np.float64(scale)) for scale in (1e-320, 1e-160, 1e160, 1e306)),
 ]
 WIDEST = [("f4", 1e-15), ("f4", 1e15), ("f8", 1e-150), ("f8", 1e150)]
+assert_near = partial(assert_agree, epsilons=32)
 
 
 def assert_refused(ops, items, message, **options):
@@ -28,12 +31,6 @@ def assert_refused(ops, items, message, **options):
         with pytest.raises(ValueError, match=rf"^{items.name}\(\): .*{message}"):
             items._replace(x=x).run(ops, **options | place)
     assert_same_bits(x, items.x)
-
-
-def assert_near(got, want):
-    for result, wanted in zip(got, want, strict=True):
-        rounding = np.finfo(result.dtype).eps * abs(wanted).max()
-        np.testing.assert_allclose(result, wanted, 0, 32 * rounding)
 
 
 # Shapes
