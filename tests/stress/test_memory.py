@@ -41,7 +41,8 @@ class TestWithGlibc:
     @pytest.mark.parametrize("shape", [(2048, 2048), (32, 131_072)], ids=str)
     def test_no_full_size_temporary(self, shape, dtype, order):
         arguments = "no_full_size_temporary", *shape, dtype, order
-        run_scenario("limit_scenarios", *arguments, PYLOSSOPS_NUM_THREADS="1")
+        unmaps = {"MALLOC_MMAP_THRESHOLD_": str(2**17)}  # or malloc would keep the freed arrays
+        run_scenario("limit_scenarios", *arguments, PYLOSSOPS_NUM_THREADS="1", **unmaps)
 
     def test_threads_that_cannot_be_created(self):
         run_scenario("limit_scenarios", "no_room_for_threads", MALLOC_TOP_PAD_=str(2**28))
