@@ -17,14 +17,7 @@ from tests.cuda.plans import (
 )
 from tests.cuda.support import View
 from tests.oracle import assert_right, check_call
-from tests.rows.checks import (
-    check_onnx,
-    check_paddle,
-    check_softmax,
-    check_training,
-    fused,
-    special_rows,
-)
+from tests.rows.checks import check_onnx, check_paddle, check_softmax, check_training, special_rows
 from tests.rows.training_checks import every_form, main_forms
 from tests.support import FLOATS, assert_all_same_bits, compute_type, each_value, every_float
 from tools.accuracy.row_inputs import factors, labels_for, logits
@@ -139,15 +132,18 @@ def test_rows_that_are_nearly_level(gpu_ops, classes):
 
 
 @pytest.mark.parametrize("classes", [70, 5000])
-def test_a_team_reads_its_labels_logit_before_overwriting_it(gpu_ops, classes):
+@pytest.mark.parametrize("name", ["cross_entropy", "nll_loss"])
+def test_a_team_reads_its_labels_logit_before_overwriting_it(gpu_ops, name, classes):
+    """The NLL loss has no reduction that would make its threads wait for each other anyway."""
     x, labels = logits((16, classes)), np.linspace(0, classes - 1, 16).astype(int)
+    options = {"reduction": "none", "return_grad": True}
     with reaching(gpu_ops, along(team=4 if classes == 70 else 128)) as ops:
-        want = fused(ops, x, labels, reduction="none")
+        want = getattr(ops, name)(x, labels, **options)
     for other_launches in range(3):  # the emulator's order of threads changes with each launch
         own = pylossops.cuda.to_device(x)
         for _ in range(other_launches):
             gpu_ops.relu(own)
-        assert_all_same_bits(fused(gpu_ops, own, labels, reduction="none", out=(None, own)), want)
+        assert_all_same_bits(getattr(gpu_ops, name)(own, labels, **options, out=(None, own)), want)
 
 
 @every_float
