@@ -103,8 +103,9 @@ bool run_loss_job(op_call *c, loss_job *job) {
     if (!c->validate->integer)
         return c->ctx.backend->loss(&c->ctx, job);
     // The job itself writes over no input after a bad element, but knows nothing of the scale.
-    if (c->in_place && checks_weights(c) && !require_good_values(c, job, start_check(c, *job)))
-        return false;
+    if (c->in_place && checks_weights(c))
+        return require_good_values(c, job, start_check(c, *job)) &&
+               c->ctx.backend->loss(&c->ctx, job);
     job->checked = new_tally(c);
     return job->checked && c->ctx.backend->loss(&c->ctx, job) &&
            require_good_values(c, job, job->checked);

@@ -112,6 +112,14 @@ def test_an_ignored_item_may_have_any_weight(ops, make):
         assert not result.any()
 
 
+def test_a_weighted_mean_over_nothing_may_be_written_over_its_target(ops):
+    target = np.full(3, -100.0)
+    options = {"ignore_index": -100, "sample_weight": [1, 2, 3], "return_grad": True}
+    loss, grad = ops.mse_loss(np.ones(3), target, **options, out=(None, target))
+    assert loss == 0
+    assert not grad.any()
+
+
 def test_checking_weights_does_not_refuse_a_nan_target(ops):
     assert np.isnan(ops.mse_loss([0, 0], [1, np.nan], sample_weight=[1, 2]))
 
