@@ -87,7 +87,9 @@ FORMULA lane exp_by_pairs(lane x, bool is_rounded) {
     lane n = nearest_power(x);
     lane r = exp_remainder(x, is_rounded, n);
     lane power = times_shifted_power(K(1), n, shifted_power(x));
-    return mul_add(power, mul_add(r * r, polynomial_by_pairs(r, c, COUNT_OF(c)), r), power);
+    lane excess = mul_add(r * r, polynomial_by_pairs(r, c, COUNT_OF(c)), r);
+    // Unfused, the product with a small power would be flushed before the sum.
+    return MUL_ADD_IS_FUSED ? mul_add(power, excess, power) : power * (K(1) + excess);
 #endif
 }
 

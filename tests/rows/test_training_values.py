@@ -305,6 +305,12 @@ def test_kl_of_special_rows_in_either_array(ops, width):
         check(ops, KL, x, teacher, reduction="none", temperature=2)
 
 
+def test_kl_of_a_teachers_probability_near_the_least_normal_number(ops):
+    """A huge gap of the student's brings all its digits into the loss."""
+    teacher = np.stack([-np.linspace(70, 86, 200), np.zeros(200)], 1).astype("f4")
+    check(ops, KL, np.tile(f32([-1e36, 0]), (200, 1)), teacher, reduction="none")
+
+
 def test_kl_limits(ops):
     def check_limit(case):
         (student, teacher, want), width, library = case
