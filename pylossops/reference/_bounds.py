@@ -23,6 +23,7 @@ class Exemption(enum.Enum):
 
     OVERFLOW = "a term overflows before a weight, an upstream gradient or a mean brings it back"
     INFINITE_UPSTREAM = "an infinite upstream gradient meets terms that cancel or underflow"
+    REFERENCE_OVERFLOW = "an input is so large that the reference overflows, and cannot judge"
     NO_PROMISE = "docs/accuracy.md leaves this result open, so it may be anything"
 
 
@@ -166,9 +167,18 @@ class Call:
     def reference(self, **changes: Any) -> Any:
         return self.function(**self.arguments | changes)
 
+    def has_huge_input(self) -> bool:
+        """Whether a sum or product of the inputs may well overflow in float64."""
+        arrays = (np.asarray(each) for each in self.arguments.values() if _is_numeric(each))
+        return any((abs(finite(each)) > 2.0**1000).any() for each in arrays if each.dtype == "f8")
+
     def overflows(self, size: Any, factor: Any = 1) -> Any:
         """Whether a finite `size`, or its product with `factor`, is beyond the compute type."""
         return np.isfinite(size) & (size > np.finfo(self.real).max / np.fmax(finite(factor), 1))
+
+
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, float | np.ndarray)
 
 
 def compute_type(dtype: str) -> str:

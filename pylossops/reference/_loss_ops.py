@@ -96,14 +96,16 @@ def cross_entropy_with_softmax_grad(
 def _paddle_grad_bound(call: Call, want: Any) -> list[Bound]:
     y = call.array("softmax")
     p, q = abs(classes_last(y, call.axis)), abs(1.0 * _paddle_target(call, y))
+    overflows: Any = False
     if not call.use_softmax:
-        slope = Bound(finite(q / p), exempt={Exemption.OVERFLOW: call.overflows(q / p)})
+        slope = Bound(finite(q / p))
+        overflows = np.moveaxis(call.overflows(q / p), -1, call.axis)
     elif call.soft_label:
         slope = Bound(q).sum(-1) * p + Bound(q)
     else:
         slope = Bound(abs(p - q), textbook=p + q)
     upstream = call.array("loss_grad")
-    exempt = {Exemption.INFINITE_UPSTREAM: np.isinf(upstream)}
+    exempt = {Exemption.INFINITE_UPSTREAM: np.isinf(upstream), Exemption.OVERFLOW: overflows}
     return [(on_axis(slope, call.axis) * upstream).unless(exempt)]
 
 

@@ -191,6 +191,7 @@ def cross_entropy_bounds(
         size = size + bool(cap or computed is not GIVEN)  # its error is then an absolute one
         log_sum = Bound(size, softmax.of_log_p.ulps.max(-1, keepdims=True), softmax.log_sum_terms)
         loss += replace(log_sum, textbook=2 * log_sum.textbook) * (call.z_loss * size)
+        loss = loss.unless({Exemption.OVERFLOW: call.overflows(call.z_loss * size * size)})
         grad += (softmax.of_p * size + Bound(textbook=softmax.p * log_sum.textbook)) * (
             2 * call.z_loss
         )

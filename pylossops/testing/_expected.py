@@ -86,6 +86,7 @@ class Expected:
         allows = {
             Exemption.OVERFLOW: np.where(keeps_sign, actual == want * np.inf, ~np.isfinite(actual)),
             Exemption.INFINITE_UPSTREAM: (~np.isfinite(actual) & ~np.isfinite(want)) | keeps_0,
+            Exemption.REFERENCE_OVERFLOW: ~np.isfinite(want) & (abs(actual) > 2.0**900),
             Exemption.NO_PROMISE: True,
         }
         return {why: where & allows[why] for why, where in self.bound.exempt.items()}
@@ -128,6 +129,7 @@ def expect(function: Callable[..., Any], args: Any, kwargs: Any, exact: Any = No
     numbered = [f"the {each} result" for each in _ORDINALS] if isinstance(results, tuple) else []
     names = call.rule.results or numbered or ["the result"]
     described = zip(names, call.rule.bounds(call, results), strict=False)
+    is_huge = exact is None and call.real == "float64" and call.has_huge_input()
 
     def replaced(want: Any) -> Any:
         if isinstance(want, tuple):
@@ -135,6 +137,8 @@ def expect(function: Callable[..., Any], args: Any, kwargs: Any, exact: Any = No
         if want is None:  # only a last result can be missing
             return None
         name, bound = next(described)
+        if is_huge and bound is not EXACT:
+            bound = bound.unless({Exemption.REFERENCE_OVERFLOW: True})
         return expected_within(bound, np.asarray(want), call.dtype, name)
 
     return replaced(results)

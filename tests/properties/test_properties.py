@@ -22,7 +22,8 @@ SHARES = dict.fromkeys(ISAS, 6) | {name: 1 if name == "emulator" else 6 for name
 REPORTED_FAILURES = 20
 # The share of right results that may need each exemption, so that none hides a common fault.
 MOST_EXEMPT = {
-    Exemption.OVERFLOW: 0.01, Exemption.INFINITE_UPSTREAM: 0.008, Exemption.NO_PROMISE: 0.004
+    Exemption.OVERFLOW: 0.01, Exemption.INFINITE_UPSTREAM: 0.008, Exemption.NO_PROMISE: 0.004,
+    Exemption.REFERENCE_OVERFLOW: 0.0005,
 }  # fmt: skip
 pytestmark = pytest.mark.filterwarnings("ignore:.*has no effect")
 

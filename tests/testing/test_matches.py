@@ -207,3 +207,10 @@ def test_it_runs_none_of_our_kernels():
             got = getattr(reference, name.removesuffix("_"))(*case.args)
             testing.assert_matches(got, getattr(pylossops, name), *case.args, strict=True)
     """)
+
+
+def test_a_result_that_overflows_only_in_the_reference():
+    x, labels = np.full((4, 1), -np.finfo("f8").max), np.zeros(4, int)
+    assert_matches(np.finfo("f8").max, pylossops.nll_loss, x, labels)
+    with pytest.raises(AssertionError, match="the loss"):
+        assert_matches(np.float64(1), pylossops.nll_loss, x, labels)
