@@ -27,10 +27,7 @@ class Fault(NamedTuple):
     right: str
     wrong: str
     tests: str  # under tests/
-
-    @property
-    def on_gpu(self) -> bool:
-        return self.file.startswith("cuda/")
+    on_gpu: bool = False  # of a shared formula that only a GPU uses
 
 
 # fmt: off
@@ -47,17 +44,22 @@ FAULTS = {
         "cpu/map.c", "round_up(divide_up(size, MAX_CHUNKS), TILE_BYTES)",
         "round_up(divide_up(size, thread_limit()), 32)",
         "runtime/test_repeatability.py"),
-    "a split that depends on the thread count": Fault(
-        "cpu/rows.c", "bool shares = ", "bool shares = thread_limit() > 1 && ",
+    "segments that depend on the number of rows": Fault(
+        "cpu/rows.c", "SEGMENT_BYTES / real_size / least_rows;",
+        "SEGMENT_BYTES / real_size / least_rows / (1 + (plan->rows < 4));",
+        "rows/test_neighbours.py"),
+    "a split into parts that are no subtrees": Fault(
+        "cpu/rows.c", "part_segments *= 2;", "part_segments *= 3;",
         "runtime/test_repeatability.py"),
-    "parts merged one after another": Fault(
-        "cpu/kernels/rows.c", "middle = first + (end - first) / 2;", "middle = end - 1;",
-        "rows distributed/test_kernels.py"),
-    "a log-softmax that is saved over its logits": Fault(
-        "cpu/rows.c", " && row_op_has(plan->job->op, EMITS_FROM_EXP)", "",
-        "interop/test_in_place.py::test_ops_over_rows"),
-    "a masked row that keeps its NaN": Fault(
-        "cpu/kernels/rows/flat_rows.h", "rows->has_gradient[", "rows->counts[", "training"),
+    "segments added one after another": Fault(
+        "cpu/kernels/rows.c", "(int64_t)1 << (63 - __builtin_clzll((uint64_t)count - 1));",
+        "count - 1;", "rows distributed/test_kernels.py"),
+    "exponentials that are saved over the target": Fault(
+        "cpu/kernels/rows.c", "which != EMITTED || emits_in_place(plan)",
+        "emits_in_place(plan) || true", "interop/test_in_place.py::test_ops_over_rows"),
+    "a masked long row that keeps its NaN": Fault(
+        "cpu/kernels/rows/emit.h", "rows->has_gradient[row] == 0", "rows->has_gradient[row] < 0",
+        "training"),
     "a lean sum whose last logarithms are stale": Fault(
         "cpu/kernels/loss_sums.c", "tile->e[v] = K(0);", "tile->e[v] += K(0);", "pointwise"),
     "a lean sum that counts ignored targets": Fault(
@@ -65,29 +67,29 @@ FAULTS = {
     "a lean sum that checks only its least target": Fault(
         "cpu/kernels/loss_sums.c", "is_valid(K(0), targets.largest)",
         "is_valid(K(0), targets.least)", "pointwise"),
-    "a few classes whose masked row keeps its NaN": Fault(
-        "cpu/kernels/rows/few_classes.h", "(has_gradient, e[c], K(0))",
-        "(has_gradient, e[c], e[c])", "training"),
+    "a masked short row that keeps its NaN": Fault(
+        "cpu/kernels/rows/emit.h", "s->kind.inner ? K(1) :", "s->rows ? K(1) :", "training"),
     "a few classes that keep an infinite maximum": Fault(
         "cpu/kernels/rows/few_classes.h", "zeros += max[0] - max[0];", "", "rows"),
-    "a short log-softmax that sums beside its 1": Fault(
-        "cpu/kernels/rows/flat_rows.h", "less(exp_sum, K(1))", "less(exp_sum, K(-1))", "rows"),
-    "a short row's gradient over a subnormal scale": Fault(
-        "cpu/kernels/rows/flat_rows.h", "if (UNLIKELY(has_rare_row))", "if (UNLIKELY(has_nan))",
-        "rows"),
+    "an overlapping vector that is summed twice": Fault(
+        "cpu/kernels/rows/measure.h", "first_lanes(repeated)", "first_lanes(repeated - 1)", "rows"),
+    "a pending panel that is never emitted": Fault(
+        "cpu/kernels/rows.c", "else if (before && before->is_pending)", "else if (false)", "rows"),
+    "infinite losses that are never taken again": Fault(
+        "cpu/kernels/rows/finish.h", "return !any_lane(is_nan(zeros));",
+        "return !any_lane(less(zeros, zeros));", "rows"),
     "a mean that forgets the class weights": Fault(
         "ops/targets.c", "weighs && job->labels ?", "weighs && false ?",
         "rows"),
     "a merge that loses the label's logit": Fault(
-        "math/rows/stats.h", "a.picked + b.picked", "a.picked", "rows"),
+        "math/rows/stats.h", "a.picked += b.picked;", "", "rows"),
     "a softcap without its slope": Fault(
         "math/rows/softcap.h", "gradient, gradient * slope)", "gradient, gradient + 0 * slope)",
         "rows"),
-    "a teacher's part that keeps its own share": Fault(
-        "math/rows/divergence.h", "options) * share,", "options) + 0 * share,", "rows"),
+    "a teacher's part whose gaps do not all grow": Fault(
+        "math/rows/divergence.h", "mass = K(1) + ", "mass = K(1) + 0 * ", "rows", on_gpu=True),
     "a mask that is always ordinary": Fault(
-        "cpu/kernels/rows/strips.h", "any_lane(less(least, K(0)))", "any_lane(less(least, least))",
-        "rows"),
+        "math/rows/dice.h", "less(t * (K(1) - t), K(0))", "less(t, t)", "rows"),
     "a sum that follows each rank's own shard": Fault(
         "ops/shards.c", "storage->shape[job.axis] = 1;", "storage->shape[job.axis] += 1;",
         "distributed/test_kernels.py"),
@@ -120,6 +122,10 @@ FAULTS = {
 # fmt: on
 
 
+def needs_gpu(fault: Fault) -> bool:
+    return fault.on_gpu or fault.file.startswith("cuda/")
+
+
 def copy_sources() -> None:
     """The objects stay from one run to the next, so only what a fault touches is compiled again."""
     for name in COPIED:
@@ -135,7 +141,7 @@ def first_failure(fault: Fault) -> str | None:
     settings = os.environ | {"PYLOSSOPS_CUDA": "0", "SKIP_PEERS": "1", "CFLAGS": ""}
     build = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
     subprocess.run(build, cwd=TREE, env=settings, check=True, capture_output=True)
-    where = "emulator" if fault.on_gpu else "not emulator and not hardware"
+    where = "emulator" if needs_gpu(fault) else "not emulator and not hardware"
     tests = [f"tests/{each}" for each in fault.tests.split()]
     command = [sys.executable, "-m", "pytest", "-qx", "--tb=no", "-k", where, *tests]
     done = subprocess.run(command, cwd=TREE, env=settings, capture_output=True, text=True)
@@ -161,10 +167,10 @@ def main() -> str | None:
         source = TREE / "csrc" / fault.file
         if source.read_text().count(fault.right) != 1:
             return f"{name}: {fault.file} does not have {fault.right!r} exactly once"
-        if (fault.tests, fault.on_gpu) not in passing:
+        if (fault.tests, needs_gpu(fault)) not in passing:
             if failure := first_failure(fault):
                 return f"{failure} fails without a fault"
-            passing.add((fault.tests, fault.on_gpu))
+            passing.add((fault.tests, needs_gpu(fault)))
         source.write_text(source.read_text().replace(fault.right, fault.wrong))
         caught_by = first_failure(fault)
         print(f"{name}: {f'caught by {caught_by}' if caught_by else 'MISSED'}", flush=True)

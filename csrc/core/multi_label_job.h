@@ -27,7 +27,7 @@ typedef struct {
     int64_t rows, first_class, width;
     int64_t labels;  // of each row
     row_parts stats; // of whole rows
-    row_parts picks; // each rank's statistics, with a field for each label from STAT_picked on
+    row_parts picks; // each rank's statistics, with a field for each label from STAT_PICKED on
     bool sums;
     // FIND_SLOPES leaves, for each row, its table and a one-label problem whose gradient is right
     // at every other class.

@@ -1,56 +1,73 @@
-// The table of row ops, and one pass of such an op as a back end receives it. Each takes a row
-// through the same steps: measure its classes, merge their statistics, finish those into a loss and
-// a few factors, and emit a value for each class. math/rows/ has the formulas.
+// The table of row ops, and one pass of such an op as a back end receives it. The back ends own the
+// softmaxes, temperature, softcap, labels and ignoring. An op is its formulas, which
+// math/rows/formulas.h describes, and its line here.
 #pragma once
 
 #include "core/labels.h"
 #include "core/map_job.h"
 
 enum {
-    NORMALIZES = 1,     // the statistics include the maximum and the sum of e^(x - max)
-    EMITS_FROM_EXP = 2, // emitting gets e^(x - max) for x, so a schedule may save it from measuring
-    // Emitting gets the target, an ignored row is 0, and the label has its own value.
-    EMITS_GRADIENT = 4,
-    HAS_LEAN_PATH = 8, // for a label alone or no target: the schedules know its formulas
-    // It measures x without a target, and its loss is 1, 0 for a row to ignore, or NaN for a bad
-    // one.
-    CHECKS = 16,
-    READS_ONLY_LABEL = 32, // and no other class of x
-    NEEDS_TARGET = 64,     // with a value for each class, which it takes as it is
-    HAS_TEACHER = 128,     // that target is logits too: see math/rows/divergence.h
-    MAY_CAP = 256,         // with a softcap, x is capped first, and what is emitted takes the slope
-    HAS_MASK = 512,        // it reads a segmentation mask, whose rows may span several axes
-    TRAINS = 1024,         // a row whose upstream gradient is 0 emits 0, even if it holds NaN
+    // What it measures
+    TEMPERED = 1 << 0,     // its softmaxes are of the logits over the temperature
+    MAY_CAP = 1 << 1,      // with a softcap, x is capped first, and what is emitted takes the slope
+    NEEDS_TARGET = 1 << 2, // with a value for each class, which it takes as it is
+    // It takes labels, probabilities or both. Each term of its sums has t as a factor and reads no
+    // e, so without a dense target they are 0.
+    SUMS_TARGET = 1 << 3,
     // Its sums are finite, and are compensated at nearly every step. The Dice gradient doubles
     // their error, which does not average out where a sparse mask leaves a few large terms.
-    COMPENSATES = 2048,
+    COMPENSATES = 1 << 4,
+    HAS_MASK = 1 << 5,         // it reads a segmentation mask, whose rows may span several axes
+    HAS_SIGMOID = 1 << 6,      // in place of a softmax, so its e is e^-|x|
+    READS_ONLY_LABEL = 1 << 7, // and no other class of x. It emits `shift` for those
+    // It emits nothing, and its loss is 1, 0 for a row to ignore, or NaN for a bad one.
+    CHECKS = 1 << 8,
+
+    // What it emits
+    EMITS_FROM_X = 1 << 9,    // `emit` reads x, or a gap
+    EMITS_FROM_E = 1 << 10,   // `emit` reads e, so a schedule may save that from measuring
+    EMITS_GRADIENT = 1 << 11, // `emit` gets t, an ignored row is 0, and the label has its own value
+    TRAINS = 1 << 12,         // a row whose upstream gradient is 0 emits 0, even if it holds NaN
+
+    // How much code of its own it is worth, as that costs build time
+    IS_RARE = 1 << 13,   // on a GPU, none but the general kernel
+    IS_COMMON = 1 << 14, // more than usual: for a few classes, and for label smoothing
 };
 
-// R(op, measure, finish, emit, traits). An op named FROM_ gives a gradient from a saved result.
+// R(op, softmaxes, sums, measure, rebase, finish, emit, traits). A second softmax is of the target,
+// a teacher's logits. An op named FROM_ gives a gradient from a saved result.
 // clang-format off
+#define TRAINING_GRADIENT (EMITS_GRADIENT | TRAINS)
 #define ROW_OPS(R) \
-    R(SOFTMAX, measure_logit, finish_softmax, emit_softmax, \
-      NORMALIZES | EMITS_FROM_EXP | HAS_LEAN_PATH) \
-    R(LOG_SOFTMAX, measure_logit, finish_log_softmax, emit_log_softmax, NORMALIZES | HAS_LEAN_PATH) \
-    R(CROSS_ENTROPY, measure_logit, finish_cross_entropy, emit_gradient, \
-      NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT | TRAINS | HAS_LEAN_PATH) \
-    R(REGULARIZED, measure_logit, finish_regularized, emit_regularized, \
-      NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT | TRAINS | MAY_CAP) \
-    R(HESSIAN, measure_logit, finish_hessian, emit_hessian, \
-      NORMALIZES | EMITS_FROM_EXP | EMITS_GRADIENT | TRAINS) \
-    R(FROM_SOFTMAX, measure_target, finish_from_softmax, emit_gradient, EMITS_GRADIENT) \
-    R(FROM_LOG_SOFTMAX, measure_target, finish_from_log_softmax, emit_from_log_softmax, \
-      EMITS_GRADIENT) \
-    R(SOFTMAX_GRAD, measure_softmax_grad, finish_softmax_grad, emit_softmax_grad, EMITS_GRADIENT) \
-    R(LOG_LOSS, measure_log_loss, finish_log_loss, emit_copy, 0) \
-    R(LOG_LOSS_GRAD, measure_target, finish_log_loss, emit_log_loss_grad, EMITS_GRADIENT) \
-    R(NLL, measure_target, finish_nll, emit_nll, EMITS_GRADIENT | TRAINS | READS_ONLY_LABEL) \
-    R(DIVERGENCE, measure_divergence, finish_divergence, emit_divergence, \
-      EMITS_GRADIENT | TRAINS | NEEDS_TARGET | HAS_TEACHER) \
-    R(DICE, measure_dice, finish_dice, emit_dice, \
-      EMITS_GRADIENT | TRAINS | NEEDS_TARGET | HAS_MASK | COMPENSATES) \
-    R(CHECK_MASK, measure_mask, finish_mask_check, emit_copy, CHECKS | HAS_MASK) \
-    R(CHECK_PROBABILITIES, measure_probability, finish_probability_check, emit_copy, CHECKS)
+    R(SOFTMAX, 1, 2, measure_logit, rebase_logits, finish_softmax, emit_softmax, \
+      SUMS_TARGET | EMITS_FROM_E | IS_COMMON) \
+    R(LOG_SOFTMAX, 1, 2, measure_logit, rebase_logits, finish_log_softmax, emit_log_softmax, \
+      SUMS_TARGET | EMITS_FROM_X | IS_COMMON) \
+    R(CROSS_ENTROPY, 1, 2, measure_logit, rebase_logits, finish_cross_entropy, emit_cross_entropy, \
+      SUMS_TARGET | EMITS_FROM_E | TRAINING_GRADIENT | IS_COMMON) \
+    R(REGULARIZED, 1, 2, measure_logit, rebase_logits, finish_regularized, emit_regularized, \
+      SUMS_TARGET | MAY_CAP | EMITS_FROM_E | TRAINING_GRADIENT) \
+    R(HESSIAN, 1, 1, measure_target, unchanged, finish_hessian, emit_hessian, \
+      SUMS_TARGET | EMITS_FROM_E | TRAINING_GRADIENT) \
+    R(FROM_SOFTMAX, 0, 1, measure_target, unchanged, finish_from_softmax, emit_from_softmax, \
+      SUMS_TARGET | EMITS_FROM_X | EMITS_GRADIENT) \
+    R(FROM_LOG_SOFTMAX, 0, 1, measure_target, unchanged, finish_from_log_softmax, \
+      emit_from_log_softmax, SUMS_TARGET | EMITS_FROM_X | EMITS_GRADIENT) \
+    R(SOFTMAX_GRAD, 0, 1, measure_softmax_grad, unchanged, finish_softmax_grad, emit_softmax_grad, \
+      SUMS_TARGET | EMITS_FROM_X | EMITS_GRADIENT | IS_RARE) \
+    R(LOG_LOSS, 0, 1, measure_log_loss, unchanged, finish_log_loss, emit_copy, \
+      SUMS_TARGET | EMITS_FROM_X | IS_RARE) \
+    R(LOG_LOSS_GRAD, 0, 0, measure_target, unchanged, finish_log_loss, emit_log_loss_grad, \
+      SUMS_TARGET | EMITS_FROM_X | EMITS_GRADIENT | IS_RARE) \
+    R(NLL, 0, 0, measure_target, unchanged, finish_nll, emit_nll, \
+      READS_ONLY_LABEL | TRAINING_GRADIENT) \
+    R(DIVERGENCE, 2, 2, measure_divergence, rebase_divergence, finish_divergence, emit_divergence, \
+      TEMPERED | NEEDS_TARGET | EMITS_FROM_E | TRAINING_GRADIENT) \
+    R(DICE, 0, 2, measure_dice, unchanged, finish_dice, emit_dice, \
+      NEEDS_TARGET | HAS_MASK | HAS_SIGMOID | COMPENSATES | EMITS_FROM_E | TRAINING_GRADIENT) \
+    R(CHECK_MASK, 0, 1, measure_mask, unchanged, finish_mask_check, emit_copy, CHECKS | HAS_MASK) \
+    R(CHECK_PROBABILITIES, 0, 1, measure_probability, unchanged, finish_probability_check, \
+      emit_copy, CHECKS | IS_RARE)
 
 // O(name) for the numbers that formulas read. A softcap of 0 is none. 2 / temperature comes in two
 // positive parts, which together have more digits than a real.
@@ -62,9 +79,27 @@ enum {
 #define ROW_OP_ENUMERATOR(op, ...) ROW_##op,
 typedef enum { ROW_OPS(ROW_OP_ENUMERATOR) } row_op;
 
+enum { MOST_SOFTMAXES = 2, MOST_SUMS = 2 };
+
+INLINE CONSTEXPR int softmaxes_of(row_op op) {
+#define ROW_OP_SOFTMAXES(name, softmaxes, ...) op == ROW_##name ? (softmaxes):
+    return ROW_OPS(ROW_OP_SOFTMAXES) 0; // NOLINT(bugprone-branch-clone)
+}
+
+INLINE CONSTEXPR int sums_of(row_op op) {
+#define ROW_OP_SUMS(name, softmaxes, sums, ...) op == ROW_##name ? (sums):
+    return ROW_OPS(ROW_OP_SUMS) 0; // NOLINT(bugprone-branch-clone)
+}
+
 INLINE CONSTEXPR bool row_op_has(row_op op, int trait) {
-#define ROW_OP_TRAITS(name, measure, finish, emit, traits) op == ROW_##name ? (traits):
+#define ROW_OP_TRAITS(name, softmaxes, sums, measure, rebase, finish, emit, traits) \
+    op == ROW_##name ? (traits):
     return (ROW_OPS(ROW_OP_TRAITS) 0) & trait;
+}
+
+// How many a class has.
+INLINE CONSTEXPR int exponentials_of(row_op op) {
+    return softmaxes_of(op) + row_op_has(op, HAS_SIGMOID);
 }
 
 // A row of probabilities may sum to less than 1, as a teacher's top k do, or round to a little
@@ -74,14 +109,18 @@ INLINE CONSTEXPR bool row_op_has(row_op op, int trait) {
 // What a check counts a bad row as. If it goes unvalidated, it then spoils no other row of a mean.
 enum { COUNT_OF_BAD_ROW = 1 };
 
-// The statistics of a set of classes. math/rows/stats.h explains them. `target_sum` stays
-// first, as the check of probabilities keeps only that, and `picked` last, as the multi-label loss
-// has one for each label.
-#define ROW_STATS(S) S(target_sum) S(weighted_gap) S(max) S(exp_sum) S(picked)
-#define STAT_ENUMERATOR(name) STAT_##name,
-enum { ROW_STATS(STAT_ENUMERATOR) STAT_COUNT };
+// S(name, member of row_stats), in the order of a part's fields. A sum stays first, as the check of
+// probabilities keeps only that. Ranks send those up to PICKED, of which the multi-label loss has
+// one for each label.
+// clang-format off
+#define ROW_STATS(S) \
+    S(FIRST_SUM, sum[0]) S(SECOND_SUM, sum[1]) S(MAX, n[0].max) S(REST, n[0].rest) S(PICKED, picked) \
+    S(TEACHER_MAX, n[1].max) S(TEACHER_REST, n[1].rest)
+// clang-format on
+#define STAT_ENUMERATOR(name, member) STAT_##name,
+enum { ROW_STATS(STAT_ENUMERATOR) STAT_COUNT, SHARD_STATS = STAT_PICKED + 1 };
 
-// Rows that are split among threads, blocks or ranks meet here: each part leaves its statistics,
+// Rows that are split among blocks or ranks meet here: each part leaves its statistics,
 // and a later pass merges them. A part is a [field][row] array of the compute type.
 typedef struct {
     char *data; // NULL if the rows are whole
@@ -123,13 +162,14 @@ typedef struct {
     tally *checked;    // of an op that CHECKS: receives the rows' count, and the first bad one
 } row_job;
 
-// Whether any class but the label's has a part in the target.
+// Whether any class but the label's has a part in the target. A job that only merges parts is
+// without its array.
 static inline bool has_dense_target(const row_job *job) {
-    return job->target || job->smoothing != 0;
+    return job->target || job->smoothing != 0 || (job->given.data && !job->labels);
 }
 
 static inline bool sums_over_classes(const row_job *job) {
-    return has_dense_target(job) || row_op_has(job->op, CHECKS);
+    return sums_of(job->op) > 0 && (has_dense_target(job) || !row_op_has(job->op, SUMS_TARGET));
 }
 
 static inline bool is_class_axis(const row_job *job, int axis) {

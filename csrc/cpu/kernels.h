@@ -81,7 +81,7 @@ typedef struct {
 struct row_plan;
 typedef struct {
     bool (*run)(context *, struct row_plan *, chunk_totals *all);
-    int lanes, most_short_classes;
+    int lanes, strip_rows;
 } row_kernels;
 
 typedef struct {

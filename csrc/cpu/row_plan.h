@@ -1,63 +1,74 @@
-// How a row job is cut up on a CPU. A panel is a few neighbouring rows, and a segment a range
-// of classes; one segment of one panel stays in the cache from being measured to being emitted.
-// The cuts depend on shapes and strides alone, so the bits do not depend on the thread count.
+// How a row job is cut up on a CPU. A panel is a few neighbouring rows, and a segment a range of
+// their classes. Each row's maximum is found first, and then its segments are summed in a fixed
+// tree. Where classes lie side by side, their count alone decides the schedule and the segments, so
+// a row has the same bits in any batch and on any number of threads.
 #pragma once
 
 #include "cpu/cpu.h"
 #include "cpu/kernels.h"
 
 enum { PANEL_BYTES = 1024 }; // of reals, one for each of a panel's rows
-enum { FEW_CLASSES = 16, ALONG_PANEL_ROWS = 64 };
-enum { MAX_SHARED_TASKS = 128 };
 
 // An operand with a value for each row and class.
 typedef struct {
     bool present;
-    bool transposes;   // its classes lie together, so lanes that run across rows must transpose it
+    bool lies_by_row;  // its classes lie closer together than its rows
     bool is_scattered; // its classes lie on several axes, which no one stride describes
     int64_t class_stride;
     view whole; // row after row
     view rows;  // the first class of each row
 } class_operand;
 
+enum { TARGET, X, EMITTED, CLASS_OPERANDS };
+
+// A thread has a tile for each operand, which holds it as reals unless it can be used where it
+// lies. Exponentials are saved in that of EMITTED. There are two more:
+enum {
+    EXTRA_TILE = CLASS_OPERANDS, // a softcap's slopes, or a teacher's exponentials
+    STAGING_TILE,                // an outer reduction's segment, on its way from or to an operand
+    TILES,
+};
+
+typedef enum { MAXIMA_PASS, MEASURE_PASS, EMIT_PASS, PASSES } row_pass;
+
 typedef struct row_plan {
     const row_job *job;
     const kernel_set *kernels;
     int64_t rows, classes;
-    // Whether a vector holds neighbouring classes of one row. If not it holds one class of
-    // neighbouring rows, which suits short rows and a class axis that is not last.
-    bool along;
-    bool plain;    // whole rows of logits, and no dense target
-    bool is_large; // the result would not stay in the caches
+    // Whether a vector holds neighbouring classes of one row. In an outer reduction it holds one
+    // class of neighbouring rows, which suits short rows and a class axis that is not last.
+    bool is_inner;
+    bool is_resident;     // the tiles hold all of a panel's classes, from one pass to the next
+    bool has_few_classes; // see kernels/rows/few_classes.h
+    bool overlaps;        // see kernels/rows/overlap.h
+    bool streams;         // the result would not stay in the caches, so it may bypass them
     int64_t panel_rows, panels;
-    int64_t block_rows; // taken at once, if rows are plain and short and lie together; else 0
-    int64_t segment_classes, segments;
-    int64_t pitch; // reals from one row of a tile to the next if `along`, else one class
-    int64_t parts; // how many tasks share a panel's segments, when panels are too few to share
+    int64_t segment_classes, segments; // the last segment takes what is left, which may be more
+    // With too few panels for the threads, each is split into parts of a power of two of segments.
+    int64_t part_segments, parts;
     int64_t chunk_panels, chunks;
     int threads;
-    bool saves_in_result; // measuring leaves a row's exponentials there, and not in a tile
-    bool streams;         // results are written with non-temporal stores
 
-    class_operand x, target, emitted;
+    class_operand operands[CLASS_OPERANDS];
+    int reads[PASSES]; // a bit for each operand
     view labels, upstream, sample_weights, losses;
     const void *weights; // as reals, or NULL
 
-    char *tiles; // `tile_count` of `tile_bytes` for each thread
-    int tile_count;
-    int64_t tile_bytes;
+    char *tiles;
+    int64_t tile_step;           // reals from one strip to the next
+    int64_t tile_offsets[TILES]; // within a thread's
+    int64_t thread_bytes;
 } row_plan;
 
-// Only two jobs have the last: for a softcap's slopes, or a teacher's exponentials.
-enum { X_TILE, TARGET_TILE, STAGING_TILE, EXTRA_TILE };
+enum { MOST_FEW_CLASSES = 16 };
 
-// Whether measuring leaves its exponentials behind, so that emitting need not take them again.
-static inline bool saves_exponentials(const row_plan *plan) {
-    return (plan->segments == 1 || plan->saves_in_result) && plan->emitted.present &&
-           !plan->job->given.data &&
-           row_op_has(plan->job->op, plan->along ? EMITS_FROM_EXP | NEEDS_TARGET : EMITS_FROM_EXP);
+// If it has no dense target.
+INLINE bool has_fast_paths(row_op op) { return softmaxes_of(op) == 1 && !row_op_has(op, MAY_CAP); }
+
+static inline bool is_transposed(const row_plan *plan, int operand) {
+    return !plan->is_inner && plan->operands[operand].lies_by_row && plan->segments == 1;
 }
 
 static inline void *tile_of(const row_plan *plan, int thread, int which) {
-    return plan->tiles + (thread * plan->tile_count + which) * plan->tile_bytes;
+    return plan->tiles + thread * plan->thread_bytes + plan->tile_offsets[which];
 }

@@ -7,20 +7,16 @@
 #include <stdlib.h>
 
 enum {
-    SHORT_ROW = 128,               // classes; up to here a transpose beats reducing within vectors
-    SHORT_PLAIN_ROW = 63,          // the same for plain rows that do not suit blocks
-    STREAMED_ROW = 256,            // classes; a shorter row has too few whole cache lines
-    NARROW_RUN = 8,                // fewer neighbouring rows than this would leave lanes idle
-    PANEL_ROWS_MULTIPLE = 16,      // the most lanes in a vector
-    MOST_ROWS_AT_ONCE = 32,        // the most rows that a kernel takes at once
-    L1_PANEL_BYTES = 16 * 1024,    // a panel that stays in L1 beside its output
-    L2_SEGMENT_BYTES = 256 * 1024, // likewise for L2
-    NARROWER_SEGMENT_BYTES = 240 * 1024, // so that one more tile keeps a thread under 1 MB
-    SHARED_SEGMENT_BYTES = 64 * 1024,
-    ROW_BLOCK_BYTES = 4096,    // of short rows; four such stay in L1
-    BLOCK_PADDING_BYTES = 256, // a step of the widest vectors
-    FEW_PANELS = 32,
-    MIN_CHUNK_BYTES = 64 * 1024,
+    SHORT_ROW_VECTORS = 8, // up to here a transpose beats reducing within vectors
+    NARROW_RUN = 8,        // fewer neighbouring rows than this would leave lanes idle
+    LINE_BYTES = 256,      // of neighbouring rows, which are read together if classes lie apart
+    OUTER_PANEL_BYTES = 16 * 1024, // stays in L1 beside its result
+    INNER_PANEL_BYTES = 32 * 1024,
+    SEGMENT_BYTES = 64 * 1024,           // also the least that is worth a task
+    RESIDENT_BYTES = 224 * 1024,         // four such tiles and a segment keep a thread under 1 MB
+    TILE_PADDING_BYTES = 9 * CACHE_LINE, // for a transpose's overrun, and an odd number of lines
+    TASKS_PER_THREAD = 4,
+    LEAST_OVERLAPPED_CLASSES = 128,
     STREAMED_FROM_BYTES = 12 << 20,
 };
 
@@ -33,7 +29,7 @@ static void flatten_rows(view *flat, const view *array, const row_job *job,
 static void plan_operand(class_operand *operand, const view *array, const row_job *job,
                          const row_layout *axes) {
     operand->present = array != NULL;
-    operand->transposes = operand->is_scattered = false;
+    operand->lies_by_row = operand->is_scattered = false;
     if (!array)
         return;
     view_flatten(&operand->whole, array, job->x, axes->order, job->x->ndim);
@@ -46,128 +42,119 @@ static void plan_operand(class_operand *operand, const view *array, const row_jo
         operand->class_stride = operand->is_scattered ? 0 : classes.strides[0];
     }
     int last = operand->rows.ndim - 1;
-    operand->transposes = operand->is_scattered || operand->rows.shape[last] < NARROW_RUN ||
-                          llabs(operand->class_stride) < llabs(operand->rows.strides[last]);
+    operand->lies_by_row = operand->is_scattered || operand->rows.shape[last] < NARROW_RUN ||
+                           operand->class_stride == dtype_size(array->type) ||
+                           llabs(operand->class_stride) < llabs(operand->rows.strides[last]);
 }
 
-// Where classes lie together, the row count has no say, so a row has the same bits in any batch.
-static bool suits_blocks(const row_plan *plan) {
-    return plan->plain && plan->x.transposes && plan->classes > 1 &&
-           plan->classes <= plan->kernels->rows->most_short_classes;
-}
-
-static void cut_into_blocks(row_plan *plan, int real_size) {
-    int64_t row_bytes = plan->classes * real_size;
-    int64_t most_rows = smaller(PANEL_BYTES / real_size, MIN_CHUNK_BYTES / row_bytes);
-    plan->block_rows = smaller(
-        round_up(divide_up(ROW_BLOCK_BYTES, row_bytes), plan->kernels->rows->lanes), most_rows);
-    plan->panel_rows = smaller(most_rows / plan->block_rows * plan->block_rows, plan->rows);
-    plan->panels = divide_up(plan->rows, plan->panel_rows);
-    plan->along = false;
-    plan->segments = plan->parts = 1;
-    plan->segment_classes = plan->pitch = plan->classes;
-    plan->tile_count = STAGING_TILE + 1;
-    plan->tile_bytes = round_up(plan->block_rows * row_bytes, CACHE_LINE) + BLOCK_PADDING_BYTES;
+static void plan_reads(row_plan *plan) {
+    const row_job *job = plan->job;
+    int both = 1 << X | 1 << TARGET;
+    int softmaxes = softmaxes_of(job->op);
+    bool measures = !job->given.data && !row_op_has(job->op, READS_ONLY_LABEL);
+    plan->reads[MAXIMA_PASS] = !measures || softmaxes == 0 ? 0 : softmaxes == 1 ? 1 << X : both;
+    plan->reads[MEASURE_PASS] = measures ? both : 0;
+    plan->reads[EMIT_PASS] = (row_op_has(job->op, EMITS_FROM_X) || job->softcap != 0) << X |
+                             row_op_has(job->op, EMITS_GRADIENT) << TARGET;
 }
 
 static void cut_into_panels(row_plan *plan, int real_size) {
-    int64_t classes = plan->classes;
-    const row_job *job = plan->job;
-    plan->block_rows = 0;
-    bool reads_rows = plan->x.transposes || plan->target.is_scattered || plan->emitted.is_scattered;
-    plan->along = reads_rows && classes > (plan->plain ? SHORT_PLAIN_ROW : SHORT_ROW);
-    int64_t fitting = L1_PANEL_BYTES / real_size / classes;
-    int64_t rows = plan->along ? smaller(larger(fitting, 1), ALONG_PANEL_ROWS)
-                               : larger(fitting / MOST_ROWS_AT_ONCE * MOST_ROWS_AT_ONCE,
-                                        classes > SHORT_ROW ? 256 / real_size : MOST_ROWS_AT_ONCE);
+    const class_operand *operands = plan->operands;
+    const row_kernels *kernels = plan->kernels->rows;
+    bool reads_rows =
+        operands[X].lies_by_row || operands[TARGET].is_scattered || operands[EMITTED].is_scattered;
+    plan->is_inner = reads_rows && plan->classes > SHORT_ROW_VECTORS * kernels->lanes;
+    int64_t least_rows = plan->is_inner ? 1
+                         : reads_rows   ? kernels->strip_rows
+                                        : LINE_BYTES / real_size;
+    int64_t fitting =
+        (plan->is_inner ? INNER_PANEL_BYTES : OUTER_PANEL_BYTES) / real_size / plan->classes;
+    int64_t rows = larger(fitting / least_rows, 1) * least_rows;
     plan->panel_rows = smaller(smaller(rows, PANEL_BYTES / real_size), plan->rows);
     plan->panels = divide_up(plan->rows, plan->panel_rows);
-
-    int64_t class_bytes = plan->panel_rows * real_size;
-    if (!plan->along)
-        class_bytes = round_up(plan->panel_rows, PANEL_ROWS_MULTIPLE) * real_size;
-    bool shares = plan->panels < FEW_PANELS && classes >= 2 * SHARED_SEGMENT_BYTES / class_bytes;
-    bool has_extra_tile = job->softcap != 0 || row_op_has(job->op, HAS_TEACHER);
-    plan->tile_count = EXTRA_TILE + has_extra_tile;
-    int64_t segment_bytes = has_extra_tile ? NARROWER_SEGMENT_BYTES : L2_SEGMENT_BYTES;
-    int64_t most = (shares ? SHARED_SEGMENT_BYTES : segment_bytes) / class_bytes;
-    plan->segments = divide_up(classes, most);
-    plan->segment_classes = plan->segments == 1
-                                ? classes
-                                : round_up(divide_up(classes, plan->segments), PANEL_ROWS_MULTIPLE);
-    while (plan->segments > 1 && (classes - 1) % plan->segment_classes < PANEL_ROWS_MULTIPLE)
-        plan->segment_classes += PANEL_ROWS_MULTIPLE; // so that the last has a whole vector too
-    plan->segments = divide_up(classes, plan->segment_classes);
-    plan->plain &= plan->segments == 1;
-    plan->parts = shares ? smaller(plan->segments, MAX_SHARED_TASKS / plan->panels) : 1;
-
-    // An odd number of cache lines keeps a tile's column out of a single cache set.
-    int64_t padded_classes = round_up(plan->segment_classes, PANEL_ROWS_MULTIPLE);
-    plan->pitch = plan->along ? padded_classes : (class_bytes | 64) / real_size;
-    plan->tile_bytes =
-        plan->pitch * real_size * (plan->along ? plan->panel_rows : padded_classes + 1);
+    plan->segment_classes = SEGMENT_BYTES / real_size / least_rows;
+    plan->segments = larger((plan->classes + plan->segment_classes / 2) / plan->segment_classes, 1);
 }
 
-// Exponentials are against their segment's maximum, which a task remembers only for one segment.
-// Dice has none. The result may lie over x or the target, so nothing is saved there unless emitting
-// can do without what it replaces.
-static bool can_save_in_result(const row_plan *plan) {
-    if (row_op_has(plan->job->op, NEEDS_TARGET))
-        return (plan->segments == 1 || !row_op_has(plan->job->op, HAS_TEACHER)) &&
-               plan->emitted.whole.data != plan->target.whole.data;
-    return plan->parts > 1 && plan->parts == plan->segments && !plan->target.present &&
-           row_op_has(plan->job->op, HAS_LEAN_PATH) && row_op_has(plan->job->op, EMITS_FROM_EXP);
-}
-
-// Only a result that is written behind later exponentials gains by it.
-static bool can_stream(const row_plan *plan, int real_size) {
-    const view *emitted = &plan->emitted.whole;
-    if (emitted->type != plan->job->compute || !view_is_run(emitted))
-        return false;
-    if (plan->block_rows)
-        return plan->classes > FEW_CLASSES && bytes_to_cache_line(emitted->data) == 0;
-    return plan->along && (uintptr_t)emitted->data % (uintptr_t)real_size == 0 &&
-           plan->segments == 1 && row_op_has(plan->job->op, NORMALIZES) &&
-           (plan->plain || saves_exponentials(plan)) && plan->classes >= STREAMED_ROW;
-}
-
-static void cut_into_chunks(row_plan *plan, int real_size) {
-    plan->saves_in_result = plan->along && plan->panel_rows == 1 && plan->emitted.present &&
-                            plan->emitted.whole.type == plan->job->compute &&
-                            can_save_in_result(plan);
-    plan->is_large =
-        plan->emitted.present && plan->rows * plan->classes >= STREAMED_FROM_BYTES / real_size;
-    plan->streams = plan->is_large && can_stream(plan, real_size);
-    int64_t classes = plan->classes;
-    int64_t by_size = divide_up(MIN_CHUNK_BYTES / real_size / plan->panel_rows, classes);
-    // A chunk's first panel cannot be prefetched, nor its last be streamed behind another.
-    if (plan->along || plan->block_rows)
-        by_size = larger(by_size, smaller(16, plan->panels / 32));
-    plan->chunk_panels =
-        plan->parts > 1 ? 1 : larger(larger(by_size, 1), divide_up(plan->panels, MAX_CHUNKS));
+// Splitting changes who takes a segment and nothing else, so it may depend on the thread count.
+static void share_among_threads(row_plan *plan, int real_size) {
+    int64_t by_size = divide_up(SEGMENT_BYTES / real_size / plan->panel_rows, plan->classes);
+    // A chunk's first panel cannot be prefetched, nor its last be emitted beside another.
+    by_size = larger(by_size, smaller(16, plan->panels / 32));
+    plan->chunk_panels = larger(larger(by_size, 1), divide_up(plan->panels, MAX_CHUNKS));
     plan->chunks = divide_up(plan->panels, plan->chunk_panels);
-    plan->threads = threads_for(plan->chunks * plan->parts);
+    plan->part_segments = plan->segments;
+    int threads = threads_for(MAX_THREADS);
+    int64_t tasks = (int64_t)TASKS_PER_THREAD * threads;
+    if (plan->classes >= 2 * plan->segment_classes && plan->panels < tasks &&
+        plan->panels % threads)
+        for (plan->part_segments = 1;
+             plan->segments / plan->part_segments * plan->panels > 4 * tasks;)
+            plan->part_segments *= 2;
+    plan->parts = divide_up(plan->segments, plan->part_segments);
+    plan->threads = threads_for(plan->parts > 1 ? plan->panels * plan->parts : plan->chunks);
+}
+
+static void choose_fast_paths(row_plan *plan, int real_size) {
+    const row_job *job = plan->job;
+    bool is_plain = has_fast_paths(job->op) && !has_dense_target(job) && !job->given.data;
+    plan->has_few_classes = is_plain && !row_op_has(job->op, TEMPERED) && !sums_over_classes(job) &&
+                            is_transposed(plan, X) && plan->classes == job->rules.classes &&
+                            plan->classes > 1 && plan->classes <= MOST_FEW_CLASSES;
+    if (plan->has_few_classes)
+        plan->reads[MAXIMA_PASS] = 0;
+    plan->overlaps =
+        is_plain && plan->is_inner && plan->parts == 1 && plan->classes >= LEAST_OVERLAPPED_CLASSES;
+    plan->streams = job->emitted && plan->rows * plan->classes >= STREAMED_FROM_BYTES / real_size;
+}
+
+// A tile that the job can do without is the next one, so exponentials are usually saved over x.
+static void lay_out_tiles(row_plan *plan, int real_size) {
+    const row_job *job = plan->job;
+    int64_t strip_rows = plan->is_inner ? 1 : plan->kernels->rows->strip_rows;
+    int64_t rows = round_up(plan->panel_rows, strip_rows);
+    plan->is_resident = plan->parts == 1 && plan->classes <= RESIDENT_BYTES / real_size / rows;
+    int64_t in_segment = smaller(plan->segment_classes * 3 / 2, plan->classes);
+    int64_t classes = plan->is_resident ? plan->classes : in_segment;
+    // An odd count keeps one class of all the strips out of a single cache set.
+    classes |= !plan->is_inner && !plan->has_few_classes;
+    plan->tile_step = classes * strip_rows;
+    bool keeps_x = row_op_has(job->op, EMITS_FROM_X) || (!plan->is_inner && sums_over_classes(job));
+    const int64_t tile_classes[TILES] = {
+        [TARGET] = has_dense_target(job) ? classes : 0,
+        [X] = keeps_x ? classes : 0,
+        [EMITTED] = classes,
+        [EXTRA_TILE] = job->softcap != 0 || softmaxes_of(job->op) > 1 ? classes : 0,
+        [STAGING_TILE] = plan->is_inner ? 0 : in_segment};
+    plan->thread_bytes = 0;
+    for (int which = 0; which < TILES; which++) {
+        int64_t bytes = round_up(tile_classes[which] * rows * real_size, 2 * CACHE_LINE);
+        plan->tile_offsets[which] = plan->thread_bytes;
+        plan->thread_bytes += bytes ? bytes + TILE_PADDING_BYTES : 0;
+    }
 }
 
 static bool run_rows(context *ctx, row_plan *plan, const row_layout *axes, chunk_totals *all) {
     const row_job *job = plan->job;
     plan->kernels = kernels_for(job->compute);
     plan->classes = axes->width;
-    plan_operand(&plan->x, job->x, job, axes);
-    plan_operand(&plan->target, job->target, job, axes);
-    plan_operand(&plan->emitted, job->emitted, job, axes);
+    plan_operand(&plan->operands[X], job->x, job, axes);
+    plan_operand(&plan->operands[TARGET], job->target, job, axes);
+    plan_operand(&plan->operands[EMITTED], job->emitted, job, axes);
     flatten_rows(&plan->labels, job->labels, job, axes);
     flatten_rows(&plan->upstream, job->upstream.array, job, axes);
     flatten_rows(&plan->sample_weights, job->sample_weights, job, axes);
     flatten_rows(&plan->losses, job->losses, job, axes);
-    plan->plain = row_op_has(job->op, HAS_LEAN_PATH) && !has_dense_target(job) &&
-                  !job->given.data && !job->measured.data;
-    (suits_blocks(plan) ? cut_into_blocks : cut_into_panels)(plan, dtype_size(job->compute));
-    cut_into_chunks(plan, dtype_size(job->compute));
+    int real_size = dtype_size(job->compute);
+    plan_reads(plan);
+    cut_into_panels(plan, real_size);
+    share_among_threads(plan, real_size);
+    choose_fast_paths(plan, real_size);
+    lay_out_tiles(plan, real_size);
     plan->weights = job->weights ? as_reals(ctx, plan->kernels, job->weights) : NULL;
     if (job->weights && !plan->weights)
         return false;
-    plan->tiles = cpu_scratch(ctx, plan->threads * plan->tile_count * plan->tile_bytes);
+    plan->tiles = cpu_scratch(ctx, plan->threads * plan->thread_bytes);
     return plan->tiles && plan->kernels->rows->run(ctx, plan, all);
 }
 

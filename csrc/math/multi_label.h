@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/multi_label_job.h"
-#include "math/rows.h"
+#include "math/rows/softmax.h"
 
 FORMULA row_values fields_of_row(const multi_label_task *task, row_parts parts, int64_t part,
                                  int64_t number) {
@@ -21,7 +21,7 @@ FORMULA int64_t column_of(const multi_label_task *task, int64_t label) {
 FORMULA void pick_labels(const multi_label_task *task, const row_values row[], int64_t number) {
     for (int64_t j = 0; j < task->labels; j++) {
         int64_t column = column_of(task, label_at(row[MULTI_LABELS], j, task->rules));
-        set_value(fields_of_row(task, task->picks, 0, number), STAT_picked + j,
+        set_value(fields_of_row(task, task->picks, 0, number), STAT_PICKED + j,
                   column < 0 ? 0 : value_at(row[MULTI_X], column));
     }
 }
@@ -40,19 +40,17 @@ FORMULA double weight_of_term(const multi_label_task *task, const row_values row
 // Each term is the loss of the row with that one label.
 FORMULA void weigh_terms(const multi_label_task *task, const row_values row[], int64_t number) {
     row_stats stats = no_stats();
-    stats.max = value_at(fields_of_row(task, task->stats, 0, number), STAT_max);
-    stats.exp_sum = value_at(fields_of_row(task, task->stats, 0, number), STAT_exp_sum);
-    smoothing none = {1, 0};
+    stats.n[0].max = value_at(fields_of_row(task, task->stats, 0, number), STAT_MAX);
+    stats.n[0].rest = value_at(fields_of_row(task, task->stats, 0, number), STAT_REST);
     compensated sum = {0, 0};
     for (int64_t j = 0; j < task->labels; j++) {
         int64_t label = label_at(row[MULTI_LABELS], j, task->rules);
         stats.picked = 0;
         for (int64_t part = 0; part < task->picks.count; part++)
             stats.picked +=
-                value_at(fields_of_row(task, task->picks, part, number), STAT_picked + j);
-        row_target term = target_of_row(weight_of_term(task, row, j, label), none, 1,
-                                        label != IGNORED_LABEL, false, false, NULL);
-        double loss = finish_row(ROW_CROSS_ENTROPY, stats, term).loss;
+                value_at(fields_of_row(task, task->picks, part, number), STAT_PICKED + j);
+        double weight = weight_of_term(task, row, j, label);
+        double loss = label == IGNORED_LABEL ? 0 : softmax_loss(stats, weight);
         compensated_add(&sum, loss);
         if (!task->sums)
             set_value(row[MULTI_OUT], j, loss);

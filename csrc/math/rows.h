@@ -1,5 +1,5 @@
-// The steps of any row op, as the back ends' schedules call them. Where `op` is a constant, each
-// compiles to that op's formula alone.
+// The formulas of any row op, as the back ends' schedules call them. Where `op` is a constant, each
+// compiles to that op's alone.
 #pragma once
 
 #include "math/rows/dice.h"
@@ -8,38 +8,49 @@
 #include "math/rows/softcap.h"
 #include "math/rows/softmax.h"
 
+// NOLINTBEGIN(bugprone-branch-clone): ops share formulas
+
 FORMULA class_terms measure_class(row_op op, row_class c) {
     switch (op) {
-#define MEASURE_CASE(name, measure, finish, emit, traits) \
+#define MEASURE_CASE(name, softmaxes, sums, measure, ...) \
     case ROW_##name: return measure(c);
-        ROW_OPS(MEASURE_CASE) // NOLINT(bugprone-branch-clone)
+        ROW_OPS(MEASURE_CASE)
     }
     __builtin_unreachable();
 }
 
-FORMULA int count_sums(row_op op) {
-    return row_op_has(op, HAS_TEACHER) ? (int)MOST_SUMS : (int)USUAL_SUMS;
+FORMULA class_terms rebase_sums(row_op op, row_stats part, const lane max[],
+                                const row_options *options) {
+    switch (op) {
+#define REBASE_CASE(name, softmaxes, sums, measure, rebase, ...) \
+    case ROW_##name: return rebase(part, max, options);
+        ROW_OPS(REBASE_CASE)
+    }
+    __builtin_unreachable();
 }
 
-// Puts the sums of the classes' terms into their statistics.
-FORMULA void take_sums(row_op op, row_stats *stats, class_terms all) {
-    stats->target_sum = all.sum[TARGET_SUM];
-    stats->weighted_gap = all.sum[WEIGHTED_GAP];
-    if (row_op_has(op, HAS_TEACHER))
-        take_teachers_sums(stats, all);
-}
-
-FORMULA row_stats merge_parts_of_row(row_op op, row_stats a, row_stats b,
-                                     const row_options *options) {
-    return row_op_has(op, HAS_TEACHER) ? merge_divergence(a, b, options) : merge_stats(a, b);
+// What a part that has maxima of its own adds to a row that has these.
+FORMULA row_terms terms_of_part(row_op op, row_stats part, const lane max[],
+                                const row_options *options) {
+    class_terms own = rebase_sums(op, part, max, options);
+    row_terms terms = {{{K(0), K(0)}}, part.picked, {own.sum[0], own.sum[1]}};
+    UNROLL
+    for (int side = 0; side < MOST_SOFTMAXES; side++) {
+        if (side >= softmaxes_of(op))
+            break;
+        lane gap = gap_of(part.n[side].max, max[side], row_op_has(op, TEMPERED), options);
+        terms.e[side].largest = exp_nonpositive(gap);
+        terms.e[side].rest = terms.e[side].largest * part.n[side].rest;
+    }
+    return terms;
 }
 
 FORMULA row_result finish_row(row_op op, row_stats stats, row_target target) {
-    row_result row = {K(0), stats.max, K(0), target.upstream, K(0), target.counts};
+    row_result row = {K(0), {K(0), target.upstream, K(0)}, target.counts};
     switch (op) {
-#define FINISH_CASE(name, measure, finish, emit, traits) \
+#define FINISH_CASE(name, softmaxes, sums, measure, rebase, finish, ...) \
     case ROW_##name: finish(&row, stats, target); break;
-        ROW_OPS(FINISH_CASE) // NOLINT(bugprone-branch-clone)
+        ROW_OPS(FINISH_CASE)
     }
     row.loss = where(row.counts, row.loss, K(0));
     row.has_gradient = both(row.counts, target.has_gradient);
@@ -47,27 +58,14 @@ FORMULA row_result finish_row(row_op op, row_stats stats, row_target target) {
     return row;
 }
 
-// What an op emits from. Measuring finds the same on its way, so a schedule may save it from there.
-FORMULA row_class as_saved(row_op op, row_result row, row_class c) {
-    if (row_op_has(op, EMITS_FROM_EXP))
-        c.x = exp_of_rounded(below_max(c.x, row.max));
-    if (op == ROW_DICE)
-        c.x = dice_terms(c, true).saved_x;
-    if (op == ROW_DIVERGENCE) {
-        c.x = tempered_exp(c.x, row.max, c.options);
-        c.t = tempered_exp(c.t, row.teacher_max, c.options);
-    }
-    return c;
-}
-
-FORMULA lane emit_class(row_op op, row_result row, row_class c, bool is_saved) {
-    if (!is_saved)
-        c = as_saved(op, row, c);
+FORMULA lane emit_class(row_op op, row_factors row, mask has_gradient, row_class c) {
     lane value = K(0); // NOLINT(*DeadStores): compilers cannot tell that the switch is complete
     switch (op) {
-#define EMIT_CASE(name, measure, finish, emit, traits) \
+#define EMIT_CASE(name, softmaxes, sums, measure, rebase, finish, emit, traits) \
     case ROW_##name: value = emit(row, c); break;
-        ROW_OPS(EMIT_CASE) // NOLINT(bugprone-branch-clone)
+        ROW_OPS(EMIT_CASE)
     }
-    return row_op_has(op, EMITS_GRADIENT) ? where(row.has_gradient, value, K(0)) : value;
+    return row_op_has(op, EMITS_GRADIENT) ? where(has_gradient, value, K(0)) : value;
 }
+
+// NOLINTEND(bugprone-branch-clone)

@@ -68,11 +68,11 @@ static bool run_multi_label(op_call *c) {
         return false;
     multi_label_task *task = &terms.task;
     int64_t bytes =
-        (STAT_picked + larger(task->labels, 1)) * task->rows * dtype_size(task->compute);
+        (STAT_PICKED + larger(task->labels, 1)) * task->rows * dtype_size(task->compute);
     task->stats = task->picks =
         c->step->integer == MEASURE
             ? parts_in(&c->results[0].array)
-            : (row_parts){c->ctx.backend->scratch(&c->ctx, bytes), 1, 0, STAT_COUNT};
+            : (row_parts){c->ctx.backend->scratch(&c->ctx, bytes), 1, 0, SHARD_STATS};
     if (c->step->integer != MEASURE && !task->stats.data)
         return false;
     bool has_stats = false;

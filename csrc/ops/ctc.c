@@ -115,7 +115,7 @@ static bool measure_frames(op_call *c, ctc_job *job) {
                     .rules = {job->classes},
                     .in_c_order = true,
                     .upstream = {NULL, 1},
-                    .measured = {.count = 1, .fields = STAT_exp_sum + 1}};
+                    .measured = {.count = 1, .fields = STAT_REST + 1}};
     rows.measured.data = c->ctx.backend->scratch(&c->ctx, rows.measured.fields * field_bytes);
     if (!rows.measured.data)
         return false;

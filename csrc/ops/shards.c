@@ -31,7 +31,7 @@ bool locate_shard(op_call *c) {
 bool plan_step(op_call *c, int64_t labels) {
     dtype compute = compute_dtype(c->x->array.type);
     view part = {.ndim = 1};
-    if (__builtin_mul_overflow(STAT_picked + larger(labels, 1),
+    if (__builtin_mul_overflow(STAT_PICKED + larger(labels, 1),
                                count_rows(&c->x->array, c->classes.axis), &part.shape[0]) ||
         part.shape[0] > INT64_MAX / 64)
         return fail(&c->failed, MEMORY_ERROR, "there are too many rows and labels");
@@ -53,7 +53,7 @@ bool plan_step(op_call *c, int64_t labels) {
 
 row_parts parts_in(const view *array) {
     return (row_parts){array->data, array->ndim == 2 ? array->shape[0] : 1, array->strides[0],
-                       STAT_COUNT};
+                       SHARD_STATS};
 }
 
 bool check_shard_labels(op_call *c, const row_job *job) {

@@ -56,8 +56,8 @@ bool require_good_labels(op_call *c, const row_job *job, const tally *counted) {
 
 static row_parts probability_sums_in(row_parts parts, const row_job *job) {
     if (parts.data && parts.count > 0)
-        parts.data = field_of(parts, 0, STAT_picked, count_rows(job->x, job->axis), job->compute);
-    parts.fields = STAT_target_sum + 1;
+        parts.data = field_of(parts, 0, STAT_PICKED, count_rows(job->x, job->axis), job->compute);
+    parts.fields = STAT_FIRST_SUM + 1;
     return parts;
 }
 

@@ -65,16 +65,6 @@ FORMULA lane reorder_evens(lane x) { return (lane)_mm256_permute4x64_pd((__m256d
 FORMULA lane zip_groups(lane a, lane b, bool high) {
     return high ? AVX2(unpackhi)(a, b) : AVX2(unpacklo)(a, b);
 }
-FORMULA lane alternate_groups(lane a, lane b, bool odd) {
-    return (lane)(odd ? _mm256_permute2f128_ps((__m256)a, (__m256)b, 0x31)
-                      : _mm256_permute2f128_ps((__m256)a, (__m256)b, 0x20));
-}
-// Only 32-bit lanes can be permuted freely, so a float64 is taken as its two halves.
-#define LANE_INDEX(number) \
-    BY_PRECISION((real_bits)(number), (real_bits)(number) * 0x200000002 + 0x100000000)
-FORMULA lane spread(const real *values, const real_bits indices[LANES]) {
-    return (lane)_mm256_permutevar8x32_ps((__m256)load(values), (__m256i)load(indices));
-}
 FORMULA lane load_groups(const real *from, int64_t step) {
     return (lane)_mm256_loadu2_m128((const float *)(from + step), (const float *)from);
 }

@@ -103,14 +103,6 @@ FORMULA lane reorder_evens(lane x) { return x; }
 FORMULA lane zip_groups(lane a, lane b, bool high) {
     return high ? AVX512(unpackhi)(a, b) : AVX512(unpacklo)(a, b);
 }
-FORMULA lane alternate_groups(lane a, lane b, bool odd) {
-    return (lane)(odd ? _mm512_shuffle_f32x4((__m512)a, (__m512)b, 0xdd)
-                      : _mm512_shuffle_f32x4((__m512)a, (__m512)b, 0x88));
-}
-#define LANE_INDEX(number) ((real_bits)(number))
-FORMULA lane spread(const real *values, const real_bits indices[LANES]) {
-    return AVX512(permutexvar)((__m512i)load(indices), load(values));
-}
 FORMULA lane load_groups(const real *from, int64_t step) {
     __m512 x = _mm512_castps128_ps512(_mm_loadu_ps((const float *)from));
     x = _mm512_insertf32x4(x, _mm_loadu_ps((const float *)(from + step)), 1);

@@ -84,13 +84,6 @@ FORMULA lane zip_groups(lane a, lane b, bool high) {
     return high ? BY_PRECISION(SHUFFLE(a, b, 2, 6, 3, 7), SHUFFLE(a, b, 1, 3))
                 : BY_PRECISION(SHUFFLE(a, b, 0, 4, 1, 5), SHUFFLE(a, b, 0, 2));
 }
-FORMULA lane alternate_groups(lane a, lane b, bool odd) { return odd ? b : a; }
-#define LANE_INDEX(number) ((real_bits)(number))
-FORMULA lane spread(const real *values, const real_bits indices[LANES]) {
-#define PICK(i) values[indices[i]]
-    return BY_PRECISION(((lane){PICK(0), PICK(1), PICK(2), PICK(3)}), ((lane){PICK(0), PICK(1)}));
-#undef PICK
-}
 FORMULA lane load_groups(const real *from, int64_t step) {
     (void)step;
     return load(from);

@@ -27,9 +27,6 @@
 //                                         that permutation, and its own inverse
 //   load_groups(from, step), store_group(to, x, which), zip_groups(a, b, high)
 //                                         on groups of 16 bytes; zipping interleaves their halves
-//   alternate_groups(a, b, odd)           the even or the odd groups of a, and then of b
-//   spread(values, indices)               for each lane, one of the first LANES values. Each index
-//                                         is a LANE_INDEX(number)
 // With HAS_LOOK_UP, look_up(table, bits) indexes 16 reals by the lowest four bits, and the two
 // scalings by 2^n round any n down.
 #pragma once

@@ -1,13 +1,23 @@
 """A row's results do not depend on the rows beside it, though kernels work on several at once."""
 
 import numpy as np
+import pytest
 
+import pylossops
 from tests.rows.checks import fused, special_rows
 from tests.rows.training_checks import FORMS, Form
-from tests.support import LAYOUTS, assert_all_same_bits, both_precisions, cases_of
+from tests.support import (
+    LAYOUTS,
+    assert_all_same_bits,
+    both_precisions,
+    cases_of,
+    each_value,
+    every_float,
+)
 from tools.accuracy.row_inputs import labels_for, logits, some_labels
 
 # Panels of 64 rows down to one, with and without a partial last vector.
+EVERY_FORM = FORMS | {"plain": Form("cross_entropy", some_labels, {})}
 LENGTHS = [2, 3, 7, 8, 16, 17, 64, 65, 97, 129, 256, 257, 513, 1001, 4100]
 
 
@@ -47,6 +57,30 @@ def test_a_batch_gives_the_bits_of_its_rows(cpu_ops, dtype):
             assert not any(each[labels == -100].any() for each in results[:3])
 
 
+@each_value
+@pytest.mark.usefixtures("restore_threads")
+@cases_of("form", EVERY_FORM)
+@every_float
+def test_a_row_has_the_same_bits_alone_in_any_batch_and_on_any_threads(cpu_ops, form, dtype):
+    """The longest are split among threads when they are few, and do not fit a thread's tiles."""
+    for classes in (5, 40, 300, 32_768, 70_001):
+        x = logits((35 if classes < 70_000 else 13, classes), dtype)
+        target, options = form.arguments(x)
+        function, options = getattr(cpu_ops, form.name), options | {"reduction": "none"}
+        pylossops.set_num_threads(1)
+        want = function(x, target, **options)
+        for threads, rows in [
+            (1, slice(7, 8)),
+            (2, slice(7, 8)),
+            (3, slice(2, 7)),
+            (2, slice(None)),
+        ]:
+            pylossops.set_num_threads(threads)
+            own = {k: v[rows] for k, v in options.items() if k in ("sample_weight", "out_grad")}
+            got = function(x[rows], target[rows], **options | own)
+            assert_all_same_bits(got, [each[rows] for each in want])
+
+
 def test_shifted_sequences(cpu_ops):
     """As a language model's logits[:, :-1] are, whose rows lie at two different steps."""
     for classes in LENGTHS:
@@ -57,7 +91,7 @@ def test_shifted_sequences(cpu_ops):
         assert not out[:, 0].any()
 
 
-@cases_of("form", FORMS | {"plain": Form("cross_entropy", some_labels, {})})
+@cases_of("form", EVERY_FORM)
 def test_special_rows_change_no_bit_of_the_others(ops, form):
     for classes in (3, 12, 31, 45, 140, 513):
         x = logits((36, classes))

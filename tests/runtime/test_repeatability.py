@@ -31,7 +31,8 @@ def short_rows(ops, rng, dtype):
 
 
 def split_rows(ops, rng, dtype):
-    g = cancelling(rng, 300_000, dtype).reshape(2, -1)
+    """Its segments are so many that a thread takes several at a time."""
+    g = cancelling(rng, 700_000, dtype).reshape(1, -1)
     return [
         ops.softmax_grad(np.ones_like(g), g),
         ops.softmax(rng.normal(0, 3, g.shape).astype(dtype)),

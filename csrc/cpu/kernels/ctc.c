@@ -106,8 +106,8 @@ static void read_labels(sequence_work *w) {
 static void find_frame_stats(sequence_work *w, int64_t t) {
     if (w->job->use_softmax) {
         row_values stats = frame_of(w->job->stats, w->sequence->number, t);
-        w->maxima[t] = (real)value_at(stats, STAT_max);
-        w->exp_sums[t] = (real)value_at(stats, STAT_exp_sum);
+        w->maxima[t] = (real)value_at(stats, STAT_MAX);
+        w->exp_sums[t] = (real)value_at(stats, STAT_REST);
         return;
     }
     const real *x = read_frame(w, t, false);

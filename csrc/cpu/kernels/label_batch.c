@@ -39,10 +39,9 @@ static void look_up_weights(label_batch *batch, const real *weights, int64_t cla
 }
 
 void read_labels(label_batch *batch, const view *labels, int64_t start, int64_t count,
-                 label_rules rules, const real *weights) {
-    int64_t padded = round_up(count, LANES);
+                 int64_t padded, label_rules rules, const real *weights) {
     for (int64_t i = labels ? count : 0; i < padded; i++)
-        batch->class[i] = NO_LABEL;
+        batch->class[i] = i < count ? NO_LABEL : IGNORED_LABEL;
     if (labels)
         read_classes(batch->class, labels, start, count, rules);
     // NOLINTBEGIN(clang-analyzer-core.*): it loses count of the classes set above

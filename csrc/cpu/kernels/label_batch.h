@@ -3,7 +3,7 @@
 
 #include "cpu/cpu.h"
 #include "cpu/strided.h"
-#include "math/rows/steps.h"
+#include "math/rows/formulas.h"
 
 enum { BATCH_LABELS = 1024 / sizeof(real) };
 
@@ -17,6 +17,7 @@ typedef struct {
 
 #define read_labels KERNEL_TABLE(read_labels) // each build has its own
 
-// `labels` is flattened, and it and `weights` may be NULL. The last vector is filled with NO_LABEL.
-void read_labels(label_batch *, const view *labels, int64_t start, int64_t count, label_rules,
-                 const real *weights);
+// `labels` is flattened, and it and `weights` may be NULL. IGNORED_LABEL fills the batch up to
+// `padded`, a multiple of LANES.
+void read_labels(label_batch *, const view *labels, int64_t start, int64_t count, int64_t padded,
+                 label_rules, const real *weights);

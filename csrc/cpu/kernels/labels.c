@@ -57,8 +57,8 @@ static void count_labels(const label_plan *plan, int64_t start, int64_t count, c
     const label_job *job = plan->job;
     label_batch batch;
     per_row sample_weights;
-    read_labels(&batch, job->labels ? &plan->labels : NULL, start, count, job->rules,
-                plan->weights);
+    read_labels(&batch, job->labels ? &plan->labels : NULL, start, count, round_up(count, LANES),
+                job->rules, plan->weights);
     if (job->sample_weights)
         apply_sample_weights(plan, &batch, sample_weights, start, count);
     lane least = K(0);

@@ -54,31 +54,34 @@ INLINE void write_square(real *rows, int64_t width, const real *columns, int64_t
 }
 
 // Both directions round `count` up to LANES rows. `columns` has room for GROUP_LANES at least. A
-// row's last group overlaps the one before it, and the last of the narrow rows go through a copy.
+// row's last group overlaps the one before it. Narrower rows reach into the next, so unless they
+// `are_followed` by others that may be read or are still to be written, the last go through a copy.
 
-static void rows_to_columns(real *columns, int64_t pitch, const real *rows, int64_t count,
-                            int64_t width) {
-    for (int64_t row = 0; row < count; row += LANES) {
+INLINE void rows_to_columns(real *columns, int64_t pitch, const real *rows, int64_t count,
+                            int64_t width, bool are_followed) {
+    for (int64_t row = 0; row < count; row += LANES, columns += LANES) {
         const real *from = rows + row * width;
         real copy[(LANES + 1) * GROUP_LANES];
-        if (width < GROUP_LANES && row + LANES >= count)
+        if (width < GROUP_LANES && !are_followed && row + LANES >= count)
             from = memcpy(copy, from, (size_t)width * VECTOR_BYTES);
         for (int64_t c = 0; c < width - GROUP_LANES; c += GROUP_LANES)
-            read_square(columns + c * pitch + row, pitch, from + c, width);
+            read_square(columns + c * pitch, pitch, from + c, width);
         int64_t last = larger(width - GROUP_LANES, 0);
-        read_square(columns + last * pitch + row, pitch, from + last, width);
+        read_square(columns + last * pitch, pitch, from + last, width);
     }
 }
 
-static void columns_to_rows(real *rows, const real *columns, int64_t pitch, int64_t count,
-                            int64_t width) {
-    for (int64_t row = 0; row < count; row += LANES) {
+INLINE void columns_to_rows(real *rows, const real *columns, int64_t pitch, int64_t count,
+                            int64_t width, bool are_followed) {
+    for (int64_t row = 0; row < count; row += LANES, columns += LANES) {
         real copy[(LANES + 1) * GROUP_LANES];
-        real *to = width < GROUP_LANES && row + LANES >= count ? copy : rows + row * width;
+        real *to = width < GROUP_LANES && !are_followed && row + LANES >= count
+                       ? copy
+                       : rows + row * width;
         for (int64_t c = 0; c < width - GROUP_LANES; c += GROUP_LANES)
-            write_square(to + c, width, columns + c * pitch + row, pitch);
+            write_square(to + c, width, columns + c * pitch, pitch);
         int64_t last = larger(width - GROUP_LANES, 0);
-        write_square(to + last, width, columns + last * pitch + row, pitch);
+        write_square(to + last, width, columns + last * pitch, pitch);
         if (to == copy)
             memcpy(rows + row * width, copy, (size_t)width * VECTOR_BYTES);
     }

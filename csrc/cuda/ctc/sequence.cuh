@@ -103,11 +103,11 @@ OUT_OF_LINE frame_terms with_term(frame_terms terms, real term) {
 DEVICE total sum_frame_terms(const sequence_work &w) {
     frame_terms own = {};
     FOR_OWN(t, w.sequence.frames) {
-        real max = w.job.use_softmax ? w.stat(t, STAT_max) : -REAL_MAX;
+        real max = w.job.use_softmax ? w.stat(t, STAT_MAX) : -REAL_MAX;
         for (int64_t i = 0; !w.job.use_softmax && i <= w.sequence.length; i++)
             max = larger_log_score(max, value_at(w.logits(t), w.classes[i]));
         w.maxima[t] = capped_maximum(max, w.job.use_softmax);
-        real exp_sum = w.job.use_softmax ? w.stat(t, STAT_exp_sum) : 0;
+        real exp_sum = w.job.use_softmax ? w.stat(t, STAT_REST) : 0;
         own = with_term(own, frame_term(w.job.use_softmax, max, exp_sum));
     }
     return reduce_block(own).sum;
@@ -213,7 +213,7 @@ DEVICE void emit_frame(const sequence_work &w, int64_t t, real *posterior, real 
         sums = merged(sums, {posterior[i], at_labels[i]});
     sums = reduce_lanes(sums, WARP);
     real factor = posterior_factor(scale, sums.blanks, sums.labels);
-    real exp_sum = w.job.use_softmax ? w.stat(t, STAT_exp_sum) : 0;
+    real exp_sum = w.job.use_softmax ? w.stat(t, STAT_REST) : 0;
     real max = w.maxima[t];
     row_values x = w.logits(t);
     row_values grad = frame_of(w.job.grad, w.sequence.number, t);

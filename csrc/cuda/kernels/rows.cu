@@ -75,8 +75,7 @@ int team_size(const row_plan &plan, bool is_packed) {
 // read more than once. Returns false after a failure.
 bool plan_staging(context *ctx, along_kernel *kernel, const along_plan &plan, int threads,
                   int64_t *bytes) {
-    int measuring =
-        plan.given.data ? 0 : row_op_has(plan.op, NORMALIZES | HAS_TEACHER) + plan.sums_classes;
+    int measuring = plan.given.data ? 0 : (softmaxes_of(plan.op) > 0) + plan.sums_classes;
     if (plan.run_axes || measuring + (plan.arrays[EMITTED].data && !plan.measured.data) < 2)
         return true;
     int64_t packs = plan.width * plan.arrays[X].class_stride / PACK_BYTES;
@@ -151,7 +150,7 @@ static_assert((MOST_TILED_ROW_BYTES + PACK_BYTES) * BLOCK / 2 <= USUAL_SHARED_BY
 enum { MOST_SLICE_BITS = 3, LEAST_SLICE_CLASSES = 32 };
 
 across_kernel *choose_across(const row_plan &plan, bool tiled) {
-    if (plan.op == ROW_DIVERGENCE && plan.arrays[TARGET].type != plan.arrays[X].type)
+    if (row_op_has(plan.op, NEEDS_TARGET) && plan.arrays[TARGET].type != plan.arrays[X].type)
         return nullptr;
     return (across_kernel *)own_kernel(plan, tiled ? TILED_ROWS : ACROSS_ROWS);
 }

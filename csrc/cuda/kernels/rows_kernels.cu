@@ -5,19 +5,6 @@
 
 namespace {
 
-// X(op) for those that have kernels of their own, under every schedule or only some.
-// clang-format off
-#define COMMON_ROW_OPS(X) \
-    X(ROW_SOFTMAX) X(ROW_LOG_SOFTMAX) X(ROW_CROSS_ENTROPY) X(ROW_FROM_SOFTMAX) \
-    X(ROW_FROM_LOG_SOFTMAX) X(ROW_HESSIAN) X(ROW_NLL) X(ROW_REGULARIZED)
-#define PACKED_ROW_OPS(X) COMMON_ROW_OPS(X) X(ROW_DIVERGENCE) X(ROW_DICE) X(ROW_CHECK_MASK)
-// clang-format on
-
-constexpr bool is_common(row_op op) {
-#define MATCHES_OP(name) op == (name) ||
-    return COMMON_ROW_OPS(MATCHES_OP) false;
-}
-
 template <class T, row_op OP> any_kernel *packed_kernel() {
     along_kernel *kernel = run_along_rows<packed_share<T, OP>, OP>;
     return (any_kernel *)kernel;
@@ -50,12 +37,12 @@ template <class T, row_op OP>
 any_kernel *kernel_of_type(row_schedule schedule, bool is_plain, int64_t width) {
     if (schedule == PACKED_ALONG_ROWS)
         return packed_kernel<T, OP>();
-    if constexpr (OP == ROW_DIVERGENCE)
+    if constexpr (softmaxes_of(OP) > 1) // a tile has no room for a teacher
         return (any_kernel *)untiled_kernel<T, row_kind<OP, false>>(width);
-    if constexpr (OP == ROW_CROSS_ENTROPY)
+    if constexpr (row_op_has(OP, IS_COMMON) && row_op_has(OP, EMITS_GRADIENT))
         if (!is_plain)
             return kernel_across<T, row_kind<OP, false>>(schedule, width);
-    if constexpr (is_common(OP))
+    if constexpr (!row_op_has(OP, NEEDS_TARGET | CHECKS))
         if (is_plain)
             return kernel_across<T, row_kind<OP, true>>(schedule, width);
     return nullptr;
@@ -63,7 +50,7 @@ any_kernel *kernel_of_type(row_schedule schedule, bool is_plain, int64_t width) 
 
 template <row_op OP>
 any_kernel *kernel_of_op(dtype type, row_schedule schedule, bool is_plain, int64_t width) {
-    if constexpr (OP == ROW_CHECK_MASK)
+    if constexpr (row_op_has(OP, CHECKS) && row_op_has(OP, HAS_MASK))
         if (schedule == PACKED_ALONG_ROWS && (type == DT_BOOL || type == DT_UINT8)) // usual masks
             return type == DT_BOOL ? packed_kernel<boolean, OP>() : packed_kernel<uint8_t, OP>();
 #define CHOOSE_TYPE(id, T) \
@@ -78,11 +65,11 @@ any_kernel *kernel_of_op(dtype type, row_schedule schedule, bool is_plain, int64
 template <int BITS, int IN_PART>
 any_kernel *find_row_kernel(row_op op, dtype type, row_schedule schedule, bool is_plain,
                             int64_t width) {
-#define CHOOSE_OP(name)                      \
-    if constexpr ((name) % PARTS == IN_PART) \
-        if (op == (name))                    \
-            return kernel_of_op<name>(type, schedule, is_plain, width);
-    PACKED_ROW_OPS(CHOOSE_OP)
+#define CHOOSE_OP(name, ...)                                                         \
+    if constexpr (ROW_##name % PARTS == IN_PART && !row_op_has(ROW_##name, IS_RARE)) \
+        if (op == ROW_##name)                                                        \
+            return kernel_of_op<ROW_##name>(type, schedule, is_plain, width);
+    ROW_OPS(CHOOSE_OP)
     return nullptr;
 }
 

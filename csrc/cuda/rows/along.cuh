@@ -234,29 +234,40 @@ DEVICE real &stat_of(const row_plan &plan, const row_parts &parts, int64_t part,
     return ((real *)field_of(parts, part, field, plan.rows, REAL_DTYPE))[number];
 }
 
+DEVICE row_stats read_part(const row_plan &plan, int64_t number, int64_t part) {
+    row_stats stats = no_stats();
+#define READ_STAT(name, member)          \
+    if (STAT_##name < plan.given.fields) \
+        stats.member = stat_of(plan, plan.given, part, STAT_##name, number);
+    ROW_STATS(READ_STAT)
+    return stats;
+}
+
+// Each thread of the team takes some of the parts.
 template <class Kind> DEVICE row_stats merge_given(const team_share &row, int64_t number) {
     const along_plan &plan = row.plan;
     int team = 1 << plan.team_bits;
-    bool has_teacher = Kind::has(plan, HAS_TEACHER);
-    row_stats stats = no_stats();
-    stats.picked = has_teacher ? -INFINITY : 0;
+    int64_t parts = row.works ? plan.given.count : 0;
+    maxima<MOST_SOFTMAXES> found = {-INFINITY, -INFINITY};
     NO_UNROLL
-    for (int64_t part = row.first & (team - 1); row.works && part < plan.given.count;
-         part += team) {
-        row_stats next = no_stats();
-#define READ_STAT(name)                  \
-    if (STAT_##name < plan.given.fields) \
-        next.name = stat_of(plan, plan.given, part, STAT_##name, number);
-        ROW_STATS(READ_STAT)
-        stats = merge_parts_of_row(Kind::op(plan), stats, next, &plan.options);
+    for (int64_t part = row.first & (team - 1); part < parts; part += team) {
+        row_stats next = read_part(plan, number, part);
+        found = merged(found, maxima<MOST_SOFTMAXES>{next.n[STUDENT].max, next.n[TEACHER].max});
     }
-    return has_teacher ? row.reduce(tempered_stats{stats, plan.options}).stats : row.reduce(stats);
+    if (softmaxes_of(Kind::op(plan)) > 0)
+        found = row.reduce(found);
+    row_terms terms = {};
+    NO_UNROLL
+    for (int64_t part = row.first & (team - 1); part < parts; part += team)
+        terms = add_terms(terms, terms_of_part(Kind::op(plan), read_part(plan, number, part),
+                                               found.max, &plan.options));
+    return stats_of(found.max, row.reduce(terms));
 }
 
 DEVICE void write_part(const row_plan &plan, int64_t number, int part, row_stats stats) {
-#define WRITE_STAT(name)                    \
+#define WRITE_STAT(name, member)            \
     if (STAT_##name < plan.measured.fields) \
-        stat_of(plan, plan.measured, part, STAT_##name, number) = stats.name;
+        stat_of(plan, plan.measured, part, STAT_##name, number) = stats.member;
     ROW_STATS(WRITE_STAT)
 }
 

@@ -14,12 +14,13 @@
 
 #include "cuda/layout.cuh"
 #include "cuda/packs.cuh"
+#include "cuda/rows/online.cuh"
 #include "cuda/totals.cuh"
 
 #include "math/rows.h"
 
-struct largest {
-    real value;
+template <int N> struct maxima {
+    real max[N];
 };
 
 // Of threads that share a row: each one's terms, and whether it has the row's maximum.
@@ -27,33 +28,23 @@ struct shared_terms {
     real sum, maxima;
 };
 
-struct both_largest {
-    real student, teacher;
-};
-
 // The first N sums of class_terms.
 template <int N> struct class_sums {
     real sum[N];
 };
 
-// Statistics with what merging them takes, which is the same in all threads.
-struct tempered_stats {
-    row_stats stats;
-    row_options options;
-};
-
-DEVICE largest merged(largest a, largest b) { return {at_least(a.value, b.value)}; }
-DEVICE both_largest merged(both_largest a, both_largest b) {
-    return {at_least(a.student, b.student), at_least(a.teacher, b.teacher)};
+template <int N> DEVICE maxima<N> merged(maxima<N> a, maxima<N> b) {
+    UNROLL
+    for (int side = 0; side < N; side++)
+        a.max[side] = at_least(a.max[side], b.max[side]);
+    return a;
 }
 DEVICE shared_terms merged(shared_terms a, shared_terms b) {
     return {a.sum + b.sum, a.maxima + b.maxima};
 }
 DEVICE lane_sum merged(lane_sum a, lane_sum b) { return merge_finite(a, b); }
-DEVICE row_stats merged(row_stats a, row_stats b) { return merge_stats(a, b); }
-DEVICE tempered_stats merged(tempered_stats a, tempered_stats b) {
-    return {merge_divergence(a.stats, b.stats, &a.options), a.options};
-}
+DEVICE exp_terms merged(exp_terms a, exp_terms b) { return add_exp_terms(a, b); }
+DEVICE row_terms merged(row_terms a, row_terms b) { return add_terms(a, b); }
 template <int N> DEVICE class_sums<N> merged(class_sums<N> a, class_sums<N> b) {
     UNROLL
     for (int i = 0; i < N; i++)
@@ -93,14 +84,16 @@ struct row_plan {
 
 // What a kernel is compiled for. A plain row has no target but a label, and is whole.
 template <int OP, bool PLAIN> struct row_kind {
-    static constexpr bool IS_PLAIN = PLAIN, IS_GENERAL = OP == ANY_OP,
-                          MAY_EMIT = OP != ROW_CHECK_MASK;
+    static constexpr bool IS_PLAIN = PLAIN, IS_GENERAL = OP == ANY_OP;
+    static constexpr bool MAY_EMIT = IS_GENERAL || !row_op_has((row_op)OP, CHECKS);
     static constexpr bool HAS_TARGET = !IS_GENERAL && row_op_has((row_op)OP, NEEDS_TARGET);
     static constexpr bool MAY_HAVE_RUNS = !IS_GENERAL && row_op_has((row_op)OP, HAS_MASK);
     static constexpr bool MAY_COMPENSATE = IS_GENERAL || row_op_has((row_op)OP, COMPENSATES);
-    // For rows that are one run of classes. Each costs build time.
-    static constexpr bool HAS_SHORT_KERNELS =
-        PLAIN && (OP == ROW_SOFTMAX || OP == ROW_LOG_SOFTMAX || OP == ROW_CROSS_ENTROPY);
+    // For rows that are one run of classes.
+    static constexpr bool HAS_SHORT_KERNELS = PLAIN && row_op_has((row_op)OP, IS_COMMON);
+    // The most that it may have. Each is 1 at least, for the size of an array.
+    static constexpr int SOFTMAXES = IS_GENERAL || softmaxes_of((row_op)OP) > 1 ? 2 : 1;
+    static constexpr int SUMS = IS_GENERAL || sums_of((row_op)OP) > 1 ? 2 : 1;
     DEVICE row_op op(const row_plan &plan) { return IS_GENERAL ? plan.op : (row_op)OP; }
     DEVICE bool has(const row_plan &plan, int trait) { return row_op_has(op(plan), trait); }
     DEVICE bool caps(const row_plan &plan) {
@@ -134,12 +127,16 @@ DEVICE real weight_of(const row_plan &plan, int64_t c) {
 }
 
 // Only the general kernel takes probabilities, or smoothing with weights.
-template <class Kind> DEVICE row_class class_at(const row_plan &plan, real x, real t, int64_t c) {
-    row_class found = {x, plan.smooth.spread, 0, 0, &plan.options, !Kind::IS_PLAIN && plan.dense};
+template <class Kind>
+DEVICE row_class class_at(const row_plan &plan, real x, real t, int64_t c, const real max[]) {
+    row_class found = {x, plan.smooth.spread};
+    found.options = &plan.options;
+    found.dense = !Kind::IS_PLAIN && plan.dense;
     if (Kind::has(plan, NEEDS_TARGET))
         found.t = t;
     else if (Kind::IS_GENERAL && plan.dense)
         found.t = smoothed_target(t, weight_of(plan, plan.first_class + c), plan.smooth);
+    set_gaps(&found, Kind::op(plan), max, false);
     return found;
 }
 
@@ -151,8 +148,14 @@ template <class Kind, int N> DEVICE void cap_if_wanted(const row_plan &plan, pac
         each = cap_logit(each, &plan.options).x;
 }
 
+// Where no sum waits for the maximum, one reading gives the normalizer.
+template <class Kind> DEVICE bool normalizes_online(const row_plan &plan) {
+    return softmaxes_of(Kind::op(plan)) == 1 && Kind::has(plan, SUMS_TARGET) &&
+           !Kind::has(plan, TEMPERED);
+}
+
 template <class Kind, class Row>
-DEVICE row_stats measure_exp_sum(const row_plan &plan, const Row &row) {
+DEVICE normalizer find_normalizer(const row_plan &plan, const Row &row) {
     online_stats running = no_online_stats();
     row.read([&](auto &x, auto &, int64_t, int, bool is_first) {
         cap_if_wanted<Kind>(plan, &x);
@@ -161,49 +164,65 @@ DEVICE row_stats measure_exp_sum(const row_plan &plan, const Row &row) {
         else
             add_online(&running, x.element, COUNT_OF(x.element));
     });
-    row_stats stats = no_stats();
-    stats.max = row.reduce(largest{running.max}).value;
-    stats.exp_sum = online_exp_sum(running, stats.max);
+    real max = row.reduce(maxima<1>{running.max}).max[0];
+    real rest = online_rest(running, max);
     if (!row.is_shared())
-        return stats;
+        return {max, rest};
     // Each thread has left out its largest term, but only one maximum is to stay out.
-    bool has_max = running.max == stats.max;
-    real own = has_max ? stats.exp_sum : stats.exp_sum + exp_of_rounded(running.max - stats.max);
+    bool has_max = running.max == max;
+    real own = has_max ? rest : rest + exp_of_rounded(running.max - max);
     shared_terms all = row.reduce(shared_terms{own, (real)has_max});
-    stats.exp_sum = all.sum + (all.maxima - 1);
-    return stats;
+    return {max, all.sum + (all.maxima - 1)};
 }
 
-template <class Row> DEVICE row_stats find_both_maxima(const Row &row) {
-    both_largest found = {-INFINITY, -INFINITY};
+template <class Kind, class Row>
+DEVICE void find_maxima(const row_plan &plan, const Row &row, row_stats *stats) {
+    typedef maxima<Kind::SOFTMAXES> each_max;
+    auto found = with_bits_of<each_max>(maxima<2>{-INFINITY, -INFINITY});
     row.read([&](auto &x, auto &t, int64_t, int, bool) {
+        cap_if_wanted<Kind>(plan, &x);
         UNROLL
         for (int i = 0; i < COUNT_OF(x.element); i++)
-            found = merged(found, both_largest{x.element[i], t.element[i]});
+            found = merged(found, with_bits_of<each_max>(maxima<2>{x.element[i], t.element[i]}));
     });
     found = row.reduce(found);
-    row_stats stats = no_stats();
-    stats.max = found.student;
-    stats.picked = found.teacher;
-    return stats;
+    UNROLL
+    for (int side = 0; side < Kind::SOFTMAXES; side++)
+        stats->n[side].max = found.max[side];
 }
 
-template <class Kind, int SUMS, class Row>
-DEVICE void sum_over_classes(const row_plan &plan, const Row &row, row_op op, row_stats *stats) {
+// Takes the op's sums and, of the first `softmaxes`, the rest.
+template <class Kind, class Row>
+DEVICE void sum_over_classes(const row_plan &plan, const Row &row, int softmaxes,
+                             row_stats *stats) {
+    constexpr int SUMS = Kind::SUMS, SIDES = Kind::SOFTMAXES;
     constexpr int CHAINS = Kind::MAY_COMPENSATE ? 2 : 1; // two round half as often
-    lane_sum running[SUMS] = {};
+    const real max[] = {stats->n[STUDENT].max, stats->n[TEACHER].max};
+    row_op op = Kind::op(plan);
+    lane_sum running[SUMS] = {}, rest[SIDES] = {};
+    real largest[SIDES] = {};
     row.read([&](auto &x, auto &t, int64_t first, int count, bool) {
         cap_if_wanted<Kind>(plan, &x);
         class_sums<SUMS> run[CHAINS] = {};
+        real others[SIDES] = {};
         UNROLL
         for (int i = 0; i < COUNT_OF(x.element); i++) {
-            row_class c = class_at<Kind>(plan, x.element[i], t.element[i], first + i);
-            class_terms terms =
-                measure_class(op, {c.x, c.t, stats->max, stats->picked, c.options, true});
-            auto own = with_bits_of<class_sums<SUMS>>(terms);
+            row_class c = class_at<Kind>(plan, x.element[i], t.element[i], first + i, max);
+            UNROLL
+            for (int side = 0; side < SIDES; side++) {
+                if (side < softmaxes || Kind::has(plan, HAS_SIGMOID))
+                    c.e[side] = exponential_of(op, c, side);
+                if (side < softmaxes && i < count)
+                    others[side] += all_but_largest(c.e[side], &largest[side]);
+            }
+            auto own = with_bits_of<class_sums<SUMS>>(measure_class(op, c));
             if (i < count)
                 run[i % CHAINS] = CHAINS > 1 && i < CHAINS ? own : merged(run[i % CHAINS], own);
         }
+        UNROLL
+        for (int side = 0; side < SIDES; side++)
+            if (side < softmaxes)
+                add_finite(&rest[side], others[side]);
         UNROLL
         for (int i = 0; i < SUMS; i++) {
             real sum = CHAINS == 1 ? run[0].sum[i] : run[0].sum[i] + run[CHAINS - 1].sum[i];
@@ -213,11 +232,15 @@ DEVICE void sum_over_classes(const row_plan &plan, const Row &row, row_op op, ro
                 add_any(&running[i], sum);
         }
     });
+    UNROLL
+    for (int side = 0; side < SIDES; side++)
+        if (side < softmaxes)
+            stats->n[side].rest = row.reduce(exp_terms{largest[side], rest[side].sum}).rest;
     class_sums<SUMS> own;
     UNROLL
     for (int i = 0; i < SUMS; i++)
         own.sum[i] = running[i].sum;
-    if (row_op_has(op, COMPENSATES)) {
+    if (Kind::has(plan, COMPENSATES)) {
         UNROLL
         for (int i = 0; i < SUMS; i++) {
             lane_sum all = row.reduce(running[i]);
@@ -226,24 +249,23 @@ DEVICE void sum_over_classes(const row_plan &plan, const Row &row, row_op op, ro
     } else {
         own = row.reduce(own);
     }
-    class_terms all = {};
-    memcpy(&all, &own, sizeof own);
-    take_sums(op, stats, all);
+    memcpy(stats->sum, &own, sizeof own);
 }
 
 // `label` is its index in the row, or negative.
 template <class Kind, class Row>
 DEVICE row_stats measure_row(const row_plan &plan, const Row &row, int64_t label) {
-    if (Kind::has(plan, HAS_TEACHER)) {
-        row_stats stats = find_both_maxima(row);
-        sum_over_classes<Kind, MOST_SUMS>(plan, row, ROW_DIVERGENCE, &stats);
-        return stats;
-    }
-    pack<real, 1> picked = {label >= 0 ? row.logit(label) : 0};
+    pack<real, 1> picked = {!Kind::HAS_TARGET && label >= 0 ? row.logit(label) : 0};
     cap_if_wanted<Kind>(plan, &picked);
-    row_stats stats = Kind::has(plan, NORMALIZES) ? measure_exp_sum<Kind>(plan, row) : no_stats();
-    if (!Kind::IS_PLAIN && !Kind::has(plan, READS_ONLY_LABEL) && plan.sums_classes)
-        sum_over_classes<Kind, USUAL_SUMS>(plan, row, Kind::op(plan), &stats);
+    row_stats stats = no_stats();
+    int softmaxes = normalizes_online<Kind>(plan) ? 0 : softmaxes_of(Kind::op(plan));
+    if (normalizes_online<Kind>(plan))
+        stats.n[STUDENT] = find_normalizer<Kind>(plan, row);
+    if (softmaxes > 0)
+        find_maxima<Kind>(plan, row, &stats);
+    bool may_sum = !Kind::IS_PLAIN || !Kind::has(plan, SUMS_TARGET);
+    if (softmaxes > 0 || (may_sum && sums_of(Kind::op(plan)) > 0 && plan.sums_classes))
+        sum_over_classes<Kind>(plan, row, softmaxes, &stats);
     stats.picked = picked.element[0];
     return stats;
 }
@@ -292,46 +314,49 @@ DEVICE labelled_target read_target(const row_plan &plan, const Row &row, mean_fa
         upstream *= sample_weight;
         counts &= sample_weight != 0;
     }
-    row_target target =
-        target_of_row(weight, plan.smooth, upstream * mean.inverse, counts,
-                      Kind::IS_PLAIN || has_gradient_of(Kind::op(plan), counts, given),
-                      plan.arrays[EMITTED].data != nullptr, &plan.options);
-    if (!Kind::IS_PLAIN)
-        return {target, index_among(label, plan.first_class, plan.width)};
-    target.hard = weight;
-    target.smoothed = 0;
-    return {target, (int)label, given};
+    labelled_target target = {};
+    target.upstream = upstream * mean.inverse;
+    target.counts = counts;
+    target.has_gradient = Kind::IS_PLAIN || has_gradient_of(Kind::op(plan), counts, given);
+    target.dense = !Kind::IS_PLAIN && plan.dense;
+    target.emits = plan.arrays[EMITTED].data != nullptr;
+    target.has_loss = true;
+    target.options = &plan.options;
+    set_label_weight(&target, weight, plan.smooth);
+    target.label = Kind::IS_PLAIN ? (int)label : index_among(label, plan.first_class, plan.width);
+    target.given_upstream = given;
+    return target;
 }
 
-// e^(x - max) for emitting. Rounding to 16 bits hides what the shorter exponential loses.
-template <class Row> DEVICE real emitted_exp(real gap) {
-    return Row::STORED_BYTES == 2 ? exp_of_rounded(gap) : exp_nonpositive(gap);
-}
-
-// A plain row's loss has a shorter formula, unless a statistic is not finite.
+// For emitting. Rounding to 16 bits hides what the shorter exponential loses, and the many
+// roundings of a sigmoid's gradient leave no room even for the longer.
 template <class Kind, class Row>
-DEVICE row_result finish(const row_plan &plan, row_stats stats, labelled_target target) {
-    if (Kind::op(plan) != ROW_CROSS_ENTROPY || Kind::IS_GENERAL || (!Kind::IS_PLAIN && plan.dense))
-        return finish_row(Kind::op(plan), stats, masked<Kind>(plan, target));
-    real loss = one_label_loss(stats, target.hard);
-    if (UNLIKELY(negated(magnitude(loss) < INFINITY)))
-        return finish_row(ROW_CROSS_ENTROPY, stats, masked<Kind>(plan, target));
-    row_result result = {};
-    if (target.emits)
-        result = finish_one_label(stats, emitted_exp<Row>(stats.picked - stats.max),
-                                  masked<Kind>(plan, target));
-    result.loss = target.counts ? loss : 0;
-    result.counts = target.counts;
-    return result;
+DEVICE real emitted_exp(const row_plan &plan, row_class c, int side) {
+    if (Kind::has(plan, HAS_SIGMOID))
+        return accurate_exp_nonpositive(negative_magnitude(c.x));
+    return Row::STORED_BYTES == 2 ? exp_of_rounded(c.gap[side]) : exp_nonpositive(c.gap[side]);
 }
 
 template <class Kind, class Row>
-DEVICE void emit_row(const row_plan &plan, const Row &row, row_result result, int64_t label) {
+DEVICE row_result finish(const row_plan &plan, row_stats stats, labelled_target target) {
+    const real max[] = {stats.n[STUDENT].max, stats.n[TEACHER].max};
+    if (target.emits && softmaxes_of(Kind::op(plan)) == 1 && Kind::has(plan, EMITS_GRADIENT))
+        target.label_e =
+            emitted_exp<Kind, Row>(plan, class_at<Kind>(plan, stats.picked, 0, 0, max), STUDENT);
+    return finish_row(Kind::op(plan), stats, masked<Kind>(plan, target));
+}
+
+template <class Kind, class Row>
+DEVICE void emit_row(const row_plan &plan, const Row &row, row_stats stats, row_result result,
+                     int64_t label) {
+    const real max[] = {stats.n[STUDENT].max, stats.n[TEACHER].max};
     auto emit = [&](real x, real t, int64_t c) {
-        if (Kind::has(plan, EMITS_FROM_EXP))
-            x = emitted_exp<Row>(below_max(x, result.max));
-        return emit_class(Kind::op(plan), result, class_at<Kind>(plan, x, t, c),
-                          Kind::has(plan, EMITS_FROM_EXP));
+        row_class found = class_at<Kind>(plan, x, t, c, max);
+        UNROLL
+        for (int side = 0; side < Kind::SOFTMAXES; side++)
+            if (Kind::has(plan, EMITS_FROM_E) && side < exponentials_of(Kind::op(plan)))
+                found.e[side] = emitted_exp<Kind, Row>(plan, found, side);
+        return emit_class(Kind::op(plan), result.factors, result.has_gradient, found);
     };
     if (!Kind::caps(plan)) {
         row.write(emit, Kind::has(plan, EMITS_GRADIENT) ? label : (int64_t)NO_LABEL,
@@ -350,16 +375,21 @@ DEVICE void emit_row(const row_plan &plan, const Row &row, row_result result, in
 template <class Kind, class Row>
 DEVICE void finish_and_emit(const row_plan &plan, const Row &row, row_stats stats,
                             labelled_target target, totals *own) {
+    // Finishing twice lets the compiler leave the loss out, where only a softmax is wanted.
+    bool has_optional_loss =
+        !Kind::IS_GENERAL && softmaxes_of(Kind::op(plan)) > 0 && !Kind::has(plan, EMITS_GRADIENT);
+    target.has_loss = !has_optional_loss;
     row_result result = finish<Kind, Row>(plan, stats, target);
     if constexpr (Kind::MAY_EMIT)
         if (target.emits)
-            emit_row<Kind>(plan, row, result, target.label);
+            emit_row<Kind>(plan, row, stats, result, target.label);
     const row_operand &losses = plan.arrays[LOSSES];
     if (!row.leads || !(plan.totals.parts || losses.data))
         return;
-    // Finishing again lets the compiler leave the loss out above, for a softmax that has none.
-    if (!Kind::IS_GENERAL && Kind::op(plan) == ROW_SOFTMAX)
-        result = finish_row(ROW_LOG_SOFTMAX, stats, target);
+    target.has_loss = true;
+    target.emits = false;
+    if (has_optional_loss)
+        result = finish<Kind, Row>(plan, stats, target);
     bool is_bad = Kind::has(plan, CHECKS) && is_nan(result.loss);
     real loss = is_bad ? (real)COUNT_OF_BAD_ROW : result.loss;
     if (has_sample_weights<Kind>(plan))

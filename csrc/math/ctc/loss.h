@@ -27,9 +27,9 @@ FORMULA lane capped_maximum(lane max, bool use_softmax) {
 // What a frame adds to the loss, given its maximum before the cap. A NaN term makes the sequence
 // NaN. In float32 a capped frame gives an infinite one, for which the sequence is done in float64.
 FORMULA lane frame_term(bool use_softmax, lane max, lane exp_sum) {
-    row_stats stats = {K(0), K(0), max, exp_sum};
+    normalizer n = {max, exp_sum};
     if (use_softmax)
-        return log_one_plus(exp_sum_or_nan(stats));
+        return log_one_plus(rest_or_nan(n));
     lane term =
         where(less(max, K(LARGEST_MAXIMUM)), -max, K(BY_PRECISION(INFINITY, -LARGEST_MAXIMUM)));
     return where(less(max, K(BY_PRECISION(INFINITY, 1e250))), term, K(NAN));

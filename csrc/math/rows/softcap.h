@@ -1,7 +1,7 @@
 // Capping a logit to c tanh(x / c), before any step of a row op.
 #pragma once
 
-#include "math/rows/steps.h"
+#include "math/rows/formulas.h"
 
 typedef struct {
     lane x, slope;

@@ -1,118 +1,125 @@
-// The row ops on logits. With p = e^(x - max) / (1 + exp_sum), the loss -sum(t log p) is
-// sum(t) log1p(exp_sum) + sum(t (max - x)), in which no term is negative. Its gradient is
-// sum(t) p - t.
+// The row ops on logits and a target. With p = e / (1 + rest), the loss -sum(t log p) is
+// sum(t) log1p(rest) + sum(t (max - x)), in which no term is negative. Its gradient is sum(t) p -
+// t.
 #pragma once
 
 #include "math/log.h"
-#include "math/rows/steps.h"
+#include "math/rows/formulas.h"
+
+enum { TARGET_SUM, WEIGHTED_GAP }; // sum(t), and half of sum(t (max - x))
+
+FORMULA class_terms measure_target(row_class c) { return class_terms_of(c.t, K(0)); }
 
 FORMULA class_terms measure_logit(row_class c) {
-    return class_terms_of(c.t, times_gap(c.t, c.x, c.max));
+    return class_terms_of(c.t, weigh(c.t, c.half_gap[0]));
 }
 
-// One +inf takes all the probability. Two, or nothing but -inf, have no limit.
-FORMULA lane exp_sum_or_nan(row_stats stats) {
-    mask has_limit = either(less(magnitude(stats.max), K(INFINITY)),
-                            both(greater(stats.max, K(0)), equal(stats.exp_sum, K(0))));
-    return where(has_limit, stats.exp_sum, K(NAN));
+// Each gap grows by the difference of the two maxima.
+FORMULA class_terms rebase_logits(row_stats part, const lane max[], const row_options *options) {
+    (void)options;
+    lane growth = weigh(part.sum[TARGET_SUM], half_gap(part.n[0].max, max[0]));
+    return class_terms_of(part.sum[TARGET_SUM], part.sum[WEIGHTED_GAP] + growth);
 }
 
-FORMULA void finish_log_softmax(row_result *row, row_stats stats, row_target target) {
-    row->scale = log_one_plus(exp_sum_or_nan(stats));
-    row->loss = mul_add(stats.target_sum + target.hard, row->scale,
-                        stats.weighted_gap + times_gap(target.hard, stats.picked, stats.max));
+FORMULA lane softmax_loss(row_stats stats, lane hard) {
+    lane gap = stats.sum[WEIGHTED_GAP] + weigh(hard, half_gap(stats.picked, stats.n[0].max));
+    return mul_add(stats.sum[TARGET_SUM] + hard, log1p_finite(rest_or_nan(stats.n[0])), K(2) * gap);
 }
 
-FORMULA lane log_probability(row_result row, lane gap) { return gap - row.scale; }
-
-FORMULA lane emit_log_softmax(row_result row, row_class c) {
-    return log_probability(row, below_max(c.x, row.max));
+// Returns rest_or_nan. A label alone has a shorter formula, which is finite only if the maximum is.
+FORMULA lane finish_loss(row_result *row, row_stats stats, row_target target) {
+    normalizer n = stats.n[0];
+    if (target.dense) {
+        row->loss = softmax_loss(stats, target.hard);
+        return rest_or_nan(n);
+    }
+    row->loss = mul_add(target.hard, log1p_finite(n.rest), target.hard * (n.max - stats.picked));
+    if (target.assumes_finite || !UNLIKELY(any_lane(negated(is_finite(row->loss)))))
+        return n.rest;
+    row->loss = where(is_finite(row->loss), row->loss, softmax_loss(stats, target.hard));
+    return rest_or_nan(n);
 }
 
-// The probability of the largest logit, by which every e^(x - max) is scaled.
-FORMULA lane top_probability(lane exp_sum) { return K(1) / (K(1) + exp_sum); }
+FORMULA lane finish_any_loss(row_result *row, row_stats stats, row_target target) {
+    return target.has_loss         ? finish_loss(row, stats, target)
+           : target.assumes_finite ? stats.n[0].rest
+                                   : rest_or_nan(stats.n[0]);
+}
 
 FORMULA void finish_softmax(row_result *row, row_stats stats, row_target target) {
-    finish_log_softmax(row, stats, target);
-    row->scale = top_probability(exp_sum_or_nan(stats));
+    row->factors.scale = top_probability(finish_any_loss(row, stats, target));
 }
 
-FORMULA lane emit_softmax(row_result row, row_class c) { return row.scale * c.x; }
+FORMULA lane emit_softmax(row_factors row, row_class c) { return row.scale * c.e[0]; }
 
-// (p - 1) (1 + exp_sum) for the label, whose e^(x - max) is e. For a confident row e is exactly 1,
-// so the other classes' digits survive.
-FORMULA lane label_shortfall(lane e, lane exp_sum) { return (e - K(1)) - exp_sum; }
-
-FORMULA lane exp_at_label(row_stats stats) {
-    return exp_nonpositive(at_most(below_max(stats.picked, stats.max), K(0)));
+FORMULA void finish_log_softmax(row_result *row, row_stats stats, row_target target) {
+    lane rest = finish_any_loss(row, stats, target);
+    if (target.emits)
+        row->factors.shift = log1p_finite(rest);
 }
 
-// The same, with the bits of the exponential that measuring has taken.
-FORMULA lane saved_exp_at_label(row_stats stats) {
-    return exp_of_rounded(below_max(stats.picked, stats.max));
+FORMULA lane emit_log_softmax(row_factors row, row_class c) { return c.gap[0] - row.shift; }
+
+// (p - 1) (1 + rest) for a class whose exponential is e. For a confident row's label e is exactly
+// 1, so the other classes' digits survive.
+FORMULA lane shortfall(lane e, lane rest) { return (e - K(1)) - rest; }
+
+// `target_sum` is that over the classes, without the label's hard part.
+FORMULA void finish_gradient(row_result *row, lane rest, lane target_sum, row_target target) {
+    lane inverse = top_probability(rest);
+    lane smoothed = weigh(target.label_e * inverse, target_sum) - target.smoothed;
+    row->factors.scale = target.upstream * ((target_sum + target.hard) * inverse);
+    row->at_label =
+        target.upstream * mul_add(target.hard, shortfall(target.label_e, rest) * inverse, smoothed);
 }
 
 FORMULA void finish_cross_entropy(row_result *row, row_stats stats, row_target target) {
-    finish_softmax(row, stats, target);
-    if (!target.emits)
-        return;
-    lane inverse = row->scale;
-    lane e = exp_at_label(stats);
-    lane smoothed = weigh(e * inverse, stats.target_sum) - target.smoothed;
-    row->scale = target.upstream * ((stats.target_sum + target.hard) * inverse);
-    row->at_label = target.upstream *
-                    mul_add(target.hard, label_shortfall(e, stats.exp_sum) * inverse, smoothed);
+    lane rest = finish_any_loss(row, stats, target);
+    if (target.emits && target.dense) {
+        finish_gradient(row, rest, stats.sum[TARGET_SUM], target);
+    } else if (target.emits) {
+        lane share = target.hard / (K(1) + rest);
+        row->factors.scale = target.upstream * share;
+        row->at_label = target.upstream * (share * shortfall(target.label_e, rest));
+    }
 }
 
-// finish_cross_entropy in two parts, where the label is the whole target. The loss needs finite
-// statistics.
-FORMULA lane one_label_loss(row_stats stats, lane hard) {
-    return mul_add(hard, log1p_finite(stats.exp_sum), hard * (stats.max - stats.picked));
+// `p` is a probability, or a multiple of one that `scale` makes up for.
+FORMULA lane softmax_gradient(row_factors row, lane p, row_class c) {
+    return c.dense ? mul_add(row.scale, p, -row.target_scale * c.t) : row.scale * p;
 }
 
-// e is the label's e^(x - max), and exp_sum is from exp_sum_or_nan.
-FORMULA row_result finish_one_label(row_stats stats, lane e, row_target target) {
-    lane share = target.hard / (K(1) + stats.exp_sum);
-    row_result row = {K(0), stats.max, K(0), target.upstream, K(0), target.counts};
-    row.has_gradient = target.has_gradient;
-    row.scale = where(row.has_gradient, target.upstream * share, K(0));
-    row.at_label = where(row.has_gradient,
-                         target.upstream * (share * label_shortfall(e, stats.exp_sum)), K(0));
-    return row;
-}
-
-// x is p, or a multiple of it that `scale` makes up for.
-FORMULA lane emit_gradient(row_result row, row_class c) {
-    return c.dense ? mul_add(row.scale, c.x, -row.upstream * c.t) : row.scale * c.x;
+FORMULA lane emit_cross_entropy(row_factors row, row_class c) {
+    return softmax_gradient(row, c.e[0], c);
 }
 
 // The z-loss adds z logsumexp^2, whose gradient is 2 z logsumexp p. So to the gradient, it is more
 // of sum(t).
 FORMULA void finish_regularized(row_result *row, row_stats stats, row_target target) {
-    row_result plain = *row;
-    finish_log_softmax(&plain, stats, target);
-    lane logsumexp = stats.max + plain.scale;
+    lane rest = rest_or_nan(stats.n[0]);
+    lane logsumexp = stats.n[0].max + log1p_finite(rest);
     lane weighted = weigh(splat(target.options->z_loss), logsumexp);
-    stats.target_sum = mul_add(weighted, K(2), stats.target_sum);
-    finish_cross_entropy(row, stats, target);
-    row->loss = plain.loss + weigh(weighted, logsumexp);
+    row->loss = softmax_loss(stats, target.hard) + weigh(weighted, logsumexp);
+    if (target.emits)
+        finish_gradient(row, rest, mul_add(weighted, K(2), stats.sum[TARGET_SUM]), target);
 }
 
 // The scale may be infinite, beside classes without any probability.
-FORMULA lane emit_regularized(row_result row, row_class c) {
-    lane term = weigh(c.x, row.scale);
-    return c.dense ? mul_add(-row.upstream, c.t, term) : term;
+FORMULA lane emit_regularized(row_factors row, row_class c) {
+    lane term = weigh(c.e[0], row.scale);
+    return c.dense ? mul_add(-row.target_scale, c.t, term) : term;
 }
 
-// The diagonal of the Hessian is sum(t) p (1 - p).
-FORMULA lane emit_hessian(row_result row, row_class c) {
-    return (row.scale * c.x) * (K(0) - label_shortfall(c.x, row.exp_sum));
+// The diagonal of the Hessian is sum(t) p (1 - p). `shift` holds the rest.
+FORMULA lane curvature(row_factors row, lane e) {
+    return (row.scale * e) * (K(0) - shortfall(e, row.shift));
 }
 
 FORMULA void finish_hessian(row_result *row, row_stats stats, row_target target) {
-    row->exp_sum = exp_sum_or_nan(stats);
-    lane sum = K(1) + row->exp_sum; // squaring its inverse would double one more rounding
-    row->scale = target.upstream * ((stats.target_sum + target.hard) / (sum * sum));
-    row_class label = {exp_at_label(stats)};
-    row->at_label = emit_hessian(*row, label);
+    row->factors.shift = rest_or_nan(stats.n[0]);
+    lane sum = K(1) + row->factors.shift; // squaring its inverse would double one more rounding
+    row->factors.scale = target.upstream * ((stats.sum[TARGET_SUM] + target.hard) / (sum * sum));
+    row->at_label = curvature(row->factors, target.label_e);
 }
+
+FORMULA lane emit_hessian(row_factors row, row_class c) { return curvature(row, c.e[0]); }

@@ -78,8 +78,9 @@ INLINE void pool_across_planes(block *work, bool floats) {
     work->keys =
         read_unpadded(work, work->tiles[transposes ? VALUE_TILE : INPUT_TILE], pitch == planes);
     if (transposes) {
+        int64_t width = box_size(&work->input) / planes;
         rows_to_columns((real *)work->tiles[INPUT_TILE], pitch, (const real *)work->keys, pitch,
-                        box_size(&work->input) / planes);
+                        width, false);
         work->keys = work->tiles[INPUT_TILE];
     }
     // Both ways read several runs in turn, a pattern that hardware prefetchers miss. The next block
@@ -91,7 +92,7 @@ INLINE void pool_across_planes(block *work, bool floats) {
                 bytes * LANES / box_size(&work->windows), floats);
     for (int which = VALUE_TILE; transposes && which <= INDEX_TILE; which++) {
         columns_to_rows((real *)work->tiles[INPUT_TILE], (real *)work->tiles[which], pitch, pitch,
-                        box_size(&work->windows) / planes);
+                        box_size(&work->windows) / planes, false);
         swap_tiles(work, INPUT_TILE, which);
     }
 }

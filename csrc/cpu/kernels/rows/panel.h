@@ -1,4 +1,4 @@
-// A panel's values for each row: its labels, its statistics and its results.
+// What a panel holds for each of its rows: the label, the statistics and the results.
 #pragma once
 
 #include "cpu/kernels/label_batch.h"
@@ -8,60 +8,89 @@
 
 _Static_assert(sizeof(per_row) == PANEL_BYTES, "a panel has one batch of labels");
 
+// An outer reduction takes this many rows at once. A panel's arrays are filled up to a multiple.
+enum { STRIP_VECTORS = VECTOR_BYTES == 64 ? 2 : 4, STRIP_ROWS = STRIP_VECTORS * LANES };
+
+// With a constant `op`, these leave straight code.
+#define FOR_EACH_SIDE_BELOW(count) \
+    UNROLL for (int side = 0; side < MOST_SOFTMAXES; side++) if (side < (count))
+#define FOR_EACH_EXPONENTIAL(op) FOR_EACH_SIDE_BELOW(exponentials_of(op))
+#define FOR_EACH_SOFTMAX(op) FOR_EACH_SIDE_BELOW(softmaxes_of(op))
+#define FOR_EACH_ROW_VECTOR(rows) \
+    for (int64_t row = 0, end_ = (rows)->padded_count; row < end_; row += LANES)
+
+typedef struct { // as in row_terms
+    per_row largest[MOST_SOFTMAXES], rest[MOST_SOFTMAXES], picked, sum[MOST_SUMS];
+} panel_terms;
+
 typedef struct {
-    per_row field[STAT_COUNT];
+    per_row max[MOST_SOFTMAXES];
+    panel_terms terms;
 } panel_stats;
 
-// Rows of reals, in an array or a tile.
+// Strips of reals at even steps: see strips.h.
 typedef struct {
-    real *first;
+    real *first; // NULL if there are none
     int64_t step;
-} row_block;
+} strip_array;
 
 typedef struct panel {
-    per_row upstream, counts, has_gradient, sample_weight;    // for row_target
-    per_row loss, max, scale, at_label, exp_sum, teacher_max; // as in row_result
     label_batch labels;
-    int32_t label_offsets[BATCH_LABELS]; // in a tile of columns, or in a block
-    int64_t first, count;
-    // A thread's panels overlap: measuring one also emits the one before, and looks into the next.
-    row_block pending;           // where its rows are still to be written, if anywhere
-    const struct panel *earlier; // the panel before, if that is pending
-    bool has_later;
-    bool knows_max; // of the row that is measured next
-    real first_max;
+    per_row upstream, sample_weight, label_e; // as in row_target
+    panel_stats stats;
+    per_row loss, has_gradient, at_label, scale, target_scale, shift; // as in row_result
+    int64_t first, count, padded_count;
+    strip_array own[CLASS_OPERANDS]; // of an operand that is used where it lies
+
+    // See overlap.h.
+    bool is_pending;       // the next panel's measuring is to emit this one
+    struct panel *earlier; // the panel before, if that is pending
+    strip_array later;     // the next panel's x, if measuring this one is to find its maxima
+    per_row later_max;
 } panel;
 
-INLINE row_stats load_stats(const panel_stats *stats, int64_t row) {
-#define LOAD_STAT(name) load(stats->field[STAT_##name] + row),
-    return (row_stats){ROW_STATS(LOAD_STAT)};
+INLINE bool is_ignored_row(const row_job *job, const panel *rows, int64_t row) {
+    return rows->labels.class[row] == IGNORED_LABEL ||
+           (job->sample_weights && rows->sample_weight[row] == 0);
 }
 
-INLINE void store_stats(panel_stats *stats, int64_t row, row_stats vector) {
-#define STORE_STAT(name) store(stats->field[STAT_##name] + row, vector.name);
-    ROW_STATS(STORE_STAT)
+INLINE row_terms load_terms(const panel_terms *from, int64_t row) {
+    row_terms terms = {.picked = load(from->picked + row)};
+    FOR_VECTORS(MOST_SOFTMAXES)
+    terms.e[v] = (exp_terms){load(from->largest[v] + row), load(from->rest[v] + row)};
+    FOR_VECTORS(MOST_SUMS) terms.sum[v] = load(from->sum[v] + row);
+    return terms;
 }
 
-INLINE void clear_stats(panel_stats *stats, const panel *rows) {
-    for (int64_t row = 0; row < rows->count; row += LANES)
-        store_stats(stats, row, no_stats());
-}
-
-// Copies a panel's statistics to a part or, without `writes`, from it.
-static void copy_part(const row_plan *plan, const panel *rows, panel_stats *stats, row_parts parts,
-                      int64_t part, bool writes) {
-    for (int i = 0; i < parts.fields; i++) {
-        real *field = (real *)field_of(parts, part, i, plan->rows, REAL_DTYPE) + rows->first;
-        // NOLINTNEXTLINE(*UninitializedRead): measuring has set each row
-        memcpy(writes ? field : stats->field[i], writes ? stats->field[i] : field,
-               (size_t)rows->count * sizeof(real));
+INLINE void store_terms(panel_terms *to, int64_t row, row_terms terms) {
+    store(to->picked + row, terms.picked);
+    FOR_VECTORS(MOST_SOFTMAXES) {
+        store(to->largest[v] + row, terms.e[v].largest);
+        store(to->rest[v] + row, terms.e[v].rest);
     }
+    FOR_VECTORS(MOST_SUMS) store(to->sum[v] + row, terms.sum[v]);
 }
 
-// A softmax without a loss has no use for the digits that leaving the maximum out of a sum saves.
-INLINE bool is_softmax_alone(const row_job *job) {
-    return job->op == ROW_SOFTMAX && !job->losses && !job->sum && !job->checked &&
-           !job->measured.data;
+// Measuring sets only the terms that its op has, so the others stay 0.
+INLINE void clear_terms(panel_terms *terms, const panel *rows) {
+    FOR_EACH_ROW_VECTOR(rows) store_terms(terms, row, (row_terms){0});
+}
+
+INLINE void clear_maxima(per_row max[], const panel *rows, int softmaxes) {
+    for (int side = 0; side < softmaxes; side++)
+        FOR_EACH_ROW_VECTOR(rows) store(max[side] + row, K(-INFINITY));
+}
+
+INLINE row_stats load_stats(const panel_stats *stats, int64_t row) {
+    const lane max[] = {load(stats->max[STUDENT] + row), load(stats->max[TEACHER] + row)};
+    return stats_of(max, load_terms(&stats->terms, row));
+}
+
+// Whole vectors, with zeros past the last row.
+static void read_per_row(const row_plan *plan, const panel *rows, per_row to, const view *array) {
+    for (int64_t row = rows->count & -LANES; row < rows->padded_count; row += LANES)
+        store(to + row, K(0));
+    read_reals(plan->kernels, (char *)to, array, rows->first, rows->count);
 }
 
 INLINE smoothing smoothing_of(const row_job *job) {
@@ -69,68 +98,33 @@ INLINE smoothing smoothing_of(const row_job *job) {
     return (smoothing){K(1 - amount), amount == 0 ? K(0) : K(amount / (double)job->rules.classes)};
 }
 
-// A panel keeps a mask as 1 or 0 for each row.
-INLINE mask load_mask(const real *from) { return greater(load(from), K(0)); }
-INLINE void store_mask(real *to, mask holds) { store(to, where(holds, K(1), K(0))); }
+// Parts that other ranks have measured, or are to merge.
 
-// Whole vectors, with zeros past the last row.
-static void read_per_row(const row_plan *plan, const panel *rows, per_row to, const view *array) {
-    store(to + (rows->count - 1) / LANES * LANES, K(0));
-    read_reals(plan->kernels, (char *)to, array, rows->first, rows->count);
+INLINE real *stat_in(row_parts parts, int64_t part, int field, const row_plan *plan) {
+    return (real *)field_of(parts, part, field, plan->rows, REAL_DTYPE);
 }
 
-// Finds which rows count, and multiplies their upstream gradients by their sample weights.
-INLINE void weigh_rows(row_job job, panel *rows) {
-    // A mean over nothing ignores all.
-    mask may_count = differs(K(job.mean && job.mean->count == 0 ? 0 : 1), K(0));
-    for (int64_t row = 0, count = rows->count; row < count; row += LANES) {
-        mask counts = both(may_count, differs(load(rows->labels.code + row), K(IGNORED_LABEL)));
-        lane given = job.upstream.array ? load(rows->upstream + row) : K(job.upstream.constant);
-        lane upstream = given;
-        if (job.sample_weights) {
-            counts = both(counts, differs(load(rows->sample_weight + row), K(0)));
-            upstream *= load(rows->sample_weight + row);
-        }
-        store(rows->upstream + row, upstream);
-        store_mask(rows->counts + row, counts);
-        store_mask(rows->has_gradient + row, has_gradient_of(job.op, counts, given));
+static row_stats load_given(const row_plan *plan, const panel *rows, int64_t part, int64_t row) {
+    row_parts given = plan->job->given;
+    int count = (int)smaller(rows->count - row, LANES);
+    row_stats stats = no_stats();
+#define LOAD_STAT(name, member)                                        \
+    if (STAT_##name < given.fields && part < given.count && count > 0) \
+        stats.member =                                                 \
+            load_partial(stat_in(given, part, STAT_##name, plan) + rows->first + row, count);
+    ROW_STATS(LOAD_STAT)
+    return stats;
+}
+
+static void store_measured(const row_plan *plan, const panel *rows) {
+    row_parts measured = plan->job->measured;
+    for (int64_t row = 0; row < rows->count; row += LANES) {
+        int count = (int)smaller(rows->count - row, LANES);
+        row_stats stats = load_stats(&rows->stats, row);
+#define STORE_STAT(name, member)                                                          \
+    if (STAT_##name < measured.fields)                                                    \
+        store_partial(stat_in(measured, 0, STAT_##name, plan) + rows->first + row, count, \
+                      stats.member);
+        ROW_STATS(STORE_STAT)
     }
-}
-
-static void open_panel(const row_plan *plan, panel *rows, int64_t number) {
-    const row_job *job = plan->job;
-    rows->first = number * plan->panel_rows;
-    rows->count = smaller(plan->panel_rows, plan->rows - rows->first);
-    rows->pending = (row_block){NULL};
-    rows->earlier = NULL;
-    rows->has_later = rows->knows_max = false;
-    rows->first_max = 0;
-    read_labels(&rows->labels, job->labels ? &plan->labels : NULL, rows->first, rows->count,
-                job->rules, job->labels ? plan->weights : NULL);
-    if (job->upstream.array)
-        read_per_row(plan, rows, rows->upstream, &plan->upstream);
-    if (job->sample_weights)
-        read_per_row(plan, rows, rows->sample_weight, &plan->sample_weights);
-    weigh_rows(*job, rows);
-}
-
-// Where each whole row's label is, in reals. A row without a label gives its first class.
-INLINE void locate_labels(int32_t offsets[], const real codes[], int64_t count, int row_step,
-                          int class_step) {
-    for (int row = 0; row < (int)round_up(count, LANES); row++) {
-        int32_t label = (int32_t)codes[row];
-        offsets[row] = (label < 0 ? 0 : label) * class_step + row * row_step;
-    }
-}
-
-// For a strip: one row in every lane if `along`, else a vector of rows.
-INLINE row_result result_at(const panel *rows, int64_t row, bool along) {
-#define AT(field) (along ? splat(rows->field[row]) : load(rows->field + row))
-    return (row_result){.max = AT(max),
-                        .scale = AT(scale),
-                        .upstream = AT(upstream),
-                        .has_gradient = greater(AT(has_gradient), K(0)),
-                        .exp_sum = AT(exp_sum),
-                        .teacher_max = AT(teacher_max)};
-#undef AT
 }

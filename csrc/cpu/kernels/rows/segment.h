@@ -1,99 +1,147 @@
-// One segment of one panel, which is what a schedule measures or emits at a time.
+// Takes one segment of one panel through each pass: loads what that reads, and stores what it
+// gives.
 #pragma once
 
-#include "cpu/kernels/rows/finish.h"
-#include "cpu/kernels/rows/softcap.h"
-#include "cpu/kernels/rows/strip_emit.h"
-#include "cpu/kernels/rows/strip_sums.h"
+#include "cpu/kernels/rows/few_classes.h"
+#include "cpu/kernels/rows/op_table.h"
+#include "cpu/kernels/rows/prepare.h"
 
-typedef struct {
-    const row_plan *plan;
-    panel *rows;
-    int thread;
-    int64_t first, classes;
-    // The segment has all classes, and what was loaded for measuring is still there to emit.
-    bool whole;
-    real own_max; // what its saved exponentials were taken against, unless it is whole
-} segment;
-
-static segment segment_of(const row_plan *plan, panel *rows, int thread, int64_t number) {
-    int64_t first = number * plan->segment_classes;
-    return (segment){plan,
-                     rows,
-                     thread,
-                     first,
-                     smaller(plan->segment_classes, plan->classes - first),
-                     plan->segment_classes == plan->job->rules.classes && !plan->job->given.data &&
-                         !plan->job->measured.data};
-}
-
-// The index of a row's label within the segment, or -1.
-INLINE int64_t label_within(const segment *piece, int64_t row) {
-    return index_among(piece->rows->labels.class[row], piece->plan->job->first_class + piece->first,
-                       piece->classes);
-}
-
-// Without a branch, for a whole row. An ignored row is all 0 and a bad one all NaN, whichever class
-// stands in for its label.
-INLINE int64_t label_or_first(const panel *rows, int64_t row) {
-    return larger(rows->labels.class[row], 0);
-}
-
-INLINE strip start_strip(const segment *piece) {
-    const row_job *job = piece->plan->job;
-    const real *weights = piece->plan->weights;
-    return (strip){.weights = weights ? weights + job->first_class + piece->first : NULL,
-                   .classes = piece->classes,
-                   .pitch = piece->plan->pitch,
-                   .smooth = smoothing_of(job),
-                   .options = OPTIONS_OF_JOB,
-                   .plain_target = !weights && job->smoothing == 0};
-}
-
-INLINE int64_t row_start(const segment *piece, int64_t row) {
-    return (piece->rows->first + row) * piece->plan->classes + piece->first;
-}
-
-INLINE real *reals_in_place(const view *array, int64_t start, int64_t count) {
-    char *own = array->type == REAL_DTYPE ? dense_stretch(array, start, count) : NULL;
-    return (uintptr_t)own % sizeof(real) ? NULL : (real *)own;
-}
-
-// Where the segment of that many rows lies, if they are reals at even steps.
-INLINE row_block rows_in_place(const segment *piece, const class_operand *operand, int64_t first,
-                               int64_t count) {
-    const view *starts = &operand->rows;
-    int last = starts->ndim - 1;
-    if (starts->type != REAL_DTYPE || starts->swapped || operand->class_stride != sizeof(real) ||
-        (last && first % starts->shape[last] + count > starts->shape[last]))
-        return (row_block){NULL};
-    int64_t step = starts->strides[last];
-    char *start = last ? view_element(starts, first) : starts->data + first * step;
-    if (((uintptr_t)start | (uintptr_t)step) % sizeof(real))
-        return (row_block){NULL};
-    return (row_block){(real *)start + piece->first, step / (int64_t)sizeof(real)};
+INLINE strip_array strips_of_operand(const segment *piece, int which, int loads) {
+    strip_array own = piece->rows->own[which];
+    if (own.first || !piece->plan->operands[which].present)
+        return (strip_array){own.first ? own.first + piece->first : NULL, own.step};
+    if (loads & 1 << which)
+        load_operand(piece, which, strips_of_tile(piece, which));
+    return strips_of_tile(piece, which);
 }
 
 // An ignored row has no loss or gradient, but may still have a softmax.
 INLINE bool skips_ignored_rows(const row_job *job) {
-    return row_op_has(job->op, EMITS_GRADIENT) || !(job->emitted || job->measured.data);
+    return (job->labels || job->sample_weights) &&
+           (row_op_has(job->op, EMITS_GRADIENT) || !(job->emitted || job->measured.data));
 }
 
-// Measures for an op that READS_ONLY_LABEL, under either schedule.
-static void pick_labels(const segment *piece, panel_stats *stats) {
-    const class_operand *x = &piece->plan->x;
-    bool is_real = x->rows.type == REAL_DTYPE && !x->rows.swapped;
-    clear_stats(stats, piece->rows);
-    for (int64_t row = 0; row < piece->rows->count; row++) {
-        int64_t label = label_within(piece, row);
-        if (label < 0)
-            continue;
-        const char *element = view_element(&x->rows, piece->rows->first + row) +
-                              (piece->first + label) * x->class_stride;
-        real *picked = &stats->field[STAT_picked][row];
-        if (is_real)
-            memcpy(picked, element, sizeof(real));
-        else
-            *picked = (real)element_value(element, x->rows.type, x->rows.swapped);
+// `loads` has a bit for each operand that is not in its tile yet.
+static void open_segment(strips *all, const segment *piece, int loads) {
+    const row_plan *plan = piece->plan;
+    const row_job *job = plan->job;
+    all->job = job;
+    all->rows = piece->rows;
+    all->skips_ignored = plan->is_inner && skips_ignored_rows(job);
+    all->count = plan->is_inner ? piece->rows->count : piece->rows->padded_count / STRIP_ROWS;
+    all->length = piece->classes * rows_in_strip(plan);
+    all->x = strips_of_operand(piece, X, loads);
+    all->t = strips_of_operand(piece, TARGET, loads);
+    all->out = strips_of_operand(piece, EMITTED, 0);
+    bool saves_in_tile = !plan->is_inner || (plan->overlaps && plan->is_resident && job->emitted);
+    all->e[STUDENT] = saves_in_tile ? strips_of_tile(piece, EMITTED) : all->out;
+    all->e[TEACHER] = strips_of_tile(piece, EXTRA_TILE);
+    all->slopes = (strip_array){NULL};
+    if (job->softcap != 0) {
+        all->slopes = strips_of_tile(piece, EXTRA_TILE);
+        if (loads & 1 << X)
+            cap_logits(all, strips_of_tile(piece, X));
+        all->x = strips_of_tile(piece, X);
     }
+    // Any other target is used as it is, since even multiplying by 1 would flush it.
+    const real *weights = plan->weights;
+    if (has_dense_target(job) && (weights || (job->target && job->smoothing != 0))) {
+        if (loads & 1 << TARGET)
+            weigh_targets(all, strips_of_tile(piece, TARGET),
+                          weights ? weights + job->first_class + piece->first : NULL,
+                          plan->is_inner);
+        all->t = strips_of_tile(piece, TARGET);
+    }
+}
+
+INLINE int left_by(const row_plan *plan, row_pass pass) {
+    return plan->is_resident ? plan->reads[pass] : 0;
+}
+
+// Exponentials are saved in a tile, or where the result goes. If they could not all stay there,
+// each segment is measured again just before it is emitted.
+INLINE bool keeps_exponentials(const segment *piece) {
+    const row_job *job = piece->plan->job;
+    bool has_room = piece->rows->own[EMITTED].first && softmaxes_of(job->op) < 2;
+    return !job->given.data && (piece->plan->is_resident || has_room);
+}
+
+static void find_maxima_in(const segment *piece, per_row max[]) {
+    strips all;
+    open_segment(&all, piece, piece->plan->reads[MAXIMA_PASS]);
+    for (int side = 0; side < softmaxes_of(all.job->op); side++) {
+        if (piece->plan->is_inner)
+            raise_to_strips(max[side], all, side == STUDENT ? all.x : all.t, true);
+        else
+            raise_to_strips(max[side], all, side == STUDENT ? all.x : all.t, false);
+    }
+}
+
+// Measuring is bound by arithmetic, so it fetches the result's memory, and the inputs that are read
+// next: those of the next panel or, without a pass for the maxima, of the next segment.
+static void run_measure_pass(const segment *piece, strips *all, panel_terms *found) {
+    const row_plan *plan = piece->plan;
+    panel *rows = piece->rows;
+    bool by_panel = plan->reads[MAXIMA_PASS] || plan->segments == 1;
+    for (int which = 0; which < EMITTED; which++)
+        all->ahead[which] =
+            memory_of(piece, which, by_panel ? rows->count : 0, by_panel ? 0 : piece->classes);
+    neighbours others = {.streams = plan->streams, rows->later, rows->later_max};
+    if (others.later.first)
+        others.later.first += piece->first;
+    segment emitted = *piece;
+    strips earlier;
+    if (rows->earlier) {
+        emitted.rows = rows->earlier;
+        open_segment(&earlier, &emitted, 0);
+        others.earlier = &earlier;
+    }
+    all->ahead[EMITTED] =
+        rows->earlier && plan->streams ? no_prefetching(piece) : memory_of(&emitted, EMITTED, 0, 0);
+    passes_of(plan)->measure(all, &others, found);
+    if (rows->earlier)
+        put_at_labels(&emitted, &earlier);
+}
+
+static void measure_segment(const segment *piece, panel_terms *found) {
+    const row_plan *plan = piece->plan;
+    const row_job *job = plan->job;
+    if (plan->has_few_classes) {
+        measure_few_classes(piece);
+        return;
+    }
+    strips all;
+    open_segment(&all, piece, plan->reads[MEASURE_PASS] & ~left_by(plan, MAXIMA_PASS));
+    if (job->labels)
+        pick_from_strips(piece, all.x, found->picked);
+    if (plan->is_inner && !keeps_exponentials(piece))
+        all.e[STUDENT].first = NULL;
+    if (softmaxes_of(job->op) > 0 || sums_over_classes(job))
+        run_measure_pass(piece, &all, found);
+}
+
+static void emit_segment(const segment *piece) {
+    const row_plan *plan = piece->plan;
+    bool measures = row_op_has(plan->job->op, EMITS_FROM_E) && !keeps_exponentials(piece);
+    int reads = measures ? 1 << X | 1 << TARGET : plan->reads[EMIT_PASS];
+    strips all;
+    open_segment(&all, piece, reads & ~left_by(plan, MEASURE_PASS));
+    panel_terms unused;
+    if (measures)
+        run_measure_pass(piece, &all, &unused);
+    if (plan->is_inner) {
+        passes_of(plan)->emit(&all);
+        put_at_labels(piece, &all);
+        if (!piece->rows->own[EMITTED].first)
+            move_rows(piece, EMITTED, all.out.first, false);
+        return;
+    }
+    outer_array to = locate_outer(piece, EMITTED, false);
+    per_row labels;
+    all.labels = labels_within(piece, labels);
+    all.out = to.strips;
+    all.pitch = to.pitch;
+    passes_of(plan)->emit(&all);
+    if (to.is_staged)
+        move_staged(piece, EMITTED, false);
 }

@@ -1,129 +1,153 @@
-// A strip is a run of vectors over a segment's classes: part of one row if `along`, and otherwise a
-// vector's worth of rows. `along` is a constant after inlining.
+// The passes over a segment work on strips: runs of reals that belong to the same rows throughout.
+// In an inner reduction a strip is one row, and its last vector may overlap the one before. In an
+// outer one it is STRIP_ROWS rows, which lie side by side for one class after another. A pass takes
+// a step of a few vectors at once, which fills the gaps in its chains of dependent operations.
 #pragma once
 
-#include "cpu/cpu.h"
-#include "math/rows.h"
+#include "cpu/kernels/rows/panel.h"
 
-enum { STEP_VECTORS = 4, STEP_REALS = STEP_VECTORS * LANES };
-enum { PREFETCH_DISTANCE = 2048, L2_PREFETCH_DISTANCE = 4096 };
+enum { MOST_STEP_VECTORS = 4, PREFETCH_BYTES = 2048 };
 
-#define FOR_EACH_IN_STEP FOR_VECTORS(STEP_VECTORS)
+// clang-format off
+#define FEW_CLASS_COUNTS(X) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16)
+// clang-format on
 
-// Asks for as many bytes as a step has.
-INLINE void prefetch_lines(const void *from, int64_t distance) {
-    UNROLL
-    for (int line = 0; line < STEP_VECTORS * VECTOR_BYTES; line += CACHE_LINE)
-        __builtin_prefetch((const char *)from + distance + line);
-}
-
-// For memory that is needed much later. Fetched into L1, it can slow a loop by a third.
-INLINE void prefetch_into_l2(const void *from, int vectors) {
-    UNROLL
-    for (int line = 0; line < vectors * VECTOR_BYTES; line += CACHE_LINE)
-        __builtin_prefetch((const char *)from + line, 0, 2);
-}
-
-INLINE bool any_infinite(lane x) { return any_lane(equal(magnitude(x), K(INFINITY))); }
-
-INLINE mask is_normal(lane x) {
-    return both(greater_equal(magnitude(x), K(REAL_MIN)), less(magnitude(x), K(INFINITY)));
-}
-
-// NaN is passed over here; it reaches the row through the sum.
-INLINE lane max_of_step(const real *x, lane max) {
-    UNROLL
-    for (int v = 0; v < STEP_VECTORS; v++)
-        max = at_least(max, load(x + v * LANES));
-    return max;
-}
-
-static real row_max(const real *x, int64_t classes) {
-    lane max = at_least(K(-INFINITY), load(x + classes - LANES));
-    int64_t c = 0;
-    for (; c + STEP_REALS <= classes; c += STEP_REALS)
-        max = at_least(max, max_of_step(x + c, K(-INFINITY)));
-    for (; c + LANES < classes; c += LANES)
-        max = at_least(max, load(x + c));
-    return max_lanes(max);
-}
+// Memory that is needed later, and how far to go on in it for each strip and each STRIP_ROWS reals.
+typedef struct {
+    const char *first;
+    int64_t strip_step, step;
+} prefetch_range;
 
 typedef struct {
-    const real *x, *target, *weights; // the last two may be NULL
-    real *out;                        // while measuring, where x is saved, or NULL
-    real *saved_target;               // where a teacher is
-    int64_t classes;
-    int64_t pitch;     // reals from one class to the next, unless `along`
-    bool plain_target; // neither weighted nor smoothed; even multiplying by 1 would flush it
-    smoothing smooth;
-    row_options options;
+    const row_job *job;
+    const panel *rows;
+    bool skips_ignored; // rows, in an inner reduction
+    int64_t count, length;
+    strip_array x, t;              // without a t, every class has the smoothing's spread
+    strip_array e[MOST_SOFTMAXES]; // where measuring saves them, if anywhere
+    strip_array slopes;            // of a softcap, if there is one
+    strip_array out;
+    // An outer reduction emits a line of rows for each class, this many reals apart. With a pitch
+    // of 1 it emits row after row.
+    int64_t pitch;
+    const real *labels; // of an outer reduction's rows: indices in the segment, or negative
+    prefetch_range ahead[CLASS_OPERANDS];
+} strips;
+
+INLINE real *strip_in(strip_array array, int64_t number) {
+    return array.first ? array.first + number * array.step : NULL;
+}
+
+INLINE bool is_skipped(const strips *all, int64_t number) {
+    return all->skips_ignored && is_ignored_row(all->job, all->rows, number);
+}
+
+// What a pass is compiled for.
+typedef struct {
+    row_op op;
+    bool dense, inner;
+} pass_kind;
+
+// What the classes of a row have in common.
+typedef struct {
+    lane max[MOST_SOFTMAXES];
+    row_factors factors;
+} row_constants;
+
+typedef struct {
+    pass_kind kind;
+    const panel *rows;
+    int64_t row; // its first
+    const real *x, *t, *slopes;
+    real *e[MOST_SOFTMAXES], *out;
+    lane spread;
+    bool has_infinite_max;
+    const row_options *options;
+    row_constants own; // in an inner reduction
 } strip;
 
-INLINE int64_t whole_vectors(const strip *s, bool along) {
-    return along ? s->classes / LANES : s->classes;
+// The vectors of a step that have rows of their own. Vector v has those of v % row_vectors.
+INLINE int row_vectors(bool inner) { return inner ? 1 : STRIP_VECTORS; }
+
+INLINE int step_vectors(bool inner) { return inner ? MOST_STEP_VECTORS : STRIP_VECTORS; }
+
+INLINE lane value_of_rows(const per_row values, int64_t row, int v, bool inner) {
+    return inner ? splat(values[row]) : load(values + row + v * LANES);
 }
 
-// The lanes that a last, partial vector uses.
-INLINE int tail_lanes(const strip *s, bool along) { return along ? (int)(s->classes % LANES) : 0; }
-
-INLINE int64_t offset_of(const strip *s, bool along, int64_t vector) {
-    return vector * (along ? LANES : s->pitch);
-}
-
-INLINE lane load_lanes(const real *from, int count, lane padding) {
-    return count == LANES ? load(from)
-                          : where(first_lanes(count), load_partial(from, count), padding);
-}
-
-INLINE void store_lanes(real *to, int count, lane value) {
-    if (count == LANES)
-        store(to, value);
+INLINE void set_value_of_rows(per_row values, int64_t row, int v, bool inner, lane value) {
+    if (inner)
+        values[row] = value[0];
     else
-        store_partial(to, count, value);
+        store(values + row + v * LANES, value);
 }
 
-INLINE lane logits_at(const strip *s, bool along, int64_t vector, int count) {
-    return load_lanes(s->x + offset_of(s, along, vector), count, K(-INFINITY));
+INLINE lane value_for(const strip *s, int v, const per_row values) {
+    return value_of_rows(values, s->row, v, s->kind.inner);
 }
 
-INLINE lane target_at(const strip *s, bool along, row_op op, int64_t vector, int count) {
-    if (row_op_has(op, NEEDS_TARGET))
-        return load_lanes(s->target + offset_of(s, along, vector), count, K(0));
-    lane target =
-        s->target ? load_lanes(s->target + offset_of(s, along, vector), count, K(0)) : K(0);
-    if (s->plain_target)
-        return target;
-    lane weight = !s->weights ? K(1)
-                  : along     ? load_lanes(s->weights + vector * LANES, count, K(0))
-                              : splat(s->weights[vector]);
-    return smoothed_target(target, weight, s->smooth);
+INLINE row_constants load_constants(const strip *s, int v) {
+    const panel *rows = s->rows;
+    row_constants found = {.factors = {value_for(s, v, rows->scale),
+                                       value_for(s, v, rows->target_scale),
+                                       value_for(s, v, rows->shift)}};
+    FOR_EACH_SOFTMAX(s->kind.op) found.max[side] = value_for(s, v, rows->stats.max[side]);
+    return found;
 }
 
-// Along a row, the ops of a teacher or a mask take this many vectors at once. That fills the gaps
-// in their long formulas, and one branch tells whether that much of a mask is ordinary.
-enum { UNROLLED_VECTORS = VECTOR_BYTES == 64 ? 4 : 2 };
-
-#define FOR_EACH_UNROLLED FOR_VECTORS(UNROLLED_VECTORS)
-
-INLINE bool takes_unrolled_steps(row_op op, bool along) {
-    return along && row_op_has(op, HAS_TEACHER | HAS_MASK);
+// Those of an outer reduction are too many to hold.
+INLINE row_constants constants_for(const strip *s, int v) {
+    return s->kind.inner ? s->own : load_constants(s, v);
 }
 
-INLINE void prefetch_unrolled_step(const real *from, int64_t distance) {
-    prefetch_into_l2((const char *)from + distance, UNROLLED_VECTORS);
+INLINE strip strip_of(pass_kind kind, const strips *all, int64_t number, const row_options *options,
+                      lane spread) {
+    strip s = {kind,
+               all->rows,
+               number * (kind.inner ? 1 : STRIP_ROWS),
+               strip_in(all->x, number),
+               strip_in(all->t, number),
+               strip_in(all->slopes, number),
+               {strip_in(all->e[STUDENT], number), strip_in(all->e[TEACHER], number)},
+               strip_in(all->out, number),
+               spread,
+               false,
+               options};
+    s.own = load_constants(&s, 0);
+    lane widest = K(0);
+    FOR_EACH_SOFTMAX(kind.op)
+    FOR_VECTORS(row_vectors(kind.inner))
+    widest = at_least(widest, magnitude(value_for(&s, v, s.rows->stats.max[side])));
+    s.has_infinite_max = any_lane(equal(widest, K(INFINITY)));
+    return s;
 }
 
-INLINE bool has_ordinary_mask(const strip *s, row_op op, int64_t first) {
-    if (!row_op_has(op, HAS_MASK) || !may_have_ordinary_mask(&s->options))
-        return false;
-    const real *targets = (row_op_has(op, CHECKS) ? s->x : s->target) + first * LANES;
-    lane least = K(0);
-    FOR_EACH_UNROLLED least = at_most(least, mask_margin(load(targets + v * LANES)));
-    return !any_lane(less(least, K(0)));
+INLINE void set_gaps_of_step(row_class c[], const strip *s, int vectors, bool are_finite) {
+    FOR_VECTORS(vectors) {
+        row_constants row = constants_for(s, v);
+        set_gaps(&c[v], s->kind.op, row.max, are_finite);
+    }
 }
 
-INLINE row_class class_at(const strip *s, bool along, row_op op, int64_t v, int count, bool dense) {
-    return (row_class){logits_at(s, along, v, count),
-                       dense ? target_at(s, along, op, v, count) : K(0), .dense = dense,
-                       .options = &s->options};
+INLINE void load_classes(row_class c[], const strip *s, int64_t at, int vectors, bool reads_x) {
+    bool dense = s->kind.dense;
+    FOR_VECTORS(vectors)
+    c[v] = (row_class){reads_x ? load(s->x + at + v * LANES) : K(0), dense ? s->spread : K(0),
+                       .options = s->options, .dense = dense};
+    if (dense && (row_op_has(s->kind.op, NEEDS_TARGET) || s->t))
+        FOR_VECTORS(vectors) c[v].t = load(s->t + at + v * LANES);
+    if (UNLIKELY(s->has_infinite_max))
+        set_gaps_of_step(c, s, vectors, false);
+    else
+        set_gaps_of_step(c, s, vectors, true);
 }
+
+// The exponentials that measuring may save for emitting.
+#define FOR_EACH_SAVED(op) \
+    FOR_EACH_SIDE_BELOW(row_op_has(op, EMITS_FROM_E) ? exponentials_of(op) : 0)
+
+// Locality 3 is for memory that is needed soon. If it is needed much later, 2 leaves it in L2, as
+// fetching it into L1 can slow a loop by a third.
+#define PREFETCH_VECTORS(from, vectors, locality)                                  \
+    UNROLL for (int line = 0; line < (vectors) * VECTOR_BYTES; line += CACHE_LINE) \
+        __builtin_prefetch((const char *)(from) + line, 0, locality)
