@@ -118,6 +118,7 @@ $(TOOLKIT)/bin/nvcc:
 C_FILES = $(shell find csrc tests tools benchmarks -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 
 lint: $(VENV)/has-dev
+	$(RUN) -m tools.write_stubs .
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
@@ -130,7 +131,7 @@ format: $(VENV)/has-dev
 	$(VENV)/bin/clang-format -i $(C_FILES)
 
 clean:
-	rm -rf build dist *.egg-info pylossops/*.so
+	rm -rf build dist *.egg-info pylossops/*.so pylossops/__init__.pyi pylossops/*/__init__.pyi
 
 # The stress and property tests at full size, every combination of parameters, and the sanitizers.
 # See docs/testing.md.

@@ -9,6 +9,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import sysconfig
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -323,6 +324,7 @@ class BuildKernels(build_ext):  # type: ignore[misc]
         for root in (self.build_lib, "." if self.inplace else self.build_lib):
             Path(root, name).unlink(missing_ok=True)
         super().run()
+        run([sys.executable, "-m", "tools.write_stubs", "." if self.inplace else self.build_lib])
         if not Path(self.build_lib, name).exists() and find_nvcc():
             self.warn(
                 "nvcc failed, so pylossops is built for the CPU alone. CXX chooses nvcc's host"

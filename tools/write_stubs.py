@@ -1,6 +1,6 @@
 """Writes the stubs that tell a type checker that a NumPy operand gives NumPy results.
 
-Run `python -m tools.write_stubs` after adding a public function or changing a signature.
+The build runs `python -m tools.write_stubs FOLDER`, for the package in that folder.
 
 In the source, `Array` and `ArrayLike` are `Any`. A stub repeats each signature once for every
 form of result. It has no docstrings, as editors take those from the source beside it.
@@ -8,8 +8,11 @@ form of result. It has no docstrings, as editors take those from the source besi
 
 import ast
 import builtins
+import importlib
 import inspect
+import os
 import re
+import sys
 import textwrap
 import typing
 from collections.abc import Callable, Iterator
@@ -17,12 +20,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from unittest.mock import MagicMock
 
-import pylossops
-from pylossops import _types
-
-ROOT = Path(__file__).parent.parent
-PACKAGES = (pylossops, pylossops.c_ops, pylossops.distributed)
+PACKAGES = ("pylossops", "pylossops.c_ops", "pylossops.distributed")
 
 # The functions whose main operand is not their first argument.
 MAIN_OPERANDS = {
@@ -38,9 +38,7 @@ LOSS_RESULTS = {"pylossops.c_ops.nll_loss": "tuple[Loss, Array]"}
 
 WIDTH = 100
 HEADER = """\
-# Written by `python -m tools.write_stubs` from the functions' own signatures. Do not edit.
-# ruff: noqa: I001
-# fmt: off
+# The build writes this file from the functions' own signatures.
 """
 
 
@@ -132,7 +130,12 @@ def by_flags(name: str, signature: Signature) -> list[Signature]:
     for flag in flags:
         result = f"tuple[{signature.result}, {GRADIENTS.get(name, FLAGS[flag])}]"
         forms = [form.limited(flag, False) for form in forms]
-        forms.append(replace(signature.limited(flag, True), result=result))
+        flagged = replace(signature.limited(flag, True), result=result)
+        if "wrt" in signature.parameters:  # which may leave any gradient out
+            forms.append(flagged.changed("wrt", annotation="None"))
+            optional = re.sub(r"Array\b(?! \|)", "Array | None", GRADIENTS[name])
+            flagged = replace(flagged, result=f"tuple[{signature.result}, {optional}]")
+        forms.append(flagged)
     return forms
 
 
@@ -208,7 +211,7 @@ def definition(name: str, signature: Signature) -> str:
 
 def home_of(name: str, function: Callable[..., Any]) -> str:
     """The module from which to import a name in one of the function's annotations."""
-    for module in (builtins, typing, _types):
+    for module in (builtins, typing, sys.modules["pylossops._types"]):
         if hasattr(module, name):
             return module.__name__
     return str(function.__globals__["__name__"])
@@ -237,10 +240,15 @@ def stub_of(package: ModuleType) -> str:
     return "\n\n".join([HEADER + "\n".join(lines), *blocks]) + "\n"
 
 
-def path_of(package: ModuleType) -> Path:
-    return ROOT.joinpath(*package.__name__.split("."), "__init__.pyi")
+def main(folder: str) -> None:
+    # Only signatures are read, and the extension may have been built for another machine.
+    sys.modules["pylossops._lossops"] = MagicMock(__spec__=..., __file__="_lossops")
+    os.environ["PYLOSSOPS_NUM_THREADS"] = "1"  # which the extension would help to find
+    for name in PACKAGES:
+        path = Path(folder, *name.split("."), "__init__.pyi")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(stub_of(importlib.import_module(name)))
 
 
 if __name__ == "__main__":
-    for package in PACKAGES:
-        path_of(package).write_text(stub_of(package))
+    main(*sys.argv[1:])

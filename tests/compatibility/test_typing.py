@@ -18,7 +18,6 @@ import pytest
 import pylossops
 from tests.distributed.ranks.teams import ThreadCommunicator
 from tests.support import ROOT, require
-from tools import write_stubs
 
 SETTINGS = {
     "empty_cache", "get_num_threads", "info", "set_num_threads", "register_ring", "unregister_ring"
@@ -178,12 +177,6 @@ def run(checker, program, *options):
     command = [sys.executable, "-m", checker, *options, program.name]
     done = subprocess.run(command, cwd=program.parent, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0, f"in {program}:\n{done.stdout}{done.stderr}"
-
-
-@pytest.mark.parametrize("package", write_stubs.PACKAGES, ids=lambda package: package.__name__)
-def test_the_stub_is_current(package):
-    is_current = write_stubs.path_of(package).read_text() == write_stubs.stub_of(package)
-    assert is_current, "run `python -m tools.write_stubs`"
 
 
 def test_mypy_infers_what_comes_back(program):
