@@ -7,6 +7,7 @@ import numpy as np
 
 import pylossops
 
+from .autograd import forward_and_backward
 from .harness import Case, Contest, Work
 
 ROWS, WIDTH, CLASSES = 512, 768, 50257
@@ -38,8 +39,29 @@ def contest(rows: int, half_ignored: bool = False) -> Contest:
     return Contest(partial(fused, *arrays), peers, tolerance=2e-3)
 
 
+def frozen_head(rows: int) -> Contest:
+    """Through autograd, as under LoRA: only the features have a gradient."""
+    import torch
+
+    import pylossops.torch
+
+    hidden, matrix, labels = map(torch.from_numpy, operands(rows))
+    functional = torch.nn.functional
+    losses = (
+        lambda x, y: pylossops.torch.linear_cross_entropy(x, matrix, y),
+        lambda x, y: functional.cross_entropy(functional.linear(x, matrix), y),
+    )
+    ours, theirs = (forward_and_backward(each, hidden.requires_grad_(), labels) for each in losses)
+    return Contest(ours, lambda: {"PyTorch": theirs}, tolerance=2e-3)
+
+
 NAME = f"Linear mean loss and gradients, {ROWS} x {WIDTH} x {CLASSES}"
 CASES = [
     Case(NAME, 1, partial(contest, ROWS)),
     Case(f"{NAME}, half ignored", 1.7, partial(contest, ROWS, half_ignored=True)),
+    Case(
+        f"Autograd linear loss, frozen head, 1024 x {WIDTH} x {CLASSES}",
+        1,
+        partial(frozen_head, 1024),
+    ),
 ]

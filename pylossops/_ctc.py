@@ -1,11 +1,13 @@
 """Connectionist temporal classification."""
 
 from . import _lossops
+from ._declarations import differentiates
 from ._types import Array, ArrayLike, Reduction
 
 __all__ = ["ctc_loss"]
 
 
+@differentiates("logits", items=lambda shape, options: shape[1:-1])
 def ctc_loss(
     logits: ArrayLike, targets: ArrayLike, input_lengths: ArrayLike | None = None,
     target_lengths: ArrayLike | None = None, *, blank: int = 0, use_softmax: bool = True,

@@ -7,6 +7,7 @@ import pytest
 
 import pylossops
 from pylossops import reference
+from pylossops._declarations import DECLARED
 from tools.pointwise.table import LOSSES
 
 
@@ -26,6 +27,21 @@ class Problem(NamedTuple):
         """The reference's loss and gradient."""
         function, x = getattr(reference, self.name), self.x if x is None else x
         return function(x, self.target, **self.arrays, **self.options | more, return_grad=True)
+
+    def named_arrays(self):
+        first, second = DECLARED[self.name].names[:2]
+        return {first: self.x, second: self.target} | self.arrays
+
+    def slope(self, name, upstream, **more):
+        """The reference's gradient for that array, by central differences."""
+
+        def total(values):
+            arrays = self.named_arrays() | {name: values}
+            return np.sum(upstream * getattr(reference, self.name)(**arrays, **self.options | more))
+
+        at = self.named_arrays()[name]
+        steps = 1e-6 * np.eye(at.size).reshape(-1, *at.shape)
+        return np.reshape([(total(at + h) - total(at - h)) / 2e-6 for h in steps], at.shape)
 
 
 def _problems():
@@ -51,6 +67,15 @@ def _problems():
 PROBLEMS = list(_problems())
 # One pointwise loss, and each of the others.
 VARIED = [next(each for each in PROBLEMS if each.name == "huber_loss"), *PROBLEMS[len(LOSSES) :]]
+_HIDDEN, _MATRIX, _BIAS = (np.random.default_rng(1).normal(size=n) for n in [(5, 2, 4), (3, 4), 3])
+# Its "target" is the layer's weight.
+LINEAR = Problem(
+    "linear_cross_entropy", _HIDDEN, _MATRIX,
+    {"target": VARIED[1].target, "linear_bias": _BIAS, **VARIED[1].arrays},
+    {"softcap": 2.0, "chunk_size": 4},
+)  # fmt: skip
+# Those that differentiate several arrays.
+SEVERAL = [each for each in (*PROBLEMS, LINEAR) if len(DECLARED[each.name].differentiates) > 1]
 
 
 def each_problem_of(problems):

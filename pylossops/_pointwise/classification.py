@@ -1,11 +1,13 @@
 """The binary losses beside sigmoid cross-entropy."""
 
 from .. import _lossops
+from .._declarations import differentiates
 from .._types import Array, ArrayLike, Reduction
 
 __all__ = ["binary_cross_entropy", "hinge_loss", "sigmoid_focal_loss"]
 
 
+@differentiates("prediction")
 def hinge_loss(
     prediction: ArrayLike, target: ArrayLike, *, ignore_index: float | None = None,
     sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
@@ -26,6 +28,7 @@ def hinge_loss(
     )  # fmt: skip
 
 
+@differentiates("prediction")
 def binary_cross_entropy(
     prediction: ArrayLike, target: ArrayLike, *, ignore_index: float | None = None,
     sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
@@ -51,6 +54,7 @@ def binary_cross_entropy(
     )  # fmt: skip
 
 
+@differentiates("logits")
 def sigmoid_focal_loss(
     logits: ArrayLike, target: ArrayLike, *, alpha: float | None = 0.25, gamma: float = 2.0,
     ignore_index: float | None = -100, sample_weight: ArrayLike | None = None,

@@ -1,11 +1,13 @@
 """Losses for counts and amounts, whose prediction is the log of the mean."""
 
 from .. import _lossops
+from .._declarations import differentiates
 from .._types import Array, ArrayLike, Reduction
 
 __all__ = ["gamma_loss", "poisson_loss", "tweedie_loss"]
 
 
+@differentiates("prediction")
 def poisson_loss(
     prediction: ArrayLike, target: ArrayLike, *, ignore_index: float | None = None,
     sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
@@ -27,6 +29,7 @@ def poisson_loss(
     )  # fmt: skip
 
 
+@differentiates("prediction")
 def gamma_loss(
     prediction: ArrayLike, target: ArrayLike, *, ignore_index: float | None = None,
     sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
@@ -48,6 +51,7 @@ def gamma_loss(
     )  # fmt: skip
 
 
+@differentiates("prediction")
 def tweedie_loss(
     prediction: ArrayLike, target: ArrayLike, *, power: float = 1.5,
     ignore_index: float | None = None, sample_weight: ArrayLike | None = None,

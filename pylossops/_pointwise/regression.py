@@ -1,11 +1,24 @@
 """Regression losses."""
 
 from .. import _lossops
+from .._declarations import Arguments, differentiates
 from .._types import Array, ArrayLike, Reduction
 
 __all__ = ["huber_loss", "l1_loss", "log_cosh_loss", "mse_loss", "pinball_loss", "smooth_l1_loss"]
 
 
+def _for_the_target(arguments: Arguments) -> Arguments:
+    """Its gradient is the prediction's negated, which 16 bits must not round for a wider target."""
+    prediction = arguments["prediction"]
+    if prediction.dtype.itemsize == 2 < arguments["target"].dtype.itemsize:
+        prediction = prediction.float() if hasattr(prediction, "float") else prediction.astype("f4")
+    return arguments | {"prediction": prediction, "out_grad": -arguments.get("out_grad", 1.0)}
+
+
+_of_a_difference = differentiates("prediction", others={"target": _for_the_target})
+
+
+@_of_a_difference
 def mse_loss(
     prediction: ArrayLike, target: ArrayLike, *, ignore_index: float | None = None,
     sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
@@ -44,6 +57,7 @@ def mse_loss(
     )  # fmt: skip
 
 
+@_of_a_difference
 def l1_loss(
     prediction: ArrayLike, target: ArrayLike, *, ignore_index: float | None = None,
     sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
@@ -64,6 +78,7 @@ def l1_loss(
     )  # fmt: skip
 
 
+@_of_a_difference
 def huber_loss(
     prediction: ArrayLike, target: ArrayLike, *, delta: float = 1.0,
     ignore_index: float | None = None, sample_weight: ArrayLike | None = None,
@@ -85,6 +100,7 @@ def huber_loss(
     )  # fmt: skip
 
 
+@_of_a_difference
 def smooth_l1_loss(
     prediction: ArrayLike, target: ArrayLike, *, beta: float = 1.0,
     ignore_index: float | None = None, sample_weight: ArrayLike | None = None,
@@ -106,6 +122,7 @@ def smooth_l1_loss(
     )  # fmt: skip
 
 
+@_of_a_difference
 def log_cosh_loss(
     prediction: ArrayLike, target: ArrayLike, *, ignore_index: float | None = None,
     sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
@@ -126,6 +143,7 @@ def log_cosh_loss(
     )  # fmt: skip
 
 
+@_of_a_difference
 def pinball_loss(
     prediction: ArrayLike, target: ArrayLike, *, quantile: float = 0.5,
     ignore_index: float | None = None, sample_weight: ArrayLike | None = None,

@@ -2,7 +2,7 @@
 
 import contextlib
 import operator
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._types import ArrayLike
 from .training import cross_entropy
 
 FUNCTION = "linear_cross_entropy"
+LAYER = ("hidden", "linear_weight", "linear_bias")  # the arrays that have gradients
 
 
 class Operands(NamedTuple):
@@ -30,6 +31,14 @@ class Operands(NamedTuple):
     def grad_dtype(self, parameter_dtype: str | None) -> str:
         """A float32 parameter beside 16-bit features, as in mixed precision, keeps its range."""
         return self.compute if parameter_dtype in ("float32", "float64") else self.dtype
+
+    def gradient_specs(self, wrt: Collection[str]) -> tuple[ArraySpec | None, ...]:
+        specs = (
+            ArraySpec((*self.batch, self.width), self.dtype),
+            ArraySpec((self.classes, self.width), self.grad_dtype(self.weight_dtype)),
+            ArraySpec((self.classes,), self.grad_dtype(self.bias_dtype)),
+        )
+        return tuple(each if name in wrt else None for name, each in zip(LAYER, specs, strict=True))
 
 
 @contextlib.contextmanager
@@ -92,7 +101,20 @@ def check_chunk_size(chunk_size: Any) -> int | None:
     return rows
 
 
-def check_options(operands: Operands, **options: Any) -> None:
+def check_wrt(wrt: Any, operands: Operands) -> list[str]:
+    """The arrays that are given, and whose gradients are wanted."""
+    names = LAYER if wrt is None else [wrt] if isinstance(wrt, str) else wrt
+    expected = f"expected some of the names {', '.join(map(repr, LAYER))}"
+    if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"{FUNCTION}(): wrt has type {type(wrt).__name__}, {expected}")
+    if unknown := [name for name in names if name not in LAYER]:
+        raise ValueError(f"{FUNCTION}(): wrt has {unknown[0]!r}, {expected}")
+    return [name for name in LAYER[: 3 if operands.bias_dtype else 2] if name in names]
+
+
+def check_options(operands: Operands, **options: Any) -> Any:
+    """Returns the spec of the loss."""
     logits = ArraySpec((*operands.batch, operands.classes), operands.dtype)
     with errors_as_ours():
-        cross_entropy(logits, ArraySpec(operands.batch, "int64"), **options)
+        results = cross_entropy(logits, ArraySpec(operands.batch, "int64"), **options)
+    return results[0] if isinstance(results, tuple) else results

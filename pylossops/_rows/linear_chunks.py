@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+from collections.abc import Collection
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,12 +11,12 @@ import numpy as np
 from .._interop.device_array import item_size
 from .._interop.products import NumPyLibrary, to_numpy
 from .._types import Array, ArrayLike, NumPyArray
-from .linear_checks import Operands
+from .linear_checks import LAYER, Operands
 from .linear_rows import Rows, label_weights
 from .linear_scale import loss_scale
 from .training import cross_entropy
 
-Gradients: TypeAlias = tuple[Array, Array, Array | None]
+Gradients: TypeAlias = tuple[Array | None, ...]
 
 LARGEST_CHUNK_BYTES = 256_000_000
 # Each chunk reads the whole weight, which below this many rows costs a large part of its time.
@@ -35,7 +36,7 @@ class _Layer:
 
     def __init__(
         self, library: NumPyLibrary, operands: Operands, hidden: ArrayLike,
-        linear_weight: ArrayLike, linear_bias: ArrayLike | None, return_grad: bool,
+        linear_weight: ArrayLike, linear_bias: ArrayLike | None, wrt: Collection[str],
     ) -> None:  # fmt: skip
         batch, classes, width, dtype, weight_dtype, _ = operands
         self.library, self.operands = library, operands
@@ -46,10 +47,14 @@ class _Layer:
         self.matrix = library.dense(library.convert(linear_weight, self.dtype))
         self.bias = None if linear_bias is None else library.convert(linear_bias, self.dtype)
         self.scale = 1.0  # by which the logits' gradient is too large
-        if return_grad:
-            self.hidden_grad = library.zeros((math.prod(batch), width), dtype)
-            self.weight_grad = library.zeros((classes, width), operands.compute)
-            self.bias_grad = library.zeros((classes, 1), operands.compute)
+        shapes = (math.prod(batch), width), (classes, width), (classes, 1)
+        self.hidden_grad, self.weight_grad, self.bias_grad = (
+            library.zeros(shape, dtype if name == "hidden" else operands.compute)
+            if name in wrt
+            else None
+            for name, shape in zip(LAYER, shapes, strict=True)
+        )
+        self.specs = operands.gradient_specs(wrt)
 
     def _features(self, positions: NumPyArray) -> Array:
         """A copy of those rows alone. To flatten the batch might copy all of them."""
@@ -86,40 +91,40 @@ class _Layer:
 
     def backward(self, positions: NumPyArray, logits_grad: Array, is_first: bool) -> None:
         library, features = self.library, self._features(positions)
-        if is_first and self.dtype == self.operands.compute:  # spares a pass over the sum
-            library.product(logits_grad.T, features, self.weight_grad)
-        else:
+        if self.weight_grad is not None and is_first and self.dtype == self.operands.compute:
+            library.product(logits_grad.T, features, self.weight_grad)  # spares a pass over the sum
+        elif self.weight_grad is not None:
             library.add_product(self.weight_grad, logits_grad.T, features, self.dtype)
-        if self.bias is not None:
+        if self.bias_grad is not None:
             ones = library.convert(np.ones((len(positions), 1)), self.dtype)
             library.add_product(self.bias_grad, logits_grad.T, ones, self.dtype)
-        features_grad = self._unscaled(library.product(logits_grad, self.matrix, out=features))
-        rows = library.convert(positions, "int64")
-        self.hidden_grad[rows] = library.convert(features_grad, self.operands.dtype)
+        if self.hidden_grad is not None:
+            features_grad = self._unscaled(library.product(logits_grad, self.matrix, out=features))
+            rows = library.convert(positions, "int64")
+            self.hidden_grad[rows] = library.convert(features_grad, self.operands.dtype)
 
     def gradients(self) -> Gradients:
-        operands, convert = self.operands, self.library.convert
-        bias_grad = self._unscaled(self.bias_grad.reshape(-1))
-        return (
-            self.hidden_grad.reshape(*operands.batch, operands.width),
-            convert(self._unscaled(self.weight_grad), operands.grad_dtype(operands.weight_dtype)),
-            None
-            if self.bias is None
-            else convert(bias_grad, operands.grad_dtype(operands.bias_dtype)),
+        sums = (
+            each if each is None else self._unscaled(each)
+            for each in (self.weight_grad, self.bias_grad)
+        )
+        return tuple(
+            spec and self.library.convert(grad, spec.dtype).reshape(spec.shape)
+            for grad, spec in zip((self.hidden_grad, *sums), self.specs, strict=True)
         )
 
 
 def run_chunks(
     library: NumPyLibrary, operands: Operands, rows: Rows, hidden: ArrayLike,
     linear_weight: ArrayLike, linear_bias: ArrayLike | None, chunk_size: int | None,
-    upstream: NumPyArray | None, weight: ArrayLike | None, **formula: Any,
-) -> tuple[NumPyArray, Gradients | None]:  # fmt: skip
+    upstream: NumPyArray | None, wrt: Collection[str], weight: ArrayLike | None, **formula: Any,
+) -> tuple[NumPyArray, Gradients]:  # fmt: skip
     """The loss of each of `rows`, and the gradients of those that have an `upstream` gradient.
 
     They come first.
     """
     compute, count = operands.compute, len(rows.positions)
-    layer = _Layer(library, operands, hidden, linear_weight, linear_bias, upstream is not None)
+    layer = _Layer(library, operands, hidden, linear_weight, linear_bias, wrt)
     size = max(min(chunk_size or default_chunk_size(count, operands, layer.dtype), count), 1)
     weight = None if weight is None else library.convert(weight, compute)
     by_row = {"target": library.convert(rows.labels, "int64")}
@@ -146,4 +151,4 @@ def run_chunks(
             layer.backward(positions, logits, is_first=start == 0)
         else:
             loss(out=losses[start:end])
-    return to_numpy(losses), None if upstream is None else layer.gradients()
+    return to_numpy(losses), layer.gradients()

@@ -1,11 +1,26 @@
 """The training losses over rows."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from .. import _lossops
+from .._declarations import Arguments, differentiates, each_row
 from .._types import Array, ArrayLike, Reduction
 
 __all__ = ["cross_entropy", "dice_loss", "kl_div_with_logits", "nll_loss"]
 
 
+def _without_warning(arguments: Arguments) -> Arguments:
+    """Of an `ignore_index` that has no effect on probabilities."""
+    shape, axis = arguments["logits"].shape, arguments.get("axis", -1)
+    has_probabilities = arguments["target"].shape == shape and shape[axis] > 1
+    return arguments | {"ignore_index": None} if has_probabilities else arguments
+
+
+@differentiates(
+    "logits", items=each_row, repeated=_without_warning,
+    remedies={"target": "give a teacher's logits to kl_div_with_logits, which differentiates them"},
+)  # fmt: skip
 def cross_entropy(
     logits: ArrayLike, target: ArrayLike, *, weight: ArrayLike | None = None,
     ignore_index: int | None = -100, label_smoothing: float = 0.0, softcap: float | None = None,
@@ -61,6 +76,7 @@ def cross_entropy(
     )  # fmt: skip
 
 
+@differentiates("log_probs", items=each_row)
 def nll_loss(
     log_probs: ArrayLike, target: ArrayLike, *, weight: ArrayLike | None = None,
     ignore_index: int | None = -100, axis: int = -1, sample_weight: ArrayLike | None = None,
@@ -88,6 +104,7 @@ def nll_loss(
     )  # fmt: skip
 
 
+@differentiates("logits", items=each_row)
 def kl_div_with_logits(
     logits: ArrayLike, teacher_logits: ArrayLike, *, temperature: float = 1.0, axis: int = -1,
     sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
@@ -123,6 +140,11 @@ def kl_div_with_logits(
     )  # fmt: skip
 
 
+def _each_image(shape: Sequence[Any], options: Arguments) -> Sequence[Any]:
+    return each_row(shape, options) if options["axis"] is not None else shape[:-1][:1]
+
+
+@differentiates("logits", items=_each_image)
 def dice_loss(
     logits: ArrayLike, target: ArrayLike, *, smooth: float = 1.0,
     ignore_index: float | None = -100, axis: int | tuple[int, ...] | None = None,

@@ -142,14 +142,14 @@ class Call:
         main = self.given[self.rule.main or next(iter(self.given))]
         self.dtype = dtype_name(main)
         self.real = np.dtype(compute_type(self.dtype))
-        self.arguments = {name: self._converted(value) for name, value in self.given.items()}
+        self.arguments = {name: self._converted(name, value) for name, value in self.given.items()}
 
-    def _converted(self, value: Any) -> Any:
+    def _converted(self, name: str, value: Any) -> Any:
         if isinstance(value, float):
             return float(self.real.type(value))
         if value is None or isinstance(value, str | int | type | np.dtype):
             return value
-        if not (isinstance(value, list | tuple) or hasattr(value, "shape")):
+        if name == "wrt" or not (isinstance(value, list | tuple) or hasattr(value, "shape")):
             return value
         return self.rounded(value) if dtype_name(value) == "float64" else value
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
@@ -169,3 +169,9 @@ def write_out(result: Any, out: Any) -> Any:
     is_tensor = type(out).__module__.startswith("torch")
     out[...] = out.new_tensor(np.array(result)) if is_tensor else result
     return out
+
+
+def chosen_gradients(grads: dict[str, Any], wrt: str | Sequence[str] | None) -> tuple[Any, ...]:
+    names = list(grads if wrt is None else [wrt] if isinstance(wrt, str) else wrt)
+    require(set(names) <= set(grads), f"wrt is {wrt!r}, expected some of {tuple(grads)}")
+    return tuple(grad if name in names else None for name, grad in grads.items())

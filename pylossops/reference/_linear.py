@@ -1,5 +1,6 @@
 """The linear loss, unfused."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +8,15 @@ import numpy as np
 
 from .._types import Array, ArrayLike, Reduction
 from ._bounds import Bound, Call, bound_of, finite, summing
-from ._common import as_float64, broadcast, dtype_name, reference_op, require, with_shape
+from ._common import (
+    as_float64,
+    broadcast,
+    chosen_gradients,
+    dtype_name,
+    reference_op,
+    require,
+    with_shape,
+)
 from ._row_losses import cross_entropy, cross_entropy_bounds
 from ._softmax import LogitErrors
 
@@ -21,7 +30,7 @@ def linear_cross_entropy(
     weight: ArrayLike | None = None, ignore_index: int | None = -100, label_smoothing: float = 0.0,
     softcap: float | None = None, z_loss: float = 0.0, sample_weight: ArrayLike | None = None,
     reduction: Reduction = "mean", return_grad: bool = False, out_grad: ArrayLike | None = None,
-    validate: bool = True,
+    wrt: str | Sequence[str] | None = None, validate: bool = True,
 ) -> Array:  # fmt: skip
     """See `pylossops.linear_cross_entropy`. This holds all the logits, whatever ``chunk_size``."""
     h, w, labels = as_float64(hidden), as_float64(linear_weight), as_float64(target)
@@ -53,7 +62,9 @@ def linear_cross_entropy(
     g = logits_grad[kept]
     hidden_grad = np.zeros(h.shape)
     hidden_grad[kept] = g @ w
-    return loss, (hidden_grad, g.T @ h[kept], None if linear_bias is None else g.sum(0))
+    bias_grad = None if linear_bias is None else g.sum(0)
+    grads = {"hidden": hidden_grad, "linear_weight": g.T @ h[kept], "linear_bias": bias_grad}
+    return loss, chosen_gradients(grads, wrt)
 
 
 # The ULP of float32 in a rounding to 16 bits.

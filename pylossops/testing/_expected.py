@@ -134,9 +134,9 @@ def expect(function: Callable[..., Any], args: Any, kwargs: Any, exact: Any = No
     def replaced(want: Any) -> Any:
         if isinstance(want, tuple):
             return tuple(map(replaced, want))
-        if want is None:  # only a last result can be missing
+        name, bound = next(described, ("", EXACT))
+        if want is None:
             return None
-        name, bound = next(described)
         if is_huge and bound is not EXACT:
             bound = bound.unless({Exemption.REFERENCE_OVERFLOW: True})
         return expected_within(bound, np.asarray(want), call.dtype, name)

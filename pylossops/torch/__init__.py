@@ -20,8 +20,8 @@ except ModuleNotFoundError as error:
         name="torch",
     ) from None
 
+from .._declarations import declaration_of as _declaration_of
 from .._public_names import publish as _publish
-from .._training_losses import find_loss as _find_loss
 from . import _checks, _legacy_operators  # noqa: F401  (the second defines operators)
 from ._adapters import ADAPTERS as _ADAPTERS
 from ._causal_lm import causal_lm_loss, patch_causal_lm
@@ -42,17 +42,19 @@ __all__ = [
 ]
 
 
-def differentiable(loss: _Callable[..., _Any]) -> _Callable[..., torch.Tensor]:
-    """A training loss of pylossops as a function of tensors, with autograd for the first.
+def differentiable(loss: _Callable[..., _Any]) -> _Callable[..., _Any]:
+    """A training loss of pylossops as a function of tensors, with autograd.
 
-    It takes the loss's own arguments, less ``return_grad``, ``return_hess``, ``out_grad``, ``out``
-    and ``device``. The loss of 16-bit input is float32. It works under ``torch.compile``, autocast,
+    It takes the loss's own arguments, less ``return_grad``, ``return_hess``, ``out_grad``, ``wrt``,
+    ``out`` and ``device``. The first tensor has a gradient, and so have a linear layer's weight and
+    bias, a teacher's logits and a regression's target. Only those that autograd needs are computed.
+    The loss of 16-bit input is float32. It works under ``torch.compile``, autocast,
     ``torch.func.grad`` and ``vmap``. The pointwise losses, and `pylossops.cross_entropy` without
     ``softcap`` or ``z_loss``, have second derivatives in eager mode. Any other derivative raises
     ``NotImplementedError``.
 
     Raises:
-        TypeError: ``loss`` is no training loss. For the linear one, see `linear_cross_entropy`.
+        TypeError: ``loss`` is no training loss.
 
     >>> import pylossops
     >>> x = torch.tensor([1.0, 5.0], requires_grad=True)
@@ -60,7 +62,7 @@ def differentiable(loss: _Callable[..., _Any]) -> _Callable[..., torch.Tensor]:
     >>> x.grad.tolist()
     [0.5, 1.0]
     """
-    return _ADAPTERS[_find_loss(loss).name]
+    return _ADAPTERS[_declaration_of(loss).name]
 
 
 vars(differentiable).update(_ADAPTERS)  # where pickle looks for them
@@ -253,25 +255,17 @@ def linear_cross_entropy(
     [[-0.5], [0.5]]
     """
     name = "linear_cross_entropy"
-    operands = {
-        "hidden": _checks.check_input(name, "input", input),
-        "linear_weight": _checks.check_input(name, "linear_weight", linear_weight),
-    }
+    _checks.check_input(name, "input", input)
+    _checks.check_input(name, "linear_weight", linear_weight)
     if linear_bias is not None:
-        operands["linear_bias"] = _checks.check_input(name, "linear_bias", linear_bias)
-    narrow = _checks.autocast_dtype(input)
-    if narrow is not None and input.dtype != torch.float64:
-        operands = {key: tensor.to(narrow) for key, tensor in operands.items()}
-    operands["target"] = _checks.check_operand(name, "target", target)
-    if weight is not None:
-        operands["weight"] = _checks.check_operand(name, "weight", weight)
-    options = {
-        "ignore_index": -100 if ignore_index is None else ignore_index,
-        "label_smoothing": label_smoothing,
-        "reduction": reduction,
-        "chunk_size": chunk_size,
-    }
-    return _checks.in_dtype(_run_loss(name, operands, options), input.dtype)
+        _checks.check_input(name, "linear_bias", linear_bias)
+    _checks.check_operand(name, "target", target)
+    loss = _ADAPTERS[name](
+        input, linear_weight, target, linear_bias=linear_bias, weight=weight, reduction=reduction,
+        ignore_index=-100 if ignore_index is None else ignore_index,
+        label_smoothing=label_smoothing, chunk_size=chunk_size,
+    )  # fmt: skip
+    return _checks.in_dtype(loss, input.dtype)
 
 
 class CrossEntropyLoss(torch.nn.CrossEntropyLoss):  # type: ignore[misc]

@@ -1,18 +1,18 @@
-"""Each training loss as a function of tensors."""
+"""Each declared function as one of tensors."""
 
 from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
 
-from .._training_losses import LINEAR, LOSSES, TrainingLoss
-from ._checks import check_input, refuse_script
+from .._declarations import DECLARED, Declaration
+from ._checks import as_products_take, check_input, refuse_script
 from ._conversion import as_operand
 from ._entry import run_loss
 
 
-def _adapter(loss: TrainingLoss) -> Callable[..., Tensor]:
-    def function(*args: Any, **keywords: Any) -> Tensor:
+def _adapter(loss: Declaration) -> Callable[..., Any]:
+    def function(*args: Any, **keywords: Any) -> Any:
         arrays, options = loss.bind(args, keywords)
         for name, value in options.items():
             if isinstance(value, Tensor):
@@ -21,6 +21,8 @@ def _adapter(loss: TrainingLoss) -> Callable[..., Tensor]:
             name: (check_input if name == loss.names[0] else as_operand)(loss.name, name, value)
             for name, value in arrays.items()
         }
+        if loss.has_products:
+            operands = as_products_take(operands, loss.own)
         return run_loss(loss.name, operands, options)
 
     # torch.compile allows each code object only a few compilations.
@@ -30,4 +32,4 @@ def _adapter(loss: TrainingLoss) -> Callable[..., Tensor]:
     return function
 
 
-ADAPTERS = {name: _adapter(loss) for name, loss in LOSSES.items() if name != LINEAR}
+ADAPTERS = {name: _adapter(loss) for name, loss in DECLARED.items()}

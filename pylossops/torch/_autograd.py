@@ -1,19 +1,20 @@
-"""A training loss and its derivatives as autograd functions.
+"""A declared function and its derivatives as autograd functions.
 
 Each order has a `_route_` function, which calls the kernel, or goes through an operator or autograd
 function if something traces or transforms the call. Those functions lead back to the same routes.
 """
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import add
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
 from .._interop.tensor_checks import has_tangent, lost_tracking, missing_memory, storage_end
-from .._training_losses import LINEAR
 from . import _operators
-from ._call import Call
+from ._call import Call, Outputs
 from ._checks import NO_FORWARD_MODE, no_gradient_for, refuse_tangents
 
 _PLAIN = (Tensor, torch.nn.Parameter)
@@ -35,7 +36,7 @@ def _is_transformed() -> bool:
 
 def _needs_dispatch(tensors: Sequence[Tensor]) -> bool:
     """Whether something is tracing the call, or these tensors may have no memory behind them."""
-    first, second = tensors[0], tensors[1]
+    first, second = tensors[0], tensors[1 % len(tensors)]
     return bool(
         torch.compiler.is_compiling()
         or torch._C._is_tracing()
@@ -50,16 +51,16 @@ def _needs_dispatch(tensors: Sequence[Tensor]) -> bool:
 
 def route_call(
     loss: str, operands: dict[str, Tensor], options: dict[str, Any], like_target: bool
-) -> Tensor:
+) -> Outputs:
     return _route_loss(Call(loss, tuple(operands), options, like_target), *operands.values())
 
 
-def _route_loss(call: Call, *tensors: Tensor) -> Tensor:
+def _route_loss(call: Call, *tensors: Tensor) -> Outputs:
     if _needs_dispatch(tensors):
         if _is_transformed():
             return _TransformedLoss.apply(call, *tensors)
         _refuse_distributed(call, tensors)
-        return _operators.training_loss(call.encode(), *tensors)
+        return _operators.BY_OUTPUT_COUNT[len(call.declared.outputs)](call.encode(), *tensors)
     refuse_tangents(call.loss, call.names, tensors)
     needs_grad = tensors[0].requires_grad or any(each.requires_grad for each in tensors)
     if not (needs_grad and torch.is_grad_enabled()):
@@ -77,24 +78,21 @@ def _refuse_distributed(call: Call, tensors: Sequence[Tensor]) -> None:
 
 
 def _route_gradients(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
-    """The first tensor is the upstream gradient."""
-    upstream = tensors[0]
-    # `is_grads_batched` and `vectorize` wrap it in a way that loses an autograd function's node.
+    upstreams = tensors[-len(call.declared.outputs) :]
+    # `is_grads_batched` and `vectorize` wrap them in a way that loses an autograd function's node.
     # PyTorch calls an operator once for each sample instead.
-    if not torch._C._functorch.is_legacy_batchedtensor(upstream):
+    if not any(map(torch._C._functorch.is_legacy_batchedtensor, upstreams)):
         if _is_transformed() or torch.is_grad_enabled():
             return tuple(_Gradients.apply(call, *tensors))
-        if not _needs_dispatch(tensors):
+        if not _needs_dispatch((upstreams[0], tensors[0])):
             try:
-                return tuple(call.unchecked().value_and_gradients(upstream, tensors[1:])[1])
+                return tuple(call.unchecked().gradients(tensors))
             except (TypeError, ValueError):
                 pass  # Autograd's zero tensors have no memory until they are dispatched.
     # A compiler drops a forward call whose loss is not used, so a recorded backward checks too.
-    if not (torch.compiler.is_compiling() or lost_tracking(torch, upstream)):
+    if not (torch.compiler.is_compiling() or lost_tracking(torch, upstreams[0])):
         call = call.unchecked()
-    if call.loss == LINEAR:
-        return tuple(_operators.linear_gradients(call.encode(), *tensors))
-    return (_operators.training_loss_backward(call.encode(), *tensors),)
+    return tuple(_operators.gradients(call.encode(), *tensors)[: len(call.wrt)])
 
 
 def _route_hessian(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
@@ -106,26 +104,36 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Any = None) -> None:
     ctx.save_for_backward(*_operators.given(inputs[1:]))
 
 
-def _refuse_others(call: Call, needed: Sequence[bool]) -> None:
-    """The call itself can tell this only for the innermost transform."""
-    count = call.gradient_count
-    if any(needed[count:]):
-        raise NotImplementedError(no_gradient_for(call.loss, call.names[needed.index(True, count)]))
+def _wanted(call: Call, needed: Sequence[bool]) -> list[str]:
+    """The call itself can refuse an array only for the innermost transform."""
+    names = [name for name, is_needed in zip(call.names, needed, strict=False) if is_needed]
+    for name in names:
+        if name not in call.declared.differentiates and name not in call.declared.outputs:
+            raise NotImplementedError(no_gradient_for(call.loss, name))
+    return names
 
 
-def _backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-    needed = ctx.needs_input_grad
-    _refuse_others(ctx.call, needed[1:])
-    grads = _route_gradients(ctx.call, upstream, *ctx.saved_tensors)
-    return None, *grads, *(None,) * (len(needed) - 1 - len(grads))
+def _for_each_input(ctx: Any, grads: dict[str, Tensor]) -> tuple[Tensor | None, ...]:
+    """The call comes first, and an operator has empty slots at its end."""
+    unused = len(ctx.needs_input_grad) - 1 - len(ctx.call.names)
+    return None, *map(grads.get, ctx.call.names), *(None,) * unused
+
+
+def _backward(ctx: Any, *upstreams: Tensor) -> tuple[Tensor | None, ...]:
+    wrt = _wanted(ctx.call, ctx.needs_input_grad[1:])
+    grads = _route_gradients(ctx.call.for_gradients(wrt), *ctx.saved_tensors, *upstreams)
+    return _for_each_input(ctx, dict(zip(wrt, grads, strict=True)))
 
 
 def _double_backward(ctx: Any, *vectors: Tensor) -> tuple[Tensor | None, ...]:
-    """The gradient is linear in the upstream one, and its slope in the input is the Hessian."""
-    call, (upstream, *tensors), needed = ctx.call, ctx.saved_tensors, ctx.needs_input_grad
+    """The gradient is linear in the upstream one, and its slope in the input is the Hessian.
+
+    Of the functions that have a Hessian, only those of `prediction - target` differentiate a second
+    array. Each derivative for that has the opposite sign.
+    """
+    call, (*tensors, upstream) = ctx.call, ctx.saved_tensors
     call.require_hessian()
-    _refuse_others(call, needed[2:])
-    axis = call.class_axis
+    wanted, first, axis = _wanted(call, ctx.needs_input_grad[1:]), call.names[0], call.class_axis
     by_element = upstream.unsqueeze(axis) if axis is not None and upstream.ndim else upstream
     unused = by_element == 0
 
@@ -134,17 +142,26 @@ def _double_backward(ctx: Any, *vectors: Tensor) -> tuple[Tensor | None, ...]:
         the product may be differentiated with respect to that 0."""
         return torch.where(unused & ~factor.isfinite(), 0, factor)
 
-    vector = masked(vectors[0].to(upstream.dtype))
-    for_upstream = for_input = None
-    if needed[1]:
-        terms = vector * masked(_route_gradients(call, torch.ones_like(upstream), *tensors)[0])
-        for_upstream = (terms if axis is None else terms.sum(axis)).sum_to_size(upstream.shape)
-    if needed[2] and axis is None:
-        for_input = masked(_route_hessian(call, *tensors)[0]) * upstream * vector
-    elif needed[2]:
-        p, row_weight = map(masked, _route_hessian(call, *tensors))
-        for_input = row_weight * by_element * p * (vector - (p * vector).sum(axis, keepdim=True))
-    return None, for_upstream, for_input, *(None,) * (len(needed) - 3)
+    def signed(name: str, value: Tensor) -> Tensor:
+        return value if name == first else -value
+
+    pairs = zip(call.wrt, vectors, strict=False)
+    vector = masked(reduce(add, (signed(name, each.to(upstream.dtype)) for name, each in pairs)))
+    grads = {}
+    if call.names[-1] in wanted:
+        of_first = Call(call.loss, call.names, call.options, call.like_target, [first])
+        terms = vector * masked(_route_gradients(of_first, *tensors, torch.ones_like(upstream))[0])
+        terms = terms if axis is None else terms.sum(axis)
+        grads[wanted.pop()] = terms.sum_to_size(upstream.shape)
+    if wanted:
+        hessian = list(map(masked, _route_hessian(call, *tensors)))
+        if axis is None:
+            product = hessian[0] * upstream * vector
+        else:
+            p, row_weight = hessian
+            product = row_weight * by_element * p * (vector - (p * vector).sum(axis, keepdim=True))
+        grads |= {name: signed(name, product) for name in wanted}
+    return _for_each_input(ctx, grads)
 
 
 def _refuse_third_order(ctx: Any, *_: Tensor) -> NoReturn:
@@ -182,10 +199,10 @@ def _makes_gradients_early(call: Call, input: Tensor) -> bool:
     give 1, and a GPU would have to be waited for to learn that. The gradient would also hold its
     memory through activation checkpointing, or when no backward follows.
 
-    A small loss saves a call that way, and the linear loss one of four matrix products. But a
+    A small loss saves a call that way, and a linear one the product that makes its logits. But a
     float16 product needs the loss's scale before it is rounded.
     """
-    if call.loss == LINEAR:
+    if call.declared.has_products:
         return not call.is_unreduced and input.dtype != torch.float16
     return input.numel() <= _SMALL_ELEMENTS and input.is_cpu and not call.is_unreduced
 
@@ -204,27 +221,28 @@ class PylossopsLoss(torch.autograd.Function):  # type: ignore[misc]
     """For plain eager calls. With `setup_context`, `apply` would inspect a signature each time."""
 
     @staticmethod
-    def forward(ctx: Any, call: Call, *tensors: Tensor) -> Tensor:
+    def forward(ctx: Any, call: Call, *tensors: Tensor) -> Outputs:
         ctx.call, ctx.grads = call, None
         ctx.save_for_backward(*tensors)
         if not _makes_gradients_early(call, tensors[0]):
             return call.value(tensors)
-        loss, ctx.grads = call.value_and_gradients(None, tensors)
+        wrt = _wanted(call, ctx.needs_input_grad[1:])
+        loss, grads = call.value_and_gradients(tensors, wrt)
+        ctx.grads = dict(zip(wrt, grads, strict=True))
         return loss
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        grads, ctx.grads, needed = ctx.grads, None, ctx.needs_input_grad
-        if grads is None or not _is_plain_number(upstream):
-            return _backward(ctx, upstream)
-        if (scale := upstream.item()) != 1:
-            if ctx.call.loss != LINEAR:  # the kernel scales before it rounds
-                return _backward(ctx, upstream)
-            grads = [each.mul_(scale) if scale else each.zero_() for each in grads]  # NaN too
-        if True in needed[2:]:
-            _refuse_others(ctx.call, needed[1:])
-        # Unpacking them checks that they have not changed.
-        return None, *grads, *(None,) * (len(ctx.saved_tensors) - len(grads))
+    def backward(ctx: Any, *upstreams: Tensor) -> tuple[Tensor | None, ...]:
+        grads, ctx.grads = ctx.grads, None
+        if grads is None or not _is_plain_number(upstreams[0]):
+            return _backward(ctx, *upstreams)
+        if (scale := upstreams[0].item()) != 1:
+            if not ctx.call.declared.has_products:  # the kernel scales before it rounds
+                return _backward(ctx, *upstreams)
+            for each in grads.values():
+                each.mul_(scale) if scale else each.zero_()  # NaN too
+        _ = ctx.saved_tensors  # unpacking them checks that they have not changed
+        return None, *map(grads.get, ctx.call.names)
 
 
 # Without the Python around `apply`, which serves torch.func alone.
@@ -290,6 +308,6 @@ def _register_autograd(operator: Any, derivative: Callable[..., Any]) -> None:
     torch.library.impl(operator.name(), "Autograd", kernel)
 
 
-_register_autograd(_operators.training_loss, _backward)
-_register_autograd(_operators.training_loss_backward, _double_backward)
-_register_autograd(_operators.linear_loss_gradients, _double_backward)
+for _operator in _operators.BY_OUTPUT_COUNT.values():
+    _register_autograd(_operator, _backward)
+_register_autograd(_operators.gradients, _double_backward)

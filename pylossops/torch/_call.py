@@ -1,61 +1,76 @@
-"""One call of a training loss on tensors that have memory: its value and its derivatives."""
+"""One call of a declared function on tensors that have memory: its value and its derivatives."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
+from .._declarations import DECLARED, Arguments, each_element, plain_number
 from .._rows.softmax_loss import softmax
-from .._training_losses import LINEAR, LOSSES, plain_number
 
-_LINEAR_GRADIENTS = ("hidden", "linear_weight", "linear_bias")
+Outputs: TypeAlias = Any  # a tensor, or a tuple of them if the function has several
 
 
 class Call:
-    """All of a call but its tensors, whose parameters `names` lists."""
+    """All of a call but its tensors, whose parameters `names` lists.
 
-    __slots__ = ("like_target", "loss", "names", "options")
+    A call for gradients has the arrays to differentiate in `wrt`. Its tensors end with the upstream
+    gradients.
+    """
+
+    __slots__ = ("declared", "like_target", "loss", "names", "options", "wrt")
 
     def __init__(
-        self, loss: str, names: Sequence[str], options: dict[str, Any], like_target: bool = False
-    ) -> None:
-        self.loss, self.names, self.options = loss, names, options
+        self, loss: str, names: Sequence[str], options: Arguments, like_target: bool = False,
+        wrt: Sequence[str] = (),
+    ) -> None:  # fmt: skip
+        self.loss, self.names, self.options, self.wrt = loss, names, options, wrt
         self.like_target = like_target  # the unreduced loss is laid out as the target
+        self.declared = DECLARED[loss]
 
     def encode(self) -> str:
         """As an operator's argument. Saved programs hold this text, so it may only gain keys."""
-        return json.dumps({key: getattr(self, key) for key in self.__slots__}, default=_number)
+        return json.dumps({key: getattr(self, key) for key in self.__slots__[1:]}, default=_number)
 
     @staticmethod
     def decode(text: str) -> "Call":
         return Call(**json.loads(text))
 
-    @property
-    def gradient_count(self) -> int:
-        """The first so many tensors have gradients."""
-        return sum(name in self.names for name in _LINEAR_GRADIENTS) if self.loss == LINEAR else 1
+    def for_gradients(self, wrt: Sequence[str]) -> "Call":
+        names = (*self.names, *self.declared.outputs)
+        return Call(self.loss, names, self.options, self.like_target, wrt)
 
-    @property
-    def class_axis(self) -> int | None:
-        """Of `cross_entropy`, the one loss with a Hessian that is not pointwise."""
-        return self.options.get("axis", -1) if self.loss == "cross_entropy" else None
+    def unchecked(self) -> "Call":
+        """For the derivatives of a call whose targets have been checked."""
+        options = {**self.options, "validate": False}
+        return Call(self.loss, self.names, options, self.like_target, self.wrt)
+
+    def differentiated(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        return [tensors[self.names.index(name)] for name in self.wrt]
 
     @property
     def is_unreduced(self) -> bool:
-        return self.options.get("reduction") == "none"
+        return self.declared.is_unreduced(self.options)
 
-    def _arguments(self, tensors: Sequence[Tensor]) -> dict[str, Any]:
+    @property
+    def class_axis(self) -> int | None:
+        """A function that has a Hessian is pointwise, or else a softmax's loss along this axis."""
+        return None if self.declared.items is each_element else self.options.get("axis", -1)
+
+    def _arguments(self, tensors: Sequence[Tensor]) -> Arguments:
         arguments = self.options.copy()
         for i, tensor in enumerate(tensors):
             arguments[self.names[i]] = tensor.detach() if tensor.requires_grad else tensor
         return arguments
 
-    def value(self, tensors: Sequence[Tensor]) -> Tensor:
-        function, arguments = LOSSES[self.loss].function, self._arguments(tensors)
+    def value(self, tensors: Sequence[Tensor]) -> Outputs:
+        function, arguments = self.declared.function, self._arguments(tensors)
         if not self.is_unreduced:
             return function(**arguments)
+        if len(self.declared.outputs) > 1:
+            return tuple(each.contiguous() for each in function(**arguments))
         layout = self.empty_loss_like(tensors, "meta")
         if layout is None:
             return function(**arguments).contiguous()
@@ -65,35 +80,26 @@ class Call:
 
     def empty_loss_like(self, tensors: Sequence[Tensor], device: Any) -> Tensor | None:
         """An unreduced pointwise loss is laid out as an operand. For any other, this gives None."""
-        if not (self.is_unreduced and LOSSES[self.loss].is_pointwise):
+        if not (self.is_unreduced and self.declared.items is each_element):
             return None
         dtype = torch.promote_types(tensors[0].dtype, torch.float32)
         model = tensors[1] if self.like_target else tensors[0]
         return torch.empty_like(model, dtype=dtype, device=device)
 
-    def unchecked(self) -> "Call":
-        """For the derivatives of a call whose targets have been checked."""
-        return Call(self.loss, self.names, {**self.options, "validate": False}, self.like_target)
-
     def value_and_gradients(
-        self, upstream: Tensor | None, tensors: Sequence[Tensor]
-    ) -> tuple[Tensor, Sequence[Tensor]]:
-        """Without `upstream` this is a forward call."""
-        arguments = self._arguments(tensors)
-        if upstream is not None:
-            self._skip_warning(arguments, tensors)
-            arguments["out_grad"] = upstream.detach() if upstream.requires_grad else upstream
-        loss, grad = LOSSES[self.loss].function(**arguments, return_grad=True)
-        if self.loss != LINEAR:
-            return loss, (grad,)
-        # These are views, which autograd would not let be changed in place.
-        return loss, [each.detach() for each in grad[: self.gradient_count]]
+        self, tensors: Sequence[Tensor], wrt: Sequence[str]
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Of a reduced loss, for an upstream gradient of 1."""
+        loss, grads = self._vjp(self._arguments(tensors), wrt)
+        return self.value(tensors) if loss is None else loss, grads
 
-    def _skip_warning(self, arguments: dict[str, Any], tensors: Sequence[Tensor]) -> None:
-        """Forward has warned if `ignore_index` has no effect."""
-        input, axis = tensors[0], self.class_axis
-        if axis is not None and tensors[1].shape == input.shape and input.size(axis) > 1:
-            arguments["ignore_index"] = None
+    def gradients(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        return self._vjp(self.declared.repeated(self._arguments(tensors)), self.wrt)[1]
+
+    def _vjp(self, arguments: Arguments, wrt: Sequence[str]) -> tuple[Tensor | None, list[Tensor]]:
+        loss, grads = self.declared.vjp(_run, arguments, wrt)
+        # Autograd would not let a view be changed in place.
+        return loss, [grads[n].detach() if grads[n]._is_view() else grads[n] for n in wrt]
 
     def hessian(self, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
         """For an upstream gradient of 1: a pointwise loss's diagonal, or a softmax and row weights.
@@ -101,12 +107,13 @@ class Call:
         A row's Hessian is ``w (diag(p) - p p^T)``, where `w` is the product of all that weighs the
         row. At equal logits its diagonal is ``w (C - 1) / C^2``, which gives `w`.
         """
-        loss, axis = LOSSES[self.loss], self.class_axis
-        arguments = self.unchecked()._arguments(tensors)
-        self._skip_warning(arguments, tensors)
+        axis, arguments = (
+            self.class_axis,
+            self.declared.repeated(self.unchecked()._arguments(tensors)),
+        )
         input = arguments[self.names[0]].to(torch.promote_types(tensors[0].dtype, torch.float32))
         arguments[self.names[0]] = input if axis is None else input.new_zeros(()).expand_as(input)
-        hess = loss.function(**arguments, return_hess=True)[2]
+        hess = self.declared.function(**arguments, return_hess=True)[2]
         if axis is None:
             return (hess,)
         classes = input.size(axis)
@@ -116,12 +123,16 @@ class Call:
 
     def require_hessian(self) -> None:
         is_plain = self.options.get("softcap") is None and not self.options.get("z_loss")
-        if not (LOSSES[self.loss].is_pointwise or (self.class_axis is not None and is_plain)):
+        if not (self.declared.has_hessian and is_plain):
             raise NotImplementedError(
                 f"{self.loss}(): pylossops.torch has second-order gradients only for the pointwise"
                 " losses, and for cross_entropy without softcap or z_loss. Use PyTorch's own loss"
                 " where its gradient is differentiated again"
             )
+
+
+def _run(function: Callable[..., Any], arguments: Arguments) -> Any:
+    return function(**arguments)
 
 
 def _number(value: Any) -> Any:

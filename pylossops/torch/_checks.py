@@ -1,12 +1,13 @@
 """Checks of the arguments that the bridge takes, and PyTorch's rules for them."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
+from .._declarations import DECLARED
 from .._interop.tensor_checks import has_tangent
 
 _FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
@@ -17,14 +18,13 @@ NO_FORWARD_MODE = (
 
 
 def no_gradient_for(function: str, name: str) -> str:
-    return (
-        f"{function}(): {name} requires grad, but pylossops.torch has no gradient for it. Pass"
-        f" {name}.detach(), or use PyTorch's own loss"
-    )
+    text = DECLARED[function].no_gradient_for(name, "requires grad", f"{name}.detach()")
+    is_pytorchs = name == "target" and hasattr(torch.nn.functional, function)
+    return text + (f". torch.nn.functional.{function} gives it one" if is_pytorchs else "")
 
 
 def check_input(function: str, name: str, tensor: Tensor) -> Tensor:
-    """An operand that has a gradient."""
+    """An operand that decides the dtype of a computation."""
     _check_tensor(function, name, tensor)
     if tensor.dtype not in _FLOATS:
         raise TypeError(
@@ -35,9 +35,10 @@ def check_input(function: str, name: str, tensor: Tensor) -> Tensor:
 
 
 def check_operand(function: str, name: str, tensor: Tensor) -> Tensor:
-    """One that has none, and whose gradient would otherwise be dropped in silence."""
+    """Any other. If it gets no gradient, that would otherwise be dropped in silence."""
     _check_tensor(function, name, tensor)
-    if tensor.requires_grad and torch.is_grad_enabled():
+    is_differentiated = tensor.requires_grad and torch.is_grad_enabled()
+    if is_differentiated and name not in DECLARED[function].differentiates:
         raise NotImplementedError(no_gradient_for(function, name))
     return tensor
 
@@ -75,6 +76,15 @@ def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: 
 def autocast_dtype(input: Tensor) -> torch.dtype | None:
     device = "cuda" if input.is_cuda else "cpu"
     return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
+
+
+def as_products_take(operands: dict[str, Tensor], factors: Sequence[str]) -> dict[str, Tensor]:
+    """Autocast narrows the factors of a matrix product, unless they are float64."""
+    first = operands[factors[0]]
+    narrow = autocast_dtype(first)
+    if narrow is None or first.dtype == torch.float64:
+        return operands
+    return {name: each.to(narrow) if name in factors else each for name, each in operands.items()}
 
 
 def in_dtype(loss: Tensor, dtype: torch.dtype) -> Tensor:

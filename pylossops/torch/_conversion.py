@@ -1,4 +1,4 @@
-"""Makes a tensor of an operand that has no gradient, from whatever the plain functions take."""
+"""Makes a tensor of an operand beside the first, from whatever the plain functions take."""
 
 from typing import Any
 
@@ -34,6 +34,11 @@ def _is_traceable(function: str, name: str, values: Any) -> bool:
         return all(each)
     if isinstance(values, (Tensor, str, type(None))):  # the last two raise
         refuse_tangents(function, [name], [check_operand(function, name, values)])
+        if getattr(values, "requires_grad", False) and torch.is_grad_enabled():
+            raise NotImplementedError(
+                f"{function}(): {name} holds a tensor that requires grad, which would get no"
+                " gradient in a list. Pass one tensor, as from torch.stack"
+            )
         return getattr(values, "ndim", 0) == 0
     return isinstance(values, _NUMBERS) or _is_traced_array(values)
 

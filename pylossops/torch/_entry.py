@@ -11,8 +11,7 @@ from ._autograd import route_call
 
 def run_loss(
     loss: str, operands: dict[str, Tensor], options: dict[str, Any], like_target: bool = False
-) -> Tensor:
-    """Those of the operands that have gradients come first."""
+) -> Any:
     if not torch.compiler.is_dynamo_compiling():
         return route_call(loss, operands, options, like_target)
     from ._in_graph import call_in_graph, outside_graph

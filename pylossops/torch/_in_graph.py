@@ -10,10 +10,10 @@ from ._autograd import route_call
 
 
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
-def call_in_graph(*arguments: Any) -> torch.Tensor:
+def call_in_graph(*arguments: Any) -> Any:
     return route_call(*arguments)
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def outside_graph(function: Callable[..., torch.Tensor], *arguments: Any) -> torch.Tensor:
+def outside_graph(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)

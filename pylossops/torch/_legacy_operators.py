@@ -24,24 +24,30 @@ def _translate(input: Tensor, target: Tensor, *rest: Any) -> tuple[str, list[Ten
     return Call(loss, names, options, binary).encode(), [operands[name] for name in names]
 
 
+def _own_gradients(text: str, upstream: Tensor, *slots: Tensor | None) -> list[Tensor]:
+    call = Call.decode(text)
+    call = call.for_gradients([name for name in call.declared.own if name in call.names])
+    grads = _operators.gradients(call.encode(), *_operators.given(slots), upstream)
+    return list(grads[: len(call.wrt)])
+
+
 def _loss(*arguments: Any) -> Tensor:
     call, tensors = _translate(*arguments)
-    return _operators.training_loss(call, *tensors).to(arguments[-1])
+    return torch.ops.pylossops.training_loss(call, *tensors).to(arguments[-1])
 
 
 def _loss_backward(upstream: Tensor, *arguments: Any) -> Tensor:
     call, tensors = _translate(*arguments)
-    return _operators.training_loss_backward(call, upstream, *tensors)
+    return _own_gradients(call, upstream, *tensors)[0]
 
+
+_BACKWARD = f"(str call, Tensor upstream, {_operators.TENSORS})"
 
 for _name, _schema, _kernel in [
-    ("pylossops::loss", f"({_PARAMETERS}) -> Tensor", _loss),
-    ("pylossops::loss_backward", f"(Tensor upstream, {_PARAMETERS}) -> Tensor", _loss_backward),
-    (
-        "pylossops::linear_loss_backward",
-        f"(str call, Tensor upstream, {_operators.TENSORS}) -> Tensor[]",
-        _operators.linear_gradients,
-    ),
+    ("loss", f"({_PARAMETERS}) -> Tensor", _loss),
+    ("loss_backward", f"(Tensor upstream, {_PARAMETERS}) -> Tensor", _loss_backward),
+    ("training_loss_backward", f"{_BACKWARD} -> Tensor", lambda *args: _own_gradients(*args)[0]),
+    ("linear_loss_backward", f"{_BACKWARD} -> Tensor[]", _own_gradients),
 ]:
-    torch.library.define(_name, _schema, tags=[torch.Tag.pt2_compliant_tag])
-    torch.library.impl(_name, "CompositeImplicitAutograd", _kernel)
+    torch.library.define(f"pylossops::{_name}", _schema, tags=[torch.Tag.pt2_compliant_tag])
+    torch.library.impl(f"pylossops::{_name}", "CompositeImplicitAutograd", _kernel)

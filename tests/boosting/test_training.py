@@ -8,7 +8,7 @@ import pytest
 
 import pylossops
 from pylossops import reference
-from pylossops._training_losses import LOSSES
+from pylossops._declarations import DECLARED
 from pylossops.boosting import objective
 from tests.support import peer
 
@@ -106,7 +106,7 @@ def ratio(library, name, y=None, **options):
 
 
 def test_every_loss_that_has_a_hessian_is_trained_here():
-    hessians = {n for n, each in LOSSES.items() if "return_hess" in each.function.__kwdefaults__}
+    hessians = {n for n, each in DECLARED.items() if each.has_hessian}
     assert hessians == PROBLEMS.keys()
 
 

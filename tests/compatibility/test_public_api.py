@@ -110,7 +110,8 @@ ARRAY_FUNCTIONS += "".join(map(pointwise_line, LOSSES))
 LINEAR = """
 linear_cross_entropy(hidden, linear_weight, target, *, linear_bias=None, chunk_size=None,
     weight=None, ignore_index=-100, label_smoothing=0.0, softcap=None, z_loss=0.0,
-    sample_weight=None, reduction='mean', return_grad=False, out_grad=None, validate=True)
+    sample_weight=None, reduction='mean', return_grad=False, out_grad=None, wrt=None,
+    validate=True)
 """
 RUNTIME = "set_num_threads(n) get_num_threads info empty_cache()"
 CUDA = "is_built is_available() to_device(a)"

@@ -59,8 +59,8 @@ def test_the_operands_are_not_copied():
 
 def test_other_derivatives_raise():
     x = jnp.ones(3)
-    with pytest.raises(NotImplementedError, match=r"stop_gradient\(target\)"):
-        jax.grad(mse_loss, 1)(x, x)
+    with pytest.raises(NotImplementedError, match=r"stop_gradient\(target\), or .* kl_div"):
+        jax.grad(cross_entropy, 1)(x, x / 3)
     assert jax.grad(lambda x: mse_loss(x, jax.lax.stop_gradient(x - 3)))(x).tolist() == [2, 2, 2]
     for nest in (jax.jacrev, jax.jacfwd):
         with pytest.raises(NotImplementedError, match="no second derivative"):
@@ -78,7 +78,7 @@ NESTED = pytest.mark.parametrize(
 def summed_mse(reduction):
     """The same function of two items, by either of the bridge's ways to a gradient."""
     scale = 0.5 if reduction == "none" else 1
-    return lambda x, t: scale * mse_loss(x, t, reduction=reduction).sum()
+    return lambda x, t, **more: scale * mse_loss(x, t, reduction=reduction, **more).sum()
 
 
 @NESTED
@@ -121,8 +121,8 @@ def test_a_derivative_that_is_needed_is_never_taken_for_0(dtype, reduction, jit)
             wrap(jax.grad(lambda x, t: wrap(grad)(x, t).sum(), outer))(x, x)
     with pytest.raises(NotImplementedError, match="no second derivative"):
         wrap(jax.hessian(mse))(x, x)
-    with pytest.raises(NotImplementedError, match=r"stop_gradient\(target\)"):
-        wrap(jax.grad(lambda t: jax.value_and_grad(mse)(x, t)[0]))(x)
+    with pytest.raises(NotImplementedError, match=r"stop_gradient\(sample_weight\)"):
+        wrap(jax.grad(lambda w: jax.value_and_grad(mse)(x, x, sample_weight=w)[0]))(x)
     for function in (mse, grad):
         with pytest.raises((TypeError, NotImplementedError), match=r"forward-mode|no second"):
             wrap(lambda x, f=function: jax.jvp(f, (x, x), (x, x)))(x)
@@ -181,7 +181,7 @@ def test_errors():
     with pytest.raises(TypeError, match="prediction is not of floats"):
         mse_loss([1], [1])
     with pytest.raises(TypeError, match="expected a training loss"):
-        differentiable(pylossops.linear_cross_entropy)
+        differentiable(pylossops.relu)
 
 
 def test_jax_is_imported_only_on_request_and_missed_helpfully():

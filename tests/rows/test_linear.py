@@ -10,7 +10,9 @@ import pytest
 import pylossops
 from pylossops import linear_cross_entropy, reference
 from pylossops._interop.products import NumPyLibrary
+from pylossops._rows.linear_checks import LAYER
 from pylossops.reference._common import as_float64
+from pylossops.testing import assert_matches
 from tests.oracle import assert_expected, expected_of
 from tests.peers import assert_agree
 from tests.support import (
@@ -377,10 +379,31 @@ def test_the_default_chunks(products, rows, classes, wanted):
     assert [shape[0] for shape in products] == wanted
 
 
+@pytest.mark.parametrize(
+    ("wrt", "shapes"),
+    [
+        ("hidden", [(21, 5)]),
+        (["linear_bias", "linear_weight"], [(11, 5), (11, 1)]),
+        (("linear_bias",), [(11, 1)]),
+        ((), []),
+    ],
+)
+def test_only_the_wanted_gradients_are_computed(products, wrt, shapes):
+    arguments = problem(ignored=0)
+    loss, *grads = results(**arguments, wrt=wrt)
+    assert products == [(21, 11), *shapes]
+    assert_same_bits(loss, linear_cross_entropy(**arguments))
+    for name, got, want in zip(LAYER, grads, results(**arguments)[1:], strict=True):
+        assert_same_bits(got, want) if name in wrt else np.testing.assert_equal(got, None)
+    assert_matches(
+        (loss, tuple(grads)), linear_cross_entropy, **arguments, return_grad=True, wrt=wrt
+    )
+
+
 def peak_beyond_results(**arguments):
     tracemalloc.start()
     try:
-        size = sum(each.nbytes for each in results(**arguments))
+        size = sum(each.nbytes for each in results(**arguments) if each is not None)
         return tracemalloc.get_traced_memory()[1] - size
     finally:
         tracemalloc.stop()
@@ -394,6 +417,7 @@ def test_memory_is_one_chunk_of_logits():
     peaks = [peak_beyond_results(**each, chunk_size=chunk) for each in (few, many)]
     assert 4 * chunk * classes < peaks[0] < 1.5 * 4 * chunk * classes
     assert peaks[1] - peaks[0] < 64 * 2048  # a few numbers for each row
+    assert peak_beyond_results(**few, chunk_size=chunk, wrt="hidden") < 1.5 * 4 * chunk * classes
 
 
 # Errors
@@ -436,6 +460,9 @@ def with_label(value, dtype="i8"):
         ("return_grad", "yes", TypeError, "has type str"),
         ("out_grad", np.ones((3, 7)), ValueError, "has shape (3, 7)"),
         ("out_grad", True, TypeError, "is True"),
+        ("wrt", "target", ValueError, "has 'target', expected some of the names 'hidden', "),
+        ("wrt", [0], TypeError, "has type list, expected some of the names"),
+        ("wrt", 1, TypeError, "has type int"),
         ("validate", None, TypeError, "is None"),
     ],
 )
@@ -463,7 +490,8 @@ def test_a_tensor_that_requires_grad_is_refused(name):
         linear_cross_entropy(**arguments)
 
 
-def test_an_unused_out_grad_warns_once_at_the_caller():
-    with pytest.warns(UserWarning, match=r"^linear_cross_entropy\(\): out_grad has no") as caught:
-        linear_cross_entropy(**problem(), out_grad=2.0, chunk_size=4)
+@pytest.mark.parametrize(("name", "value"), [("out_grad", 2.0), ("wrt", "hidden")])
+def test_an_unused_option_warns_once_at_the_caller(name, value):
+    with pytest.warns(UserWarning, match=rf"^linear_cross_entropy\(\): {name} has no") as caught:
+        linear_cross_entropy(**problem(), **{name: value}, chunk_size=4)
     assert [each.filename for each in caught] == [__file__]

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import pylossops
-from pylossops._training_losses import LOSSES
-from tests.bridged_losses import PROBLEMS, VARIED, each_problem_of
+from pylossops._declarations import DECLARED
+from tests.bridged_losses import LINEAR, PROBLEMS, VARIED, each_problem_of
 from tests.support import REDUCTIONS, each_value, nan, peer, run_python
 from tests.torch.checks import (
     FLOATS,
@@ -42,7 +42,12 @@ def assert_right(problem, function, x, **options):
 
 
 def test_every_loss_has_a_problem():
-    assert {each.name for each in PROBLEMS} | {"linear_cross_entropy"} == set(LOSSES)
+    assert {each.name for each in (*PROBLEMS, LINEAR)} == set(DECLARED)
+    takes_flag = {
+        name for name, each in inspect.getmembers(pylossops, inspect.isfunction)
+        if "return_grad" in inspect.signature(each).parameters
+    }  # fmt: skip
+    assert takes_flag <= set(DECLARED)
 
 
 @each_problem_of(PROBLEMS)
@@ -130,17 +135,22 @@ def test_vmap_over_other_operands():
 
 
 def test_a_gradient_for_another_operand_raises():
-    x, target = torch.randn(2, 3)
-    with pytest.raises(NotImplementedError, match="target requires grad"):
-        mse_loss(x, target.clone().requires_grad_())
-    with pytest.raises(NotImplementedError, match="target requires grad"):
-        func.grad(mse_loss, 1)(x, target)
-    with pytest.raises(NotImplementedError, match="target requires grad"):
-        func.grad(lambda target: func.grad(mse_loss)(x, 2 * target).sum())(target)
-    with pytest.raises(NotImplementedError, match="target requires grad"):
-        func.vmap(mse_loss)(x, target.clone().requires_grad_()).sum().backward()
-    with pytest.raises(NotImplementedError, match="sample_weight requires grad"):
+    x, target = torch.rand(2, 3)
+    poisson = ours.differentiable(pylossops.poisson_loss)
+    for call in [
+        lambda: poisson(x, target.clone().requires_grad_()),
+        lambda: func.grad(poisson, 1)(x, target),
+        lambda: func.grad(lambda target: func.grad(poisson)(x, 2 * target).sum())(target),
+        lambda: func.vmap(poisson)(x, target.clone().requires_grad_()).sum().backward(),
+    ]:
+        with pytest.raises(NotImplementedError, match="target requires grad, but would get no"):
+            call()
+    with pytest.raises(NotImplementedError, match=r"to kl_div_with_logits.*functional\.cross_ent"):
+        ours.cross_entropy(x, target.softmax(0).requires_grad_())
+    with pytest.raises(NotImplementedError, match=r'sample_weight requires grad.*reduction="none"'):
         mse_loss(x, target, sample_weight=[1, 1, torch.ones((), requires_grad=True)])
+    with pytest.raises(NotImplementedError, match=r"target holds a tensor .* torch\.stack"):
+        mse_loss(x, [1, 1, torch.ones((), requires_grad=True)])
     with pytest.raises(NotImplementedError, match="functionalize around or inside"):
         func.grad(func.functionalize(mse_loss))(x, target)
     with pytest.raises(NotImplementedError, match="no forward-mode"):
@@ -165,7 +175,6 @@ def test_arguments():
         ("ignore_index is a tensor", lambda: mse_loss(x, x, ignore_index=x[0])),
         ("expected a training loss", lambda: ours.differentiable(pylossops.relu)),
         ("expected a training loss", lambda: ours.differentiable(pylossops.reference.mse_loss)),
-        ("see pylossops.torch.linear", lambda: ours.differentiable(pylossops.linear_cross_entropy)),
     ]:
         with pytest.raises(TypeError, match=message):
             call()
@@ -275,13 +284,13 @@ def test_opcheck(problem):
     options = problem.options | {"reduction": "none"}
     call = json.dumps({"loss": problem.name, "names": names, "options": options})
     x, *others = map(torch.tensor, (problem.x, problem.target, *problem.arrays.values()))
-    forward, backward = (
-        torch.ops.pylossops.training_loss,
-        torch.ops.pylossops.training_loss_backward,
-    )
+    forward, backward = torch.ops.pylossops.training_loss, torch.ops.pylossops.gradients
+    wrt = {"names": [*names, "out_grad"], "wrt": DECLARED[problem.name].differentiates}
     upstream = upstream_for(forward(call, x, *others))
     outcomes = [
-        torch.library.opcheck(backward.default, (call, upstream, x, *others)),
+        torch.library.opcheck(
+            backward.default, (json.dumps(json.loads(call) | wrt), x, *others, upstream)
+        ),
         torch.library.opcheck(forward.default, (call, x.requires_grad_(), *others)),
     ]
     assert {result for each in outcomes for result in each.values()} == {"SUCCESS"}

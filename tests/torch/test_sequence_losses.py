@@ -167,8 +167,9 @@ def test_opcheck_of_the_linear_loss():
         (x.T.contiguous().T, matrix.double(), bias.half(), LABELS),
         torch.ops.pylossops,
     )
-    arguments = call, x[0, 0], *tensors
-    outcomes = torch.library.opcheck(operators.linear_loss_gradients.default, arguments)
+    wrt = {"names": [*names, "out_grad"], "wrt": names[:3]}
+    arguments = json.dumps(json.loads(call) | wrt), *tensors, x[0, 0]
+    outcomes = torch.library.opcheck(operators.gradients.default, arguments)
     tensors[1].requires_grad_()
     more = torch.library.opcheck(operators.training_loss.default, (call, *tensors))
     assert {*outcomes.values(), *more.values()} == {"SUCCESS"}

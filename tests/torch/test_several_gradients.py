@@ -1,0 +1,110 @@
+"""The gradients for a linear layer, a teacher and a regression's target."""
+
+import itertools
+
+import pytest
+
+import pylossops
+from pylossops._declarations import DECLARED
+from tests.bridged_losses import LINEAR, PROBLEMS, SEVERAL, each_problem_of
+from tests.support import nan, peer
+from tests.torch.checks import compiled, upstream_for
+
+torch = peer("torch")
+ours = peer("pylossops.torch")
+assert_close = torch.testing.assert_close
+reductions = pytest.mark.parametrize("reduction", ["none", "mean"])
+ONE_OF_EACH_KIND = [each for each in SEVERAL if not each.has_second_order or "huber" in each.name]
+
+
+def of_arrays(problem, wrt, **options):
+    """The loss as a function of those arrays, and their tensors."""
+    tensors = {name: torch.tensor(each) for name, each in problem.named_arrays().items()}
+    function, options = ours.differentiable(problem.loss), problem.options | options
+
+    def loss(*given):
+        return function(**tensors | dict(zip(wrt, given, strict=True)), **options)
+
+    return loss, [tensors[name].requires_grad_() for name in wrt]
+
+
+def test_which_arrays_have_gradients():
+    regression = ["huber", "l1", "log_cosh", "mse", "pinball", "smooth_l1"]
+    wanted = {f"{name}_loss": ("prediction", "target") for name in regression}
+    wanted["linear_cross_entropy"] = "hidden", "linear_weight", "linear_bias"
+    assert {each.name: DECLARED[each.name].differentiates for each in SEVERAL} == wanted
+
+
+@each_problem_of(SEVERAL)
+@reductions
+def test_every_choice_of_arrays(problem, reduction):
+    every = DECLARED[problem.name].differentiates
+    upstream = upstream_for(of_arrays(problem, (), reduction=reduction)[0]())
+    want = {name: problem.slope(name, upstream.numpy(), reduction=reduction) for name in every}
+    for wrt in (each for n in (1, 2, 3) for each in itertools.combinations(every, n)):
+        function, leaves = of_arrays(problem, wrt, reduction=reduction)
+        for scale in (1, 1 / upstream.flatten()[0]):  # with 1, the gradients from forward serve
+            got = torch.autograd.grad(function(*leaves), leaves, upstream * scale)
+            assert_close(got, [scale * torch.tensor(want[name]) for name in wrt], atol=1e-7, rtol=0)
+
+
+@each_problem_of(ONE_OF_EACH_KIND)
+def test_compiled_transformed_and_exported(problem):
+    function, leaves = of_arrays(problem, DECLARED[problem.name].differentiates[1:])
+    want, every = torch.autograd.grad(function(*leaves), leaves), tuple(range(len(leaves)))
+    assert_close(torch.autograd.grad(compiled(function)(*leaves), leaves), want)
+    batch = [torch.stack([each.detach()] * 2) for each in leaves]
+    got = torch.vmap(torch.func.grad(function, every))(*batch)
+    assert_close([each[1] for each in got], want)
+    module = type("Loss", (torch.nn.Module,), {"forward": staticmethod(function)})()
+    exported = torch.export.export(module, tuple(leaves)).module()
+    assert_close(torch.autograd.grad(exported(*leaves), leaves), want)
+
+
+@each_problem_of([each for each in SEVERAL if each.has_second_order])
+@reductions
+def test_second_order_for_a_target(problem, reduction):
+    for wrt in (["prediction", "target"], ["target"]):
+        assert torch.autograd.gradgradcheck(
+            *of_arrays(problem, wrt, reduction=reduction), fast_mode=True
+        )
+
+
+@pytest.mark.parametrize("size", [3, 5000], ids=["made in forward", "made in backward"])
+def test_a_wider_targets_gradient_is_not_rounded_to_the_predictions_dtype(size):
+    x, target = torch.ones(size, dtype=torch.float16), torch.full((size,), 1 + 2.0**-20)
+    target[0] = nan
+    loss = ours.differentiable(pylossops.mse_loss)(x, target.requires_grad_(), ignore_index=nan)
+    (grad,) = torch.autograd.grad(loss, target)
+    assert grad[0] == 0
+    assert_close(grad[1:], torch.full((size - 1,), 2.0**-19 / (size - 1)), atol=0, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("wrt", "products"), [(["hidden"], 2), (["linear_weight"], 2), (["hidden", "linear_weight"], 3)]
+)
+def test_a_frozen_array_saves_its_product(monkeypatch, wrt, products):
+    taken, matmul = [], torch.matmul
+    monkeypatch.setattr(
+        torch, "matmul", lambda *args, out: taken.append(1) or matmul(*args, out=out)
+    )
+    function, leaves = of_arrays(LINEAR, wrt, chunk_size=None)
+    (function(*leaves) / 2).backward()
+    assert len(taken) == products
+
+
+def test_autocast_narrows_the_products():
+    tensors = {name: torch.tensor(each) for name, each in LINEAR.named_arrays().items()}
+    layer = DECLARED[LINEAR.name].own
+    function = ours.differentiable(LINEAR.loss)
+    with torch.autocast("cpu"):
+        got = function(**tensors | {name: tensors[name].float() for name in layer})
+    assert got == function(**tensors | {name: tensors[name].bfloat16() for name in layer})
+
+
+@each_problem_of([*PROBLEMS, LINEAR])
+def test_the_declared_shape_is_the_functions_own(problem):
+    declared, tensors = DECLARED[problem.name], problem.named_arrays()
+    options = problem.options | {"reduction": "none"}
+    want = problem.loss(**tensors, **options).shape
+    assert tuple(declared.output_shape(problem.x.shape, options)) == want
