@@ -14,7 +14,7 @@ from tools.pointwise.table import LOSSES
 class Problem(NamedTuple):
     name: str
     x: np.ndarray
-    target: np.ndarray
+    target: np.ndarray  # or the sample weights, of a loss that has no target
     arrays: dict  # the further ones
     options: dict
     has_second_order: bool = False
@@ -23,14 +23,17 @@ class Problem(NamedTuple):
     def loss(self):
         return getattr(pylossops, self.name)
 
+    def with_target(self, target):
+        return {DECLARED[self.name].arrays[1]: target}
+
     def wanted(self, x=None, **more):
         """The reference's loss and gradient."""
         function, x = getattr(reference, self.name), self.x if x is None else x
-        return function(x, self.target, **self.arrays, **self.options | more, return_grad=True)
+        arrays = self.with_target(self.target) | self.arrays
+        return function(x, **arrays, **self.options | more, return_grad=True)
 
     def named_arrays(self):
-        first, second = DECLARED[self.name].names[:2]
-        return {first: self.x, second: self.target} | self.arrays
+        return {DECLARED[self.name].names[0]: self.x} | self.with_target(self.target) | self.arrays
 
     def slope(self, name, upstream, **more):
         """The reference's gradient for that array, by central differences."""
@@ -59,6 +62,7 @@ def _problems():
     yield Problem("cross_entropy", x, labels, {}, {"softcap": 2.0, "z_loss": 0.25})
     yield Problem("nll_loss", x, labels, weights, {})
     yield Problem("kl_div_with_logits", x, positive, by_row, {"temperature": 2.0})
+    yield Problem("softmax_entropy", x, positive[..., 0], {}, {"temperature": 2.0})
     yield Problem("dice_loss", x, positive - 0.5, {}, {"axis": (0, 2), "smooth": 0.5})
     lengths = {"input_lengths": np.array([5, 4]), "target_lengths": np.array([2, 1])}
     yield Problem("ctc_loss", x, np.array([[0, 1], [1, 1]]), lengths, {"blank": 2})

@@ -67,7 +67,9 @@ enum {
       NEEDS_TARGET | HAS_MASK | HAS_SIGMOID | COMPENSATES | EMITS_FROM_E | TRAINING_GRADIENT) \
     R(CHECK_MASK, 0, 1, measure_mask, unchanged, finish_mask_check, emit_copy, CHECKS | HAS_MASK) \
     R(CHECK_PROBABILITIES, 0, 1, measure_probability, unchanged, finish_probability_check, \
-      emit_copy, CHECKS | IS_RARE)
+      emit_copy, CHECKS | IS_RARE) \
+    R(ENTROPY, 1, 1, measure_entropy, rebase_entropy, finish_entropy, emit_entropy, \
+      TEMPERED | EMITS_FROM_X | EMITS_FROM_E | TRAINING_GRADIENT)
 
 // O(name) for the numbers that formulas read. A softcap of 0 is none. 2 / temperature comes in two
 // positive parts, which together have more digits than a real.

@@ -4,6 +4,7 @@
 
 #include "math/rows/dice.h"
 #include "math/rows/divergence.h"
+#include "math/rows/entropy.h"
 #include "math/rows/probabilities.h"
 #include "math/rows/softcap.h"
 #include "math/rows/softmax.h"

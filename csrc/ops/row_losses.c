@@ -1,13 +1,13 @@
-// The training losses over rows beside cross_entropy: of log-probabilities, a teacher and a mask.
+// The training losses over rows, other than cross_entropy.
 #include "ops/pointwise.h"
 #include "ops/rows.h"
+
+static bool run_formula(op_call *c) { return run_rows(c, formula_of(c)); }
 
 static bool plan_nll(op_call *c) {
     return find_class_axis(c, c->axis->integer) && require_targets(c, false) &&
            plan_training_results(c);
 }
-
-static bool run_nll(op_call *c) { return run_rows(c, ROW_NLL); }
 
 static bool plan_dense_target(op_call *c) {
     c->classes.probabilities = true;
@@ -20,17 +20,10 @@ static bool plan_divergence(op_call *c) {
     return find_class_axis(c, c->axis->integer) && plan_dense_target(c);
 }
 
-// The first part of 2 / T is a little low, so that the second is positive. Then an infinite gap
-// times each has one sign.
-static bool run_divergence(op_call *c) {
-    row_work work;
-    row_job *job = &work.job;
-    start_rows(&work, c, ROW_DIVERGENCE);
-    job->temperature = as_computed(c, c->temperature->real);
-    job->two_over_temperature = as_computed(c, 2 / job->temperature * (1 - 0x1p-12));
-    job->two_over_temperature_low =
-        fma(-job->two_over_temperature, job->temperature, 2) / job->temperature;
-    return run_row_work(c, &work);
+// Entropy
+
+static bool plan_entropy(op_call *c) {
+    return find_class_axis(c, c->axis->integer) && plan_training_results(c);
 }
 
 // Dice
@@ -93,13 +86,14 @@ static bool run_dice(op_call *c) {
 
 // clang-format off
 const op row_loss_ops[] = {
-    {"nll_loss", plan_nll, run_nll,
+    {"nll_loss", plan_nll, run_formula, ROW_NLL,
      .parameters = {{"log_probs", ARRAY, AS(x)}, NAMED(target, ARRAY), CLASS_WEIGHTS("weight"),
                     IGNORED_LABEL_PARAMETER, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
-    {"kl_div_with_logits", plan_divergence, run_divergence,
+    {"kl_div_with_logits", plan_divergence, run_formula, ROW_DIVERGENCE,
      .parameters = {{"logits", ARRAY, AS(x)}, {"teacher_logits", ARRAY, AS(target)},
-                    NAMED(temperature, REAL, .rule = POSITIVE | BOUNDED), NAMED(axis, INTEGER),
-                    ROW_TRAINING_PARAMETERS}},
+                    TEMPERATURE, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
+    {"softmax_entropy", plan_entropy, run_formula, ROW_ENTROPY,
+     .parameters = {{"logits", ARRAY, AS(x)}, TEMPERATURE, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
     {"dice_loss", plan_dice, run_dice,
      .parameters = {{"logits", ARRAY, AS(x)}, NAMED(target, ARRAY),
                     NAMED(smooth, REAL, .rule = NOT_NEGATIVE | BOUNDED),

@@ -157,6 +157,14 @@ void start_rows(row_work *work, const op_call *c, row_op formula) {
         job->softcap = as_computed(c, c->softcap->real);
         job->two_over_softcap = 2 / job->softcap;
     }
+    if (c->temperature->given) {
+        // The first part of 2 / T is a little low, so that the second is positive. Then an infinite
+        // gap times each has one sign.
+        job->temperature = as_computed(c, c->temperature->real);
+        job->two_over_temperature = as_computed(c, 2 / job->temperature * (1 - 0x1p-12));
+        job->two_over_temperature_low =
+            fma(-job->two_over_temperature, job->temperature, 2) / job->temperature;
+    }
     if (c->classes.probabilities)
         job->target = target;
     else if (target)

@@ -6,6 +6,7 @@
 // clang-format off
 #define IGNORED_LABEL_PARAMETER NAMED(ignore_index, INTEGER, .optional = true)
 #define CLASS_WEIGHTS(name) {name, ARRAY, AS(weight), .optional = true, .shared = true}
+#define TEMPERATURE NAMED(temperature, REAL, .rule = POSITIVE | BOUNDED)
 #define ROW_TRAINING_PARAMETERS \
     NAMED(sample_weight, WEIGHTS, .optional = true, .as_array = true, .shared = true), REDUCTION, \
     NAMED(return_grad, FLAG), OUT_GRAD(.optional = true), VALIDATE

@@ -7,7 +7,7 @@ from .. import _lossops
 from .._declarations import Arguments, differentiates, each_row
 from .._types import Array, ArrayLike, Reduction
 
-__all__ = ["cross_entropy", "dice_loss", "kl_div_with_logits", "nll_loss"]
+__all__ = ["cross_entropy", "dice_loss", "kl_div_with_logits", "nll_loss", "softmax_entropy"]
 
 
 def _without_warning(arguments: Arguments) -> Arguments:
@@ -137,6 +137,38 @@ def kl_div_with_logits(
     return _lossops.kl_div_with_logits(
         logits, teacher_logits, temperature, axis, sample_weight, reduction, return_grad, out_grad,
         validate, out, device,
+    )  # fmt: skip
+
+
+@differentiates("logits", items=each_row)
+def softmax_entropy(
+    logits: ArrayLike, *, temperature: float = 1.0, axis: int = -1,
+    sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
+    return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
+    """The entropy ``-sum(p * log(p))`` of ``p = softmax(logits / temperature)``, in nats.
+
+    A class at ``-inf`` adds nothing. The entropy is never negative, and a confident row keeps the
+    digits of its small one. The other keywords are those of `cross_entropy`.
+
+    Args:
+        logits: One axis or more, with the classes on ``axis``.
+        temperature: Above 0.
+        validate: False skips the check of a mean's weights. Any logits are valid.
+
+    Raises:
+        ValueError: A shape or the axis does not fit, there are no classes, ``temperature`` is out
+            of range, or the weights are refused as in `mse_loss`.
+        TypeError: An array is not of real numbers.
+
+    >>> entropy, grad = softmax_entropy([0.0, 1.0, -float("inf")], return_grad=True)
+    >>> round(float(entropy), 4), grad.round(4).tolist()
+    (0.5822, [0.1966, -0.1966, 0.0])
+    """
+    return _lossops.softmax_entropy(
+        logits, temperature, axis, sample_weight, reduction, return_grad, out_grad, validate, out,
+        device,
     )  # fmt: skip
 
 

@@ -20,3 +20,4 @@ from ._row_losses import *
 from ._sigmoid_loss import *
 from ._softmax import *
 from ._swiglu import *
+from ._tempered import *

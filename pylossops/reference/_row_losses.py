@@ -8,7 +8,6 @@ import numpy as np
 from .._types import Array, ArrayLike, Reduction
 from ._bounds import (
     TRAINING_RESULTS,
-    ULPS,
     Bound,
     Call,
     Exemption,
@@ -30,7 +29,6 @@ from ._common import (
     sigmoid,
     unless_masked,
     weighted,
-    with_shape,
     write_out,
 )
 from ._labels import (
@@ -46,14 +44,13 @@ from ._softmax import (
     LogitErrors,
     SoftmaxBounds,
     classes_last,
-    offset_terms,
     on_axis,
     row_sum,
     softmax_and_log,
     weighted_nll,
 )
 
-__all__ = ["cross_entropy", "kl_div_with_logits", "nll_loss"]
+__all__ = ["cross_entropy", "nll_loss"]
 
 
 def _require_probabilities(q: Float64, used: Any, validate: bool) -> None:
@@ -66,15 +63,15 @@ def _require_probabilities(q: Float64, used: Any, validate: bool) -> None:
         raise ValueError(f"target has a row at position {at} {found}")
 
 
-def _row_shares(sample_weight: ArrayLike | None, rows: Float64) -> Float64:
+def row_shares(sample_weight: ArrayLike | None, rows: Float64) -> Float64:
     return sample_weights(sample_weight, rows.shape[:-1])[..., None]
 
 
-def _unlabelled(share: Float64) -> Labels:
+def unlabelled(share: Float64) -> Labels:
     return Labels(one_hot=False, not_ignored=share != 0, bad=False)
 
 
-def _training_results(
+def training_results(
     rows: Labels, share: Float64, counts: Any, losses: Any, derivatives: list[Any],
     axis: int, reduction: str, out_grad: ArrayLike | None, validate: bool, is_flat: Any = False,
 ) -> Any:  # fmt: skip
@@ -93,10 +90,10 @@ def _training_results(
     return (loss, *(np.moveaxis(each, -1, axis) for each in masked)) if derivatives else loss
 
 
-def _row_bounds(
+def row_bounds(
     call: Call, rows: Labels, share: Float64, counts: Any, loss: Bound, derivatives: list[Bound]
 ) -> list[Bound]:
-    """As `_training_results`, for the bounds."""
+    """As `training_results`, for the bounds."""
     upstream = row_factors(call.array("out_grad"), share, call.reduction)
     share, axis = np.where(rows.not_ignored, share, 0.0), call.arguments.get("axis", -1)
     loss, *derivatives = training_bounds(call, share, upstream, loss, derivatives, counts)
@@ -119,7 +116,7 @@ def _read_target(
     """The smoothed and weighted target, its rows, and what each adds to a mean's denominator."""
     z = as_float64(target)
     if z.shape == x.shape and (holds_floats(target) or len(w) > 1):
-        q, rows, counts = classes_last(z, axis), _unlabelled(share), 1.0
+        q, rows, counts = classes_last(z, axis), unlabelled(share), 1.0
         _require_probabilities(q, rows.not_ignored[..., 0], validate)
     else:
         rows = read_labels("target", target, x, axis, ignore_index, validate, share)
@@ -141,7 +138,7 @@ def cross_entropy(
     x = as_float64(logits)
     last, cap_slope = _capped(classes_last(x, axis), softcap)
     p, log_p = softmax_and_log(last)
-    w, share = class_weights("weight", weight, x.shape[axis]), _row_shares(sample_weight, last)
+    w, share = class_weights("weight", weight, x.shape[axis]), row_shares(sample_weight, last)
     require(0 <= label_smoothing <= 1, f"label_smoothing is {label_smoothing}, expected 0 to 1")
     require(0 <= z_loss < np.inf, f"z_loss is {z_loss}, expected a finite number of at least 0")
     is_plain = softcap is None and z_loss == 0
@@ -160,7 +157,7 @@ def cross_entropy(
     derivatives = [slope * cap_slope] if return_grad or return_hess else []
     if return_hess:
         derivatives.append(row_sum(weighted_q) * p * abs(np.expm1(log_p)))
-    results = _training_results(
+    results = training_results(
         rows, share, counts, losses, derivatives, axis, reduction, out_grad, validate
     )
     return write_out(results, out)
@@ -175,7 +172,7 @@ def cross_entropy_bounds(
     softmax = SoftmaxBounds(last, cap or 0, computed)
     w, share = (
         class_weights("weight", call.weight, x.shape[axis]),
-        _row_shares(call.sample_weight, last),
+        row_shares(call.sample_weight, last),
     )
     q, rows, counts = _read_target(
         target, x, w, share, call.ignore_index, call.label_smoothing, axis, False
@@ -202,7 +199,7 @@ def cross_entropy_bounds(
         grad = replace(grad * cap_slope, ulps=grad.ulps + more, textbook=usual)
     ulps = softmax.of_p.ulps + softmax.of_rest.ulps - softmax.ulps
     hess = Bound(softmax.p * softmax.of_rest.size, ulps, of_p.textbook) * whole.size
-    return _row_bounds(call, rows, share, counts, loss, [grad, hess])
+    return row_bounds(call, rows, share, counts, loss, [grad, hess])
 
 
 @bound_of(cross_entropy, *TRAINING_RESULTS)
@@ -220,13 +217,13 @@ def nll_loss(
 ) -> Array:  # fmt: skip
     x = as_float64(log_probs)
     last = classes_last(x, axis)
-    share = _row_shares(sample_weight, last)
+    share = row_shares(sample_weight, last)
     rows = read_labels("target", target, x, axis, ignore_index, validate, share)
     w = rows.gather(class_weights("weight", weight, x.shape[axis]))
     losses = weighted(w, -rows.gather(last))
     derivatives = [np.where(np.isnan(losses), np.nan, -w)] if return_grad else []
     is_flat = ~rows.one_hot & ~np.isnan(losses)
-    results = _training_results(
+    results = training_results(
         rows, share, w + rows.bad, losses, derivatives, axis, reduction, out_grad, validate, is_flat
     )
     return write_out(results, out)
@@ -236,67 +233,8 @@ def nll_loss(
 def _nll_bounds(call: Call, want: Any) -> list[Bound]:
     x = call.array("log_probs")
     last = classes_last(x, call.axis)
-    share = _row_shares(call.sample_weight, last)
+    share = row_shares(call.sample_weight, last)
     rows = read_labels("target", call.target, x, call.axis, call.ignore_index, False, share)
     w = rows.gather(call.array("weight")) + rows.bad
     loss, grad = Bound(abs(rows.gather(last))) * w, Bound(1.0 * rows.one_hot) * w
-    return _row_bounds(call, rows, share, w, loss, [grad])
-
-
-def _half_gaps(x: Float64) -> Any:
-    """The maximum goes first, so that a temperature does not round a large offset."""
-    top = x.max(-1, keepdims=True)
-    return np.where((x == top) & (top == np.inf), top, x / 2 - top / 2)
-
-
-def _softened(x: Float64, temperature: float) -> tuple[Any, Any]:
-    """The softmax of ``x / temperature``, and its log times ``temperature / 2``, to be finite."""
-    half_gap = _half_gaps(x)
-    p, log_p = softmax_and_log(half_gap / temperature * 2)
-    return p, np.where(np.isinf(log_p), half_gap, temperature / 2 * log_p)
-
-
-@reference_op
-def kl_div_with_logits(
-    logits: ArrayLike, teacher_logits: ArrayLike,
-    *, temperature: float = 1.0, axis: int = -1, sample_weight: ArrayLike | None = None,
-    reduction: Reduction = "mean", return_grad: bool = False, out_grad: ArrayLike | None = None,
-    out: Array | None = None, device: str | None = None, validate: bool = True,
-) -> Array:  # fmt: skip
-    x = as_float64(logits)
-    teacher = with_shape("teacher_logits", teacher_logits, x.shape)
-    in_range = 0 < temperature < np.inf
-    require(in_range, f"temperature is {temperature}, expected a finite number above 0")
-    (p, of_p), (q, of_q) = (
-        _softened(classes_last(each, axis), temperature) for each in (x, teacher)
-    )
-    share = _row_shares(sample_weight, p)
-    terms = np.where(q == 0, 0.0, q * (of_q - of_p))
-    losses = 2 * (temperature * np.maximum(row_sum(terms), 0.0))
-    rows, derivatives = _unlabelled(share), [temperature * (p - q)] if return_grad else []
-    results = _training_results(
-        rows, share, 1.0, losses, derivatives, axis, reduction, out_grad, validate
-    )
-    return write_out(results, out)
-
-
-@bound_of(kl_div_with_logits, *TRAINING_RESULTS)
-def _kl_bounds(call: Call, want: Any) -> list[Bound]:
-    temperature = call.temperature
-    both = [classes_last(call.array(name), call.axis) for name in ("logits", "teacher_logits")]
-    student, teacher = (
-        SoftmaxBounds(
-            _half_gaps(x) / temperature * 2, 0, LogitErrors(0, 2 * offset_terms(x) / temperature)
-        )
-        for x in both
-    )
-    logs = teacher.of_log_p + student.of_log_p
-    ulps = logs.ulps + teacher.of_p.ulps - ULPS
-    usual = logs.textbook + finite(abs(teacher.log_p - student.log_p)) * teacher.of_log_p.textbook
-    terms = Bound(logs.size, ulps, usual) * teacher.p * temperature * temperature
-    # A class whose q underflows may add nothing, even if the student masks it.
-    lost = np.where(teacher.p < 4 * np.finfo(call.real).tiny, terms.size, 0.0)
-    exempt = {Exemption.NO_PROMISE: np.isinf(lost)}
-    loss = replace(terms, absolute=finite(lost), exempt=exempt).sum(-1)
-    share, grad = _row_shares(call.sample_weight, both[0]), student.of_p + teacher.of_p
-    return _row_bounds(call, _unlabelled(share), share, 1.0, loss, [grad * temperature])
+    return row_bounds(call, rows, share, w, loss, [grad])

@@ -39,6 +39,8 @@ nll_loss(log_probs, target, *, weight=None, ignore_index=-100, axis=-1, sample_w
     reduction='mean', return_grad=False, out_grad=None) checked
 kl_div_with_logits(logits, teacher_logits, *, temperature=1.0, axis=-1, sample_weight=None,
     reduction='mean', return_grad=False, out_grad=None) checked
+softmax_entropy(logits, *, temperature=1.0, axis=-1, sample_weight=None, reduction='mean',
+    return_grad=False, out_grad=None) checked
 dice_loss(logits, target, *, smooth=1.0, ignore_index=-100, axis=None, sample_weight=None,
     reduction='mean', return_grad=False, out_grad=None) checked
 ctc_loss(logits, targets, input_lengths=None, target_lengths=None, *, blank=0, use_softmax=True,

@@ -10,8 +10,8 @@ jnp = jax.numpy
 
 
 def bound(problem, **options):
-    function = differentiable(problem.loss)
-    return lambda x: function(x, problem.target, **problem.arrays, **problem.options | options)
+    function, target = differentiable(problem.loss), problem.with_target(problem.target)
+    return lambda x: function(x, **target, **problem.arrays, **problem.options | options)
 
 
 def loss_and_grad(function, x):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.support import REDUCTIONS, inf, nan
-from tools.accuracy.hard_rows import DICE, KL, NLL
+from tools.accuracy.hard_rows import DICE, ENTROPY, KL, NLL
 from tools.pointwise.domains import BINARY
 
 from . import pointwise
@@ -70,10 +70,14 @@ def nll_loss(draw, name):
     return _call(draw, name, {"log_probs": x} | _class_arguments(draw, x, axis))
 
 
-def kl_div_with_logits(draw, name):
+def tempered(draw, name):
     x, axis = draw_logits(draw)
-    teacher = x.copy() if draw.chance(0.1) else draw.reals(x.shape, draw.other_dtype(x.dtype))
-    arguments = {"logits": x, "teacher_logits": teacher, "axis": axis} | _shared_keywords(draw)
+    arguments = {"logits": x}
+    if name != ENTROPY:
+        arguments["teacher_logits"] = (
+            x.copy() if draw.chance(0.1) else draw.reals(x.shape, draw.other_dtype(x.dtype))
+        )
+    arguments |= {"axis": axis} | _shared_keywords(draw)
     arguments |= draw.options(temperature=_choices(draw, 1, 2.0, draw.uniform(0.05, 10)))
     return _call(draw, name, arguments)
 
@@ -94,6 +98,7 @@ def dice_loss(draw, name):
 GENERATORS = {
     "cross_entropy": cross_entropy,
     NLL: nll_loss,
-    KL: kl_div_with_logits,
+    KL: tempered,
+    ENTROPY: tempered,
     DICE: dice_loss,
 }

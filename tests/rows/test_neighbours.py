@@ -1,11 +1,13 @@
 """A row's results do not depend on the rows beside it, though kernels work on several at once."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import pylossops
 from tests.rows.checks import fused, special_rows
-from tests.rows.training_checks import FORMS, Form
+from tests.rows.training_checks import FORMS, Form, run
 from tests.support import (
     LAYOUTS,
     assert_all_same_bits,
@@ -66,7 +68,7 @@ def test_a_row_has_the_same_bits_alone_in_any_batch_and_on_any_threads(cpu_ops, 
     for classes in (5, 40, 300, 32_768, 70_001):
         x = logits((35 if classes < 70_000 else 13, classes), dtype)
         target, options = form.arguments(x)
-        function, options = getattr(cpu_ops, form.name), options | {"reduction": "none"}
+        function, options = partial(run, cpu_ops, form.name), options | {"reduction": "none"}
         pylossops.set_num_threads(1)
         want = function(x, target, **options)
         for threads, rows in [
@@ -96,7 +98,7 @@ def test_special_rows_change_no_bit_of_the_others(ops, form):
     for classes in (3, 12, 31, 45, 140, 513):
         x = logits((36, classes))
         target, options = form.arguments(x)
-        function, options = getattr(ops, form.name), options | {"reduction": "none"}
+        function, options = partial(run, ops, form.name), options | {"reduction": "none"}
         want = [each[::2] for each in function(x, target, **options)]
         x[1::2] = special_rows(classes, "f4")
         assert_all_same_bits([each[::2] for each in function(x, target, **options)], want)

@@ -159,13 +159,13 @@ def test_a_last_segment_has_a_whole_vector(cpu_ops):
 def repeated(ops, times):
     """Gives each row's results from among that many copies, which must have the same bits."""
 
-    def call(name, x, target, weight=None, **options):
+    def call(name, x, *targets, weight=None, **options):
         def tiled(value):
             return np.concatenate([value] * times) if isinstance(value, np.ndarray) else value
 
         options = {key: tiled(value) for key, value in options.items()}
         options |= {} if weight is None else {"weight": weight}
-        results = getattr(ops, name)(tiled(x), tiled(target), **options)
+        results = getattr(ops, name)(*map(tiled, (x, *targets)), **options)
         assert all((each[len(x) :] == each[: -len(x)]).all() for each in results)
         return tuple(each[: len(x)] for each in results)
 

@@ -11,7 +11,7 @@ import pytest
 from pylossops import reference
 from tests.oracle import assert_expected, expected_of
 from tests.support import FLOATS, compute_type, every_float, for_each, to_long_double
-from tools.accuracy.hard_rows import CASES, CE, DICE, KL
+from tools.accuracy.hard_rows import CASES, CE, DICE, ENTROPY, KL, operands
 
 WIDTHS = (3, 17, 130)  # one for each kind of kernel along the last axis
 
@@ -45,6 +45,13 @@ def exact_kl(row, teacher, temperature):
     return mpmath.mpf(temperature) ** 2 * loss, grad
 
 
+@mpmath.workdps(400)  # log p + entropy cancels
+def exact_entropy(row, target, temperature):
+    log_p = log_softmax([x / temperature for x in row])
+    entropy = -mpmath.fsum(mpmath.exp(v) * v for v in log_p)
+    return entropy, [-mpmath.exp(v) * (v + entropy) / temperature for v in log_p]
+
+
 @mpmath.workdps(400)  # the formula as it is written, whose 1 - overlap / size cancels
 def exact_dice(row, target, smooth):
     p = [1 / (1 + mpmath.exp(-x)) for x in row]
@@ -55,7 +62,7 @@ def exact_dice(row, target, smooth):
     return 1 - overlap / size, grad
 
 
-EXACT = {CE: exact_cross_entropy, KL: exact_kl, DICE: exact_dice}
+EXACT = {CE: exact_cross_entropy, KL: exact_kl, ENTROPY: exact_entropy, DICE: exact_dice}
 
 
 @functools.cache
@@ -77,9 +84,10 @@ def check_exact(ops, case, width, dtype):
     x, target, options, want = solved(case, width, dtype)
     name = CASES[case][0]
     options = options | {"reduction": "none", "return_grad": True}
-    expected = expected_of(name, x, target, exact=tuple(want), **options)
+    arrays = operands(name, x, target)
+    expected = expected_of(name, *arrays, exact=tuple(want), **options)
     for order in "CF":  # along the row, and with a lane for each row
-        got = getattr(ops, name)(x.copy(order), target.copy(order), **options)
+        got = getattr(ops, name)(*(each.copy(order) for each in arrays), **options)
         for pair in zip(got, expected, strict=True):
             assert_expected(*pair)
 

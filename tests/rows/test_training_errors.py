@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from pylossops import reference
-from tests.rows.training_checks import FORMS, every_form
+from tests.rows.training_checks import FORMS, every_form, run
 from tests.support import assert_same_bits, each_value, inf, nan
-from tools.accuracy.hard_rows import DICE, KL
+from tools.accuracy.hard_rows import DICE, ENTROPY, KL
 from tools.accuracy.row_inputs import logits, mask_for
 
 
@@ -18,12 +18,12 @@ def assert_refused(ops, name, x, target, options, pattern, kind=ValueError):
     for grad in (None, *takers):
         out = (None, grad, *[None] * bool(options.get("return_hess")))
         with pytest.raises(kind, match=rf"^{name}\(\): .*{pattern}"):
-            getattr(ops, name)(x, target, **{"return_grad": True, "out": out} | options)
+            run(ops, name, x, target, **{"return_grad": True, "out": out} | options)
     for pair in zip(arrays, before, strict=True):
         assert_same_bits(*pair)
     if kind is ValueError and "out" not in options:
         with pytest.raises(ValueError, match=rf"^reference.{name}\(\): "):
-            getattr(reference, name)(x, target, **{"return_grad": True} | options)
+            run(reference, name, x, target, **{"return_grad": True} | options)
 
 
 def assert_form_refused(ops, form, changes, pattern, kind=ValueError):
@@ -39,6 +39,7 @@ def assert_form_refused(ops, form, changes, pattern, kind=ValueError):
         ("softcap", "softcap", [0, -1, -0.0]),
         ("z_loss", "z_loss", [-1e-3]),
         ("kl", "temperature", [0, -2]),
+        ("entropy", "temperature", [0, -2]),
         ("dice", "smooth", [-1e-3]),
     ],
 )
@@ -89,7 +90,7 @@ def test_bad_shapes(ops, form):
     x = logits((4, 5))
     target, options = form.arguments(x)
     argument = "teacher_logits" if form.name == KL else "target"
-    for wrong in (target[:3], target[:1], target[None]):
+    for wrong in (target[:3], target[:1], target[None]) * (form.name != ENTROPY):
         assert_refused(ops, form.name, x, wrong, options, f"{argument} has shape")
     empty = target if target.ndim == 1 else target[:, :0]
     assert_refused(ops, form.name, x[:, :0], empty, {}, r"has shape \(4, 0\)")

@@ -8,8 +8,9 @@ import pytest
 
 from pylossops import reference
 from tests.peers import assert_agree
+from tests.rows.training_checks import run
 from tests.support import REDUCTIONS, every_reduction, inf, peer
-from tools.accuracy.hard_rows import DICE, KL, NLL
+from tools.accuracy.hard_rows import DICE, ENTROPY, KL, NLL
 from tools.accuracy.row_inputs import (
     factors,
     labels_for,
@@ -46,6 +47,12 @@ def kl_div_with_logits(x, teacher, temperature=1.0):
     log_p = (x / temperature).log_softmax(1).masked_fill(teacher == -inf, 0)
     terms = F.kl_div(log_p, (teacher / temperature).softmax(1), reduction="none")
     return temperature**2 * terms.sum(1), torch.ones_like(terms.sum(1))
+
+
+def softmax_entropy(x, target, temperature=1.0):
+    finite = x.masked_fill(x == -inf, -1e9)  # else its gradient is NaN
+    entropy = torch.distributions.Categorical(logits=finite.movedim(1, -1) / temperature).entropy()
+    return entropy, torch.ones_like(entropy)
 
 
 def dice_loss(x, target, axis, smooth=1.0):
@@ -103,6 +110,7 @@ GRIDS = {  # the formula, its target, whether classes are masked, and each optio
     NLL: (nll_loss, "labels", True, WEIGHTS),
     KL: (kl_div_with_logits, "teacher", False, TEMPERATURES),
     "masked kl": (kl_div_with_logits, "teacher", True, TEMPERATURES),
+    ENTROPY: (softmax_entropy, "labels", True, TEMPERATURES),
     DICE: (dice_loss, "mask", True, {"smooth": [0.0, 1.0, 1e-3], "sample_weight": [None, True]}),
 }
 
@@ -130,5 +138,5 @@ def test_every_combination(ops, grid, reduction):
     for library, (x, target, options, want) in itertools.product(
         (ops, reference), trials(grid, reduction)
     ):
-        function = getattr(library, GRIDS[grid][0].__name__)
+        function = functools.partial(run, library, GRIDS[grid][0].__name__)
         assert_agree(function(x, target, axis=1, return_grad=True, **options), want, 450)

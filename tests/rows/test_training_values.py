@@ -1,5 +1,6 @@
 """Known values, special values and the shared keywords of the training losses over rows."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from pylossops import reference
 from tests.oracle import assert_exact
 from tests.rows.checks import special_rows
-from tests.rows.training_checks import FORMS, check, every_form
+from tests.rows.training_checks import FORMS, check, every_form, run
 from tests.support import (
     BFLOAT16,
     FLOATS,
@@ -24,7 +25,7 @@ from tests.support import (
     inf,
     nan,
 )
-from tools.accuracy.hard_rows import DICE, KL, NLL
+from tools.accuracy.hard_rows import DICE, ENTROPY, KL, NLL, operands
 from tools.accuracy.row_inputs import factors, labels_for, logits, teacher_for
 
 CE = "cross_entropy"
@@ -44,6 +45,13 @@ KNOWN = {  # the function, its arguments and options, the loss and the gradient
     "weight 0 on -inf": (
         NLL, [[-inf, 0], [-1, -0.5]], [0, 1], {"weight": [0, 1]}, 0.5, [[0, 0], [0, -1]],
     ),
+    "a masked class": (
+        ENTROPY, [0, 1, -inf], None, {}, 0.582203109, [0.196611933, -0.196611933, 0],
+    ),
+    "a confident row": (
+        ENTROPY, [30, 15, 0], None, {}, 4.89443858e-6,
+        [-4.58853481e-6, 4.58853200e-6, 2.80728560e-12],
+    ),
     "an empty mask": (DICE, [-5] * 4, [0] * 4, {}, 0.0260733826, [0.00630590151] * 4),
 }  # fmt: skip
 
@@ -54,11 +62,11 @@ def test_known_values(ops, dtype):
         KNOWN.values(), (ops, reference)
     ):
         x, exact = np.array(x, dtype), tuple(map(np.array, want))
-        got = getattr(library, name)(x, target, return_grad=True, **options)
+        got = run(library, name, x, target, return_grad=True, **options)
         if got[0].dtype == "f8":  # they are given to nine digits
             np.testing.assert_allclose(np.append(*got), np.append(*exact), rtol=5e-9)
         else:
-            assert_exact(got, exact, name, x, target, return_grad=True, **options)
+            assert_exact(got, exact, name, *operands(name, x, target), return_grad=True, **options)
 
 
 def test_the_hessian_is_the_same_for_any_label(ops):
@@ -96,7 +104,7 @@ def test_a_whole_sample_weight_repeats_its_item(ops, form):
     x, times = logits((9, 5), "f8"), np.arange(9) % 4
     target, options = form.arguments(x)
     options |= {"reduction": "mean", "out_grad": None, "sample_weight": None}
-    function = getattr(ops, form.name)
+    function = functools.partial(run, ops, form.name)
     loss, *derivatives = function(x, target, **options | {"sample_weight": times})
     want, *of_copies = function(x.repeat(times, 0), target.repeat(times, 0), **options)
     assert loss == pytest.approx(want, rel=1e-14)
@@ -120,7 +128,7 @@ def test_an_item_without_weight_is_not_checked_and_hides_anything(ops, form, axi
         for reduction, out_grad in [("none", upstream), ("mean", None)]:
             options |= {"sample_weight": weight, "reduction": reduction, "out_grad": out_grad}
             check(ops, form.name, x, target, **options)
-            loss, *derivatives = getattr(ops, form.name)(x, target, **options)
+            loss, *derivatives = run(ops, form.name, x, target, **options)
             assert np.isfinite(loss).all()
             assert not any(np.moveaxis(each, axis, 1)[::2].any() for each in derivatives)
 
@@ -164,7 +172,7 @@ def test_ignored_rows_hide_anything(ops, form):
         else:
             options["sample_weight"] = np.zeros(len(x))
         options |= {"reduction": "none", "out_grad": np.full(len(x), nan)}
-        assert not any(each.any() for each in getattr(ops, form.name)(x, target, **options))
+        assert not any(each.any() for each in run(ops, form.name, x, target, **options))
 
 
 @every_form
@@ -327,3 +335,23 @@ def test_kl_limits(ops):
         *((a, b, nan) for v in (inf, -inf) for a, b in itertools.permutations([[0, 0], [v, v]])),
     ]  # fmt: skip
     for_each(list(itertools.product(limits, WIDTHS, (ops, reference))), check_limit)
+
+
+# softmax_entropy
+
+
+def entropy_rows(ops, x, **options):
+    return ops.softmax_entropy(x, reduction="none", return_grad=True, **options)
+
+
+@both_precisions
+def test_entropy_limits(ops, dtype):
+    """The last three rows have all their probability in one class."""
+    largest = np.finfo(dtype).max
+    for width, library in itertools.product(WIDTHS, (ops, reference)):
+        x = np.full((5, width), -inf, dtype)
+        x[0], x[1, -2:], x[2, 3], x[3, :2], x[4, :2] = 7, -largest, 0, (inf, 0), (largest, -largest)
+        entropy, grad = entropy_rows(library, x, temperature=0.5)
+        assert_accurate(entropy, np.log([width, 2, 1, 1, 1]))
+        assert not np.signbit(entropy).any()
+        assert not grad.any()

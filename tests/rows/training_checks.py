@@ -6,7 +6,7 @@ import numpy as np
 
 from tests.oracle import check_call
 from tests.support import cases_of, compute_type
-from tools.accuracy.hard_rows import DICE, KL, NLL
+from tools.accuracy.hard_rows import DICE, ENTROPY, KL, NLL, operands
 from tools.accuracy.row_inputs import (
     factors,
     mask_for,
@@ -19,7 +19,11 @@ from tools.accuracy.row_inputs import (
 
 def check(ops, name, x, target, **options):
     """Against the reference, with the gradient unless the options say otherwise."""
-    check_call(ops, name, x, target, **{"return_grad": True} | options)
+    check_call(ops, name, *operands(name, x, target), **{"return_grad": True} | options)
+
+
+def run(ops, name, x, target, **options):
+    return getattr(ops, name)(*operands(name, x, target), **options)
 
 
 class Form(NamedTuple):
@@ -43,7 +47,7 @@ class Form(NamedTuple):
 
     def run(self, ops, x, axis=-1, **changes):
         target, options = self.arguments(x, axis)
-        return getattr(ops, self.name)(x, target, **options | changes)
+        return run(ops, self.name, x, target, **options | changes)
 
     def check(self, ops, x, axis=-1, **changes):
         target, options = self.arguments(x, axis)
@@ -69,9 +73,10 @@ FORMS = SHARDED_FORMS | {
     "soft hess": Form("cross_entropy", probabilities_for, HESS | SMOOTHED | EACH_ROW, ALL_ARRAYS),
     "nll": Form(NLL, some_labels, {}, ("weight", "sample_weight")),
     "kl": Form(KL, lambda x, axis: teacher_for(x), {"temperature": 2.5}, ("sample_weight",)),
+    "entropy": Form(ENTROPY, lambda x, axis: x.copy(), {"temperature": 0.75}, ("sample_weight",)),
     "dice": Form(DICE, lambda x, axis: mask_for(x, ignored=0.1), {}, ("sample_weight",)),
 }
 # One for each formula and kind of target, where the arrays are large.
-MAIN_FORMS = ["all on labels", "all on probabilities", "hess", "nll", "kl", "dice"]
+MAIN_FORMS = ["all on labels", "all on probabilities", "hess", "nll", "kl", "entropy", "dice"]
 every_form = cases_of("form", FORMS)
 main_forms = cases_of("form", {name: FORMS[name] for name in MAIN_FORMS})

@@ -11,9 +11,9 @@ FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 def bound(problem, **options):
     """The loss as a function of its first tensor, and that tensor."""
     arrays = {name: torch.tensor(array) for name, array in problem.arrays.items()}
-    target, function = torch.tensor(problem.target), ours.differentiable(problem.loss)
-    options = problem.options | options
-    return lambda x: function(x, target, **arrays, **options), torch.tensor(problem.x)
+    arrays |= problem.with_target(torch.tensor(problem.target))
+    function, options = ours.differentiable(problem.loss), problem.options | options
+    return lambda x: function(x, **arrays, **options), torch.tensor(problem.x)
 
 
 def upstream_for(loss):

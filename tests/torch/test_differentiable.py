@@ -201,7 +201,7 @@ def bad_target(problem):
     target = problem.target.copy()
     target.flat[1] = 255 if problem.name == "ctc_loss" else -255  # which would end its target
     try:
-        problem.loss(problem.x, target, **problem.options)
+        problem.loss(problem.x, **problem.with_target(target), **problem.options)
     except ValueError:
         return torch.tensor(target)
     return None
@@ -215,12 +215,12 @@ def test_a_compiled_gradient_checks_its_targets():
     inputs, good = ([torch.tensor(getattr(p, key)) for p in checked] for key in ("x", "target"))
 
     def total(inputs, targets):
-        return sum(losses[i](x, targets[i]) for i, x in enumerate(inputs))
+        return sum(losses[i](x, **checked[i].with_target(targets[i])) for i, x in enumerate(inputs))
 
     gradients = compiled(func.grad(total), "aot_eager_decomp_partition")  # "aot_eager" keeps it
     assert_close(gradients(inputs, good), func.grad(total)(inputs, good))
     for i, problem in enumerate(checked):
-        with pytest.raises(ValueError, match=rf"^{problem.name}\(\): .*255"):
+        with pytest.raises(ValueError, match=rf"^{problem.name}\(\): .*(255|negative)"):
             gradients(inputs, [*good[:i], bad_target(problem), *good[i + 1 :]])
 
 
@@ -280,7 +280,7 @@ def test_inductor_takes_every_loss_in_one_graph():
 
 @each_problem_of(VARIED)
 def test_opcheck(problem):
-    names = [*list(inspect.signature(problem.loss).parameters)[:2], *problem.arrays]
+    names = list(problem.named_arrays())
     options = problem.options | {"reduction": "none"}
     call = json.dumps({"loss": problem.name, "names": names, "options": options})
     x, *others = map(torch.tensor, (problem.x, problem.target, *problem.arrays.values()))

@@ -125,11 +125,12 @@ def test_meta_labels_that_do_not_fit():
 def test_meta_and_fake_tensors_are_checked(problem):
     function = partial(ours.differentiable(problem.loss), **problem.options)
     x, target = torch.tensor(problem.x), torch.tensor(problem.target)
-    assert_same_error(function, x, target[1:])
-    assert_same_error(function, x, target, sample_weight=torch.ones(7), reduction="none")
-    assert_same_error(function, x, target, reduction="max")
+    given = problem.with_target(target)
+    assert_same_error(function, x, **problem.with_target(target[1:]))
+    assert_same_error(function, x, **given | {"sample_weight": torch.ones(7)}, reduction="none")
+    assert_same_error(function, x, **given, reduction="max")
     with pytest.raises(TypeError, match="complex64"):
-        as_meta(function, x, target.cfloat())
+        as_meta(function, x, **problem.with_target(target.cfloat()))
 
 
 def test_the_options_of_a_meta_or_fake_call_are_checked():

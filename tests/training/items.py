@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tools.accuracy.hard_rows import operands
 from tools.pointwise.table import LOSSES
 
 
@@ -17,7 +18,7 @@ class Items(NamedTuple):
         """With the gradient laid out as `x`."""
         x, options = self.x, {"return_grad": True} | self.options | options
         if self.name != "ctc_loss":
-            return getattr(ops, self.name)(x, self.target, **options)
+            return getattr(ops, self.name)(*operands(self.name, x, self.target), **options)
         if "out" in options:
             options["out"] = None, options["out"][1].swapaxes(0, 1)
         loss, grad = ops.ctc_loss(x.swapaxes(0, 1), self.target, **options)
@@ -53,6 +54,7 @@ OVER_ROWS = {
     "probabilities": _over_rows("cross_entropy", "dense", return_hess=True),
     "nll_loss": _over_rows("nll_loss", "labels"),
     "kl_div_with_logits": _over_rows("kl_div_with_logits", "dense"),
+    "softmax_entropy": _over_rows("softmax_entropy", "dense"),
     "dice_loss": _over_rows("dice_loss", "dense", axis=-1),
 }
 EVERY = POINTWISE | OVER_ROWS | {"ctc_loss": _sequences}

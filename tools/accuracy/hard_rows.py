@@ -10,7 +10,13 @@ from pylossops import reference
 from .row_inputs import logits
 
 CE, NLL, KL, DICE = "cross_entropy", "nll_loss", "kl_div_with_logits", "dice_loss"
+ENTROPY = "softmax_entropy"
 Rows = Callable[[int, Any], tuple[Any, Any]]  # from a width and a dtype, to logits and a target
+
+
+def operands(name: str, x: Any, target: Any) -> tuple[Any, ...]:
+    """Inputs are made with a target for every loss, though an entropy takes none."""
+    return (x,) if name == ENTROPY else (x, target)
 
 
 def confident(width: int, dtype: Any) -> tuple[Any, Any]:
@@ -81,6 +87,9 @@ CASES: dict[str, tuple[str, Rows, dict[str, Any]]] = {
     "kl with an offset": (KL, with_teacher(spread(1, 3, offset=1e4), 2), {"temperature": 3}),
     "kl when cold": (KL, with_teacher(spread(0.1, 1, offset=100), 0.1), {"temperature": 0.07}),
     "kl when hot": (KL, with_teacher(spread(1, 30), 3), {"temperature": 1000}),
+    "entropy of confident rows": (ENTROPY, confident, {"temperature": 1}),
+    "entropy of level and spread rows": (ENTROPY, spread(1e-4, 1, 10), {"temperature": 1.1}),
+    "entropy when cold": (ENTROPY, spread(0.1, 1, offset=100), {"temperature": 0.07}),
     "nearly perfect dice": (DICE, nearly_perfect(0.4), {"smooth": 1}),
     "nearly perfect dice, unsmoothed": (DICE, nearly_perfect(0.4), {"smooth": 0}),
     "dice of an empty mask": (DICE, nearly_perfect(0), {"smooth": 1e-5}),

@@ -68,6 +68,13 @@ def _kl_div_with_logits(x: Any, teacher: Any, temperature: float = 1) -> Parts:
     return WIDE(temperature) ** 2 * _total(q * (log_q - log_p)), 1, [temperature * (p - q)]
 
 
+def _softmax_entropy(x: Any, target: Any, temperature: float = 1) -> Parts:
+    gaps = (x - x.max(-1, keepdims=True)) / temperature
+    log_p = log_softmax(gaps)
+    p = np.exp(log_p)
+    return -_total(p * log_p), 1, [p * (_total(p * gaps) - gaps) / temperature]
+
+
 def _dice_loss(x: Any, t: Any, smooth: float = 1) -> Parts:
     p, rest = _sigmoid(x), _sigmoid(-x)
     size = _total(p + t) + smooth
@@ -79,6 +86,7 @@ _LOSSES: dict[str, Any] = {
     "cross_entropy": _cross_entropy,
     "nll_loss": _nll_loss,
     "kl_div_with_logits": _kl_div_with_logits,
+    "softmax_entropy": _softmax_entropy,
     "dice_loss": _dice_loss,
 }
 

@@ -11,7 +11,7 @@ from pylossops import reference
 from pylossops.testing._expected import Expected, expect, flattened
 
 from . import hard_rows, row_formulas, row_inputs
-from .hard_rows import CE, DICE, KL, NLL
+from .hard_rows import CE, DICE, ENTROPY, KL, NLL, operands
 from .row_formulas import WIDE
 
 WIDTHS = (2, 3, 8, 17, 130, 1000, 50_257)
@@ -81,7 +81,7 @@ def _loss_trial(op: str, x: Any, target: Any, options: dict[str, Any]) -> Trial:
         for name, value in options.items()
     }
     exact = row_formulas.loss(op, x, target, **options)
-    return Trial(op, (x, target), tuple(exact), options | {"return_grad": True})
+    return Trial(op, operands(op, x, target), tuple(exact), options | {"return_grad": True})
 
 
 def _loss(
@@ -95,8 +95,8 @@ def _loss(
             options["sample_weight"] = row_inputs.sample_weights(len(x), dtype)
         x = row_formulas.log_softmax(x).astype(dtype) if op == NLL else x
         yield _loss_trial(op, x, make_target(x), options)
-    for _, rows, given in hard_rows.CASES.values():
-        for width in WIDTHS[:-1] if hard in given else ():
+    for name, rows, given in hard_rows.CASES.values():
+        for width in WIDTHS[:-1] if name == op and hard in given else ():
             x, target = rows(width, dtype)
             yield _loss_trial(op, x.astype(dtype), target, given)
 
@@ -162,6 +162,7 @@ LINES: dict[str, Callable[[Any, int], Iterator[Trial]]] = {
     "`kl_div_with_logits`": partial(
         _loss, KL, row_inputs.teacher_for, hard="temperature", temperature=2.5
     ),
+    "`softmax_entropy`": partial(_loss, ENTROPY, _labels, hard="temperature", temperature=2.5),
     "`dice_loss`": partial(_loss, DICE, row_inputs.mask_for, hard="smooth"),
     "`linear_cross_entropy`": _linear,
     "`ctc_loss`, 500 frames": partial(_ctc, 500, False),

@@ -54,6 +54,7 @@ ROW_OPS: dict[str, _Arguments] = {
     "cross_entropy": lambda d, x, y, axis: (x, y),
     "nll_loss": lambda d, x, y, axis: (_log_softmax(d, x, axis), y),
     "kl_div_with_logits": lambda d, x, y, axis: (x, _teacher(d, x)),
+    "softmax_entropy": lambda d, x, y, axis: (x,),
     "dice_loss": lambda d, x, y, axis: (x, _mask(d, x, y, axis)),
     "linear_cross_entropy": lambda d, x, y, axis: (*_factored(d, x), y),
     "cross_entropy_with_softmax": lambda d, x, y, axis: (x, np.expand_dims(y, axis)),
