@@ -61,8 +61,10 @@ enum {
       SUMS_TARGET | EMITS_FROM_X | EMITS_GRADIENT | IS_RARE) \
     R(NLL, 0, 0, measure_target, unchanged, finish_nll, emit_nll, \
       READS_ONLY_LABEL | TRAINING_GRADIENT) \
-    R(DIVERGENCE, 2, 2, measure_divergence, rebase_divergence, finish_divergence, emit_divergence, \
+    R(FORWARD_KL, 2, 2, measure_forward_kl, rebase_forward_kl, finish_forward_kl, emit_forward_kl, \
       TEMPERED | NEEDS_TARGET | EMITS_FROM_E | TRAINING_GRADIENT) \
+    R(REVERSE_KL, 2, 2, measure_reverse_kl, rebase_reverse_kl, finish_reverse_kl, emit_reverse_kl, \
+      TEMPERED | NEEDS_TARGET | EMITS_FROM_X | EMITS_FROM_E | TRAINING_GRADIENT) \
     R(DICE, 0, 2, measure_dice, unchanged, finish_dice, emit_dice, \
       NEEDS_TARGET | HAS_MASK | HAS_SIGMOID | COMPENSATES | EMITS_FROM_E | TRAINING_GRADIENT) \
     R(CHECK_MASK, 0, 1, measure_mask, unchanged, finish_mask_check, emit_copy, CHECKS | HAS_MASK) \

@@ -52,7 +52,7 @@ extern const view no_axes; // the shape of a scalar
     R(x) R(target) R(weight) R(pos_weight) R(sample_weight) R(upstream) R(ignore_index) \
     R(label_smoothing) R(reduction) R(return_grad) R(return_hess) R(validate) \
     R(normalize) R(pos_weight_mode) R(log_target) R(total_weight) \
-    R(softcap) R(z_loss) R(temperature) R(smooth) \
+    R(softcap) R(z_loss) R(temperature) R(reverse) R(smooth) \
     R(axis) R(soft_label) R(use_softmax) R(return_log_prob) R(sum_multi_label_loss) \
     R(input_lengths) R(target_lengths) R(blank) R(zero_infinity) \
     R(rank) R(nranks) R(step) R(first_class) R(all_classes) R(gathered) \

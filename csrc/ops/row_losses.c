@@ -20,6 +20,10 @@ static bool plan_divergence(op_call *c) {
     return find_class_axis(c, c->axis->integer) && plan_dense_target(c);
 }
 
+static bool run_kl(op_call *c) {
+    return run_rows(c, c->reverse->integer ? ROW_REVERSE_KL : ROW_FORWARD_KL);
+}
+
 // Entropy
 
 static bool plan_entropy(op_call *c) {
@@ -89,9 +93,9 @@ const op row_loss_ops[] = {
     {"nll_loss", plan_nll, run_formula, ROW_NLL,
      .parameters = {{"log_probs", ARRAY, AS(x)}, NAMED(target, ARRAY), CLASS_WEIGHTS("weight"),
                     IGNORED_LABEL_PARAMETER, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
-    {"kl_div_with_logits", plan_divergence, run_formula, ROW_DIVERGENCE,
+    {"kl_div_with_logits", plan_divergence, run_kl,
      .parameters = {{"logits", ARRAY, AS(x)}, {"teacher_logits", ARRAY, AS(target)},
-                    TEMPERATURE, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
+                    NAMED(reverse, FLAG), TEMPERATURE, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
     {"softmax_entropy", plan_entropy, run_formula, ROW_ENTROPY,
      .parameters = {{"logits", ARRAY, AS(x)}, TEMPERATURE, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
     {"dice_loss", plan_dice, run_dice,

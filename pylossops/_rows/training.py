@@ -104,9 +104,19 @@ def nll_loss(
     )  # fmt: skip
 
 
-@differentiates("logits", items=each_row)
+def _swapped(arguments: Arguments) -> Arguments:
+    student, teacher = arguments["logits"], arguments["teacher_logits"]
+    return arguments | {"logits": teacher, "teacher_logits": student}
+
+
+def _kl_for_the_teacher(arguments: Arguments) -> Arguments:
+    return _swapped(arguments) | {"reverse": not arguments.get("reverse", False)}
+
+
+@differentiates("logits", others={"teacher_logits": _kl_for_the_teacher}, items=each_row)
 def kl_div_with_logits(
-    logits: ArrayLike, teacher_logits: ArrayLike, *, temperature: float = 1.0, axis: int = -1,
+    logits: ArrayLike, teacher_logits: ArrayLike,
+    *, reverse: bool = False, temperature: float = 1.0, axis: int = -1,
     sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
     return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
     device: str | None = None, validate: bool = True,
@@ -121,6 +131,8 @@ def kl_div_with_logits(
         logits: The student's, with the classes on ``axis``. Log-probabilities are logits too.
         teacher_logits: Has exactly the shape of ``logits``. A class that it masks with ``-inf``
             adds nothing, and one that only the student masks makes the loss infinite.
+        reverse: True exchanges ``p`` and ``q``, and so what a mask does. The student then seeks
+            the teacher's modes, where otherwise it covers them all.
         temperature: Above 0.
         reduction: ``"mean"`` is over rows, as PyTorch's ``"batchmean"`` is for two axes.
         validate: False skips the check of a mean's weights. Any logits are valid.
@@ -135,8 +147,8 @@ def kl_div_with_logits(
     (0.4621, [-0.4621, 0.4621])
     """
     return _lossops.kl_div_with_logits(
-        logits, teacher_logits, temperature, axis, sample_weight, reduction, return_grad, out_grad,
-        validate, out, device,
+        logits, teacher_logits, reverse, temperature, axis, sample_weight, reduction, return_grad,
+        out_grad, validate, out, device,
     )  # fmt: skip
 
 

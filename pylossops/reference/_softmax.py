@@ -65,7 +65,8 @@ class SoftmaxBounds:
 
     def __init__(self, x: Float64, softcap: float = 0, computed: LogitErrors = GIVEN) -> None:
         self.p, self.log_p = p, log_p = softmax_and_log(x)
-        gap, rest = finite(x.max(-1, keepdims=True) - x) * (softcap == 0), -np.expm1(log_p)
+        self.gap = finite(x.max(-1, keepdims=True) - x)
+        gap, rest = self.gap * (softcap == 0), -np.expm1(log_p)
 
         def moved(each: Any) -> Any:
             return finite(rest * each + (row_sum(p * each) - p * each))

@@ -74,15 +74,15 @@ def _weighted_by(p: Bound, factor: Bound) -> Bound:
     """For a probability times a factor. Their relative errors add up."""
     size, other = p.size, np.where(p.size == 0, 0.0, factor.size)
     usual = finite(np.fmax(factor.textbook, other) * size + p.textbook * other)
-    return Bound(size * other, p.ulps + factor.ulps - ULPS, usual, np.fmax(finite(other), 1))
+    return Bound(size * other, p.ulps + factor.ulps, usual, np.fmax(finite(other), 1))
 
 
 def _entropy_bounds(softmax: SoftmaxBounds) -> tuple[Bound, Bound]:
-    """Of the entropy, and of ``p * (mean gap - gap)``."""
-    entropy = _weighted_by(softmax.of_p, softmax.of_log_p).sum(-1)
-    top = softmax.log_p.max(-1, keepdims=True)
-    gaps = Bound(top - softmax.log_p, textbook=softmax.of_log_p.textbook)
-    return entropy, _weighted_by(softmax.of_p, gaps + _weighted_by(softmax.of_p, gaps).sum(-1))
+    """Of the entropy, and of ``p * (mean gap - gap)``, where the mean has roundings of its own."""
+    p, log_p = softmax.of_p, softmax.of_log_p
+    entropy = _weighted_by(p, replace(log_p, ulps=log_p.ulps - ULPS)).sum(-1)
+    gaps = _weighted_by(p, Bound(softmax.gap, 0, log_p.textbook))
+    return entropy, gaps + _weighted_by(p, gaps.sum(-1))
 
 
 @bound_of(softmax_entropy, *TRAINING_RESULTS)
@@ -93,39 +93,58 @@ def _softmax_entropy_bounds(call: Call, want: Any) -> list[Bound]:
     return row_bounds(call, unlabelled(share), share, 1.0, entropy, [grad])
 
 
+def _reverse_kl_slope(p: Any, x: Float64, teacher: Float64) -> Any:
+    """Only the logs' distance from their mean counts, so the gaps can stand in for them."""
+    excess = np.minimum(_half_gaps(x), 0) - np.minimum(_half_gaps(teacher), 0)
+    return 2 * _times(p, np.where(excess == np.inf, excess, excess - row_sum(_times(p, excess))))
+
+
 @reference_op
 def kl_div_with_logits(
     logits: ArrayLike, teacher_logits: ArrayLike,
-    *, temperature: float = 1.0, axis: int = -1, sample_weight: ArrayLike | None = None,
-    reduction: Reduction = "mean", return_grad: bool = False, out_grad: ArrayLike | None = None,
-    out: Array | None = None, device: str | None = None, validate: bool = True,
+    *, reverse: bool = False, temperature: float = 1.0, axis: int = -1,
+    sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
+    return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
 ) -> Array:  # fmt: skip
     x = as_float64(logits)
     teacher = with_shape("teacher_logits", teacher_logits, x.shape)
-    (p, of_p), (q, of_q) = (
-        _softened(classes_last(each, axis), temperature) for each in (x, teacher)
-    )
-    share = row_shares(sample_weight, p)
-    terms = _times(q, of_q - of_p)
+    x, teacher = classes_last(x, axis), classes_last(teacher, axis)
+    (p, of_p), (q, of_q) = _softened(x, temperature), _softened(teacher, temperature)
+    terms = _times(p, of_p - of_q) if reverse else _times(q, of_q - of_p)
     losses = 2 * (temperature * np.maximum(row_sum(terms), 0.0))
-    rows, derivatives = unlabelled(share), [temperature * (p - q)] if return_grad else []
+    slope = _reverse_kl_slope(p, x, teacher) if reverse else temperature * (p - q)
+    share = row_shares(sample_weight, p)
+    derivatives = [np.where(np.isnan(losses), np.nan, slope)] if return_grad else []
     results = training_results(
-        rows, share, 1.0, losses, derivatives, axis, reduction, out_grad, validate
+        unlabelled(share), share, 1.0, losses, derivatives, axis, reduction, out_grad, validate
     )
     return write_out(results, out)
+
+
+def _or_nothing(terms: Bound, where: Any) -> Bound:
+    """Allows for terms that are left out."""
+    lost = np.where(where, terms.size, 0.0)
+    return replace(terms, absolute=finite(lost), exempt={Exemption.NO_PROMISE: np.isinf(lost)})
 
 
 @bound_of(kl_div_with_logits, *TRAINING_RESULTS)
 def _kl_bounds(call: Call, want: Any) -> list[Bound]:
     temperature = call.temperature
     student, teacher = _softmax_bounds(call, "logits"), _softmax_bounds(call, "teacher_logits")
+    lead = student if call.reverse else teacher
     logs = teacher.of_log_p + student.of_log_p
-    ulps = logs.ulps + teacher.of_p.ulps - ULPS
-    usual = logs.textbook + finite(abs(teacher.log_p - student.log_p)) * teacher.of_log_p.textbook
-    terms = Bound(logs.size, ulps, usual) * teacher.p * temperature * temperature
-    # A class whose q underflows may add nothing, even if the student masks it.
-    lost = np.where(teacher.p < 4 * np.finfo(call.real).tiny, terms.size, 0.0)
-    exempt = {Exemption.NO_PROMISE: np.isinf(lost)}
-    loss = replace(terms, absolute=finite(lost), exempt=exempt).sum(-1)
-    share, grad = row_shares(call.sample_weight, student.p), student.of_p + teacher.of_p
-    return row_bounds(call, unlabelled(share), share, 1.0, loss, [grad * temperature])
+    ulps = logs.ulps + lead.of_p.ulps - ULPS
+    usual = logs.textbook + finite(abs(teacher.log_p - student.log_p)) * lead.of_log_p.textbook
+    terms = Bound(logs.size, ulps, usual) * lead.p * temperature
+    # A class whose probability underflows may add nothing, even if the other side masks it.
+    underflows = lead.p < 4 * np.finfo(call.real).tiny
+    terms = _or_nothing(terms, underflows)
+    mean = terms.sum(-1)
+    if call.reverse:
+        grad = terms + _or_nothing(_weighted_by(student.of_p, mean), underflows).unless(mean.exempt)
+        grad = replace(grad, absolute=grad.absolute + mean.absolute * student.p)
+    else:
+        grad = (student.of_p + teacher.of_p) * temperature
+    share = row_shares(call.sample_weight, student.p)
+    return row_bounds(call, unlabelled(share), share, 1.0, mean * temperature, [grad])

@@ -37,8 +37,8 @@ cross_entropy(logits, target, *, weight=None, ignore_index=-100, label_smoothing
     out_grad=None) checked
 nll_loss(log_probs, target, *, weight=None, ignore_index=-100, axis=-1, sample_weight=None,
     reduction='mean', return_grad=False, out_grad=None) checked
-kl_div_with_logits(logits, teacher_logits, *, temperature=1.0, axis=-1, sample_weight=None,
-    reduction='mean', return_grad=False, out_grad=None) checked
+kl_div_with_logits(logits, teacher_logits, *, reverse=False, temperature=1.0, axis=-1,
+    sample_weight=None, reduction='mean', return_grad=False, out_grad=None) checked
 softmax_entropy(logits, *, temperature=1.0, axis=-1, sample_weight=None, reduction='mean',
     return_grad=False, out_grad=None) checked
 dice_loss(logits, target, *, smooth=1.0, ignore_index=-100, axis=None, sample_weight=None,

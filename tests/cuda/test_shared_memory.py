@@ -33,6 +33,7 @@ def call_each_row_op(x, labels):
     for options in ({"return_hess": True}, {"label_smoothing": 0.1}, {"softcap": 3.0}):
         pylossops.cross_entropy(x, labels, **training, **options)
     pylossops.kl_div_with_logits(x, x, **training)
+    pylossops.kl_div_with_logits(x, x, reverse=True, **training)
     pylossops.softmax_entropy(x, **training)
     pylossops.dice_loss(x, x, **training)
 

@@ -77,6 +77,8 @@ def tempered(draw, name):
         arguments["teacher_logits"] = (
             x.copy() if draw.chance(0.1) else draw.reals(x.shape, draw.other_dtype(x.dtype))
         )
+    if name == KL:
+        arguments |= draw.options(reverse=[False, True, True])
     arguments |= {"axis": axis} | _shared_keywords(draw)
     arguments |= draw.options(temperature=_choices(draw, 1, 2.0, draw.uniform(0.05, 10)))
     return _call(draw, name, arguments)

@@ -1,5 +1,6 @@
 """A row's results do not depend on the rows beside it, though kernels work on several at once."""
 
+import itertools
 from functools import partial
 
 import numpy as np
@@ -15,6 +16,8 @@ from tests.support import (
     cases_of,
     each_value,
     every_float,
+    f32,
+    nan,
 )
 from tools.accuracy.row_inputs import labels_for, logits, some_labels
 
@@ -111,3 +114,12 @@ def test_a_weight_of_zero_gives_the_same_zeros_beside_a_nan(cpu_ops):
         want = fused(cpu_ops, x, [0, -100], **options)
         x[1] = np.nan
         assert_all_same_bits(fused(cpu_ops, x, [0, -100], **options), want)
+
+
+@pytest.mark.parametrize("form", ["reverse kl", "entropy"])
+def test_a_subnormal_maximum_gives_the_same_zero_beside_a_nan(cpu_ops, form):
+    for x, teacher in itertools.permutations([np.full((64, 1), v, "f4") for v in (1e-45, 1)]):
+        options = {"reduction": "none", "return_grad": True} | FORMS[form].options
+        want = run(cpu_ops, FORMS[form].name, x, teacher, **options)
+        got = run(cpu_ops, FORMS[form].name, x + f32([[0], [nan]] * 32), teacher, **options)
+        assert_all_same_bits([each[::2] for each in got], [each[::2] for each in want])

@@ -37,12 +37,16 @@ def exact_cross_entropy(row, label, softcap=None, z_loss=0, return_hess=False):
     return z_loss * log_sum**2 - log_p[label], grad, *hess
 
 
-def exact_kl(row, teacher, temperature):
+def exact_kl(row, teacher, temperature, reverse=False):
     both = (log_softmax([x / temperature for x in each]) for each in (row, teacher))
     pairs = list(zip(*both, strict=True))
-    loss = mpmath.fsum(mpmath.exp(log_q) * (log_q - log_p) for log_p, log_q in pairs)
-    grad = [temperature * (mpmath.exp(log_p) - mpmath.exp(log_q)) for log_p, log_q in pairs]
-    return mpmath.mpf(temperature) ** 2 * loss, grad
+    if reverse:
+        loss = mpmath.fsum(mpmath.exp(log_p) * (log_p - log_q) for log_p, log_q in pairs)
+        grad = [mpmath.exp(log_p) * (log_p - log_q - loss) for log_p, log_q in pairs]
+    else:
+        loss = mpmath.fsum(mpmath.exp(log_q) * (log_q - log_p) for log_p, log_q in pairs)
+        grad = [mpmath.exp(log_p) - mpmath.exp(log_q) for log_p, log_q in pairs]
+    return mpmath.mpf(temperature) ** 2 * loss, [temperature * each for each in grad]
 
 
 @mpmath.workdps(400)  # log p + entropy cancels

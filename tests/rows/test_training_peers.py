@@ -43,9 +43,10 @@ def nll_loss(x, target, weight=None):
     return [F.nll_loss(each, target, weight, reduction="none") for each in (x, -torch.ones_like(x))]
 
 
-def kl_div_with_logits(x, teacher, temperature=1.0):
-    log_p = (x / temperature).log_softmax(1).masked_fill(teacher == -inf, 0)
-    terms = F.kl_div(log_p, (teacher / temperature).softmax(1), reduction="none")
+def kl_div_with_logits(x, teacher, temperature=1.0, reverse=False):
+    x, teacher = (each.masked_fill(each == -inf, -1e9) / temperature for each in (x, teacher))
+    logs = x.log_softmax(1), teacher.log_softmax(1)
+    terms = F.kl_div(*logs[:: -1 if reverse else 1], reduction="none", log_target=True)
     return temperature**2 * terms.sum(1), torch.ones_like(terms.sum(1))
 
 
@@ -101,6 +102,7 @@ SMOOTHING = {"label_smoothing": [0.0, 0.2]}
 CAP_AND_Z = {"softcap": [None, 2.5], "z_loss": [0.0, 0.1]}
 HESS = WEIGHTS | SMOOTHING | {"return_hess": [True]}
 TEMPERATURES = {"temperature": [1.0, 0.6, 3], "sample_weight": [None, True]}
+DIRECTIONS = {"reverse": [False, True]}
 GRIDS = {  # the formula, its target, whether classes are masked, and each option's choices
     "labels": (cross_entropy, "labels", False, WEIGHTS | SMOOTHING | CAP_AND_Z),
     "probabilities": (cross_entropy, "probabilities", False, WEIGHTS | SMOOTHING | CAP_AND_Z),
@@ -108,8 +110,8 @@ GRIDS = {  # the formula, its target, whether classes are masked, and each optio
     "hess": (cross_entropy, "labels", False, HESS),
     "soft hess": (cross_entropy, "probabilities", False, HESS),
     NLL: (nll_loss, "labels", True, WEIGHTS),
-    KL: (kl_div_with_logits, "teacher", False, TEMPERATURES),
-    "masked kl": (kl_div_with_logits, "teacher", True, TEMPERATURES),
+    KL: (kl_div_with_logits, "teacher", False, TEMPERATURES | DIRECTIONS),
+    "masked kl": (kl_div_with_logits, "teacher", True, TEMPERATURES | DIRECTIONS),
     ENTROPY: (softmax_entropy, "labels", True, TEMPERATURES),
     DICE: (dice_loss, "mask", True, {"smooth": [0.0, 1.0, 1e-3], "sample_weight": [None, True]}),
 }

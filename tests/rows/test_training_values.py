@@ -38,6 +38,9 @@ KNOWN = {  # the function, its arguments and options, the loss and the gradient
         CE, [0, 1, -inf], 0, {"softcap": 2}, 1.25844339, [-0.71590409, 0.563021149, 0],
     ),
     "0 log 0": (KL, [0, 1, -inf], [1, 0, -inf], {}, 0.462117157, [-0.462117157, 0.462117157, 0]),
+    "the student masks": (
+        KL, [0, 1, -inf], [2, 0, 0], {"reverse": True}, 1.11945881, [-0.5898358, 0.5898358, 0],
+    ),
     "mean over rows": (
         KL, [[[0, 1]] * 3] * 2, [[[1, 0]] * 3] * 2, {"temperature": 4}, 0.497412007,
         [[[-0.0829020012, 0.0829020012]] * 3] * 2,
@@ -260,28 +263,33 @@ def test_nll_is_flat_beside_the_label_whatever_the_upstream_holds(ops):
 # kl_div_with_logits
 
 
+both_directions = pytest.mark.parametrize("reverse", [False, True], ids=["forward", "reverse"])
+
+
 def kl_rows(ops, x, teacher, **options):
     return ops.kl_div_with_logits(x, teacher, reduction="none", return_grad=True, **options)
 
 
+@both_directions
 @every_float
-def test_kl_of_equal_rows_is_exactly_zero(ops, dtype):
+def test_kl_of_equal_rows_is_exactly_zero(ops, dtype, reverse):
     for shape in [(19, 5), (9, 70), (3, 1001), (1, 33_000), (1, 600, 9)]:
         x = logits(shape, dtype, deviation=10)
         x.flat[::7] = -inf
         for teacher, temperature in [(x, 1), (x.astype("f8", order="F"), 0.7)]:
-            loss, grad = kl_rows(ops, x, teacher, temperature=temperature, axis=1)
+            loss, grad = kl_rows(ops, x, teacher, temperature=temperature, axis=1, reverse=reverse)
             assert not loss.any()
             assert not grad.astype("f8").any()
 
 
+@both_directions
 @both_precisions
-def test_kl_is_never_negative(ops, dtype):
+def test_kl_is_never_negative(ops, dtype, reverse):
     for width in (2, *WIDTHS):
         x = logits((100, width), dtype)
         for teacher in (np.nextafter(x, teacher_for(x)), x + dtype.type(0.1)):
-            assert (kl_rows(ops, x, teacher, temperature=1.3)[0] >= 0).all()
-            check(ops, KL, x, teacher, reduction="none")
+            assert (kl_rows(ops, x, teacher, temperature=1.3, reverse=reverse)[0] >= 0).all()
+            check(ops, KL, x, teacher, reduction="none", reverse=reverse)
 
 
 @each_value
@@ -303,14 +311,17 @@ def test_kl_does_not_overflow_on_the_way(ops, dtype, width):
     want = big * np.array([3 / width, (width - 1) / width])
     for library in (ops, reference):
         assert_accurate(kl_rows(library, x, 0 * x)[0], want)
+        assert_accurate(kl_rows(library, 0 * x, x, reverse=True)[0], want)
+    check(ops, KL, 0 * x, x, reduction="none", reverse=True)
 
 
+@both_directions
 @pytest.mark.parametrize("width", WIDTHS)
-def test_kl_of_special_rows_in_either_array(ops, width):
+def test_kl_of_special_rows_in_either_array(ops, width, reverse):
     special = special_rows(width, "f4")
     ordinary = logits(special.shape)
     for x, teacher in [(special, ordinary), (ordinary, special), (special, special)]:
-        check(ops, KL, x, teacher, reduction="none", temperature=2)
+        check(ops, KL, x, teacher, reduction="none", temperature=2, reverse=reverse)
 
 
 def test_kl_of_a_teachers_probability_near_the_least_normal_number(ops):
@@ -327,6 +338,10 @@ def test_kl_limits(ops):
         loss, grad = kl_rows(library, x, t)
         assert_accurate(loss, np.array([want], "f8"))
         assert np.isnan(grad).all() if np.isnan(want) else np.isfinite(grad).all()
+        loss, grad = kl_rows(library, t, x, reverse=True)
+        assert_accurate(loss, np.array([want], "f8"))
+        assert (np.isnan(grad) == np.isnan(want)).all()
+        assert np.isinf(grad).any() == np.isinf(want)
 
     limits = [
         ([0, 0], [0, -inf], np.log(2)), ([0, 0], [inf, 0], np.log(2)), ([inf, 0], [inf, 5], 0),

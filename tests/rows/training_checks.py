@@ -73,10 +73,20 @@ FORMS = SHARDED_FORMS | {
     "soft hess": Form("cross_entropy", probabilities_for, HESS | SMOOTHED | EACH_ROW, ALL_ARRAYS),
     "nll": Form(NLL, some_labels, {}, ("weight", "sample_weight")),
     "kl": Form(KL, lambda x, axis: teacher_for(x), {"temperature": 2.5}, ("sample_weight",)),
+    "reverse kl": Form(KL, lambda x, axis: teacher_for(x), {"reverse": True}, ("sample_weight",)),
     "entropy": Form(ENTROPY, lambda x, axis: x.copy(), {"temperature": 0.75}, ("sample_weight",)),
     "dice": Form(DICE, lambda x, axis: mask_for(x, ignored=0.1), {}, ("sample_weight",)),
 }
 # One for each formula and kind of target, where the arrays are large.
-MAIN_FORMS = ["all on labels", "all on probabilities", "hess", "nll", "kl", "entropy", "dice"]
+MAIN_FORMS = [
+    "all on labels",
+    "all on probabilities",
+    "hess",
+    "nll",
+    "kl",
+    "reverse kl",
+    "entropy",
+    "dice",
+]
 every_form = cases_of("form", FORMS)
 main_forms = cases_of("form", {name: FORMS[name] for name in MAIN_FORMS})

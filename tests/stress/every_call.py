@@ -135,6 +135,7 @@ def row_losses(a):
     yield call("cross_entropy", a.x, a.labels, return_hess=True)
     yield call("nll_loss", a.x, a.labels, weight=a.per_class, **weighted)
     yield call("kl_div_with_logits", a.x, a.p, temperature=2.0, **weighted)
+    yield call("kl_div_with_logits", a.x, a.p, reverse=True, **weighted)
     yield call("softmax_entropy", a.x, temperature=2.0, **weighted)
     yield call("dice_loss", a.x, a.mask, **weighted)
     yield call("dice_loss", a.planes, a.planes > 1, axis=(0, 2), return_grad=True)
@@ -197,6 +198,7 @@ def row_calls(rows, classes, dtype, axis):
     )
     yield call("nll_loss", x, labels, **training)
     yield call("kl_div_with_logits", x, p, **training)
+    yield call("kl_div_with_logits", x, p, reverse=True, **training)
     yield call("softmax_entropy", x, **training)
     yield call("dice_loss", x, p, **training)
     for label, use_softmax in itertools.product([labels, p.copy()], [True, False]):

@@ -96,6 +96,11 @@ CASES: dict[str, tuple[str, Rows, dict[str, Any]]] = {
     "dice of a full mask": (DICE, nearly_perfect(1), {"smooth": 1}),
     "dice of soft masks": (DICE, soft_masks, {"smooth": 0.3}),
 }
+CASES |= {
+    f"reverse {case}": (name, rows, options | {"reverse": True})
+    for case, (name, rows, options) in CASES.items()
+    if name == KL
+}
 
 LONG_KINDS = ["random", "equal", "equal and sure", "costly"]
 

@@ -62,9 +62,14 @@ def _nll_loss(x: Any, target: Any, weight: Any = 1) -> Parts:
     return -_total(q * x), _total(q), [-q]
 
 
-def _kl_div_with_logits(x: Any, teacher: Any, temperature: float = 1) -> Parts:
+def _kl_div_with_logits(
+    x: Any, teacher: Any, reverse: bool = False, temperature: float = 1
+) -> Parts:
     log_p, log_q = (log_softmax((a - a.max(-1, keepdims=True)) / temperature) for a in (x, teacher))
     p, q = np.exp(log_p), np.exp(log_q)
+    if reverse:
+        kl = _total(p * (log_p - log_q))
+        return WIDE(temperature) ** 2 * kl, 1, [temperature * p * (log_p - log_q - kl)]
     return WIDE(temperature) ** 2 * _total(q * (log_q - log_p)), 1, [temperature * (p - q)]
 
 

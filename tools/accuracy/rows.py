@@ -96,7 +96,8 @@ def _loss(
         x = row_formulas.log_softmax(x).astype(dtype) if op == NLL else x
         yield _loss_trial(op, x, make_target(x), options)
     for name, rows, given in hard_rows.CASES.values():
-        for width in WIDTHS[:-1] if name == op and hard in given else ():
+        is_alike = name == op and given.get("reverse") == options.get("reverse")
+        for width in WIDTHS[:-1] if is_alike and hard in given else ():
             x, target = rows(width, dtype)
             yield _loss_trial(op, x.astype(dtype), target, given)
 
@@ -161,6 +162,9 @@ LINES: dict[str, Callable[[Any, int], Iterator[Trial]]] = {
     "`nll_loss` as a weighted mean": partial(_loss, NLL, _labels, weighted=True, reduction="mean"),
     "`kl_div_with_logits`": partial(
         _loss, KL, row_inputs.teacher_for, hard="temperature", temperature=2.5
+    ),
+    "`kl_div_with_logits` with `reverse`": partial(
+        _loss, KL, row_inputs.teacher_for, hard="temperature", temperature=2.5, reverse=True
     ),
     "`softmax_entropy`": partial(_loss, ENTROPY, _labels, hard="temperature", temperature=2.5),
     "`dice_loss`": partial(_loss, DICE, row_inputs.mask_for, hard="smooth"),

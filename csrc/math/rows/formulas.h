@@ -78,8 +78,11 @@ FORMULA lane exponential_of(row_op op, row_class c, int side) {
     return row_op_has(op, HAS_SIGMOID) ? exp_neg_abs(c.x) : exp_of_rounded(c.gap[side]);
 }
 
-// A class without any probability adds nothing, even if its gap is infinite.
-FORMULA lane times_exp(lane e, lane gap) { return where(equal(e, K(0)), K(0), e * gap); }
+// A class without any probability adds nothing, even if its gap is infinite. Adding 0 drops the sign
+// of a gap of 0, on which the two forms of a half gap differ at a subnormal maximum.
+FORMULA lane times_exp(lane e, lane gap) {
+    return where(equal(e, K(0)), K(0), mul_add(e, gap, K(0)));
+}
 
 // With label smoothing, t = weight (retained target + spread).
 typedef struct {

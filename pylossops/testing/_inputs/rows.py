@@ -115,7 +115,7 @@ def _keywords(draw: Draw) -> dict[str, dict[str, Any]]:
     single: dict[str, list[Any]] = {
         "reduction": ["none", "sum"], "label_smoothing": [0.125, 1.0], "softcap": [3.0, 30.0],
         "z_loss": [0.125], "temperature": [0.5, 4.0], "smooth": [0.0, 0.125], "chunk_size": [4],
-        "sum_multi_label_loss": [False],
+        "sum_multi_label_loss": [False], "reverse": [True],
     }  # fmt: skip
     return {
         **{f"{name}={value}": {name: value} for name in single for value in single[name]},
@@ -138,7 +138,9 @@ def _own_cases(name: str, draw: Draw) -> Iterator[Case]:
     if name == "kl_div_with_logits":
         yield Case("equal rows", (x, x.copy()))
         yield Case("a close teacher", (x, draw.cast(x + draw.rng.normal(0, 0.01, x.shape))))
-        yield Case("the teacher masks", (x, draw.cast(np.where(x < 0, -np.inf, x))))
+        masked = draw.cast(np.where(x < 0, -np.inf, x))
+        yield Case("the teacher masks", (x, masked))
+        yield Case("the student masks", (masked, x), {"reverse": True})
     elif name == "dice_loss":
         yield Case("an empty mask", (x, draw.cast(np.zeros(x.shape))))
         yield Case("a perfect prediction", (draw.cast(20 * np.sign(x)), draw.cast(x > 0)))
