@@ -19,7 +19,7 @@ import setup
 
 BUILD = Path("build/sanitize")
 # The tests and their child processes import the pylossops beside them, so they run in a copy.
-COPIED = ("pylossops", "tests", "tools", "benchmarks", "docs", "README.md", "*.toml", "setup.py")
+COPIED = ("pylossops", "tests", "tools", "benchmarks", "docs", "*.md", "*.toml", "setup.py")
 NO_GPU_OR_MPI = "not emulator and not hardware and not cuda and not test_processes.py"
 WITHOUT_KERNELS = ("tooling", "examples/test_notebook.py", "compatibility/test_typing.py")
 # A sanitizer has its own malloc, and maps terabytes.
