@@ -123,3 +123,12 @@ def test_a_subnormal_maximum_gives_the_same_zero_beside_a_nan(cpu_ops, form):
         want = run(cpu_ops, FORMS[form].name, x, teacher, **options)
         got = run(cpu_ops, FORMS[form].name, x + f32([[0], [nan]] * 32), teacher, **options)
         assert_all_same_bits([each[::2] for each in got], [each[::2] for each in want])
+
+
+@pytest.mark.parametrize("classes", [3, 40, 300])
+def test_an_ignored_row_without_a_limit_has_no_softmax(ops, classes):
+    x, labels = np.zeros((3, classes), "f4"), np.array([-100, -100, 0])
+    x[0], x[1, :2] = -np.inf, np.inf
+    assert np.isnan(ops.cross_entropy_with_softmax(x, labels[:, None])[0][:2]).all()
+    log_prob = ops.softmax_cross_entropy_loss(x, labels, ignore_index=-100, return_log_prob=True)[1]
+    assert np.isnan(log_prob[:2]).all()

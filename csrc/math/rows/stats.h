@@ -31,7 +31,8 @@ FORMULA mask is_finite(lane x) { return less(magnitude(x), K(INFINITY)); }
 // One +inf takes all the probability. Two, or nothing but -inf, have no limit.
 FORMULA lane rest_or_nan(normalizer n) {
     mask has_limit = either(is_finite(n.max), both(greater(n.max, K(0)), equal(n.rest, K(0))));
-    return where(has_limit, n.rest, n.max - n.max); // nvcc would divide by a constant NaN too
+    // A NaN of the usual sign. If it were a constant, nvcc would compile a second division for it.
+    return where(has_limit, n.rest, magnitude(n.max - n.max));
 }
 
 // The probability of the largest logit, by which every exponential is scaled.

@@ -57,7 +57,7 @@ INLINE void find_factors(pass_kind kind, row_target target, smoothing smooth, pa
         store(rows->has_gradient + row, where(result.has_gradient, K(1), K(0)));
         store(rows->at_label + row, result.at_label);
         store(rows->scale + row, result.factors.scale);
-        if (kind.dense)
+        if (kind.dense || !row_op_has(kind.op, SUMS_TARGET))
             store(rows->target_scale + row, result.factors.target_scale);
         store(rows->shift + row, result.factors.shift);
     }
@@ -77,6 +77,8 @@ INLINE void finish_rows(pass_kind kind, const row_job *job, panel *rows) {
     target.assumes_finite = true;
     if (row_op_has(kind.op, IS_COMMON) && !kind.dense && has_loss && !job->sample_weights &&
         find_losses(kind.op, target, smooth, rows, STRIP_VECTORS)) {
+        // An ignored row's loss says nothing of it, and it may still have a softmax.
+        target.assumes_finite = row_op_has(kind.op, EMITS_GRADIENT);
         if (job->emitted)
             find_factors(kind, target, smooth, rows);
         return;
