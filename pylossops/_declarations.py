@@ -156,6 +156,18 @@ def declaration_of(function: Any) -> Declaration:
     )
 
 
+def pytorch_has(loss: str) -> dict[str, str]:
+    """The `remedies` of a loss whose counterpart in PyTorch differentiates its target."""
+    return {"target": f"use torch.nn.functional.{loss}, which gives it one"}
+
+
+def widened(array: Array, itemsize: int) -> Array:
+    """A bridge's array as floats of 4 or 8 bytes, for a `Rewrite`."""
+    if hasattr(array, "astype"):
+        return array.astype(f"f{itemsize}")
+    return array.double() if itemsize == 8 else array.float()
+
+
 def plain_number(value: Any) -> Any:
     """An option that is a NumPy number or the like as Python's own, so that JSON can hold it."""
     if not hasattr(value, "item"):

@@ -86,7 +86,8 @@ def _as_jax_array(value: _Any, function: str, name: str) -> _Any:
     _lossops.describe_array(value, function, name)
     host = _on_host(value)
     dtype = _jax.dtypes.canonicalize_dtype(host.dtype.name)
-    if "weight" in name and host.dtype.kind == "f" and dtype.itemsize < host.itemsize:
+    is_factor = "weight" in name and name not in _DECLARED[function].differentiates
+    if is_factor and host.dtype.kind == "f" and dtype.itemsize < host.itemsize:
         largest, held = float(abs(host[_np.isfinite(host)]).max(initial=0)), _np.finfo(dtype)
         if largest and not float(held.tiny) <= largest <= float(held.max):
             raise ValueError(

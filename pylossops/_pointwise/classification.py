@@ -1,7 +1,7 @@
 """The binary losses beside sigmoid cross-entropy."""
 
 from .. import _lossops
-from .._declarations import differentiates
+from .._declarations import differentiates, pytorch_has
 from .._types import Array, ArrayLike, Reduction
 
 __all__ = ["binary_cross_entropy", "hinge_loss", "sigmoid_focal_loss"]
@@ -28,7 +28,7 @@ def hinge_loss(
     )  # fmt: skip
 
 
-@differentiates("prediction")
+@differentiates("prediction", remedies=pytorch_has("binary_cross_entropy"))
 def binary_cross_entropy(
     prediction: ArrayLike, target: ArrayLike, *, ignore_index: float | None = None,
     sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",

@@ -1,13 +1,13 @@
 """Losses for counts and amounts, whose prediction is the log of the mean."""
 
 from .. import _lossops
-from .._declarations import differentiates
+from .._declarations import differentiates, pytorch_has
 from .._types import Array, ArrayLike, Reduction
 
 __all__ = ["gamma_loss", "poisson_loss", "tweedie_loss"]
 
 
-@differentiates("prediction")
+@differentiates("prediction", remedies=pytorch_has("poisson_nll_loss"))
 def poisson_loss(
     prediction: ArrayLike, target: ArrayLike, *, ignore_index: float | None = None,
     sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",

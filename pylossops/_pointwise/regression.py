@@ -1,17 +1,17 @@
 """Regression losses."""
 
 from .. import _lossops
-from .._declarations import Arguments, differentiates
+from .._declarations import Arguments, differentiates, widened
 from .._types import Array, ArrayLike, Reduction
 
 __all__ = ["huber_loss", "l1_loss", "log_cosh_loss", "mse_loss", "pinball_loss", "smooth_l1_loss"]
 
 
 def _for_the_target(arguments: Arguments) -> Arguments:
-    """Its gradient is the prediction's negated, which 16 bits must not round for a wider target."""
+    """Its gradient is the prediction's negated, which must not be rounded to another's 16 bits."""
     prediction = arguments["prediction"]
-    if prediction.dtype.itemsize == 2 < arguments["target"].dtype.itemsize:
-        prediction = prediction.float() if hasattr(prediction, "float") else prediction.astype("f4")
+    if prediction.dtype.itemsize == 2 and prediction.dtype != arguments["target"].dtype:
+        prediction = widened(prediction, 4)
     return arguments | {"prediction": prediction, "out_grad": -arguments.get("out_grad", 1.0)}
 
 

@@ -1,7 +1,7 @@
 """Sigmoid cross-entropy."""
 
 from .. import _lossops
-from .._declarations import differentiates
+from .._declarations import differentiates, pytorch_has
 from .._types import Array, ArrayLike, PosWeightMode, Reduction
 
 __all__ = [
@@ -102,7 +102,7 @@ def sigmoid_cross_entropy_with_logits_grad(
     )
 
 
-@differentiates("logits")
+@differentiates("logits", remedies=pytorch_has("binary_cross_entropy_with_logits"))
 def binary_cross_entropy_with_logits(
     logits: ArrayLike, target: ArrayLike, *, weight: ArrayLike | None = None,
     pos_weight: ArrayLike | None = None, ignore_index: float | None = -100,

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _lossops
-from .._declarations import Arguments, differentiates, each_row
+from .._declarations import Arguments, differentiates, each_row, widened
 from .._types import Array, ArrayLike, Reduction
 
 __all__ = ["cross_entropy", "dice_loss", "kl_div_with_logits", "nll_loss", "softmax_entropy"]
 
 
 def _without_warning(arguments: Arguments) -> Arguments:
-    """Of an `ignore_index` that has no effect on probabilities."""
+    """Drops `ignore_index` beside probabilities, as the call warns that it has no effect."""
     shape, axis = arguments["logits"].shape, arguments.get("axis", -1)
     has_probabilities = arguments["target"].shape == shape and shape[axis] > 1
     return arguments | {"ignore_index": None} if has_probabilities else arguments
@@ -19,7 +19,8 @@ def _without_warning(arguments: Arguments) -> Arguments:
 
 @differentiates(
     "logits", items=each_row, repeated=_without_warning,
-    remedies={"target": "give a teacher's logits to kl_div_with_logits, which differentiates them"},
+    remedies={"target": "give a teacher's logits to kl_div_with_logits, or probabilities to"
+              " torch.nn.functional.cross_entropy or optax, which differentiate them"},
 )  # fmt: skip
 def cross_entropy(
     logits: ArrayLike, target: ArrayLike, *, weight: ArrayLike | None = None,
@@ -105,7 +106,9 @@ def nll_loss(
 
 
 def _swapped(arguments: Arguments) -> Arguments:
+    """The first array decides the compute type, so a float64 student needs a float64 teacher."""
     student, teacher = arguments["logits"], arguments["teacher_logits"]
+    teacher = widened(teacher, 8) if student.dtype.itemsize == 8 else teacher
     return arguments | {"logits": teacher, "teacher_logits": student}
 
 

@@ -32,7 +32,8 @@ class Call:
 
     def encode(self) -> str:
         """As an operator's argument. Saved programs hold this text, so it may only gain keys."""
-        return json.dumps({key: getattr(self, key) for key in self.__slots__[1:]}, default=_number)
+        keys = "like_target", "loss", "names", "options", "wrt"
+        return json.dumps({key: getattr(self, key) for key in keys}, default=_number)
 
     @staticmethod
     def decode(text: str) -> "Call":

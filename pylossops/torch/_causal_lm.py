@@ -7,7 +7,7 @@ import torch
 
 from .._interop import is_instance
 from ._adapters import ADAPTERS
-from ._checks import check_input, check_operand
+from ._checks import check_input, check_tensor
 
 _Model = TypeVar("_Model")
 
@@ -47,10 +47,10 @@ def causal_lm_loss(
     name = "causal_lm_loss"
     check_input(name, "logits", logits)
     if shift_labels is None:
-        following = check_operand(name, "labels", labels)
-        following = following if following.is_floating_point() else following.long()  # for -100
+        check_tensor(name, "labels", labels)
+        following = labels if labels.is_floating_point() else labels.long()  # for -100
         shift_labels = torch.nn.functional.pad(following, (0, 1), value=ignore_index)[..., 1:]
-    check_operand(name, "shift_labels", shift_labels)
+    check_tensor(name, "shift_labels", shift_labels)
     if logits.shape[-1:] != (vocab_size,) or shift_labels.numel() * vocab_size != logits.numel():
         raise ValueError(
             f"{name}(): logits has shape {tuple(logits.shape)}, expected {vocab_size} for each of"

@@ -18,14 +18,12 @@ NO_FORWARD_MODE = (
 
 
 def no_gradient_for(function: str, name: str) -> str:
-    text = DECLARED[function].no_gradient_for(name, "requires grad", f"{name}.detach()")
-    is_pytorchs = name == "target" and hasattr(torch.nn.functional, function)
-    return text + (f". torch.nn.functional.{function} gives it one" if is_pytorchs else "")
+    return DECLARED[function].no_gradient_for(name, "requires grad", f"{name}.detach()")
 
 
 def check_input(function: str, name: str, tensor: Tensor) -> Tensor:
     """An operand that decides the dtype of a computation."""
-    _check_tensor(function, name, tensor)
+    check_tensor(function, name, tensor)
     if tensor.dtype not in _FLOATS:
         raise TypeError(
             f"{function}(): {name} has dtype {tensor.dtype}, expected float16, bfloat16, float32"
@@ -36,14 +34,14 @@ def check_input(function: str, name: str, tensor: Tensor) -> Tensor:
 
 def check_operand(function: str, name: str, tensor: Tensor) -> Tensor:
     """Any other. If it gets no gradient, that would otherwise be dropped in silence."""
-    _check_tensor(function, name, tensor)
+    check_tensor(function, name, tensor)
     is_differentiated = tensor.requires_grad and torch.is_grad_enabled()
     if is_differentiated and name not in DECLARED[function].differentiates:
         raise NotImplementedError(no_gradient_for(function, name))
     return tensor
 
 
-def _check_tensor(function: str, name: str, tensor: Tensor) -> None:
+def check_tensor(function: str, name: str, tensor: Tensor) -> None:
     if not isinstance(tensor, Tensor):
         kind = type(tensor).__name__
         remedy = ". Trace with torch.export or make_fx" if kind == "Proxy" else ""

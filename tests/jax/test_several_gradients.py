@@ -57,3 +57,15 @@ def test_a_frozen_layer_saves_a_product(monkeypatch):
 def test_a_wider_targets_gradient_is_not_rounded_to_the_predictions_dtype():
     x, target = jnp.ones(4, "float16"), jnp.full(4, 1 + 3 * 2.0**-23)
     assert jax.grad(differentiable(pylossops.mse_loss), 1)(x, target).tolist() == [3 * 2.0**-24] * 4
+
+
+def test_a_narrower_teachers_gradient_is_computed_in_the_students_dtype():
+    with jax.enable_x64():
+        x, teacher = jnp.array([1e9, 1e9 + 1]), jnp.zeros(2, "float32")
+        grad = jax.grad(differentiable(pylossops.kl_div_with_logits), 1)(x, teacher)
+    assert grad.tolist() == [0.25, -0.25]
+
+
+def test_a_layer_of_tiny_numbers_is_not_taken_for_weights():
+    loss = differentiable(LINEAR.loss)(jnp.ones((1, 2)), np.full((3, 2), 1e-40), [0])
+    assert loss == pytest.approx(np.log(3))

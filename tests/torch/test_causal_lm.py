@@ -239,3 +239,8 @@ def test_without_transformers():
         check=False,
     )
     assert "TypeError: patch_causal_lm(): str is not a transformers model" in done.stderr
+
+
+def test_labels_that_require_grad_are_refused():
+    with pytest.raises(NotImplementedError, match="target requires grad"):
+        ours.causal_lm_loss(torch.zeros(1, 3, 2), torch.zeros(1, 3, requires_grad=True), 2)

@@ -109,3 +109,18 @@ def test_the_declared_shape_is_the_functions_own(problem):
     options = problem.options | {"reduction": "none"}
     want = problem.loss(**tensors, **options).shape
     assert tuple(declared.output_shape(problem.x.shape, options)) == want
+
+
+def test_a_targets_gradient_is_not_rounded_to_other_16_bits():
+    x, target = torch.tensor([1, 2]).half(), torch.zeros(2).bfloat16().requires_grad_()
+    for scale in (2.0**16, 2.0**-40):
+        (grad,) = torch.autograd.grad(
+            ours.differentiable(pylossops.mse_loss)(x, target) * scale, target
+        )
+        assert grad.tolist() == [-scale, -2 * scale]
+
+
+def test_a_narrower_teachers_gradient_is_computed_in_the_students_dtype():
+    x, teacher = torch.tensor([1e9, 1e9 + 1], dtype=torch.float64), torch.zeros(2).requires_grad_()
+    ours.differentiable(pylossops.kl_div_with_logits)(x, teacher, sample_weight=1e-60).backward()
+    assert teacher.grad.tolist() == [0.25, -0.25]
