@@ -101,7 +101,7 @@ INLINE CONSTEXPR bool row_op_has(row_op op, int trait) {
     return (ROW_OPS(ROW_OP_TRAITS) 0) & trait;
 }
 
-// How many a class has.
+// How many exponentials the op takes of each class.
 INLINE CONSTEXPR int exponentials_of(row_op op) {
     return softmaxes_of(op) + row_op_has(op, HAS_SIGMOID);
 }

@@ -62,7 +62,7 @@ typedef struct row_plan {
 
 enum { MOST_FEW_CLASSES = 16 };
 
-// If it has no dense target.
+// The fast paths serve these ops, in a job without a dense target.
 INLINE bool has_fast_paths(row_op op) { return softmaxes_of(op) == 1 && !row_op_has(op, MAY_CAP); }
 
 static inline bool is_transposed(const row_plan *plan, int operand) {

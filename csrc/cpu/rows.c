@@ -49,11 +49,11 @@ static void plan_operand(class_operand *operand, const view *array, const row_jo
 
 static void plan_reads(row_plan *plan) {
     const row_job *job = plan->job;
-    int both = 1 << X | 1 << TARGET;
+    int inputs = 1 << X | 1 << TARGET;
     int softmaxes = softmaxes_of(job->op);
     bool measures = !job->given.data && !row_op_has(job->op, READS_ONLY_LABEL);
-    plan->reads[MAXIMA_PASS] = !measures || softmaxes == 0 ? 0 : softmaxes == 1 ? 1 << X : both;
-    plan->reads[MEASURE_PASS] = measures ? both : 0;
+    plan->reads[MAXIMA_PASS] = !measures || softmaxes == 0 ? 0 : softmaxes == 1 ? 1 << X : inputs;
+    plan->reads[MEASURE_PASS] = measures ? inputs : 0;
     plan->reads[EMIT_PASS] = (row_op_has(job->op, EMITS_FROM_X) || job->softcap != 0) << X |
                              row_op_has(job->op, EMITS_GRADIENT) << TARGET;
 }
@@ -97,14 +97,15 @@ static void share_among_threads(row_plan *plan, int real_size) {
 
 static void choose_fast_paths(row_plan *plan, int real_size) {
     const row_job *job = plan->job;
-    bool is_plain = has_fast_paths(job->op) && !has_dense_target(job) && !job->given.data;
-    plan->has_few_classes = is_plain && !row_op_has(job->op, TEMPERED) && !sums_over_classes(job) &&
-                            is_transposed(plan, X) && plan->classes == job->rules.classes &&
-                            plan->classes > 1 && plan->classes <= MOST_FEW_CLASSES;
+    bool may_be_fast = has_fast_paths(job->op) && !has_dense_target(job) && !job->given.data;
+    plan->has_few_classes = may_be_fast && !row_op_has(job->op, TEMPERED) &&
+                            !sums_over_classes(job) && is_transposed(plan, X) &&
+                            plan->classes == job->rules.classes && plan->classes > 1 &&
+                            plan->classes <= MOST_FEW_CLASSES;
     if (plan->has_few_classes)
         plan->reads[MAXIMA_PASS] = 0;
-    plan->overlaps =
-        is_plain && plan->is_inner && plan->parts == 1 && plan->classes >= LEAST_OVERLAPPED_CLASSES;
+    plan->overlaps = may_be_fast && plan->is_inner && plan->parts == 1 &&
+                     plan->classes >= LEAST_OVERLAPPED_CLASSES;
     plan->streams = job->emitted && plan->rows * plan->classes >= STREAMED_FROM_BYTES / real_size;
 }
 

@@ -1,5 +1,7 @@
 """Shapes and layouts that reach each schedule of the ops over rows."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -191,7 +193,7 @@ def test_special_values_in_a_row_that_is_split(ops):
     rows = special_rows(size(57_352, 300_001), "f4")
     for x in rows.reshape(9, 2, -1):
         check_training(ops, x, x.argmax(1), reduction="none")
-    for name, row in zip(MAIN_FORMS, [0, 7, 14, 9, 4, 5], strict=True):
+    for name, row in zip(MAIN_FORMS, itertools.cycle([0, 7, 14, 9, 4, 5])):
         FORMS[name].check(ops, rows[[row, 3]], reduction="none", sample_weight=None)
 
 

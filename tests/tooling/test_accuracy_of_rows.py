@@ -10,7 +10,7 @@ from tests.oracle import Through, expected_of
 from tests.rows.test_training_accuracy import solved
 from tests.support import FLOATS, both_precisions, run_python
 from tools.accuracy import row_formulas
-from tools.accuracy.hard_rows import CASES
+from tools.accuracy.hard_rows import CASES, operands
 from tools.accuracy.rows import LINES
 
 pytestmark = pytest.mark.skipif(not row_formulas.HAS_LONG_DOUBLE, reason="needs long double")
@@ -22,7 +22,9 @@ def test_the_formulas_use_under_a_hundredth_of_the_float64_bound(case):
     x, target, options, want = solved(case, 17, FLOATS[3])
     name, options = CASES[case][0], options | {"reduction": "none"}
     got = row_formulas.loss(name, x, target, **options)
-    expected = expected_of(name, x, target, exact=tuple(want), return_grad=True, **options)
+    expected = expected_of(
+        name, *operands(name, x, target), exact=tuple(want), return_grad=True, **options
+    )
     for result, each in zip(got, expected, strict=True):
         assert (abs(result - each.want) <= each.allowed / 100 + 1e-304).all()
 

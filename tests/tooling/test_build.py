@@ -112,6 +112,9 @@ def build(tmp_path, programs):
     for source in ("csrc/core/view.c", "csrc/cuda/backend.cu", "pylossops/__init__.py"):
         (tmp_path / source).parent.mkdir(parents=True)
         (tmp_path / source).write_text("int value;\n")
+    (tmp_path / "tools").mkdir()
+    for empty in ("tools/__init__.py", "tools/write_stubs.py"):
+        (tmp_path / empty).touch()
     shutil.copy(ROOT / "setup.py", tmp_path)
     (tmp_path / "setup.cfg").write_text("[options]\npackages = pylossops\n")
 

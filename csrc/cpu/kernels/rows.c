@@ -4,7 +4,7 @@
 #include "cpu/thread_pool.h"
 
 // Exponentials are saved where the result goes, which must not be over what emitting still reads.
-static bool emits_in_place(const row_plan *plan) {
+static bool may_save_in_result(const row_plan *plan) {
     const class_operand *operands = plan->operands;
     for (int which = 0; row_op_has(plan->job->op, EMITS_FROM_E) && which < EMITTED; which++)
         if (operands[which].present && plan->reads[EMIT_PASS] & 1 << which &&
@@ -13,6 +13,7 @@ static bool emits_in_place(const row_plan *plan) {
     return true;
 }
 
+// A panel that is not new still holds what is the same for all rows.
 static void open_panel(const row_plan *plan, panel *rows, int64_t number, bool is_new) {
     const row_job *job = plan->job;
     rows->first = number * plan->panel_rows;
@@ -23,7 +24,8 @@ static void open_panel(const row_plan *plan, panel *rows, int64_t number, bool i
     rows->later = (strip_array){NULL};
     for (int which = 0; which < CLASS_OPERANDS; which++) {
         const class_operand *operand = &plan->operands[which];
-        bool may = plan->is_inner && operand->present && (which != EMITTED || emits_in_place(plan));
+        bool may =
+            plan->is_inner && operand->present && (which != EMITTED || may_save_in_result(plan));
         rows->own[which] =
             may ? rows_in_place(operand, rows->first, rows->count) : (strip_array){NULL};
     }
@@ -94,15 +96,17 @@ static void terms_of_given(const panel_task *task, int64_t part, panel_terms *te
     }
 }
 
+INLINE void raise_to(real *max, lane value) { store(max, at_least(load(max), value)); }
+
 static void merge_given(const panel_task *task) {
     const row_job *job = task->plan->job;
     panel_stats *stats = &task->rows->stats;
     for (int side = 0; side < softmaxes_of(job->op); side++)
         for (int64_t part = 0; part < job->given.count; part++)
-            FOR_EACH_ROW_VECTOR(task->rows)
-    store(stats->max[side] + row,
-          at_least(load(stats->max[side] + row),
-                   load_given(task->plan, task->rows, part, row).n[side].max));
+            FOR_EACH_ROW_VECTOR(task->rows) {
+                raise_to(stats->max[side] + row,
+                         load_given(task->plan, task->rows, part, row).n[side].max);
+            }
     add_pairwise(task, terms_of_given, 0, job->given.count, &stats->terms);
 }
 
@@ -180,7 +184,7 @@ static void run_panels(void *shared_plan, int64_t chunk, int thread, chunk_total
     int64_t count = smaller(plan->chunk_panels, plan->panels - first);
     for (int64_t done = 0; done < count; done++) {
         panel *rows = &panels[plan->overlaps ? done % 2 : 0];
-        open_panel(plan, rows, first + done, done <= plan->overlaps);
+        open_panel(plan, rows, first + done, done < (plan->overlaps ? 2 : 1));
         bool has_next = done + 1 < count && rows->first + 2 * rows->count <= plan->rows;
         run_panel(&(panel_task){plan, rows, thread},
                   plan->overlaps && done ? &panels[1 - done % 2] : NULL, has_next);
@@ -246,9 +250,9 @@ static bool run_split_panels(context *ctx, const row_plan *plan, chunk_totals *a
     for (int64_t task = 0; plan->reads[MAXIMA_PASS] && task < tasks; task++) {
         panel *rows = &split.panels[task / plan->parts];
         for (int side = 0; side < softmaxes_of(job->op); side++)
-            FOR_EACH_ROW_VECTOR(rows)
-        store(rows->stats.max[side] + row,
-              at_least(load(rows->stats.max[side] + row), load(split.parts[task].max[side] + row)));
+            FOR_EACH_ROW_VECTOR(rows) {
+                raise_to(rows->stats.max[side] + row, load(split.parts[task].max[side] + row));
+            }
     }
     split.pass = MEASURE_PASS;
     if (plan->reads[MEASURE_PASS])

@@ -73,13 +73,13 @@ FORMULA void set_gaps(row_class *c, row_op op, const lane max[], bool are_finite
     }
 }
 
-// Given the gaps.
+// The class's gaps must have been set.
 FORMULA lane exponential_of(row_op op, row_class c, int side) {
     return row_op_has(op, HAS_SIGMOID) ? exp_neg_abs(c.x) : exp_of_rounded(c.gap[side]);
 }
 
-// A class without any probability adds nothing, even if its gap is infinite. Adding 0 drops the sign
-// of a gap of 0, on which the two forms of a half gap differ at a subnormal maximum.
+// A class without any probability adds nothing, even if its gap is infinite. Adding 0 drops the
+// sign of a gap of 0, on which the two forms of a half gap differ at a subnormal maximum.
 FORMULA lane times_exp(lane e, lane gap) {
     return where(equal(e, K(0)), K(0), mul_add(e, gap, K(0)));
 }

@@ -1,6 +1,6 @@
 // The row ops on logits and a target. With p = e / (1 + rest), the loss -sum(t log p) is
-// sum(t) log1p(rest) + sum(t (max - x)), in which no term is negative. Its gradient is sum(t) p -
-// t.
+// sum(t) log1p(rest) + sum(t (max - x)), in which no term is negative.
+// Its gradient is sum(t) p - t.
 #pragma once
 
 #include "math/log.h"

@@ -60,8 +60,9 @@ INLINE void measure_step(running_terms running[], row_class c[], const strip *s,
 
 INLINE void save_step(const row_class c[], const strip *s, int64_t at, int vectors) {
     if (s->e[STUDENT] && !saves_e_first(s->kind))
-        FOR_EACH_SAVED(s->kind.op)
-    FOR_VECTORS(vectors) store(s->e[side] + at + v * LANES, c[v].e[side]);
+        FOR_EACH_SAVED(s->kind.op) {
+            FOR_VECTORS(vectors) store(s->e[side] + at + v * LANES, c[v].e[side]);
+        }
 }
 
 INLINE void end_block(running_terms *running, pass_kind kind) {
@@ -127,9 +128,9 @@ INLINE void measure_strip(running_terms running[], const strip *s, const strips 
     int repeated = kind.inner ? (int)(-length & (LANES - 1)) : 0;
     prefetch_range ahead[CLASS_OPERANDS];
     start_prefetching(ahead, all, number);
-    overlap both = {.end = 0};
+    overlap beside = {.end = 0};
     if (may_overlap(kind))
-        both = begin_overlap(s, others, number, length);
+        beside = begin_overlap(s, others, number, length);
     row_class c[MOST_STEP_VECTORS];
     row_class last = {0};
     if (repeated)
@@ -142,11 +143,11 @@ INLINE void measure_strip(running_terms running[], const strip *s, const strips 
             prefetch_step(ahead, kind);
         measure_step(running, c, s, at, vectors, 0);
         if (may_overlap(kind))
-            overlap_step(&both, at);
+            overlap_step(&beside, at);
         save_step(c, s, at, vectors);
     }
     if (may_overlap(kind))
-        end_overlap(&both, others, number, at, length);
+        end_overlap(&beside, others, number, at, length);
     if (kind.inner && at < length)
         prefetch_step(ahead, kind);
     for (; kind.inner && at + LANES <= length; at += LANES) {

@@ -32,40 +32,42 @@ typedef struct {
 INLINE overlap begin_overlap(const strip *s, const neighbours *others, int64_t number,
                              int64_t length) {
     enum { LINE = CACHE_LINE / sizeof(real), STEP = MOST_STEP_VECTORS * LANES };
-    overlap both = {*s, .streams = others->streams, strip_in(others->later, number), K(-INFINITY)};
+    overlap beside = {*s, .streams = others->streams, strip_in(others->later, number),
+                      K(-INFINITY)};
     if (!others->earlier)
-        return both;
-    both.earlier = strip_of(s->kind, others->earlier, number, s->options, s->spread);
-    real *out = both.earlier.out;
-    if (emits_zeros(s->kind.op, both.earlier.rows, number)) {
+        return beside;
+    beside.earlier = strip_of(s->kind, others->earlier, number, s->options, s->spread);
+    real *out = beside.earlier.out;
+    if (emits_zeros(s->kind.op, beside.earlier.rows, number)) {
         memset(out, 0, (size_t)length * sizeof(real));
-        return both;
+        return beside;
     }
-    both.head = both.streams ? bytes_to_cache_line(out) / (int64_t)sizeof(real) : 0;
-    both.head += both.head > 0 && both.head < LANES ? LINE : 0;
-    int64_t left = length - both.head;
-    both.end = (left % STEP ? left - LANES : left) & -STEP;
+    beside.head = beside.streams ? bytes_to_cache_line(out) / (int64_t)sizeof(real) : 0;
+    beside.head += beside.head > 0 && beside.head < LANES ? LINE : 0;
+    int64_t left = length - beside.head;
+    beside.end = (left % STEP ? left - LANES : left) & -STEP;
     // The next row's ends, which would otherwise hold up its stores.
-    for (int64_t at = both.head + both.end; at < length + 2 * LINE; at += LINE)
+    for (int64_t at = beside.head + beside.end; at < length + 2 * LINE; at += LINE)
         __builtin_prefetch(out + others->earlier->out.step + at);
-    emit_range(&both.earlier, 0, both.head, 1);
-    emit_range(&both.earlier, both.head + both.end, length, 1);
-    return both;
+    emit_range(&beside.earlier, 0, beside.head, 1);
+    emit_range(&beside.earlier, beside.head + beside.end, length, 1);
+    return beside;
 }
 
 // Comes before the step's exponentials are saved over the earlier row's.
-INLINE void overlap_step(overlap *both, int64_t at) {
-    if (both->later)
-        raise_to_step(&both->later_max, both->later + at, MOST_STEP_VECTORS, true);
-    if (at >= both->end)
+INLINE void overlap_step(overlap *beside, int64_t at) {
+    if (beside->later)
+        raise_to_step(&beside->later_max, beside->later + at, MOST_STEP_VECTORS, true);
+    if (at >= beside->end)
         return;
     lane values[MOST_STEP_VECTORS];
-    emit_step(values, &both->earlier, both->head + at, MOST_STEP_VECTORS, NULL, K(0));
-    store_step(both->earlier.out + both->head + at, values, MOST_STEP_VECTORS, both->streams);
+    emit_step(values, &beside->earlier, beside->head + at, MOST_STEP_VECTORS, NULL, K(0));
+    store_step(beside->earlier.out + beside->head + at, values, MOST_STEP_VECTORS, beside->streams);
 }
 
-INLINE void end_overlap(overlap *both, const neighbours *others, int64_t number, int64_t at,
+INLINE void end_overlap(overlap *beside, const neighbours *others, int64_t number, int64_t at,
                         int64_t length) {
-    if (both->later)
-        raise_to_strip(others->later_max, number, &both->later_max, both->later, at, length, true);
+    if (beside->later)
+        raise_to_strip(others->later_max, number, &beside->later_max, beside->later, at, length,
+                       true);
 }
