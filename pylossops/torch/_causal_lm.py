@@ -47,8 +47,8 @@ def causal_lm_loss(
     name = "causal_lm_loss"
     check_input(name, "logits", logits)
     if shift_labels is None:
-        check_tensor(name, "labels", labels)
-        following = labels if labels.is_floating_point() else labels.long()  # for -100
+        following = check_tensor(name, "labels", labels)
+        following = following if following.is_floating_point() else following.long()  # for -100
         shift_labels = torch.nn.functional.pad(following, (0, 1), value=ignore_index)[..., 1:]
     check_tensor(name, "shift_labels", shift_labels)
     if logits.shape[-1:] != (vocab_size,) or shift_labels.numel() * vocab_size != logits.numel():

@@ -41,13 +41,14 @@ def check_operand(function: str, name: str, tensor: Tensor) -> Tensor:
     return tensor
 
 
-def check_tensor(function: str, name: str, tensor: Tensor) -> None:
+def check_tensor(function: str, name: str, tensor: Tensor) -> Tensor:
     if not isinstance(tensor, Tensor):
         kind = type(tensor).__name__
         remedy = ". Trace with torch.export or make_fx" if kind == "Proxy" else ""
         raise TypeError(f"{function}(): {name} has type {kind}, expected a tensor{remedy}")
     if tensor.is_nested or tensor.layout != torch.strided:
         raise TypeError(f"{function}(): {name} is a sparse or nested tensor, expected a dense one")
+    return tensor
 
 
 def refuse_tangents(function: str, names: Iterable[str], tensors: Iterable[Tensor]) -> None:

@@ -109,6 +109,7 @@ static void measure_few_classes(const segment *piece) {
     strip_array tile = strips_of_tile(piece, EMITTED);
     if (plan->job->labels && classes > MOST_COMPARED_CLASSES)
         pick_from_short_rows(rows, x, classes, 1, rows->stats.terms.picked);
+    // NOLINTNEXTLINE(*CallAndMessage): the plan has two classes at least
     if (UNLIKELY(!loops[classes].subtract_maxima(rows, x.first, tile.first))) {
         load_operand(piece, X, tile);
         for (int c = 0; c < classes; c++)

@@ -54,7 +54,7 @@ typedef struct {
     row_factors factors;
 } row_constants;
 
-typedef struct {
+typedef struct { // NOLINT(*Padding): it lives in registers
     pass_kind kind;
     const panel *rows;
     int64_t row; // its first
