@@ -36,7 +36,8 @@ X86_FLAGS = {
     ],
 }
 X86_MACROS = {"avx2": "__AVX2__", "avx512": "__AVX512VL__"}
-# GCC otherwise leaves the two vectors of a kernel's loop one after the other.
+# GCC otherwise leaves the two vectors of a kernel's loop one after the other. The row passes
+# interleave their own, and these flags would make them spill registers.
 GCC_KERNEL_FLAGS = ["-fschedule-insns", "-fsched-pressure"]
 # It also clears a job's struct with `rep stos`, whose start-up a small call feels.
 GCC_X86_FLAGS = ["-mstringop-strategy=libcall"]
@@ -150,14 +151,15 @@ def cpu_units(includes: Sequence[str] = ()) -> list[Unit]:
         command += shlex.split(os.environ.get("ARCHFLAGS", ""))
     macros = predefined_macros(command)
     isas = instruction_sets(command, macros)
-    tuning = [] if "__clang__" in macros else GCC_KERNEL_FLAGS
+    is_gcc = "__clang__" not in macros
     units = []
     for source in sorted(SOURCES.glob("cpu/kernels/*.c")):
+        tuning = GCC_KERNEL_FLAGS if is_gcc and source.name != "rows.c" else []
         for isa, flags in isas.items():
             for bits in (32, 64):
                 defines = [f"-DISA_{isa}", f"-DREAL_BITS={bits}", f"-DKERNEL_BUILD={isa}_{bits}"]
                 units.append(Unit(source, f"{isa}_{bits}", [*command, *tuning, *flags, *defines]))
-    if tuning and "__x86_64__" in macros:
+    if is_gcc and "__x86_64__" in macros:
         command += GCC_X86_FLAGS
     includes = includes or [sysconfig.get_path("include"), numpy.get_include()]
     headers = [word for folder in includes for word in ("-isystem", folder)]
