@@ -34,7 +34,10 @@ from ._pointwise.sigmoid_loss import *
 from ._pooling import *
 from ._public_names import publish as _publish
 from ._rows.linear import *
+from ._rows.linear_tokens import *
 from ._rows.softmax_loss import *
+from ._rows.tempered import *
+from ._rows.tokens import *
 from ._rows.training import *
 from ._runtime import *
 from ._swiglu import *

@@ -63,6 +63,7 @@ def _problems():
     yield Problem("nll_loss", x, labels, weights, {})
     yield Problem("kl_div_with_logits", x, positive, by_row, {"temperature": 2.0})
     yield Problem("kl_div_with_logits", x, positive, {}, {"reverse": True, "axis": 0})
+    yield Problem("js_div_with_logits", x, positive, by_row, {"beta": 0.25, "temperature": 2.0})
     yield Problem("softmax_entropy", x, positive[..., 0], {}, {"temperature": 2.0})
     yield Problem("dice_loss", x, positive - 0.5, {}, {"axis": (0, 2), "smooth": 0.5})
     lengths = {"input_lengths": np.array([5, 4]), "target_lengths": np.array([2, 1])}

@@ -45,10 +45,12 @@ def _is_training_loss(name):
 
 
 def result_dtypes(name, expected):
-    """That of the main operand, but for integers and a training loss's own value."""
+    """That of the main operand, but for integers, and the values of losses and tokens."""
     main = np.dtype(expected[0].main)
     real = main if main in FLOATS else np.dtype("f8")
     dtypes = [each.want.dtype if each.want.dtype.kind in "iu" else real for each in expected]
+    if name.endswith("token_log_probs"):
+        return [compute_type(real)] * 2
     return [compute_type(real), *dtypes[1:]] if _is_training_loss(name) else dtypes
 
 

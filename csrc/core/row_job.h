@@ -22,16 +22,20 @@ enum {
     READS_ONLY_LABEL = 1 << 7, // and no other class of x. It emits `shift` for those
     // It emits nothing, and its loss is 1, 0 for a row to ignore, or NaN for a bad one.
     CHECKS = 1 << 8,
+    // `measure` reads p, so its sums come late, in a pass after that for the two softmaxes. `emit`
+    // reads the student's p, and what `measure` has kept.
+    SUMS_LATE = 1 << 9,
 
-    // What it emits
-    EMITS_FROM_X = 1 << 9,    // `emit` reads x, or a gap
-    EMITS_FROM_E = 1 << 10,   // `emit` reads e, so a schedule may save that from measuring
-    EMITS_GRADIENT = 1 << 11, // `emit` gets t, an ignored row is 0, and the label has its own value
-    TRAINS = 1 << 12,         // a row whose upstream gradient is 0 emits 0, even if it holds NaN
+    // What it gives
+    HAS_TWO_OUTPUTS = 1 << 10, // for each row, each with an upstream gradient
+    EMITS_FROM_X = 1 << 11,    // `emit` reads x, or a gap
+    EMITS_FROM_E = 1 << 12,    // `emit` reads e, so a schedule may save that from measuring
+    EMITS_GRADIENT = 1 << 13, // `emit` gets t, an ignored row is 0, and the label has its own value
+    TRAINS = 1 << 14,         // a row whose upstream gradient is 0 emits 0, even if it holds NaN
 
     // How much code of its own it is worth, as that costs build time
-    IS_RARE = 1 << 13,   // on a GPU, none but the general kernel
-    IS_COMMON = 1 << 14, // more than usual: for a few classes, and for label smoothing
+    IS_RARE = 1 << 15,   // on a GPU, none but the general kernel
+    IS_COMMON = 1 << 16, // more than usual: for a few classes, and for label smoothing
 };
 
 // R(op, softmaxes, sums, measure, rebase, finish, emit, traits). A second softmax is of the target,
@@ -71,12 +75,16 @@ enum {
     R(CHECK_PROBABILITIES, 0, 1, measure_probability, unchanged, finish_probability_check, \
       emit_copy, CHECKS | IS_RARE) \
     R(ENTROPY, 1, 1, measure_entropy, rebase_entropy, finish_entropy, emit_entropy, \
-      TEMPERED | EMITS_FROM_X | EMITS_FROM_E | TRAINING_GRADIENT)
+      TEMPERED | EMITS_FROM_X | EMITS_FROM_E | TRAINING_GRADIENT) \
+    R(TOKEN_LOG_PROBS, 1, 1, measure_entropy, rebase_entropy, finish_token, emit_token, \
+      TEMPERED | MAY_CAP | HAS_TWO_OUTPUTS | EMITS_FROM_X | EMITS_FROM_E | TRAINING_GRADIENT) \
+    R(JENSEN_SHANNON, 2, 2, measure_js, unchanged, finish_js, emit_js, \
+      TEMPERED | NEEDS_TARGET | SUMS_LATE | EMITS_FROM_E | TRAINING_GRADIENT)
 
 // O(name) for the numbers that formulas read. A softcap of 0 is none. 2 / temperature comes in two
 // positive parts, which together have more digits than a real.
 #define ROW_OPTIONS(O) \
-    O(softcap) O(two_over_softcap) O(z_loss) \
+    O(softcap) O(two_over_softcap) O(z_loss) O(beta) O(one_minus_beta) \
     O(temperature) O(two_over_temperature) O(two_over_temperature_low) O(dice_smooth) O(ignored)
 // clang-format on
 
@@ -158,10 +166,10 @@ typedef struct {
 #define DECLARE_OPTION(name) double name;
     ROW_OPTIONS(DECLARE_OPTION)
     // One value a row. A sample weight multiplies the row's results, and 0 ignores the row.
-    map_input upstream;
+    map_input upstream, second_upstream;
     const view *sample_weights;
 
-    const view *emitted, *losses, *sum;
+    const view *emitted, *losses, *second_outputs, *sum;
     const tally *mean; // the sum and the gradient are divided by its count
     tally *checked;    // of an op that CHECKS: receives the rows' count, and the first bad one
 } row_job;

@@ -29,7 +29,7 @@ enum {
     TILES,
 };
 
-typedef enum { MAXIMA_PASS, MEASURE_PASS, EMIT_PASS, PASSES } row_pass;
+typedef enum { MAXIMA_PASS, MEASURE_PASS, LATE_PASS, EMIT_PASS, PASSES } row_pass;
 
 typedef struct row_plan {
     const row_job *job;
@@ -51,7 +51,7 @@ typedef struct row_plan {
 
     class_operand operands[CLASS_OPERANDS];
     int reads[PASSES]; // a bit for each operand
-    view labels, upstream, sample_weights, losses;
+    view labels, upstream, second_upstream, sample_weights, losses, second_outputs;
     const void *weights; // as reals, or NULL
 
     char *tiles;
@@ -62,8 +62,8 @@ typedef struct row_plan {
 
 enum { MOST_FEW_CLASSES = 16 };
 
-// The fast paths serve these ops, in a job without a dense target.
-INLINE bool has_fast_paths(row_op op) { return softmaxes_of(op) == 1 && !row_op_has(op, MAY_CAP); }
+// The fast paths serve these ops, in a job without a dense target or a softcap.
+INLINE bool has_fast_paths(row_op op) { return softmaxes_of(op) == 1; }
 
 static inline bool is_transposed(const row_plan *plan, int operand) {
     return !plan->is_inner && plan->operands[operand].lies_by_row && plan->segments == 1;

@@ -12,8 +12,12 @@ enum {
     LINE_BYTES = 256,      // of neighbouring rows, which are read together if classes lie apart
     OUTER_PANEL_BYTES = 16 * 1024, // stays in L1 beside its result
     INNER_PANEL_BYTES = 32 * 1024,
-    SEGMENT_BYTES = 64 * 1024,           // also the least that is worth a task
-    RESIDENT_BYTES = 224 * 1024,         // four such tiles and a segment keep a thread under 1 MB
+    SEGMENT_BYTES = 64 * 1024,   // also the least that is worth a task
+    RESIDENT_BYTES = 224 * 1024, // four such tiles and a segment keep a thread under 1 MB
+    // Holds the largest vocabularies, for threads that have many rows each. It saves a second
+    // exponential, which makes the KL divergence 1.7 times as fast on 151,936 classes.
+    LONG_RESIDENT_BYTES = 1056 * 1024,
+    MANY_ROWS = 16,
     TILE_PADDING_BYTES = 9 * CACHE_LINE, // for a transpose's overrun, and an odd number of lines
     TASKS_PER_THREAD = 4,
     LEAST_OVERLAPPED_CLASSES = 128,
@@ -54,6 +58,7 @@ static void plan_reads(row_plan *plan) {
     bool measures = !job->given.data && !row_op_has(job->op, READS_ONLY_LABEL);
     plan->reads[MAXIMA_PASS] = !measures || softmaxes == 0 ? 0 : softmaxes == 1 ? 1 << X : inputs;
     plan->reads[MEASURE_PASS] = measures ? inputs : 0;
+    plan->reads[LATE_PASS] = row_op_has(job->op, SUMS_LATE) ? inputs : 0;
     plan->reads[EMIT_PASS] = (row_op_has(job->op, EMITS_FROM_X) || job->softcap != 0) << X |
                              row_op_has(job->op, EMITS_GRADIENT) << TARGET;
 }
@@ -97,7 +102,8 @@ static void share_among_threads(row_plan *plan, int real_size) {
 
 static void choose_fast_paths(row_plan *plan, int real_size) {
     const row_job *job = plan->job;
-    bool may_be_fast = has_fast_paths(job->op) && !has_dense_target(job) && !job->given.data;
+    bool may_be_fast =
+        has_fast_paths(job->op) && !has_dense_target(job) && job->softcap == 0 && !job->given.data;
     plan->has_few_classes = may_be_fast && !row_op_has(job->op, TEMPERED) &&
                             !sums_over_classes(job) && is_transposed(plan, X) &&
                             plan->classes == job->rules.classes && plan->classes > 1 &&
@@ -114,7 +120,9 @@ static void lay_out_tiles(row_plan *plan, int real_size) {
     const row_job *job = plan->job;
     int64_t strip_rows = plan->is_inner ? 1 : plan->kernels->rows->strip_rows;
     int64_t rows = round_up(plan->panel_rows, strip_rows);
-    plan->is_resident = plan->parts == 1 && plan->classes <= RESIDENT_BYTES / real_size / rows;
+    bool has_many = plan->is_inner && plan->rows >= (int64_t)MANY_ROWS * plan->threads;
+    int64_t room = has_many ? LONG_RESIDENT_BYTES : RESIDENT_BYTES;
+    plan->is_resident = plan->parts == 1 && plan->classes <= room / real_size / rows;
     int64_t in_segment = smaller(plan->segment_classes * 3 / 2, plan->classes);
     int64_t classes = plan->is_resident ? plan->classes : in_segment;
     // An odd count keeps one class of all the strips out of a single cache set.
@@ -144,8 +152,10 @@ static bool run_rows(context *ctx, row_plan *plan, const row_layout *axes, chunk
     plan_operand(&plan->operands[EMITTED], job->emitted, job, axes);
     flatten_rows(&plan->labels, job->labels, job, axes);
     flatten_rows(&plan->upstream, job->upstream.array, job, axes);
+    flatten_rows(&plan->second_upstream, job->second_upstream.array, job, axes);
     flatten_rows(&plan->sample_weights, job->sample_weights, job, axes);
     flatten_rows(&plan->losses, job->losses, job, axes);
+    flatten_rows(&plan->second_outputs, job->second_outputs, job, axes);
     int real_size = dtype_size(job->compute);
     plan_reads(plan);
     cut_into_panels(plan, real_size);

@@ -27,11 +27,22 @@ FORMULA lane scaled_logarithm(lane x, lane log_e, lane log_two) {
 
 FORMULA lane logarithm(lane x) { return scaled_logarithm(x, K(1), K(LN2)); }
 
-// log(x) for a rounded x, given x - 1 too, which keeps the digits near 1.
+// log(2^k m) for a rounded product, given that product less 1 too, which keeps the digits near 1.
+FORMULA lane log_of_parts(lane k, lane m, lane x_minus_one) {
+    return mul_add(k, K(LN2), log1p_small(where(equal(k, K(0)), x_minus_one, m - K(1))));
+}
+
 FORMULA lane log_of_rounded(lane x, lane x_minus_one) {
     lane k;
     lane m = split_exponent(x, &k);
-    return mul_add(k, K(LN2), log1p_small(where(equal(k, K(0)), x_minus_one, m - K(1))));
+    return log_of_parts(k, m, x_minus_one);
+}
+
+// The same without a branch, for an x that is positive and normal.
+FORMULA lane log_of_rounded_normal(lane x, lane x_minus_one) {
+    lane k;
+    lane m = split_normal(x, &k);
+    return log_of_parts(k, m, x_minus_one);
 }
 
 // k log(2) + log1p(m - 1) for 1 + t = 2^k m. As 1 + t rounds, m - 1 is 2^-k t + (2^-k - 1).

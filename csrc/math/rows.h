@@ -5,6 +5,7 @@
 #include "math/rows/dice.h"
 #include "math/rows/divergence.h"
 #include "math/rows/entropy.h"
+#include "math/rows/jensen_shannon.h"
 #include "math/rows/probabilities.h"
 #include "math/rows/softcap.h"
 #include "math/rows/softmax.h"
@@ -54,6 +55,7 @@ FORMULA row_result finish_row(row_op op, row_stats stats, row_target target) {
         ROW_OPS(FINISH_CASE)
     }
     row.loss = where(row.counts, row.loss, K(0));
+    row.second_output = where(row.counts, row.second_output, K(0));
     row.has_gradient = both(row.counts, target.has_gradient);
     row.at_label = where(row.has_gradient, row.at_label, K(0));
     return row;

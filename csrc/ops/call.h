@@ -49,10 +49,10 @@ extern const view no_axes; // the shape of a scalar
 // stand. One that an op lacks reads as not given, and as 0 or False. `x` is the main operand.
 // clang-format off
 #define ROLES(R) \
-    R(x) R(target) R(weight) R(pos_weight) R(sample_weight) R(upstream) R(ignore_index) \
-    R(label_smoothing) R(reduction) R(return_grad) R(return_hess) R(validate) \
+    R(x) R(target) R(weight) R(pos_weight) R(sample_weight) R(upstream) R(second_upstream) \
+    R(ignore_index) R(label_smoothing) R(reduction) R(return_grad) R(return_hess) R(validate) \
     R(normalize) R(pos_weight_mode) R(log_target) R(total_weight) \
-    R(softcap) R(z_loss) R(temperature) R(reverse) R(smooth) \
+    R(softcap) R(z_loss) R(temperature) R(reverse) R(beta) R(smooth) \
     R(axis) R(soft_label) R(use_softmax) R(return_log_prob) R(sum_multi_label_loss) \
     R(input_lengths) R(target_lengths) R(blank) R(zero_infinity) \
     R(rank) R(nranks) R(step) R(first_class) R(all_classes) R(gathered) \
@@ -115,7 +115,7 @@ struct op {
 // Each family's ops, ending with one that has no name.
 extern const op activation_ops[], class_parallel_ops[], copy_ops[], ctc_ops[],
     paddle_gradient_ops[], paddle_loss_ops[], pointwise_ops[], pooling_ops[], row_loss_ops[],
-    softmax_ops[], swiglu_ops[];
+    softmax_ops[], swiglu_ops[], token_ops[];
 
 // Points each role at its argument, before those are read. Returns the number of parameters.
 int start_call(op_call *, const op *);

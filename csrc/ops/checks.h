@@ -16,6 +16,7 @@ enum {
     POSITIVE,
     NOT_BELOW_PREVIOUS,
     UNIT_INTERVAL,
+    BETWEEN_0_AND_1,
     BETWEEN_1_AND_2,
     BOUNDED = 16, // beside one of those: so far from overflow that its inverse is normal too
 };

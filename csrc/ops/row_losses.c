@@ -14,7 +14,7 @@ static bool plan_dense_target(op_call *c) {
     return require_same_shape(c, c->target, c->x) && plan_training_results(c);
 }
 
-// KL divergence
+// Divergences
 
 static bool plan_divergence(op_call *c) {
     return find_class_axis(c, c->axis->integer) && plan_dense_target(c);
@@ -22,6 +22,14 @@ static bool plan_divergence(op_call *c) {
 
 static bool run_kl(op_call *c) {
     return run_rows(c, c->reverse->integer ? ROW_REVERSE_KL : ROW_FORWARD_KL);
+}
+
+static bool run_js(op_call *c) {
+    row_work work;
+    start_rows(&work, c, ROW_JENSEN_SHANNON);
+    work.job.beta = c->beta->real;
+    work.job.one_minus_beta = 1 - c->beta->real; // before either is rounded
+    return run_row_work(c, &work);
 }
 
 // Entropy
@@ -96,6 +104,11 @@ const op row_loss_ops[] = {
     {"kl_div_with_logits", plan_divergence, run_kl,
      .parameters = {{"logits", ARRAY, AS(x)}, {"teacher_logits", ARRAY, AS(target)},
                     NAMED(reverse, FLAG), TEMPERATURE, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
+    {"js_div_with_logits", plan_divergence, run_js,
+     .parameters = {{"logits", ARRAY, AS(x)}, {"teacher_logits", ARRAY, AS(target)},
+                    NAMED(beta, REAL, .rule = BETWEEN_0_AND_1,
+                          .remedy = "; for 0 use kl_div_with_logits, and for 1 its reverse=True"),
+                    TEMPERATURE, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
     {"softmax_entropy", plan_entropy, run_formula, ROW_ENTROPY,
      .parameters = {{"logits", ARRAY, AS(x)}, TEMPERATURE, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
     {"dice_loss", plan_dice, run_dice,

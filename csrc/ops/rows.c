@@ -122,8 +122,7 @@ bool plan_classes_on_axis_1(op_call *c) {
     return c->output || !has_output;
 }
 
-// Gives an array of rows the class axes, with size 1, unless it has them.
-static const view *with_class_axes(view *to, const view *array, const row_job *job, bool has_axes) {
+const view *with_class_axes(view *to, const view *array, const row_job *job, bool has_axes) {
     if (!array || has_axes || array->ndim == 0)
         return array;
     view_assign(to, array);

@@ -7,13 +7,13 @@
 #define IGNORED_LABEL_PARAMETER NAMED(ignore_index, INTEGER, .optional = true)
 #define CLASS_WEIGHTS(name) {name, ARRAY, AS(weight), .optional = true, .shared = true}
 #define TEMPERATURE NAMED(temperature, REAL, .rule = POSITIVE | BOUNDED)
+#define SOFTCAP NAMED(softcap, REAL, .optional = true, .rule = POSITIVE | BOUNDED)
 #define ROW_TRAINING_PARAMETERS \
     NAMED(sample_weight, WEIGHTS, .optional = true, .as_array = true, .shared = true), REDUCTION, \
     NAMED(return_grad, FLAG), OUT_GRAD(.optional = true), VALIDATE
 #define CROSS_ENTROPY_PARAMETERS \
     {"logits", ARRAY, AS(x)}, NAMED(target, ARRAY), CLASS_WEIGHTS("weight"), \
-    IGNORED_LABEL_PARAMETER, LABEL_SMOOTHING, \
-    NAMED(softcap, REAL, .optional = true, .rule = POSITIVE | BOUNDED), \
+    IGNORED_LABEL_PARAMETER, LABEL_SMOOTHING, SOFTCAP, \
     NAMED(z_loss, REAL, .rule = NOT_NEGATIVE | BOUNDED), ROW_TRAINING_PARAMETERS
 // clang-format on
 
@@ -49,6 +49,9 @@ typedef struct {
 static inline row_op formula_of(const op_call *c) {
     return c->softcap->given || c->z_loss->real != 0 ? ROW_REGULARIZED : (row_op)c->op->formula;
 }
+
+// Gives an array of rows the class axes, with size 1, unless it has them. It may be NULL.
+const view *with_class_axes(view *to, const view *array, const row_job *, bool has_axes);
 
 // Describes the call: all of its arguments and results.
 void start_rows(row_work *, const op_call *, row_op);

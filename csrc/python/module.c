@@ -20,6 +20,7 @@ static const struct {
     {ctc_ops, ""},
     {softmax_ops, ""},
     {swiglu_ops, ""},
+    {token_ops, ""},
     {paddle_gradient_ops, "paddle_"},
     {paddle_loss_ops, "paddle_"},
 };

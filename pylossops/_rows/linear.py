@@ -1,24 +1,26 @@
 """The cross-entropy of a linear layer's logits, which are never all held at once."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from .._declarations import differentiates, each_row
 from .._interop import ArraySpec
-from .._interop.products import library_of
-from .._types import Array, ArrayLike, Reduction
+from .._interop.products import library_of, to_numpy
+from .._types import Array, ArrayLike, NumPyArray, Reduction
 from .._warnings import warn
-from .linear_checks import (
-    FUNCTION,
-    LAYER,
-    check_chunk_size,
-    check_operands,
-    check_options,
-    check_wrt,
+from .linear_checks import LAYER, check_operands, check_options, check_wrt
+from .linear_chunks import Layer
+from .linear_rows import (
+    Rows,
+    at_rows,
+    check_mean_weights,
+    find_rows,
+    label_weights,
+    mean_denominator,
 )
-from .linear_chunks import run_chunks
-from .linear_rows import at_rows, check_mean_weights, find_rows, mean_denominator
+from .training import cross_entropy
 
 __all__ = ["linear_cross_entropy"]
 
@@ -69,20 +71,22 @@ def linear_cross_entropy(
     >>> round(float(loss), 4), grads[1].tolist()
     (0.6931, [[-0.5], [0.5]])
     """
-    operands = check_operands(hidden, linear_weight, target, linear_bias)
-    chunk_size, wanted = check_chunk_size(chunk_size), check_wrt(wrt, operands)
+    function = "linear_cross_entropy"
+    operands = check_operands(function, hidden, linear_weight, target, linear_bias, chunk_size)
+    wanted = check_wrt(wrt, operands)
     formula = {"label_smoothing": label_smoothing, "softcap": softcap, "z_loss": z_loss}
-    loss = check_options(
-        operands, **formula, weight=weight, ignore_index=ignore_index, sample_weight=sample_weight,
-        reduction=reduction, return_grad=return_grad, out_grad=out_grad, validate=validate,
+    specs = check_options(
+        operands, cross_entropy, **formula, weight=weight, ignore_index=ignore_index,
+        sample_weight=sample_weight, reduction=reduction, return_grad=return_grad,
+        out_grad=out_grad, validate=validate,
     )  # fmt: skip
     if isinstance(hidden, ArraySpec):
-        return (loss, operands.gradient_specs(wanted)) if return_grad else loss
+        return (specs[0], operands.gradient_specs(wanted)) if return_grad else specs
     for name, value in (("out_grad", out_grad), ("wrt", wrt)):
         if value is not None and not return_grad:
-            warn(FUNCTION, f"{name} has no effect without return_grad=True")
+            warn(function, f"{name} has no effect without return_grad=True")
 
-    library = library_of(hidden, FUNCTION, "hidden")
+    library = library_of(hidden, function, "hidden")
     with np.errstate(all="ignore"), library.on_device():
         rows = find_rows(operands, target, ignore_index, sample_weight, validate)
         denominator = 1.0
@@ -93,21 +97,61 @@ def linear_cross_entropy(
             denominator = mean_denominator(rows, weight, operands.compute)
         if denominator == 0:  # every result is then exactly 0
             rows = rows.take(slice(0))
-        upstream = None
+        upstream = np.zeros(0)
         if return_grad and wanted:
             upstream = at_rows(1.0 if out_grad is None else out_grad, operands, rows.positions)
             # A row that is masked afterwards may hold NaN, so it stays out of the gradients.
             rows = rows.take(np.argsort(upstream == 0, kind="stable"))
             upstream = np.divide(upstream[upstream != 0], denominator, dtype=np.float64)
-        losses, grads = run_chunks(
-            library, operands, rows, hidden, linear_weight, linear_bias, chunk_size, upstream,
-            wanted if return_grad else (), weight, **formula,
+        layer = Layer(
+            library, operands, hidden, linear_weight, linear_bias, wanted if return_grad else (),
+            rows.positions,
         )  # fmt: skip
+        losses = _run_chunks(layer, rows, upstream, weight, **formula)
         if reduction == "none":
-            unreduced = np.zeros(operands.batch, operands.compute)
-            unreduced.put(rows.positions, losses)
-            loss = library.convert(unreduced, operands.compute)
+            loss = layer.in_batch(losses)
         else:  # dividing first keeps a float64 mean from overflowing on the way
-            total = np.sum(np.divide(losses, denominator, dtype=np.float64))
+            total = np.sum(np.divide(to_numpy(losses), denominator, dtype=np.float64))
             loss = library.scalar(total, operands.compute)
-    return (loss, grads) if return_grad else loss
+        return (loss, layer.gradients()) if return_grad else loss
+
+
+def _run_chunks(
+    layer: Layer, rows: Rows, upstream: NumPyArray, weight: ArrayLike | None, **formula: Any
+) -> Array:
+    """The loss of each row. The first rows have an `upstream` gradient, and add to the layer's."""
+    library, compute, with_grad = layer.library, layer.operands.compute, len(upstream)
+    weight = None if weight is None else library.convert(weight, compute)
+    by_row = {"target": library.convert(rows.labels, "int64")}
+    if rows.sample_weight is not None:
+        by_row["sample_weight"] = library.convert(rows.sample_weight, compute)
+
+    def gradient_sums(log_sums: NumPyArray) -> Any:
+        """A row's gradient is ``(sum(t) + 2 z logsumexp) p - t``, times its factors."""
+        own = rows.take(slice(with_grad))
+        factors = upstream if own.sample_weight is None else upstream * own.sample_weight
+        spread = 1 if weight is None else abs(to_numpy(weight)).mean()
+        sums = (
+            abs(label_weights(own, weight, "float32")) + float(formula["label_smoothing"]) * spread
+        )
+        return 2 * abs(factors) * (sums + float(formula["z_loss"]) * log_sums)
+
+    scale = layer.choose_scale(with_grad, gradient_sums) if with_grad else 1
+    out_grad = library.convert(upstream * scale, compute)
+    losses = library.zeros((len(rows.labels),), compute)
+
+    def visit(logits: Array, chunk: slice) -> None:
+        results = {"out": losses[chunk]}
+        if chunk.start < with_grad:
+            results = {
+                "return_grad": True,
+                "out_grad": out_grad[chunk],
+                "out": (losses[chunk], logits),
+            }
+        cross_entropy(
+            logits, **{name: values[chunk] for name, values in by_row.items()}, **formula,
+            **results, weight=weight, ignore_index=None, reduction="none", validate=False,
+        )  # fmt: skip
+
+    layer.run(with_grad, visit)
+    return losses

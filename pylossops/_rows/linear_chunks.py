@@ -1,22 +1,16 @@
-"""Takes the linear loss's rows through the products and the loss, a chunk at a time."""
+"""Takes a linear function's rows through the layer's products, a chunk at a time."""
 
-import functools
 import itertools
 import math
-from collections.abc import Collection
-from typing import Any, TypeAlias
+from collections.abc import Callable, Collection
 
 import numpy as np
 
 from .._interop.device_array import item_size
 from .._interop.products import NumPyLibrary, to_numpy
 from .._types import Array, ArrayLike, NumPyArray
-from .linear_checks import LAYER, Operands
-from .linear_rows import Rows, label_weights
-from .linear_scale import loss_scale
-from .training import cross_entropy
-
-Gradients: TypeAlias = tuple[Array | None, ...]
+from .linear_checks import LAYER, Gradients, Operands
+from .linear_scale import GradientSums, loss_scale
 
 LARGEST_CHUNK_BYTES = 256_000_000
 # Each chunk reads the whole weight, which below this many rows costs a large part of its time.
@@ -31,18 +25,22 @@ def default_chunk_size(rows: int, operands: Operands, dtype: str) -> int:
     return min(limit, (rows + 1) // 2 if rows > EFFICIENT_ROWS else EFFICIENT_ROWS)
 
 
-class _Layer:
+class Layer:
     """The linear layer's products for some rows at a time, and the sums of its gradients."""
 
     def __init__(
         self, library: NumPyLibrary, operands: Operands, hidden: ArrayLike,
         linear_weight: ArrayLike, linear_bias: ArrayLike | None, wrt: Collection[str],
+        positions: NumPyArray,
     ) -> None:  # fmt: skip
-        batch, classes, width, dtype, weight_dtype, _ = operands
-        self.library, self.operands = library, operands
+        """`positions` are those of the rows to take, in the flattened batch."""
+        _, batch, classes, width, dtype, weight_dtype, _, chunk_size = operands
+        self.library, self.operands, self.positions = library, operands, positions
         # The dtype of the products. A wider weight is not rounded to 16 bits for them.
         is_narrow = dtype == weight_dtype and dtype in library.narrow_products
         self.dtype = dtype if is_narrow else operands.compute
+        chunk_size = chunk_size or default_chunk_size(len(positions), operands, self.dtype)
+        self.chunk_size = max(min(chunk_size, len(positions)), 1)
         self.hidden = library.convert(hidden, dtype)[None]  # so that even one row has an index
         self.matrix = library.dense(library.convert(linear_weight, self.dtype))
         self.bias = None if linear_bias is None else library.convert(linear_bias, self.dtype)
@@ -62,21 +60,17 @@ class _Layer:
         rows = self.hidden[tuple(self.library.convert(each, "int64") for each in index)]
         return self.library.convert(rows, self.dtype)
 
-    def choose_scale(
-        self, rows: Rows, upstream: NumPyArray, chunk_size: int, weight: Array | None,
-        label_smoothing: float, z_loss: float,
-    ) -> None:  # fmt: skip
-        if self.dtype != "float16" or self.operands.width == 0:
-            return
-        sizes = np.ones(1) if weight is None else abs(to_numpy(weight))
-        target_sums = abs(label_weights(rows, weight, "float32")) + label_smoothing * sizes.mean()
-        self.scale = loss_scale(
-            upstream if rows.sample_weight is None else upstream * rows.sample_weight, target_sums,
-            self.library.row_sizes(self.hidden).reshape(-1)[rows.positions],
-            self.library.row_sizes(self.matrix),
-            np.zeros(0) if self.bias is None else to_numpy(self.bias), self.operands.width,
-            chunk_size, z_loss,
-        )  # fmt: skip
+    def choose_scale(self, with_grad: int, gradient_sums: GradientSums) -> float:
+        """The factor that the logits' gradient must then have, for that many first rows."""
+        if self.dtype == "float16" and self.operands.width > 0:
+            self.scale = loss_scale(
+                gradient_sums,
+                self.library.row_sizes(self.hidden).reshape(-1)[self.positions[:with_grad]],
+                self.library.row_sizes(self.matrix),
+                np.zeros(0) if self.bias is None else to_numpy(self.bias), self.operands.width,
+                self.chunk_size,
+            )  # fmt: skip
+        return self.scale
 
     def _unscaled(self, product: Array) -> Array:
         if self.scale != 1:
@@ -84,12 +78,12 @@ class _Layer:
             product /= self.scale
         return product
 
-    def forward(self, positions: NumPyArray, logits: Array) -> None:
+    def _forward(self, positions: NumPyArray, logits: Array) -> None:
         self.library.product(self._features(positions), self.matrix.T, logits)
         if self.bias is not None:
             logits += self.bias
 
-    def backward(self, positions: NumPyArray, logits_grad: Array, is_first: bool) -> None:
+    def _backward(self, positions: NumPyArray, logits_grad: Array, is_first: bool) -> None:
         library, features = self.library, self._features(positions)
         if self.weight_grad is not None and is_first and self.dtype == self.operands.compute:
             library.product(logits_grad.T, features, self.weight_grad)  # spares a pass over the sum
@@ -103,52 +97,35 @@ class _Layer:
             rows = library.convert(positions, "int64")
             self.hidden_grad[rows] = library.convert(features_grad, self.operands.dtype)
 
+    def run(self, with_grad: int, visit: Callable[[Array, slice], object]) -> None:
+        """Calls ``visit(logits, rows)`` for each chunk, where `rows` indexes the positions.
+
+        For the first `with_grad` rows, which have chunks of their own, it must write the logits'
+        gradient over them.
+        """
+        count, size = len(self.positions), self.chunk_size
+        buffer = self.library.zeros((size, self.operands.classes), self.dtype)
+        starts = [*range(0, with_grad, size), *range(with_grad, count, size), count]
+        for start, end in itertools.pairwise(starts):
+            positions, logits = self.positions[start:end], buffer[: end - start]
+            self._forward(positions, logits)
+            visit(logits, slice(start, end))
+            if start < with_grad:
+                self._backward(positions, logits, is_first=start == 0)
+
+    def in_batch(self, values: Array) -> Array:
+        """From a value for each position, with 0 for the other rows."""
+        whole = np.zeros(self.operands.batch, self.operands.compute)
+        whole.put(self.positions, to_numpy(values))
+        return self.library.convert(whole, self.operands.compute)
+
     def gradients(self) -> Gradients:
         sums = (
             each if each is None else self._unscaled(each)
             for each in (self.weight_grad, self.bias_grad)
         )
-        return tuple(
+        first, second, third = (
             spec and self.library.convert(grad, spec.dtype).reshape(spec.shape)
             for grad, spec in zip((self.hidden_grad, *sums), self.specs, strict=True)
         )
-
-
-def run_chunks(
-    library: NumPyLibrary, operands: Operands, rows: Rows, hidden: ArrayLike,
-    linear_weight: ArrayLike, linear_bias: ArrayLike | None, chunk_size: int | None,
-    upstream: NumPyArray | None, wrt: Collection[str], weight: ArrayLike | None, **formula: Any,
-) -> tuple[NumPyArray, Gradients]:  # fmt: skip
-    """The loss of each of `rows`, and the gradients of those that have an `upstream` gradient.
-
-    They come first.
-    """
-    compute, count = operands.compute, len(rows.positions)
-    layer = _Layer(library, operands, hidden, linear_weight, linear_bias, wrt)
-    size = max(min(chunk_size or default_chunk_size(count, operands, layer.dtype), count), 1)
-    weight = None if weight is None else library.convert(weight, compute)
-    by_row = {"target": library.convert(rows.labels, "int64")}
-    if rows.sample_weight is not None:
-        by_row["sample_weight"] = library.convert(rows.sample_weight, compute)
-    with_grad = 0 if upstream is None else len(upstream)
-    if upstream is not None:
-        options = float(formula["label_smoothing"]), float(formula["z_loss"])
-        layer.choose_scale(rows.take(slice(with_grad)), upstream, size, weight, *options)
-        out_grad = library.convert(upstream * layer.scale, compute)
-
-    losses = library.zeros((count,), compute)
-    buffer = library.zeros((size, operands.classes), layer.dtype)
-    starts = [*range(0, with_grad, size), *range(with_grad, count, size), count]
-    for start, end in itertools.pairwise(starts):
-        positions, logits = rows.positions[start:end], buffer[: end - start]
-        layer.forward(positions, logits)
-        loss = functools.partial(
-            cross_entropy, logits, **{name: values[start:end] for name, values in by_row.items()},
-            **formula, weight=weight, ignore_index=None, reduction="none", validate=False,
-        )  # fmt: skip
-        if start < with_grad:
-            loss(return_grad=True, out_grad=out_grad[start:end], out=(losses[start:end], logits))
-            layer.backward(positions, logits, is_first=start == 0)
-        else:
-            loss(out=losses[start:end])
-    return to_numpy(losses), layer.gradients()
+        return first, second, third

@@ -1,4 +1,4 @@
-"""Finds the linear loss's rows that are not ignored. `nll_loss` applies the rules for labels."""
+"""Finds a linear function's rows that are not ignored. `nll_loss` applies the rules for labels."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from .._interop.products import to_numpy
 from .._types import ArrayLike, NumPyArray
-from .linear_checks import Operands, errors_as_ours
+from .linear_checks import Operands, errors_of
 from .training import nll_loss
 
 
@@ -38,7 +38,7 @@ def find_rows(
     # With -(c + 1) for class c, a row's loss is its label plus 1: 0 if ignored, and NaN if bad.
     numbers = np.arange(-1.0, -1 - operands.classes, -1)
     weights = None if sample_weight is None else to_numpy(sample_weight).astype(operands.compute)
-    with errors_as_ours():
+    with errors_of(operands.function):
         found = nll_loss(
             np.broadcast_to(numbers, (*operands.batch, operands.classes)),
             target,
@@ -56,7 +56,7 @@ def find_rows(
 
 def check_mean_weights(operands: Operands, target: ArrayLike, **options: Any) -> None:
     zeros = np.broadcast_to(np.zeros((), operands.compute), (*operands.batch, operands.classes))
-    with errors_as_ours():
+    with errors_of(operands.function):
         nll_loss(zeros, target, **options)
 
 

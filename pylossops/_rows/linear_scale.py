@@ -1,14 +1,18 @@
-"""The linear loss's own loss scale, for float16 products.
+"""The linear functions' own loss scale, for float16 products.
 
 A mean over many rows makes the logits' gradient too small for float16. So it is scaled up as far as
 no product can overflow, and the products are scaled back in float32.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from .._types import NumPyArray
+
+# From a bound on each row's logsumexp, one on the summed magnitudes of its logits' gradient.
+GradientSums = Callable[[NumPyArray], NumPyArray]
 
 _LARGEST = 2.0**15  # half of float16's range, which leaves room for rounding
 _LARGEST_LOGIT = 2.0**16
@@ -20,21 +24,16 @@ def _largest_finite(values: NumPyArray) -> float:
 
 
 def loss_scale(
-    upstream: NumPyArray, target_sums: NumPyArray, feature_sizes: NumPyArray,
-    weight_sizes: NumPyArray, bias: NumPyArray, width: int, chunk_size: int, z_loss: float,
+    gradient_sums: GradientSums, feature_sizes: NumPyArray, weight_sizes: NumPyArray,
+    bias: NumPyArray, width: int, chunk_size: int,
 ) -> float:  # fmt: skip
     """A power of two, and never less than 1, which would undo a caller's loss scale.
 
-    Args:
-        upstream: For each row, with its sample weight.
-        target_sums: For each row, a bound on the sum of its weighted and smoothed target.
-        feature_sizes, weight_sizes: The largest magnitude in each row of those two arrays.
+    `feature_sizes` and `weight_sizes` are the largest magnitude in each row of those two arrays.
     """
     largest_weight = _largest_finite(weight_sizes)
     logits = width * feature_sizes * largest_weight + _largest_finite(abs(bias))
-    log_sums = np.fmin(logits, _LARGEST_LOGIT) + math.log(len(weight_sizes))
-    # A row's gradient is (sum(t) + 2 z logsumexp) p - t, so this bounds its magnitudes' sum.
-    row_sums = 2 * abs(upstream) * (target_sums + z_loss * log_sums)
+    row_sums = gradient_sums(np.fmin(logits, _LARGEST_LOGIT) + math.log(len(weight_sizes)))
     over_classes = _largest_finite(row_sums) * max(largest_weight, 1)
     terms = row_sums * np.maximum(feature_sizes, 1)
     over_rows = float(np.sort(terms[np.isfinite(terms)])[-chunk_size:].sum())

@@ -11,6 +11,8 @@ from ._classification import *
 from ._counts import *
 from ._ctc_loss import *
 from ._dice_loss import *
+from ._divergences import *
+from ._entropy import *
 from ._higher_orders import *
 from ._linear import *
 from ._loss_ops import *
@@ -20,4 +22,3 @@ from ._row_losses import *
 from ._sigmoid_loss import *
 from ._softmax import *
 from ._swiglu import *
-from ._tempered import *

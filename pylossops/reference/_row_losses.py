@@ -100,13 +100,23 @@ def row_bounds(
     return [loss, *(on_axis(each, axis) for each in derivatives)]
 
 
-def _capped(x: Float64, softcap: float | None) -> tuple[Any, Any]:
+def capped(x: Float64, softcap: float | None) -> tuple[Any, Any]:
     """The logits under a soft cap, and their slope."""
     if softcap is None:
         return x, 1.0
     require(0 < softcap < np.inf, f"softcap is {softcap}, expected a finite number above 0")
     t = x / softcap
     return np.where(x == -np.inf, x, softcap * np.tanh(t)), 4 * sigmoid(2 * t) * sigmoid(-2 * t)
+
+
+def through_cap(grad: Bound, x: Float64, softcap: float | None, computed: LogitErrors) -> Bound:
+    """The slope's exponential has the rounded argument ``2 * x / softcap``."""
+    if not softcap:
+        return grad
+    slope: Float64 = capped(x, softcap)[1]
+    more = 4 * np.fmin(abs(x) / softcap, 375) + 4 * computed.strict / softcap
+    usual = np.fmax(grad.textbook, grad.size) * slope + 2 * grad.size  # 1 - tanh**2
+    return replace(grad * slope, ulps=grad.ulps + more, textbook=usual)
 
 
 def _read_target(
@@ -136,7 +146,7 @@ def cross_entropy(
     out: Array | None = None, device: str | None = None, validate: bool = True,
 ) -> Array:  # fmt: skip
     x = as_float64(logits)
-    last, cap_slope = _capped(classes_last(x, axis), softcap)
+    last, cap_slope = capped(classes_last(x, axis), softcap)
     p, log_p = softmax_and_log(last)
     w, share = class_weights("weight", weight, x.shape[axis]), row_shares(sample_weight, last)
     require(0 <= label_smoothing <= 1, f"label_smoothing is {label_smoothing}, expected 0 to 1")
@@ -168,7 +178,7 @@ def cross_entropy_bounds(
 ) -> list[Bound]:
     axis, cap = call.arguments.get("axis", -1), call.softcap
     given = classes_last(x, axis)
-    last, cap_slope = _capped(given, cap)
+    last = capped(given, cap)[0]
     softmax = SoftmaxBounds(last, cap or 0, computed)
     w, share = (
         class_weights("weight", call.weight, x.shape[axis]),
@@ -193,10 +203,7 @@ def cross_entropy_bounds(
             2 * call.z_loss
         )
         grad = grad.unless({Exemption.OVERFLOW: call.overflows(loss.size) | np.isinf(loss.size)})
-    if cap:  # the slope's exponential has the rounded argument 2 * x / cap
-        more = 4 * np.fmin(abs(given) / cap, 375) + 4 * computed.strict / cap
-        usual = np.fmax(grad.textbook, grad.size) * cap_slope + 2 * grad.size  # 1 - tanh**2
-        grad = replace(grad * cap_slope, ulps=grad.ulps + more, textbook=usual)
+    grad = through_cap(grad, given, cap, computed)
     ulps = softmax.of_p.ulps + softmax.of_rest.ulps - softmax.ulps
     hess = Bound(softmax.p * softmax.of_rest.size, ulps, of_p.textbook) * whole.size
     return row_bounds(call, rows, share, counts, loss, [grad, hess])

@@ -230,6 +230,9 @@ def linear_cross_entropy(
     ignore_index: int | None = None,
     label_smoothing: float = 0.0,
     chunk_size: int | None = None,
+    softcap: float | None = None,
+    z_loss: float = 0.0,
+    sample_weight: torch.Tensor | None = None,
 ) -> torch.Tensor:
     """`pylossops.linear_cross_entropy`, in place of ``torch.nn.functional``'s.
 
@@ -243,11 +246,12 @@ def linear_cross_entropy(
         target: Class numbers, in the shape of ``input`` without its last axis.
         ignore_index: None means -100, as in PyTorch.
         chunk_size: The most rows of logits to hold.
+        softcap, z_loss, sample_weight: As in `pylossops.cross_entropy`.
 
     Raises:
         ValueError: A shape does not fit, a label is no class, or an option is out of range.
         TypeError: An operand is not a tensor, or one with a gradient is not of floats.
-        NotImplementedError: ``target`` or ``weight`` needs a gradient.
+        NotImplementedError: ``target`` or a weight for classes or rows needs a gradient.
 
     >>> matrix = torch.zeros(2, 1, requires_grad=True)
     >>> linear_cross_entropy(torch.ones(1, 1), matrix, torch.tensor([0])).backward()
@@ -263,7 +267,8 @@ def linear_cross_entropy(
     loss = _ADAPTERS[name](
         input, linear_weight, target, linear_bias=linear_bias, weight=weight, reduction=reduction,
         ignore_index=-100 if ignore_index is None else ignore_index,
-        label_smoothing=label_smoothing, chunk_size=chunk_size,
+        label_smoothing=label_smoothing, chunk_size=chunk_size, softcap=softcap, z_loss=z_loss,
+        sample_weight=sample_weight,
     )  # fmt: skip
     return _checks.in_dtype(loss, input.dtype)
 

@@ -39,6 +39,12 @@ nll_loss(log_probs, target, *, weight=None, ignore_index=-100, axis=-1, sample_w
     reduction='mean', return_grad=False, out_grad=None) checked
 kl_div_with_logits(logits, teacher_logits, *, reverse=False, temperature=1.0, axis=-1,
     sample_weight=None, reduction='mean', return_grad=False, out_grad=None) checked
+js_div_with_logits(logits, teacher_logits, *, beta=0.5, temperature=1.0, axis=-1,
+    sample_weight=None, reduction='mean', return_grad=False, out_grad=None) checked
+token_log_probs(logits, target, *, temperature=1.0, softcap=None, ignore_index=-100,
+    axis=-1) checked
+token_log_probs_grad(logits, target, log_prob_grad, entropy_grad=None, *, temperature=1.0,
+    softcap=None, ignore_index=-100, axis=-1) checked
 softmax_entropy(logits, *, temperature=1.0, axis=-1, sample_weight=None, reduction='mean',
     return_grad=False, out_grad=None) checked
 dice_loss(logits, target, *, smooth=1.0, ignore_index=-100, axis=None, sample_weight=None,
@@ -114,6 +120,11 @@ linear_cross_entropy(hidden, linear_weight, target, *, linear_bias=None, chunk_s
     weight=None, ignore_index=-100, label_smoothing=0.0, softcap=None, z_loss=0.0,
     sample_weight=None, reduction='mean', return_grad=False, out_grad=None, wrt=None,
     validate=True)
+linear_token_log_probs(hidden, linear_weight, target, *, linear_bias=None, chunk_size=None,
+    temperature=1.0, softcap=None, ignore_index=-100, validate=True)
+linear_token_log_probs_grad(hidden, linear_weight, target, log_prob_grad, entropy_grad=None, *,
+    wrt=None, linear_bias=None, chunk_size=None, temperature=1.0, softcap=None, ignore_index=-100,
+    validate=True)
 """
 RUNTIME = "set_num_threads(n) get_num_threads info empty_cache()"
 CUDA = "is_built is_available() to_device(a)"
@@ -139,7 +150,8 @@ binary_cross_entropy_with_logits(input, target, weight=None, size_average=None, 
 ctc_loss(log_probs, targets, input_lengths, target_lengths, blank=0, reduction='mean',
     zero_infinity=False)
 linear_cross_entropy(input, linear_weight, target, *, linear_bias=None, weight=None,
-    reduction='mean', ignore_index=None, label_smoothing=0.0, chunk_size=None)
+    reduction='mean', ignore_index=None, label_smoothing=0.0, chunk_size=None, softcap=None,
+    z_loss=0.0, sample_weight=None)
 causal_lm_loss(logits, labels, vocab_size, num_items_in_batch=None, ignore_index=-100,
     shift_labels=None, **unused)
 patch_causal_lm(model)

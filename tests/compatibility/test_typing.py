@@ -32,11 +32,11 @@ FUNCTIONS = {
 # The required arguments that are not a 2 x 2 array of floats, by a pattern for `function:name`.
 ARGUMENTS = {
     r"multi_label.*:label|:argmax$": np.zeros((2, 2), int),
-    r"(softmax.*|nll_loss.*|\.cross_entropy|linear_cross_entropy):(labels?|target)$": [0, 1],
+    r"(softmax.*|nll_loss.*|\.cross_entropy|linear_.*|token.*):(labels?|target)$": [0, 1],
     r"ctc_loss:targets": [1],
     r"nll_loss.*:weight|:(weights|prior_dist)$": None,
     r":total_weight|(softmax_cross_entropy_loss|nll_loss|kldiv_loss)_grad:out_grad": 1.0,
-    r"softmax.*:loss_grad": 1.0,
+    r"softmax.*:loss_grad|:log_prob_grad": 1.0,
     r":group": ThreadCommunicator(1),
     r":reduction": "mean",
     r":ignore_index": -100,
@@ -46,7 +46,7 @@ ARGUMENTS = {
     r":(use_softmax|numeric_stable_mode|sum_multi_label_loss)": True,
 }
 # These declare a result that is None for some arguments.
-OPTIONAL_LAST = ("swiglu_grad", "linear_cross_entropy")
+OPTIONAL_LAST = ("swiglu_grad", "linear_cross_entropy", "linear_token_log_probs_grad")
 
 HEAD = """
 from typing import Any, assert_type

@@ -34,6 +34,8 @@ def call_each_row_op(x, labels):
         pylossops.cross_entropy(x, labels, **training, **options)
     pylossops.kl_div_with_logits(x, x, **training)
     pylossops.kl_div_with_logits(x, x, reverse=True, **training)
+    pylossops.js_div_with_logits(x, x, **training)
+    pylossops.token_log_probs_grad(x, labels, 1.0, **UNCHECKED)
     pylossops.softmax_entropy(x, **training)
     pylossops.dice_loss(x, x, **training)
 

@@ -5,6 +5,7 @@ import numpy as np
 from .operands import Operand, read, torch
 
 UPSTREAM = ("out_grad", "loss_grad", "grad_out", "grad_x_grad", "y_grad_grad", "grad_out_grad_grad")
+UPSTREAM += ("log_prob_grad", "entropy_grad")
 OPTIONAL_ARRAYS = (*UPSTREAM, "y", "weight", "weights", "pos_weight", "sample_weight")
 OPTIONAL_ARRAYS += ("input_lengths", "target_lengths")
 INTEGRAL = ("axis", "ring_id", "rank", "nranks", "kernel_size", "strides", "pads", "dilation")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.support import REDUCTIONS, inf, nan
-from tools.accuracy.hard_rows import DICE, ENTROPY, KL, NLL
+from tools.accuracy.hard_rows import DICE, ENTROPY, JS, KL, NLL
 from tools.pointwise.domains import BINARY
 
 from . import pointwise
@@ -79,9 +79,25 @@ def tempered(draw, name):
         )
     if name == KL:
         arguments |= draw.options(reverse=[False, True, True])
+    if name == JS:
+        arguments |= draw.options(beta=_choices(draw, 0.5, 1e-6, 1 - 1e-6, draw.random(), 0.1))
     arguments |= {"axis": axis} | _shared_keywords(draw)
     arguments |= draw.options(temperature=_choices(draw, 1, 2.0, draw.uniform(0.05, 10)))
     return _call(draw, name, arguments)
+
+
+def tokens(draw, name):
+    x, axis = draw_logits(draw)
+    options = draw.options(
+        temperature=_choices(draw, 1, 2.0, draw.uniform(0.05, 10)), ignore_index=IGNORED,
+        softcap=_choices(draw, None, None, 30, draw.uniform(0.1, 5)), validate=BOTH,
+    )  # fmt: skip
+    labels = draw_labels(draw, x, axis, options.get("ignore_index", -100))
+    arguments = {"logits": x, "target": labels, "axis": axis} | options
+    rows = tuple(n for i, n in enumerate(x.shape) if axis not in (i, i - x.ndim))
+    for key in ("log_prob_grad", "entropy_grad") * name.endswith("_grad"):
+        arguments[key] = draw.upstream(rows, x.dtype) if draw.chance(0.8) else None
+    return Call("logits", arguments)
 
 
 def dice_loss(draw, name):
@@ -101,6 +117,9 @@ GENERATORS = {
     "cross_entropy": cross_entropy,
     NLL: nll_loss,
     KL: tempered,
+    JS: tempered,
     ENTROPY: tempered,
+    "token_log_probs": tokens,
+    "token_log_probs_grad": tokens,
     DICE: dice_loss,
 }

@@ -67,7 +67,8 @@ def test_every_array_function_has_a_generator():
     functions = {name for name in pylossops.__all__ if callable(getattr(pylossops, name))}
     functions |= {f"distributed.{name}" for name in pylossops.distributed.__all__}
     others |= {"distributed.register_ring", "distributed.unregister_ring"}
-    others |= {"linear_cross_entropy"}  # no kernel of its own, and neither out= nor device=
+    # These have no kernel of their own, and neither out= nor device=.
+    others |= {name for name in functions if name.startswith("linear_")}
     assert set(GENERATORS) == functions - others
 
 

@@ -6,7 +6,14 @@ from pylossops import reference
 from tests.oracle import Through
 from tests.support import as_tuple
 
-WIDE_LOSSES = ("cross_entropy", "nll_loss", "kl_div_with_logits", "softmax_entropy", "dice_loss")
+WIDE_LOSSES = (
+    "cross_entropy",
+    "nll_loss",
+    "kl_div_with_logits",
+    "js_div_with_logits",
+    "softmax_entropy",
+    "dice_loss",
+)
 
 
 def main_position(name):

@@ -15,6 +15,7 @@ from pylossops.reference._common import as_float64
 from pylossops.testing import assert_matches
 from tests.oracle import assert_expected, expected_of
 from tests.peers import assert_agree
+from tests.rows.linear_problems import converted, problem, tensor
 from tests.support import (
     BFLOAT16,
     FLOATS,
@@ -35,17 +36,6 @@ from tests.support import (
     peer,
 )
 from tools.accuracy.row_inputs import logits, some_labels
-
-
-def problem(batch=(3, 7), width=5, classes=11, dtype="f4", ignored=0.25, seed=0):
-    rng = np.random.default_rng(seed)
-    labels = np.where(rng.random(batch) < ignored, -100, rng.integers(0, classes, batch))
-    return {
-        "hidden": rng.normal(size=(*batch, width)).astype(dtype),
-        "linear_weight": rng.normal(0, max(width, 1) ** -0.5, (classes, width)).astype(dtype),
-        "target": labels,
-        "linear_bias": rng.normal(size=classes).astype(dtype),
-    }
 
 
 def every_option(batch=(3, 7), classes=11):
@@ -76,24 +66,6 @@ def check(**arguments):
     arguments.pop("out_grad", None)
     assert_expected(linear_cross_entropy(**arguments), expected[0])
     return got
-
-
-def tensor(array):
-    torch = peer("torch")
-    if array.dtype == BFLOAT16:
-        return torch.from_numpy(array.view("i2")).view(torch.bfloat16)
-    return torch.from_numpy(array)
-
-
-def converted(arguments, change):
-    return {k: change(v) if isinstance(v, np.ndarray) else v for k, v in arguments.items()}
-
-
-@pytest.fixture(params=["numpy", "torch"])
-def place(request):
-    """Moves a dictionary's arrays to a library."""
-    change = tensor if request.param == "torch" else np.asarray
-    return lambda arguments: converted(arguments, change)
 
 
 # Values

@@ -116,7 +116,7 @@ def test_a_weight_of_zero_gives_the_same_zeros_beside_a_nan(cpu_ops):
         assert_all_same_bits(fused(cpu_ops, x, [0, -100], **options), want)
 
 
-@pytest.mark.parametrize("form", ["reverse kl", "entropy"])
+@pytest.mark.parametrize("form", ["reverse kl", "js", "entropy"])
 def test_a_subnormal_maximum_gives_the_same_zero_beside_a_nan(cpu_ops, form):
     for x, teacher in itertools.permutations([np.full((64, 1), v, "f4") for v in (1e-45, 1)]):
         options = {"reduction": "none", "return_grad": True} | FORMS[form].options

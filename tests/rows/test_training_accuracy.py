@@ -11,7 +11,7 @@ import pytest
 from pylossops import reference
 from tests.oracle import assert_expected, expected_of
 from tests.support import FLOATS, compute_type, every_float, for_each, to_long_double
-from tools.accuracy.hard_rows import CASES, CE, DICE, ENTROPY, KL, operands
+from tools.accuracy.hard_rows import CASES, CE, DICE, ENTROPY, JS, KL, operands
 
 WIDTHS = (3, 17, 130)  # one for each kind of kernel along the last axis
 
@@ -49,6 +49,22 @@ def exact_kl(row, teacher, temperature, reverse=False):
     return mpmath.mpf(temperature) ** 2 * loss, [temperature * each for each in grad]
 
 
+@mpmath.workdps(400)  # the two divergences cancel
+def exact_js(row, teacher, temperature, beta):
+    p, q = (
+        [*map(mpmath.exp, log_softmax([x / temperature for x in each]))] for each in (row, teacher)
+    )
+    mixture = [beta * b + (1 - mpmath.mpf(beta)) * a for a, b in zip(p, q, strict=True)]
+    of_p, of_q = (
+        [mpmath.log(a / m) for a, m in zip(each, mixture, strict=True)] for each in (p, q)
+    )
+    mean = mpmath.fdot(p, of_p)
+    loss = mpmath.mpf(temperature) ** 2 * (beta * mpmath.fdot(q, of_q) + (1 - beta) * mean)
+    return loss, [
+        a * (log - mean) * temperature * (1 - beta) for a, log in zip(p, of_p, strict=True)
+    ]
+
+
 @mpmath.workdps(400)  # log p + entropy cancels
 def exact_entropy(row, target, temperature):
     log_p = log_softmax([x / temperature for x in row])
@@ -66,7 +82,13 @@ def exact_dice(row, target, smooth):
     return 1 - overlap / size, grad
 
 
-EXACT = {CE: exact_cross_entropy, KL: exact_kl, ENTROPY: exact_entropy, DICE: exact_dice}
+EXACT = {
+    CE: exact_cross_entropy,
+    KL: exact_kl,
+    JS: exact_js,
+    ENTROPY: exact_entropy,
+    DICE: exact_dice,
+}
 
 
 @functools.cache

@@ -6,7 +6,7 @@ import pytest
 from pylossops import reference
 from tests.rows.training_checks import FORMS, every_form, run
 from tests.support import assert_same_bits, each_value, inf, nan
-from tools.accuracy.hard_rows import DICE, ENTROPY, KL
+from tools.accuracy.hard_rows import DICE, ENTROPY, JS, KL
 from tools.accuracy.row_inputs import logits, mask_for
 
 
@@ -39,6 +39,7 @@ def assert_form_refused(ops, form, changes, pattern, kind=ValueError):
         ("softcap", "softcap", [0, -1, -0.0]),
         ("z_loss", "z_loss", [-1e-3]),
         ("kl", "temperature", [0, -2]),
+        ("js", "beta", [0, 1, -0.5, 2, 1e-40]),
         ("entropy", "temperature", [0, -2]),
         ("dice", "smooth", [-1e-3]),
     ],
@@ -89,7 +90,7 @@ def test_bad_keywords(ops, form):
 def test_bad_shapes(ops, form):
     x = logits((4, 5))
     target, options = form.arguments(x)
-    argument = "teacher_logits" if form.name == KL else "target"
+    argument = "teacher_logits" if form.name in (KL, JS) else "target"
     for wrong in (target[:3], target[:1], target[None]) * (form.name != ENTROPY):
         assert_refused(ops, form.name, x, wrong, options, f"{argument} has shape")
     empty = target if target.ndim == 1 else target[:, :0]
@@ -168,3 +169,8 @@ def test_bad_dice_axes(ops):
 def test_out_grad_without_a_gradient_warns(ops, form):
     with pytest.warns(UserWarning, match="out_grad.*has no effect"):
         FORMS[form].run(ops, logits((4, 5)), return_grad=False, out_grad=2.0)
+
+
+def test_an_end_of_beta_names_the_kl_divergence(ops):
+    for beta in (0, 1):
+        assert_form_refused(ops, FORMS["js"], {"beta": beta}, "kl_div_with_logits.*reverse=True")

@@ -21,12 +21,11 @@ from tests.support import (
     each_value,
     every_float,
     f32,
-    for_each,
     inf,
     nan,
 )
-from tools.accuracy.hard_rows import DICE, ENTROPY, KL, NLL, operands
-from tools.accuracy.row_inputs import factors, labels_for, logits, teacher_for
+from tools.accuracy.hard_rows import DICE, ENTROPY, JS, KL, NLL, operands
+from tools.accuracy.row_inputs import factors, labels_for, logits
 
 CE = "cross_entropy"
 WIDTHS = (5, 40, 300)  # one for each kind of kernel along the last axis
@@ -47,6 +46,11 @@ KNOWN = {  # the function, its arguments and options, the loss and the gradient
     ),
     "weight 0 on -inf": (
         NLL, [[-inf, 0], [-1, -0.5]], [0, 1], {"weight": [0, 1]}, 0.5, [[0, 0], [0, -1]],
+    ),
+    "nothing in common": (JS, [0, -inf], [-inf, 0], {}, 0.693147181, [0, 0]),
+    "which side beta weighs": (
+        JS, [0, 1, 2], [2, 0, 0], {"beta": 0.25, "temperature": 2}, 0.272985136,
+        [-0.124834850, 0.0252122938, 0.0996225564],
     ),
     "a masked class": (
         ENTROPY, [0, 1, -inf], None, {}, 0.582203109, [0.196611933, -0.196611933, 0],
@@ -258,115 +262,3 @@ def test_nll_is_flat_beside_the_label_whatever_the_upstream_holds(ops):
     for library in (ops, reference):
         grad = library.nll_loss(f32([[-1, -2]] * 2), [0, 1], **options)[1]
         np.testing.assert_array_equal(grad, [[nan, 0], [0, -inf]])
-
-
-# kl_div_with_logits
-
-
-both_directions = pytest.mark.parametrize("reverse", [False, True], ids=["forward", "reverse"])
-
-
-def kl_rows(ops, x, teacher, **options):
-    return ops.kl_div_with_logits(x, teacher, reduction="none", return_grad=True, **options)
-
-
-@both_directions
-@every_float
-def test_kl_of_equal_rows_is_exactly_zero(ops, dtype, reverse):
-    for shape in [(19, 5), (9, 70), (3, 1001), (1, 33_000), (1, 600, 9)]:
-        x = logits(shape, dtype, deviation=10)
-        x.flat[::7] = -inf
-        for teacher, temperature in [(x, 1), (x.astype("f8", order="F"), 0.7)]:
-            loss, grad = kl_rows(ops, x, teacher, temperature=temperature, axis=1, reverse=reverse)
-            assert not loss.any()
-            assert not grad.astype("f8").any()
-
-
-@both_directions
-@both_precisions
-def test_kl_is_never_negative(ops, dtype, reverse):
-    for width in (2, *WIDTHS):
-        x = logits((100, width), dtype)
-        for teacher in (np.nextafter(x, teacher_for(x)), x + dtype.type(0.1)):
-            assert (kl_rows(ops, x, teacher, temperature=1.3, reverse=reverse)[0] >= 0).all()
-            check(ops, KL, x, teacher, reduction="none", reverse=reverse)
-
-
-@each_value
-@every_float
-def test_kl_converts_its_teacher(ops, dtype):
-    for width in WIDTHS:
-        x = logits((9, width), dtype)
-        for other in (*FLOATS, "i1", ">f4"):
-            check(ops, KL, x, teacher_for(x, other), reduction="none")
-
-
-@both_precisions
-@pytest.mark.parametrize("width", WIDTHS)
-def test_kl_does_not_overflow_on_the_way(ops, dtype, width):
-    """In the first row x - max is too large, and in the second its sum over the classes."""
-    big = 2.0 ** (np.finfo(dtype).maxexp - 1)
-    x = np.full((2, width), -big, dtype)
-    x[0], x[0, 0], x[1, 0] = 1.5 * big, -1.5 * big, 0
-    want = big * np.array([3 / width, (width - 1) / width])
-    for library in (ops, reference):
-        assert_accurate(kl_rows(library, x, 0 * x)[0], want)
-        assert_accurate(kl_rows(library, 0 * x, x, reverse=True)[0], want)
-    check(ops, KL, 0 * x, x, reduction="none", reverse=True)
-
-
-@both_directions
-@pytest.mark.parametrize("width", WIDTHS)
-def test_kl_of_special_rows_in_either_array(ops, width, reverse):
-    special = special_rows(width, "f4")
-    ordinary = logits(special.shape)
-    for x, teacher in [(special, ordinary), (ordinary, special), (special, special)]:
-        check(ops, KL, x, teacher, reduction="none", temperature=2, reverse=reverse)
-
-
-def test_kl_of_a_teachers_probability_near_the_least_normal_number(ops):
-    """A huge gap of the student's brings all its digits into the loss."""
-    teacher = np.stack([-np.linspace(70, 86, 200), np.zeros(200)], 1).astype("f4")
-    check(ops, KL, np.tile(f32([-1e36, 0]), (200, 1)), teacher, reduction="none")
-
-
-def test_kl_limits(ops):
-    def check_limit(case):
-        (student, teacher, want), width, library = case
-        x, t = np.full((2, 1, width), -inf, "f4")
-        x[0, [0, -1]], t[0, [0, -1]] = student, teacher
-        loss, grad = kl_rows(library, x, t)
-        assert_accurate(loss, np.array([want], "f8"))
-        assert np.isnan(grad).all() if np.isnan(want) else np.isfinite(grad).all()
-        loss, grad = kl_rows(library, t, x, reverse=True)
-        assert_accurate(loss, np.array([want], "f8"))
-        assert (np.isnan(grad) == np.isnan(want)).all()
-        assert np.isinf(grad).any() == np.isinf(want)
-
-    limits = [
-        ([0, 0], [0, -inf], np.log(2)), ([0, 0], [inf, 0], np.log(2)), ([inf, 0], [inf, 5], 0),
-        ([0, -inf], [0, 0], inf), ([inf, 0], [0, 0], inf), ([0, nan], [0, -inf], nan),
-        ([0, -inf], [0, -1000], 0),  # the teacher's probability underflows
-        *((a, b, nan) for v in (inf, -inf) for a, b in itertools.permutations([[0, 0], [v, v]])),
-    ]  # fmt: skip
-    for_each(list(itertools.product(limits, WIDTHS, (ops, reference))), check_limit)
-
-
-# softmax_entropy
-
-
-def entropy_rows(ops, x, **options):
-    return ops.softmax_entropy(x, reduction="none", return_grad=True, **options)
-
-
-@both_precisions
-def test_entropy_limits(ops, dtype):
-    """The last three rows have all their probability in one class."""
-    largest = np.finfo(dtype).max
-    for width, library in itertools.product(WIDTHS, (ops, reference)):
-        x = np.full((5, width), -inf, dtype)
-        x[0], x[1, -2:], x[2, 3], x[3, :2], x[4, :2] = 7, -largest, 0, (inf, 0), (largest, -largest)
-        entropy, grad = entropy_rows(library, x, temperature=0.5)
-        assert_accurate(entropy, np.log([width, 2, 1, 1, 1]))
-        assert not np.signbit(entropy).any()
-        assert not grad.any()

@@ -6,7 +6,7 @@ import numpy as np
 
 from tests.oracle import check_call
 from tests.support import cases_of, compute_type
-from tools.accuracy.hard_rows import DICE, ENTROPY, KL, NLL, operands
+from tools.accuracy.hard_rows import DICE, ENTROPY, JS, KL, NLL, operands
 from tools.accuracy.row_inputs import (
     factors,
     mask_for,
@@ -74,6 +74,9 @@ FORMS = SHARDED_FORMS | {
     "nll": Form(NLL, some_labels, {}, ("weight", "sample_weight")),
     "kl": Form(KL, lambda x, axis: teacher_for(x), {"temperature": 2.5}, ("sample_weight",)),
     "reverse kl": Form(KL, lambda x, axis: teacher_for(x), {"reverse": True}, ("sample_weight",)),
+    "js": Form(
+        JS, lambda x, axis: teacher_for(x), {"beta": 0.3, "temperature": 1.5}, ("sample_weight",)
+    ),
     "entropy": Form(ENTROPY, lambda x, axis: x.copy(), {"temperature": 0.75}, ("sample_weight",)),
     "dice": Form(DICE, lambda x, axis: mask_for(x, ignored=0.1), {}, ("sample_weight",)),
 }
@@ -85,6 +88,7 @@ MAIN_FORMS = [
     "nll",
     "kl",
     "reverse kl",
+    "js",
     "entropy",
     "dice",
 ]

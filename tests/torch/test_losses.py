@@ -38,7 +38,7 @@ NARROW = [torch.float16, torch.bfloat16]
 def test_signatures(name):
     def parameters(function):
         every = inspect.signature(function).parameters.values()
-        own = ("validate", "chunk_size", "options")
+        own = ("validate", "options", "chunk_size", "softcap", "z_loss", "sample_weight")
         return [(p.name, p.kind, p.default) for p in every if p.name not in own]
 
     got, want = getattr(ours, name), getattr(theirs, name, None) or getattr(torch.nn, name)

@@ -31,7 +31,7 @@ def of_arrays(problem, wrt, **options):
 def test_which_arrays_have_gradients():
     regression = ["huber", "l1", "log_cosh", "mse", "pinball", "smooth_l1"]
     wanted = {f"{name}_loss": ("prediction", "target") for name in regression}
-    wanted["kl_div_with_logits"] = "logits", "teacher_logits"
+    wanted["kl_div_with_logits"] = wanted["js_div_with_logits"] = "logits", "teacher_logits"
     wanted["linear_cross_entropy"] = "hidden", "linear_weight", "linear_bias"
     assert {each.name: DECLARED[each.name].differentiates for each in SEVERAL} == wanted
 

@@ -54,6 +54,7 @@ OVER_ROWS = {
     "probabilities": _over_rows("cross_entropy", "dense", return_hess=True),
     "nll_loss": _over_rows("nll_loss", "labels"),
     "kl_div_with_logits": _over_rows("kl_div_with_logits", "dense"),
+    "js_div_with_logits": _over_rows("js_div_with_logits", "dense"),
     "softmax_entropy": _over_rows("softmax_entropy", "dense"),
     "dice_loss": _over_rows("dice_loss", "dense", axis=-1),
 }

@@ -10,7 +10,7 @@ from pylossops import reference
 from .row_inputs import logits
 
 CE, NLL, KL, DICE = "cross_entropy", "nll_loss", "kl_div_with_logits", "dice_loss"
-ENTROPY = "softmax_entropy"
+ENTROPY, JS = "softmax_entropy", "js_div_with_logits"
 Rows = Callable[[int, Any], tuple[Any, Any]]  # from a width and a dtype, to logits and a target
 
 
@@ -96,11 +96,17 @@ CASES: dict[str, tuple[str, Rows, dict[str, Any]]] = {
     "dice of a full mask": (DICE, nearly_perfect(1), {"smooth": 1}),
     "dice of soft masks": (DICE, soft_masks, {"smooth": 0.3}),
 }
+_OTHER_DIVERGENCES: dict[str, Any] = {
+    "reverse kl": (KL, {"reverse": True}),
+    "js": (JS, {"beta": 0.25}),
+}
 CASES |= {
-    f"reverse {case}": (name, rows, options | {"reverse": True})
+    case.replace("kl", title): (op, rows, options | more)
     for case, (name, rows, options) in CASES.items()
+    for title, (op, more) in _OTHER_DIVERGENCES.items()
     if name == KL
 }
+CASES["js that leans on the teacher"] = JS, opposed, {"temperature": 1, "beta": 1 - 2**-20}
 
 LONG_KINDS = ["random", "equal", "equal and sure", "costly"]
 

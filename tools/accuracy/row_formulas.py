@@ -62,15 +62,42 @@ def _nll_loss(x: Any, target: Any, weight: Any = 1) -> Parts:
     return -_total(q * x), _total(q), [-q]
 
 
+def _softened(x: Any, temperature: float) -> Any:
+    return log_softmax((x - x.max(-1, keepdims=True)) / temperature)
+
+
 def _kl_div_with_logits(
     x: Any, teacher: Any, reverse: bool = False, temperature: float = 1
 ) -> Parts:
-    log_p, log_q = (log_softmax((a - a.max(-1, keepdims=True)) / temperature) for a in (x, teacher))
+    log_p, log_q = _softened(x, temperature), _softened(teacher, temperature)
     p, q = np.exp(log_p), np.exp(log_q)
     if reverse:
         kl = _total(p * (log_p - log_q))
         return WIDE(temperature) ** 2 * kl, 1, [temperature * p * (log_p - log_q - kl)]
     return WIDE(temperature) ** 2 * _total(q * (log_q - log_p)), 1, [temperature * (p - q)]
+
+
+def _js_div_with_logits(x: Any, teacher: Any, beta: float = 0.5, temperature: float = 1) -> Parts:
+    log_p, log_q = _softened(x, temperature), _softened(teacher, temperature)
+    p, q, rest = np.exp(log_p), np.exp(log_q), 1 - WIDE(beta)
+
+    def log_over_mixture(log_ratio: Any, share: Any, others_share: Any) -> Any:
+        near = np.log1p(others_share * np.expm1(np.clip(log_ratio, -1, 1)))
+        far = np.logaddexp(np.log(share), np.log(others_share) + log_ratio)
+        return -np.where(abs(log_ratio) < 1, near, far)
+
+    of_p = log_over_mixture(log_q - log_p, rest, WIDE(beta))
+    of_q = log_over_mixture(log_p - log_q, WIDE(beta), rest)
+    loss = WIDE(temperature) ** 2 * _total(beta * q * of_q + rest * p * of_p)
+    return loss, 1, [temperature * rest * p * (of_p - _total(p * of_p))]
+
+
+def token_log_probs(x: Any, labels: Any, temperature: float) -> list[Any]:
+    """Each row's log-probability and entropy, and their two gradients."""
+    log_p, at_label = _softened(x, temperature), _one_hot(labels, x)
+    entropy, _, (of_entropy,) = _softmax_entropy(x, None, temperature)
+    of_log_prob = -np.where(at_label, np.expm1(log_p), np.exp(log_p)) / temperature
+    return [log_p[at_label], entropy[:, 0], of_log_prob, of_entropy]
 
 
 def _softmax_entropy(x: Any, target: Any, temperature: float = 1) -> Parts:
@@ -91,6 +118,7 @@ _LOSSES: dict[str, Any] = {
     "cross_entropy": _cross_entropy,
     "nll_loss": _nll_loss,
     "kl_div_with_logits": _kl_div_with_logits,
+    "js_div_with_logits": _js_div_with_logits,
     "softmax_entropy": _softmax_entropy,
     "dice_loss": _dice_loss,
 }

@@ -11,7 +11,7 @@ from pylossops import reference
 from pylossops.testing._expected import Expected, expect, flattened
 
 from . import hard_rows, row_formulas, row_inputs
-from .hard_rows import CE, DICE, ENTROPY, KL, NLL, operands
+from .hard_rows import CE, DICE, ENTROPY, JS, KL, NLL, operands
 from .row_formulas import WIDE
 
 WIDTHS = (2, 3, 8, 17, 130, 1000, 50_257)
@@ -108,6 +108,21 @@ def _labels(x: Any) -> Any:
     return np.where((np.arange(len(x)) % 4 == 0) & (labels >= 0), x.argmax(1), labels)
 
 
+def _tokens(is_gradient: bool, dtype: Any, samples: int) -> Iterator[Trial]:
+    options = {"temperature": 0.75}
+    for x in _logits(dtype, samples):
+        labels = np.maximum(_labels(x), 0)
+        *outputs, of_log_prob, of_entropy = row_formulas.token_log_probs(
+            x.astype(WIDE), labels, **options
+        )
+        if is_gradient:
+            first, second = np.random.default_rng(4).normal(size=(2, len(x))).astype(dtype)
+            exact = first[:, None] * of_log_prob + second[:, None] * of_entropy
+            yield Trial("token_log_probs_grad", (x, labels, first, second), exact, options)
+        else:
+            yield Trial("token_log_probs", (x, labels), tuple(outputs), options)
+
+
 def _linear(dtype: Any, samples: int) -> Iterator[Trial]:
     rng, count = np.random.default_rng(0), max(samples // 200, 8)
     for width, classes, deviation in ((1, 3, 1), (4, 17, 3), (64, 1000, 1), (512, 1000, 3)):
@@ -166,6 +181,11 @@ LINES: dict[str, Callable[[Any, int], Iterator[Trial]]] = {
     "`kl_div_with_logits` with `reverse`": partial(
         _loss, KL, row_inputs.teacher_for, hard="temperature", temperature=2.5, reverse=True
     ),
+    "`js_div_with_logits`": partial(
+        _loss, JS, row_inputs.teacher_for, hard="beta", temperature=2.5, beta=0.25
+    ),
+    "`token_log_probs`": partial(_tokens, False),
+    "`token_log_probs_grad`": partial(_tokens, True),
     "`softmax_entropy`": partial(_loss, ENTROPY, _labels, hard="temperature", temperature=2.5),
     "`dice_loss`": partial(_loss, DICE, row_inputs.mask_for, hard="smooth"),
     "`linear_cross_entropy`": _linear,

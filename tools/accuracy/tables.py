@@ -28,7 +28,8 @@ A cell gives the worst error in ULP of the loss, the gradient and the Hessian. T
 input is float32, and is measured in float32's ULP."""
 SHARES_LEGEND = """\
 A cell gives the worst error as a share of the bound. For a loss, it gives the loss, the gradient
-and any Hessian. `linear_cross_entropy` has three gradients: hidden, weight and bias."""
+and any Hessian. `linear_cross_entropy` has three gradients: hidden, weight and bias.
+`token_log_probs` gives the log-probability and the entropy."""
 
 
 def number(ulps: float) -> str:

@@ -36,11 +36,14 @@ static void open_panel(const row_plan *plan, panel *rows, int64_t number, bool i
         clear_terms(&rows->stats.terms, rows);
         FOR_EACH_ROW_VECTOR(rows) {
             store(rows->upstream + row, K(job->upstream.constant));
+            store(rows->second_upstream + row, K(job->second_upstream.constant));
             store(rows->sample_weight + row, K(1));
         }
     }
     if (job->upstream.array)
         read_per_row(plan, rows, rows->upstream, &plan->upstream);
+    if (job->second_upstream.array)
+        read_per_row(plan, rows, rows->second_upstream, &plan->second_upstream);
     if (job->sample_weights)
         read_per_row(plan, rows, rows->sample_weight, &plan->sample_weights);
     clear_maxima(rows->stats.max, rows, plan->has_few_classes ? 0 : softmaxes_of(job->op));
@@ -85,6 +88,11 @@ static void terms_of_segment(const panel_task *task, int64_t number, panel_terms
     measure_segment(&piece, terms);
 }
 
+static void late_terms_of_segment(const panel_task *task, int64_t number, panel_terms *terms) {
+    segment piece = segment_of(task, number);
+    measure_segment_late(&piece, terms);
+}
+
 static void terms_of_given(const panel_task *task, int64_t part, panel_terms *terms) {
     const row_job *job = task->plan->job;
     const row_options options = OPTIONS_OF_JOB;
@@ -125,9 +133,8 @@ static void emit_segments(const panel_task *task, int64_t first, int64_t end) {
     }
 }
 
-// Gathers a panel's terms from that many leaves, unless it has them from elsewhere, and finishes
-// it.
-static void measure_and_finish(const panel_task *task, term_source *leaf, int64_t leaves) {
+// Gathers a panel's terms from that many leaves, unless it has them from elsewhere.
+static void gather_terms(const panel_task *task, term_source *leaf, int64_t leaves) {
     const row_job *job = task->plan->job;
     if (job->given.data)
         merge_given(task);
@@ -135,6 +142,17 @@ static void measure_and_finish(const panel_task *task, term_source *leaf, int64_
         pick_from_operand(task->plan, task->rows);
     else
         add_pairwise(task, leaf, 0, leaves, &task->rows->stats.terms);
+}
+
+static void gather_late_sums(const panel_task *task, term_source *leaf, int64_t leaves) {
+    panel_terms late;
+    clear_terms(&late, task->rows);
+    add_pairwise(task, leaf, 0, leaves, &late);
+    memcpy(task->rows->stats.terms.sum, late.sum, sizeof late.sum);
+}
+
+static void finish_panel(const panel_task *task) {
+    const row_job *job = task->plan->job;
     if (job->measured.data) {
         store_measured(task->plan, task->rows);
         return;
@@ -172,7 +190,10 @@ static void run_panel(const panel_task *task, panel *before, bool has_next) {
         rows->later = rows_in_place(&plan->operands[X], rows->first + rows->count, rows->count);
         clear_maxima(&rows->later_max, rows, 1);
     }
-    measure_and_finish(task, terms_of_segment, plan->segments);
+    gather_terms(task, terms_of_segment, plan->segments);
+    if (plan->reads[LATE_PASS])
+        gather_late_sums(task, late_terms_of_segment, plan->segments);
+    finish_panel(task);
     if (!rows->is_pending)
         emit_segments(task, 0, plan->segments);
 }
@@ -213,9 +234,10 @@ static void run_part(void *shared, int64_t number, int thread) {
     if (split->pass == MAXIMA_PASS) {
         clear_maxima(own->max, task.rows, MOST_SOFTMAXES);
         find_maxima_of(&task, first, end, own->max);
-    } else if (split->pass == MEASURE_PASS) {
+    } else if (split->pass != EMIT_PASS) {
+        term_source *leaf = split->pass == LATE_PASS ? late_terms_of_segment : terms_of_segment;
         clear_terms(&own->terms, task.rows);
-        add_pairwise(&task, terms_of_segment, first, end - first, &own->terms);
+        add_pairwise(&task, leaf, first, end - first, &own->terms);
     } else {
         emit_segments(&task, first, end);
         finish_streaming();
@@ -254,12 +276,17 @@ static bool run_split_panels(context *ctx, const row_plan *plan, chunk_totals *a
                 raise_to(rows->stats.max[side] + row, load(split.parts[task].max[side] + row));
             }
     }
-    split.pass = MEASURE_PASS;
-    if (plan->reads[MEASURE_PASS])
-        parallel_for(tasks, plan->threads, run_part, &split);
-    for (int64_t number = 0; number < plan->panels; number++) {
-        panel_task task = {plan, &split.panels[number], 0, split.parts + number * plan->parts};
-        measure_and_finish(&task, terms_of_own_part, plan->parts);
+    row_pass last = plan->reads[LATE_PASS] ? LATE_PASS : MEASURE_PASS;
+    for (split.pass = MEASURE_PASS; split.pass <= last; split.pass++) {
+        if (plan->reads[split.pass])
+            parallel_for(tasks, plan->threads, run_part, &split);
+        for (int64_t number = 0; number < plan->panels; number++) {
+            panel_task task = {plan, &split.panels[number], 0, split.parts + number * plan->parts};
+            (split.pass == LATE_PASS ? gather_late_sums : gather_terms)(&task, terms_of_own_part,
+                                                                        plan->parts);
+            if (split.pass == last)
+                finish_panel(&task);
+        }
     }
     split.pass = EMIT_PASS;
     if (job->emitted)

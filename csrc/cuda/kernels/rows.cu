@@ -103,15 +103,16 @@ bool launch_along(context *ctx, along_plan plan, int multiprocessors) {
                            plan, threads, staged_bytes);
 }
 
-// Blocks cannot wait for each other, so measuring and emitting are a launch each. A row's own loss
-// or statistics come in a third, as they may be written over what the others read.
+// Blocks cannot wait for each other, so each pass is a launch. A row's own loss
+// or statistics come in one more, as they may be written over what the others read.
 bool launch_split_rows(context *ctx, along_plan whole, int split_bits, int multiprocessors) {
     along_plan split = whole;
     split.split_bits = split_bits;
     split.splits_runs = whole.runs >> split_bits > 0;
     split.arrays[LOSSES] = {};
     split.totals = totals_into(nullptr, nullptr, nullptr);
-    if (!whole.given.data) {
+    int measuring = whole.given.data ? 0 : 1 + row_op_has(whole.op, SUMS_LATE);
+    for (int pass = 0; pass < measuring; pass++) {
         int64_t stride = STAT_COUNT * whole.rows * (int64_t)sizeof(real);
         split.measured = {(char *)cuda_scratch(ctx, stride << split_bits), 1 << split_bits, stride,
                           STAT_COUNT};
@@ -238,9 +239,15 @@ bool plan_operands(context *ctx, row_plan *plan, const view *const arrays[], con
 } // namespace
 
 bool JOIN(cuda_rows_, REAL_BITS)(context *ctx, const row_job *job) {
-    const view *const arrays[OPERANDS] = {job->x,      job->target,         job->emitted,
-                                          job->labels, job->upstream.array, job->sample_weights,
-                                          job->losses};
+    const view *const arrays[OPERANDS] = {job->x,
+                                          job->target,
+                                          job->emitted,
+                                          job->labels,
+                                          job->upstream.array,
+                                          job->second_upstream.array,
+                                          job->sample_weights,
+                                          job->losses,
+                                          job->second_outputs};
     row_layout axes;
     lay_out_rows(&axes, job);
     row_plan plan = {job->op, has_dense_target(job), sums_over_classes(job)};
@@ -254,6 +261,7 @@ bool JOIN(cuda_rows_, REAL_BITS)(context *ctx, const row_job *job) {
     plan.smooth = {(real)(1 - job->smoothing), (real)(job->smoothing / (double)plan.rules.classes)};
     plan.options = OPTIONS_OF_JOB;
     plan.upstream = (real)job->upstream.constant;
+    plan.second_upstream = (real)job->second_upstream.constant;
     plan.mean = job->mean;
     plan.totals = totals_into(job->checked, job->sum, job->mean);
     int multiprocessors = count_multiprocessors(ctx);

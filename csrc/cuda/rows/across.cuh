@@ -118,6 +118,7 @@ template <class Kind, class Share>
 DEVICE void run_row(const Share &row, mean_factor mean, totals *own) {
     labelled_target target = read_target<Kind>(row.plan, row, mean);
     row_stats stats = measure_row<Kind>(row.plan, row, target.label);
+    sum_late<Kind>(row.plan, row, &stats);
     row.synchronize();
     finish_and_emit<Kind>(row.plan, row, stats, target, own);
 }

@@ -54,7 +54,18 @@ template <int N> DEVICE class_sums<N> merged(class_sums<N> a, class_sums<N> b) {
 
 namespace {
 
-enum { X, TARGET, EMITTED, LABELS, UPSTREAM, SAMPLE_WEIGHTS, LOSSES, OPERANDS };
+enum {
+    X,
+    TARGET,
+    EMITTED,
+    LABELS,
+    UPSTREAM,
+    SECOND_UPSTREAM,
+    SAMPLE_WEIGHTS,
+    LOSSES,
+    SECOND_OUTPUTS,
+    OPERANDS
+};
 enum { ANY_OP = -1 };
 
 struct row_operand {
@@ -72,7 +83,7 @@ struct row_plan {
     row_parts given, measured;
     smoothing smooth;
     row_options options;
-    real upstream;
+    real upstream, second_upstream;
     const tally *mean;
     totals_plan totals;
     // If no one stride describes a row, it has several runs of classes, and their axes follow those
@@ -89,6 +100,7 @@ template <int OP, bool PLAIN> struct row_kind {
     static constexpr bool HAS_TARGET = !IS_GENERAL && row_op_has((row_op)OP, NEEDS_TARGET);
     static constexpr bool MAY_HAVE_RUNS = !IS_GENERAL && row_op_has((row_op)OP, HAS_MASK);
     static constexpr bool MAY_COMPENSATE = IS_GENERAL || row_op_has((row_op)OP, COMPENSATES);
+    static constexpr bool MAY_SUM_LATE = IS_GENERAL || row_op_has((row_op)OP, SUMS_LATE);
     // For rows that are one run of classes.
     static constexpr bool HAS_SHORT_KERNELS = PLAIN && row_op_has((row_op)OP, IS_COMMON);
     // The most that it may have. Each is 1 at least, for the size of an array.
@@ -191,14 +203,17 @@ DEVICE void find_maxima(const row_plan &plan, const Row &row, row_stats *stats) 
         stats->n[side].max = found.max[side];
 }
 
-// Takes the op's sums and, of the first `softmaxes`, the rest.
-template <class Kind, class Row>
+// Takes the op's sums and, of the first `softmaxes`, the rest. An op that SUMS_LATE gets its sums
+// only from the LATE pass, which has none of those.
+template <class Kind, bool LATE = false, class Row>
 DEVICE void sum_over_classes(const row_plan &plan, const Row &row, int softmaxes,
                              row_stats *stats) {
     constexpr int SUMS = Kind::SUMS, SIDES = Kind::SOFTMAXES;
     constexpr int CHAINS = Kind::MAY_COMPENSATE ? 2 : 1; // two round half as often
     const real max[] = {stats->n[STUDENT].max, stats->n[TEACHER].max};
+    const real known_rest[] = {stats->n[STUDENT].rest, stats->n[TEACHER].rest};
     row_op op = Kind::op(plan);
+    bool sums_are_due = LATE == Kind::has(plan, SUMS_LATE);
     lane_sum running[SUMS] = {}, rest[SIDES] = {};
     real largest[SIDES] = {};
     row.read([&](auto &x, auto &t, int64_t first, int count, bool) {
@@ -210,11 +225,15 @@ DEVICE void sum_over_classes(const row_plan &plan, const Row &row, int softmaxes
             row_class c = class_at<Kind>(plan, x.element[i], t.element[i], first + i, max);
             UNROLL
             for (int side = 0; side < SIDES; side++) {
-                if (side < softmaxes || Kind::has(plan, HAS_SIGMOID))
+                if (LATE || side < softmaxes || Kind::has(plan, HAS_SIGMOID))
                     c.e[side] = exponential_of(op, c, side);
                 if (side < softmaxes && i < count)
                     others[side] += all_but_largest(c.e[side], &largest[side]);
             }
+            if (!sums_are_due)
+                continue;
+            if (LATE)
+                set_probabilities(&c, known_rest);
             auto own = with_bits_of<class_sums<SUMS>>(measure_class(op, c));
             if (i < count)
                 run[i % CHAINS] = CHAINS > 1 && i < CHAINS ? own : merged(run[i % CHAINS], own);
@@ -236,6 +255,8 @@ DEVICE void sum_over_classes(const row_plan &plan, const Row &row, int softmaxes
     for (int side = 0; side < SIDES; side++)
         if (side < softmaxes)
             stats->n[side].rest = row.reduce(exp_terms{largest[side], rest[side].sum}).rest;
+    if (!sums_are_due)
+        return;
     class_sums<SUMS> own;
     UNROLL
     for (int i = 0; i < SUMS; i++)
@@ -270,6 +291,13 @@ DEVICE row_stats measure_row(const row_plan &plan, const Row &row, int64_t label
     return stats;
 }
 
+template <class Kind, class Row>
+DEVICE void sum_late(const row_plan &plan, const Row &row, row_stats *stats) {
+    if constexpr (Kind::MAY_SUM_LATE)
+        if (Kind::has(plan, SUMS_LATE))
+            sum_over_classes<Kind, true>(plan, row, 0, stats);
+}
+
 DEVICE void add_run_offsets(const row_plan &plan, int64_t run, int64_t (&offsets)[OPERANDS]) {
     add_offsets(plan.joint, plan.joint.ndim, plan.joint.ndim + plan.run_axes, run, offsets);
 }
@@ -282,6 +310,11 @@ template <class Row> DEVICE real sample_weight_of(const row_plan &plan, const Ro
     return element_of(plan.arrays[SAMPLE_WEIGHTS], row.sample_weight_offset(), 0);
 }
 
+DEVICE real value_of_row(const row_plan &plan, const row_share &row, int which, real constant) {
+    const row_operand &array = plan.arrays[which];
+    return array.data ? element_of(array, row.offsets[which], 0) : constant;
+}
+
 struct labelled_target : row_target {
     int64_t label; // its index in the row, or negative
     real given_upstream;
@@ -290,14 +323,13 @@ struct labelled_target : row_target {
 // A plain row leaves this until a gradient is wanted, as a short row's loss alone would pay for it.
 template <class Kind> DEVICE row_target masked(const row_plan &plan, labelled_target target) {
     if (Kind::IS_PLAIN)
-        target.has_gradient = has_gradient_of(Kind::op(plan), target.counts, target.given_upstream);
+        target.has_gradient = has_gradient_of(Kind::op(plan), target, target.given_upstream);
     return target;
 }
 
 template <class Kind, class Row>
 DEVICE labelled_target read_target(const row_plan &plan, const Row &row, mean_factor mean) {
     const row_operand &labels = plan.arrays[LABELS];
-    const row_operand &upstreams = plan.arrays[UPSTREAM];
     int64_t label = NO_LABEL;
     real weight = 0;
     bool counts = mean.counts;
@@ -307,7 +339,7 @@ DEVICE labelled_target read_target(const row_plan &plan, const Row &row, mean_fa
         weight = code >= 0 ? weight_of(plan, label) : label_weight((real)code, 1);
         counts &= code != IGNORED_LABEL;
     }
-    real given = upstreams.data ? element_of(upstreams, row.offsets[UPSTREAM], 0) : plan.upstream;
+    real given = value_of_row(plan, row, UPSTREAM, plan.upstream);
     real upstream = given;
     if (has_sample_weights<Kind>(plan)) {
         real sample_weight = sample_weight_of(plan, row);
@@ -317,7 +349,9 @@ DEVICE labelled_target read_target(const row_plan &plan, const Row &row, mean_fa
     labelled_target target = {};
     target.upstream = upstream * mean.inverse;
     target.counts = counts;
-    target.has_gradient = Kind::IS_PLAIN || has_gradient_of(Kind::op(plan), counts, given);
+    if (Kind::has(plan, HAS_TWO_OUTPUTS))
+        target.second_upstream = value_of_row(plan, row, SECOND_UPSTREAM, plan.second_upstream);
+    target.has_gradient = Kind::IS_PLAIN || has_gradient_of(Kind::op(plan), target, given);
     target.dense = !Kind::IS_PLAIN && plan.dense;
     target.emits = plan.arrays[EMITTED].data != nullptr;
     target.has_loss = true;
@@ -356,6 +390,11 @@ DEVICE void emit_row(const row_plan &plan, const Row &row, row_stats stats, row_
         for (int side = 0; side < Kind::SOFTMAXES; side++)
             if (Kind::has(plan, EMITS_FROM_E) && side < exponentials_of(Kind::op(plan)))
                 found.e[side] = emitted_exp<Kind, Row>(plan, found, side);
+        const real rest[] = {stats.n[STUDENT].rest, stats.n[TEACHER].rest};
+        if (Kind::has(plan, SUMS_LATE)) {
+            set_probabilities(&found, rest);
+            found.kept = measure_class(Kind::op(plan), found).kept;
+        }
         return emit_class(Kind::op(plan), result.factors, result.has_gradient, found);
     };
     if (!Kind::caps(plan)) {
@@ -396,6 +435,9 @@ DEVICE void finish_and_emit(const row_plan &plan, const Row &row, row_stats stat
         loss = times_sample_weight(loss, sample_weight_of(plan, row), result.counts);
     if (losses.data)
         store_element(losses.data + row.offsets[LOSSES], losses.type, loss);
+    const row_operand &second = plan.arrays[SECOND_OUTPUTS];
+    if (Kind::has(plan, HAS_TWO_OUTPUTS) && losses.data)
+        store_element(second.data + row.offsets[SECOND_OUTPUTS], second.type, result.second_output);
     if (Kind::has(plan, CHECKS))
         count_item(own, loss, is_bad, row.number);
     else

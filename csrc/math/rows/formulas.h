@@ -1,6 +1,7 @@
 // What a row op's four formulas take and give:
 //   class_terms measure(row_class)
-//       A class's term in each of the op's sums. The row's maxima are known, but not its sums.
+//       A class's term in each of the op's sums. The row's maxima are known. So are its softmaxes
+//       if the op SUMS_LATE.
 //   class_terms rebase(row_stats part, const lane max[], const row_options *)
 //       The sums of a part that was measured against its own maxima, as they would be against the
 //       row's. They are `unchanged` if no term depends on a maximum.
@@ -28,12 +29,15 @@ typedef struct {
     lane gap[MOST_SOFTMAXES];      // (x - max) / T, and the same for a teacher
     lane half_gap[MOST_SOFTMAXES]; // (max - x) / 2, which is finite if both are
     lane e[MOST_SOFTMAXES];        // the exponential of the gap
+    lane p[MOST_SOFTMAXES];        // the probability, if the op SUMS_LATE
+    lane kept;                     // as `measure` of such an op has given it
     const row_options *options;
     bool dense; // otherwise t is 0, and is better left out than multiplied
 } row_class;
 
 typedef struct {
     lane sum[MOST_SUMS];
+    lane kept; // for `emit`, if the op SUMS_LATE
 } class_terms;
 
 FORMULA class_terms class_terms_of(lane first, lane second) {
@@ -84,6 +88,12 @@ FORMULA lane times_exp(lane e, lane gap) {
     return where(equal(e, K(0)), K(0), mul_add(e, gap, K(0)));
 }
 
+FORMULA void set_probabilities(row_class *c, const lane rest[]) {
+    UNROLL
+    for (int side = 0; side < MOST_SOFTMAXES; side++)
+        c->p[side] = c->e[side] * top_probability(rest[side]);
+}
+
 // With label smoothing, t = weight (retained target + spread).
 typedef struct {
     lane retained, spread; // 1 - smoothing, and smoothing / classes
@@ -97,6 +107,7 @@ typedef struct {
     // The label's t has two parts, of which the sums over classes hold only the second.
     lane hard, smoothed;
     lane upstream;        // already divided for a mean
+    lane second_upstream; // if the op HAS_TWO_OUTPUTS
     lane label_e;         // the label's exponential, if the row `emits`
     mask counts;          // the row is not ignored
     mask has_gradient;    // nor masked afterwards: see has_gradient_of
@@ -123,8 +134,11 @@ FORMULA lane times_sample_weight(lane value, lane weight, mask counts) {
 }
 
 // `upstream` is as it was given, as its product with a weight may underflow or be NaN.
-FORMULA mask has_gradient_of(row_op op, mask counts, lane upstream) {
-    return row_op_has(op, TRAINS) ? both(counts, differs(upstream, K(0))) : counts;
+FORMULA mask has_gradient_of(row_op op, row_target target, lane upstream) {
+    mask is_used = differs(upstream, K(0));
+    if (row_op_has(op, HAS_TWO_OUTPUTS))
+        is_used = either(is_used, differs(target.second_upstream, K(0)));
+    return row_op_has(op, TRAINS) ? both(target.counts, is_used) : target.counts;
 }
 
 // Only an op's own formulas read these, so it may use them as it likes. All are lanes.
@@ -140,4 +154,5 @@ typedef struct { // NOLINT(*Padding): see `has_gradient`
     mask counts;
     lane at_label; // the gradient at the label, where the formula for other classes would cancel
     mask has_gradient; // apart from `counts`, or nvcc spends instructions on packing the two
+    lane second_output;
 } row_result;

@@ -54,6 +54,13 @@ ROW_OPS: dict[str, _Arguments] = {
     "cross_entropy": lambda d, x, y, axis: (x, y),
     "nll_loss": lambda d, x, y, axis: (_log_softmax(d, x, axis), y),
     "kl_div_with_logits": lambda d, x, y, axis: (x, _teacher(d, x)),
+    "js_div_with_logits": lambda d, x, y, axis: (x, _teacher(d, x)),
+    "token_log_probs": lambda d, x, y, axis: (x, y),
+    "token_log_probs_grad": lambda d, x, y, axis: (x, y, *d.upstream(2, *y.shape)),
+    "linear_token_log_probs": lambda d, x, y, axis: (*_factored(d, x), y),
+    "linear_token_log_probs_grad": lambda d, x, y, axis: (
+        *_factored(d, x), y, *d.upstream(2, *y.shape),
+    ),
     "softmax_entropy": lambda d, x, y, axis: (x,),
     "dice_loss": lambda d, x, y, axis: (x, _mask(d, x, y, axis)),
     "linear_cross_entropy": lambda d, x, y, axis: (*_factored(d, x), y),
@@ -115,7 +122,7 @@ def _keywords(draw: Draw) -> dict[str, dict[str, Any]]:
     single: dict[str, list[Any]] = {
         "reduction": ["none", "sum"], "label_smoothing": [0.125, 1.0], "softcap": [3.0, 30.0],
         "z_loss": [0.125], "temperature": [0.5, 4.0], "smooth": [0.0, 0.125], "chunk_size": [4],
-        "sum_multi_label_loss": [False], "reverse": [True],
+        "sum_multi_label_loss": [False], "reverse": [True], "beta": [0.125, 0.875],
     }  # fmt: skip
     return {
         **{f"{name}={value}": {name: value} for name in single for value in single[name]},
@@ -135,12 +142,13 @@ def _keywords(draw: Draw) -> dict[str, dict[str, Any]]:
 def _own_cases(name: str, draw: Draw) -> Iterator[Case]:
     x, labels = _usual(draw)
     x = draw.cast(x)
-    if name == "kl_div_with_logits":
+    if name in ("kl_div_with_logits", "js_div_with_logits"):
         yield Case("equal rows", (x, x.copy()))
         yield Case("a close teacher", (x, draw.cast(x + draw.rng.normal(0, 0.01, x.shape))))
         masked = draw.cast(np.where(x < 0, -np.inf, x))
         yield Case("the teacher masks", (x, masked))
-        yield Case("the student masks", (masked, x), {"reverse": True})
+        yield Case("the student masks", (masked, x), {"reverse": True} if "kl" in name else {})
+        yield Case("nothing in common", (masked, draw.cast(np.where(x < 0, x, -np.inf))))
     elif name == "dice_loss":
         yield Case("an empty mask", (x, draw.cast(np.zeros(x.shape))))
         yield Case("a perfect prediction", (draw.cast(20 * np.sign(x)), draw.cast(x > 0)))

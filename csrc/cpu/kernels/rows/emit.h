@@ -13,7 +13,7 @@ INLINE void emit_step(lane values[], const strip *s, int64_t at, int vectors, co
     row_class c[MOST_STEP_VECTORS];
     load_classes(c, s, at, vectors, row_op_has(op, EMITS_FROM_X));
     FOR_VECTORS(vectors) {
-        FOR_EACH_SAVED(op) c[v].e[side] = load(s->e[side] + at + v * LANES);
+        load_saved(&c[v], s, at, v);
         mask has_gradient =
             greater(s->kind.inner ? K(1) : value_for(s, v, rows->has_gradient), K(0));
         values[v] = emit_class(op, constants_for(s, v).factors, has_gradient, c[v]);

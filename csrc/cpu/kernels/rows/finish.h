@@ -14,7 +14,8 @@ INLINE row_result finish_vector(row_op op, row_target target, smoothing smooth, 
         target.upstream *= weight;
     }
     target.upstream *= given;
-    target.has_gradient = has_gradient_of(op, target.counts, given);
+    target.second_upstream = load(rows->second_upstream + row);
+    target.has_gradient = has_gradient_of(op, target, given);
     target.label_e = load(rows->label_e + row);
     set_label_weight(&target, load(rows->labels.weight + row), smooth);
     row_result result = finish_row(op, load_stats(&rows->stats, row), target);
@@ -27,10 +28,12 @@ INLINE row_result finish_vector(row_op op, row_target target, smoothing smooth, 
 INLINE bool find_losses(row_op op, row_target target, smoothing smooth, panel *rows, int vectors) {
     lane zeros = K(0);
     for (int64_t row = 0, end = rows->padded_count; row < end; row += vectors * LANES) {
-        lane losses[STRIP_VECTORS];
-        FOR_VECTORS(vectors)
-        losses[v] = finish_vector(op, target, smooth, rows, row + v * LANES).loss;
-        FOR_VECTORS(vectors) store(rows->loss + row + v * LANES, losses[v]);
+        row_result found[STRIP_VECTORS];
+        FOR_VECTORS(vectors) found[v] = finish_vector(op, target, smooth, rows, row + v * LANES);
+        FOR_VECTORS(vectors) store(rows->loss + row + v * LANES, found[v].loss);
+        if (row_op_has(op, HAS_TWO_OUTPUTS))
+            FOR_VECTORS(vectors)
+        store(rows->second_output + row + v * LANES, found[v].second_output);
     }
     FOR_EACH_ROW_VECTOR(rows)
     zeros = from_bits(as_bits(zeros) | as_bits(load(rows->loss + row) * K(0)));
@@ -108,6 +111,9 @@ static void write_losses(const row_plan *plan, panel *rows, chunk_totals *totals
         count_rows_checked(job, rows, totals);
     if (job->losses)
         write_reals(plan->kernels, &plan->losses, rows->first, rows->count, (char *)rows->loss);
+    if (job->second_outputs)
+        write_reals(plan->kernels, &plan->second_outputs, rows->first, rows->count,
+                    (char *)rows->second_output);
     if (job->sum || job->checked)
         plan->kernels->tiles->accumulate(job->sum ? &totals->sum : &totals->count, rows->loss,
                                          rows->count);

@@ -7,10 +7,12 @@
 enum { BLOCK_STEPS = 4 };
 
 INLINE int sums_in(pass_kind kind) {
-    return kind.dense || !row_op_has(kind.op, SUMS_TARGET) ? sums_of(kind.op) : 0;
+    bool are_due = kind.late == row_op_has(kind.op, SUMS_LATE);
+    return are_due && (kind.dense || !row_op_has(kind.op, SUMS_TARGET)) ? sums_of(kind.op) : 0;
 }
 
 #define FOR_EACH_SUM(kind) UNROLL for (int i = 0; i < MOST_SUMS; i++) if (i < sums_in(kind))
+#define FOR_EACH_REST(kind) FOR_EACH_SIDE_BELOW((kind).late ? 0 : softmaxes_of((kind).op))
 
 // Of one vector of rows, lane by lane.
 typedef struct {
@@ -28,7 +30,9 @@ INLINE void fold(lane terms[], int vectors, bool inner) {
 
 // The short strips of an outer reduction take their exponentials in a loop of their own, as the
 // sums would leave it too few registers, and make its chains too long for a core to overlap.
-INLINE bool saves_e_first(pass_kind kind) { return !kind.inner && softmaxes_of(kind.op) > 0; }
+INLINE bool saves_e_first(pass_kind kind) {
+    return !kind.inner && !kind.late && softmaxes_of(kind.op) > 0;
+}
 
 // Leaves the classes' exponentials in c. The first `repeated` lanes add nothing.
 INLINE void measure_step(running_terms running[], row_class c[], const strip *s, int64_t at,
@@ -37,19 +41,24 @@ INLINE void measure_step(running_terms running[], row_class c[], const strip *s,
     pass_kind kind = s->kind;
     int rows = row_vectors(kind.inner);
     load_classes(c, s, at, vectors, true);
+    if (kind.late)
+        FOR_VECTORS(vectors) load_saved(&c[v], s, at, v);
     lane terms[MOST_STEP_VECTORS];
-    FOR_EACH_EXPONENTIAL(kind.op)
+    FOR_EACH_SIDE_BELOW(kind.late ? 0 : exponentials_of(kind.op))
     FOR_VECTORS(vectors)
     c[v].e[side] = saves_e_first(kind) ? load(s->e[side] + at + v * LANES)
                                        : exponential_of(kind.op, c[v], side);
-    FOR_EACH_SOFTMAX(kind.op) {
+    FOR_EACH_REST(kind) {
         FOR_VECTORS(vectors)
         terms[v] = all_but_largest(OWN(c[v].e[side]), &running[v % rows].block.e[side].largest);
         fold(terms, vectors, kind.inner);
         FOR_VECTORS(rows) running[v].block.e[side].rest += terms[v];
     }
     class_terms own[MOST_STEP_VECTORS];
-    FOR_VECTORS(vectors) own[v] = measure_class(kind.op, c[v]);
+    FOR_VECTORS(vectors) {
+        own[v] = measure_class(kind.op, c[v]);
+        c[v].kept = own[v].kept;
+    }
     FOR_EACH_SUM(kind) {
         FOR_VECTORS(vectors) terms[v] = OWN(own[v].sum[i]);
         fold(terms, vectors, kind.inner);
@@ -59,14 +68,16 @@ INLINE void measure_step(running_terms running[], row_class c[], const strip *s,
 }
 
 INLINE void save_step(const row_class c[], const strip *s, int64_t at, int vectors) {
-    if (s->e[STUDENT] && !saves_e_first(s->kind))
+    if (s->kind.late)
+        FOR_VECTORS(vectors) store(s->e[TEACHER] + at + v * LANES, c[v].kept);
+    else if (s->e[STUDENT] && !saves_e_first(s->kind))
         FOR_EACH_SAVED(s->kind.op) {
             FOR_VECTORS(vectors) store(s->e[side] + at + v * LANES, c[v].e[side]);
         }
 }
 
 INLINE void end_block(running_terms *running, pass_kind kind) {
-    FOR_EACH_SOFTMAX(kind.op) {
+    FOR_EACH_REST(kind) {
         add_finite(&running->rest[side], running->block.e[side].rest);
         running->block.e[side].rest = K(0);
     }
@@ -79,7 +90,7 @@ INLINE void end_block(running_terms *running, pass_kind kind) {
 
 INLINE void add_earlier_blocks(running_terms *running, pass_kind kind) {
 #define WITH_EARLIER(last, earlier) (last) = (earlier).sum + ((last) - (earlier).excess)
-    FOR_EACH_SOFTMAX(kind.op) WITH_EARLIER(running->block.e[side].rest, running->rest[side]);
+    FOR_EACH_REST(kind) WITH_EARLIER(running->block.e[side].rest, running->rest[side]);
     FOR_EACH_SUM(kind) WITH_EARLIER(running->block.sum[i], running->sum[i]);
 #undef WITH_EARLIER
 }
@@ -166,7 +177,7 @@ INLINE row_terms add_lanes(row_terms terms, pass_kind kind) {
     UNROLL
     for (int distance = LANES / 2; distance > 0; distance /= 2) {
         row_terms other = {0};
-        FOR_EACH_SOFTMAX(kind.op)
+        FOR_EACH_REST(kind)
         other.e[side] = (exp_terms){butterfly(terms.e[side].largest, distance),
                                     butterfly(terms.e[side].rest, distance)};
         FOR_EACH_SUM(kind) {
@@ -199,7 +210,7 @@ INLINE void measure_strips(pass_kind kind, const strips all, const neighbours ot
             measure_strip(running, &s, &all, &others, number);
         FOR_VECTORS(row_vectors(kind.inner)) {
             row_terms terms = kind.inner ? add_lanes(running[v].block, kind) : running[v].block;
-            FOR_EACH_SOFTMAX(kind.op) {
+            FOR_EACH_REST(kind) {
                 set_value_of_rows(found->largest[side], s.row, v, kind.inner,
                                   terms.e[side].largest);
                 set_value_of_rows(found->rest[side], s.row, v, kind.inner, terms.e[side].rest);

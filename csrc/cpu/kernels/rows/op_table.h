@@ -7,6 +7,7 @@
 
 typedef struct {
     void (*measure)(const strips *, const neighbours *, panel_terms *);
+    void (*measure_late)(const strips *, panel_terms *);
     void (*emit)(const strips *);
     void (*finish)(const row_job *, panel *);
 } op_passes;
@@ -22,6 +23,10 @@ INLINE bool is_dense(row_op op, bool has_dense_target) {
                                               panel_terms *found) { \
         if (is_dense(op, dense) == (dense)) \
             measure_strips((pass_kind){op, dense, inner}, *all, *others, found); \
+    } \
+    static void measure_late_##op##_##dense##inner(const strips *all, panel_terms *found) { \
+        if (is_dense(op, dense) == (dense) && row_op_has(op, SUMS_LATE)) \
+            measure_strips((pass_kind){op, dense, inner, true}, *all, (neighbours){0}, found); \
     } \
     NOINLINE void emit_##op##_##dense##inner(const strips *all) { \
         if ((dense) && !row_op_has(op, EMITS_GRADIENT)) \
@@ -39,7 +44,8 @@ INLINE bool is_dense(row_op op, bool has_dense_target) {
 ROW_OPS(DEFINE_PASSES) // NOLINT(misc-no-recursion): the branch that would is dead
 
 #define PASSES_FOR(op, dense, inner) \
-    {measure_##op##_##dense##inner, emit_##op##_##dense##inner, finish_##op##_##dense}
+    {measure_##op##_##dense##inner, measure_late_##op##_##dense##inner, \
+     emit_##op##_##dense##inner, finish_##op##_##dense}
 #define PASSES_WITH(op, dense) {PASSES_FOR(op, dense, 0), PASSES_FOR(op, dense, 1)}
 #define LIST_PASSES(name, ...) {PASSES_WITH(ROW_##name, 0), PASSES_WITH(ROW_##name, 1)},
 // clang-format on

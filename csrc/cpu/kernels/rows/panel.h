@@ -14,7 +14,6 @@ enum { STRIP_VECTORS = VECTOR_BYTES == 64 ? 2 : 4, STRIP_ROWS = STRIP_VECTORS * 
 // With a constant `op`, these leave straight code.
 #define FOR_EACH_SIDE_BELOW(count) \
     UNROLL for (int side = 0; side < MOST_SOFTMAXES; side++) if (side < (count))
-#define FOR_EACH_EXPONENTIAL(op) FOR_EACH_SIDE_BELOW(exponentials_of(op))
 #define FOR_EACH_SOFTMAX(op) FOR_EACH_SIDE_BELOW(softmaxes_of(op))
 #define FOR_EACH_ROW_VECTOR(rows) \
     for (int64_t row = 0, end_ = (rows)->padded_count; row < end_; row += LANES)
@@ -36,9 +35,10 @@ typedef struct {
 
 typedef struct panel {
     label_batch labels;
-    per_row upstream, sample_weight, label_e; // as in row_target
+    per_row upstream, second_upstream, sample_weight, label_e; // as in row_target
     panel_stats stats;
-    per_row loss, has_gradient, at_label, scale, target_scale, shift; // as in row_result
+    per_row loss, second_output, has_gradient, at_label, scale, target_scale,
+        shift; // as in row_result
     int64_t first, count, padded_count;
     strip_array own[CLASS_OPERANDS]; // of an operand that is used where it lies
 

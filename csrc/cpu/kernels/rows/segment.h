@@ -33,7 +33,8 @@ static void open_segment(strips *all, const segment *piece, int loads) {
     all->x = strips_of_operand(piece, X, loads);
     all->t = strips_of_operand(piece, TARGET, loads);
     all->out = strips_of_operand(piece, EMITTED, 0);
-    bool saves_in_tile = !plan->is_inner || (plan->overlaps && plan->is_resident && job->emitted);
+    bool saves_in_tile = !plan->is_inner || plan->reads[LATE_PASS] ||
+                         (plan->overlaps && plan->is_resident && job->emitted);
     all->e[STUDENT] = saves_in_tile ? strips_of_tile(piece, EMITTED) : all->out;
     all->e[TEACHER] = strips_of_tile(piece, EXTRA_TILE);
     all->slopes = (strip_array){NULL};
@@ -120,15 +121,35 @@ static void measure_segment(const segment *piece, panel_terms *found) {
         run_measure_pass(piece, &all, found);
 }
 
-static void emit_segment(const segment *piece) {
+static void run_late_pass(const segment *piece, strips *all, panel_terms *found) {
+    for (int which = 0; which < CLASS_OPERANDS; which++)
+        all->ahead[which] = no_prefetching(piece);
+    passes_of(piece->plan)->measure_late(all, found);
+}
+
+// For a pass after measuring, with what the earlier ones save for it.
+static void reopen_segment(strips *all, const segment *piece, row_pass pass) {
     const row_plan *plan = piece->plan;
     bool measures = row_op_has(plan->job->op, EMITS_FROM_E) && !keeps_exponentials(piece);
-    int reads = measures ? 1 << X | 1 << TARGET : plan->reads[EMIT_PASS];
-    strips all;
-    open_segment(&all, piece, reads & ~left_by(plan, MEASURE_PASS));
+    int reads = measures ? 1 << X | 1 << TARGET : plan->reads[pass];
+    open_segment(all, piece, reads & ~left_by(plan, MEASURE_PASS));
     panel_terms unused;
     if (measures)
-        run_measure_pass(piece, &all, &unused);
+        run_measure_pass(piece, all, &unused);
+    if (measures && pass == EMIT_PASS && plan->reads[LATE_PASS])
+        run_late_pass(piece, all, &unused);
+}
+
+static void measure_segment_late(const segment *piece, panel_terms *found) {
+    strips all;
+    reopen_segment(&all, piece, LATE_PASS);
+    run_late_pass(piece, &all, found);
+}
+
+static void emit_segment(const segment *piece) {
+    const row_plan *plan = piece->plan;
+    strips all;
+    reopen_segment(&all, piece, EMIT_PASS);
     if (plan->is_inner) {
         passes_of(plan)->emit(&all);
         put_at_labels(piece, &all);

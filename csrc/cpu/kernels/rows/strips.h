@@ -46,11 +46,12 @@ INLINE bool is_skipped(const strips *all, int64_t number) {
 typedef struct {
     row_op op;
     bool dense, inner;
+    bool late; // it takes the sums of an op that SUMS_LATE, from the saved exponentials
 } pass_kind;
 
 // What the classes of a row have in common.
 typedef struct {
-    lane max[MOST_SOFTMAXES];
+    lane max[MOST_SOFTMAXES], rest[MOST_SOFTMAXES];
     row_factors factors;
 } row_constants;
 
@@ -91,7 +92,10 @@ INLINE row_constants load_constants(const strip *s, int v) {
     row_constants found = {.factors = {value_for(s, v, rows->scale),
                                        value_for(s, v, rows->target_scale),
                                        value_for(s, v, rows->shift)}};
-    FOR_EACH_SOFTMAX(s->kind.op) found.max[side] = value_for(s, v, rows->stats.max[side]);
+    FOR_EACH_SOFTMAX(s->kind.op) {
+        found.max[side] = value_for(s, v, rows->stats.max[side]);
+        found.rest[side] = value_for(s, v, rows->stats.terms.rest[side]);
+    }
     return found;
 }
 
@@ -145,6 +149,13 @@ INLINE void load_classes(row_class c[], const strip *s, int64_t at, int vectors,
 // The exponentials that measuring may save for emitting.
 #define FOR_EACH_SAVED(op) \
     FOR_EACH_SIDE_BELOW(row_op_has(op, EMITS_FROM_E) ? exponentials_of(op) : 0)
+
+INLINE void load_saved(row_class *c, const strip *s, int64_t at, int v) {
+    FOR_EACH_SAVED(s->kind.op) c->e[side] = load(s->e[side] + at + v * LANES);
+    row_constants row = constants_for(s, v);
+    set_probabilities(c, row.rest);
+    c->kept = c->e[TEACHER]; // which the late pass has replaced
+}
 
 // Locality 3 is for memory that is needed soon. If it is needed much later, 2 leaves it in L2, as
 // fetching it into L1 can slow a loop by a third.
