@@ -1,5 +1,6 @@
 """The GPU benchmark's rows for cross_entropy's options, and for the other losses over rows."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -13,7 +14,12 @@ from .harness import numpy_dtype
 
 Shape = tuple[int, ...]
 SOFTCAP, Z_LOSS, TEMPERATURE = 30.0, 1e-4, 2.0
-REREADING = (pylossops.dice_loss, pylossops.kl_div_with_logits)  # for the mask's check, or maxima
+# For the mask's check, the maxima, or the softmaxes.
+REREADINGS = {
+    pylossops.dice_loss: 1,
+    pylossops.kl_div_with_logits: 1,
+    pylossops.js_div_with_logits: 2,
+}
 
 
 def labelled(shape: Shape, dtype: str, first: str = "logits") -> Arrays:
@@ -62,6 +68,20 @@ def their_divergence(torch: Any, logits: Any, teacher_logits: Any) -> Any:
     return TEMPERATURE**2 * terms.sum(1).mean()
 
 
+def their_js(torch: Any, logits: Any, teacher_logits: Any) -> Any:
+    logs = [each.float().log_softmax(1) for each in (logits, teacher_logits)]
+    log_m = torch.logaddexp(*logs) - math.log(2)
+    return sum((each.exp() * (each - log_m)).sum(1).mean() for each in logs) / 2
+
+
+def their_token_gradient(torch: Any, logits: Any, target: Any) -> Any:
+    def total(x: Any) -> Any:
+        log_p = x.float().log_softmax(1)
+        return log_p.gather(1, target[:, None]).sum() - (log_p.exp() * log_p).sum()
+
+    return torch.func.grad(total)(logits)
+
+
 def their_dice(torch: Any, logits: Any, target: Any, axis: Shape = (1, 2)) -> Any:
     p, t = logits.float().sigmoid(), target.float()
     return (1 - (2 * (p * t).sum(axis) + 1) / (p.sum(axis) + t.sum(axis) + 1)).mean()
@@ -77,7 +97,7 @@ def row_loss_rows(dtype: str) -> Iterator[Row]:
             f"{work}, {' x '.join(map(str, shape))}, {dtype}", kind, shape[0],
             lambda size: arrays((size, *shape[1:]), dtype),
             partial(ours, return_grad=True, validate=False, **options), theirs,
-            by_autograd=not has_hessian, own_passes=has_hessian or ours in REREADING,
+            by_autograd=not has_hessian, own_passes=has_hessian or REREADINGS.get(ours, 0),
         )  # fmt: skip
 
     long, short, loss = Kind.LONG_ROWS, Kind.SHORT_ROWS, pylossops.cross_entropy
@@ -94,6 +114,18 @@ def row_loss_rows(dtype: str) -> Iterator[Row]:
         yield row(
             "Distillation", kind, size, taught, pylossops.kl_div_with_logits, their_divergence,
             temperature=TEMPERATURE, axis=1,
+        )  # fmt: skip
+    if dtype == "bfloat16":
+        yield row(
+            "Jensen-Shannon", long, (4096, 32000), taught, pylossops.js_div_with_logits, their_js
+        )
+        yield Row(
+            "`token_log_probs_grad`, 4096 x 32000, bfloat16", long, 4096,
+            lambda size: labelled((size, 32000), dtype),
+            partial(
+                pylossops.token_log_probs_grad, log_prob_grad=1.0, entropy_grad=1.0, validate=False
+            ),
+            their_token_gradient,
         )  # fmt: skip
     dice, images, few = pylossops.dice_loss, (2048, 256, 256), Kind.FEW_LONG_ROWS
     yield row("Dice", long, images, masked, dice, their_dice)

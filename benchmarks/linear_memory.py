@@ -8,12 +8,13 @@ import ctypes
 import gc
 import re
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import pylossops
 
 from .harness import OURS, Work
-from .linear import CLASSES, ROWS, WIDTH, contest
+from .linear import CLASSES, ROWS, WIDTH, contest, operands
 from .report import header, line
 
 
@@ -40,6 +41,11 @@ def allocated_bytes(work: Work) -> int:
     return peak
 
 
+def report(rows: int, form: str, peak: int, result_bytes: int) -> None:
+    sizes = (f"{size / 1e6:.1f} MB" for size in (peak, peak - result_bytes))
+    print(line(str(rows), form, *sizes), flush=True)
+
+
 def main() -> None:
     print(f"Mean loss and gradients, float32, {WIDTH} features, {CLASSES} classes\n")
     print(header("Rows", "Form", "Peak beyond operands", "Beyond operands and results"))
@@ -50,8 +56,12 @@ def main() -> None:
         if rows == ROWS:
             peaks |= {name: peak_bytes(work) for name, work in each.peers().items()}
         for name, peak in peaks.items():
-            sizes = (f"{size / 1e6:.1f} MB" for size in (peak, peak - results))
-            print(line(str(rows), name, *sizes), flush=True)
+            report(rows, name, peak, results)
+    rows, arrays = 4096, operands(4096)
+    outputs = partial(pylossops.linear_token_log_probs, *arrays)
+    gradients = partial(pylossops.linear_token_log_probs_grad, *arrays, 1.0, 0.01)
+    report(rows, "`linear_token_log_probs`", peak_bytes(outputs), 8 * rows)
+    report(rows, "Its gradients", peak_bytes(gradients), 4 * WIDTH * (rows + CLASSES))
 
 
 if __name__ == "__main__":
