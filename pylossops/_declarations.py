@@ -152,7 +152,7 @@ def declaration_of(function: Any) -> Declaration:
         return found
     raise TypeError(
         f"differentiable(): loss is {function!r}, expected a training loss itself, such as"
-        " pylossops.mse_loss; its options go to the function that this returns"
+        " pylossops.mse_loss, or token_log_probs; its options go to the function that this returns"
     )
 
 

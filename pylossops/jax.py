@@ -33,7 +33,7 @@ _FRESH_BYTES = 4 << 20  # from which a result of JAX's is likely to lie in untou
 
 
 def differentiable(loss: _Callable[..., _Any]) -> _Callable[..., _Any]:
-    """A training loss of pylossops as a function that ``jit``, ``grad`` and ``vmap`` can transform.
+    """A training loss, or `token_log_probs` or its linear form, for ``jit``, ``grad`` and ``vmap``.
 
     It takes the loss's arguments, less ``return_grad``, ``return_hess``, ``out_grad``, ``wrt``,
     ``out`` and ``device``. Options such as ``reduction`` are static. The first array has a
@@ -42,7 +42,7 @@ def differentiable(loss: _Callable[..., _Any]) -> _Callable[..., _Any]:
     error.
 
     Raises:
-        TypeError: ``loss`` is no training loss.
+        TypeError: ``loss`` is none of those.
 
     >>> import jax, pylossops
     >>> huber = differentiable(pylossops.huber_loss)

@@ -14,7 +14,7 @@ enum {
     INNER_PANEL_BYTES = 32 * 1024,
     SEGMENT_BYTES = 64 * 1024,   // also the least that is worth a task
     RESIDENT_BYTES = 224 * 1024, // four such tiles and a segment keep a thread under 1 MB
-    // Holds the largest vocabularies, for threads that have many rows each. It saves a second
+    // Holds 270,000 classes in float32, for threads that have many rows each. It saves a second
     // exponential, which makes the KL divergence 1.7 times as fast on 151,936 classes.
     LONG_RESIDENT_BYTES = 1056 * 1024,
     MANY_ROWS = 16,

@@ -30,7 +30,7 @@ static bool require_number(op_call *c, const argument *given) {
         expected = "a value in [0, 1]";
     else if (isnan(value))
         expected = "a number";
-    else if (rule == BETWEEN_0_AND_1 && !(value >= 1e-30 && value < 1))
+    else if (rule == MIXTURE_SHARE && !(value >= 1e-30 && value < 1))
         expected = value > 0 && value < 1 ? "1e-30 or more" : "a value above 0 and below 1";
     else if (rule == BETWEEN_1_AND_2 && !(converted > 1 && converted < 2))
         expected =

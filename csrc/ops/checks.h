@@ -16,7 +16,7 @@ enum {
     POSITIVE,
     NOT_BELOW_PREVIOUS,
     UNIT_INTERVAL,
-    BETWEEN_0_AND_1,
+    MIXTURE_SHARE, // in [1e-30, 1), so that its reciprocal is finite in float32
     BETWEEN_1_AND_2,
     BOUNDED = 16, // beside one of those: so far from overflow that its inverse is normal too
 };

@@ -27,8 +27,9 @@ static bool run_kl(op_call *c) {
 static bool run_js(op_call *c) {
     row_work work;
     start_rows(&work, c, ROW_JENSEN_SHANNON);
-    work.job.beta = c->beta->real;
-    work.job.one_minus_beta = 1 - c->beta->real; // before either is rounded
+    double shares[] = {c->beta->real, 1 - c->beta->real}; // before either is rounded
+    work.job.beta = shares[c->reverse->integer];
+    work.job.one_minus_beta = shares[!c->reverse->integer];
     return run_row_work(c, &work);
 }
 
@@ -106,9 +107,9 @@ const op row_loss_ops[] = {
                     NAMED(reverse, FLAG), TEMPERATURE, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
     {"js_div_with_logits", plan_divergence, run_js,
      .parameters = {{"logits", ARRAY, AS(x)}, {"teacher_logits", ARRAY, AS(target)},
-                    NAMED(beta, REAL, .rule = BETWEEN_0_AND_1,
-                          .remedy = "; for 0 use kl_div_with_logits, and for 1 its reverse=True"),
-                    TEMPERATURE, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
+                    NAMED(beta, REAL, .rule = MIXTURE_SHARE,
+                          .remedy = "; for 0 use kl_div_with_logits, and for 1 use it with reverse=True"),
+                    {"beta_is_the_students", FLAG, AS(reverse)}, TEMPERATURE, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
     {"softmax_entropy", plan_entropy, run_formula, ROW_ENTROPY,
      .parameters = {{"logits", ARRAY, AS(x)}, TEMPERATURE, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
     {"dice_loss", plan_dice, run_dice,

@@ -135,10 +135,13 @@ def main() -> str | None:
     with torch.no_grad():
         old_hidden = hidden_states(student, tokens)
         teacher_logits = teacher.lm_head(hidden_states(teacher, tokens))
+    grpo = grpo_losses(head, tokens[:, -NEW_TOKENS:], old_hidden)
+    run_step(student, tokens, grpo["token_log_probs"])
+    optimizer.step()  # until the policy has moved, every ratio is 1 and nothing is clipped
 
     print(f"{GROUP * NEW_TOKENS} x {len(head)} logits, {torch.get_num_threads()} threads")
     for title, losses in [
-        ("GRPO", grpo_losses(head, tokens[:, -NEW_TOKENS:], old_hidden)),
+        ("GRPO", grpo),
         ("Distillation", distillation_losses(head, teacher_logits)),
     ]:
         if not compare(title, student, tokens, losses):

@@ -136,7 +136,7 @@ def _run_chunks(
         )
         return 2 * abs(factors) * (sums + float(formula["z_loss"]) * log_sums)
 
-    scale = layer.choose_scale(with_grad, gradient_sums) if with_grad else 1
+    scale = layer.choose_scale(with_grad, gradient_sums)
     out_grad = library.convert(upstream * scale, compute)
     losses = library.zeros((len(rows.labels),), compute)
 

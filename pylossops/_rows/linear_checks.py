@@ -39,8 +39,8 @@ class Operands(NamedTuple):
             ArraySpec((self.classes, self.width), self.grad_dtype(self.weight_dtype)),
             ArraySpec((self.classes,), self.grad_dtype(self.bias_dtype)),
         )
-        first, second, third = (specs[i] if name in wrt else None for i, name in enumerate(LAYER))
-        return first, second, third
+        hidden, weight, bias = (specs[i] if name in wrt else None for i, name in enumerate(LAYER))
+        return hidden, weight, bias
 
 
 @contextlib.contextmanager

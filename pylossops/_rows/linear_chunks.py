@@ -62,7 +62,7 @@ class Layer:
 
     def choose_scale(self, with_grad: int, gradient_sums: GradientSums) -> float:
         """The factor that the logits' gradient must then have, for that many first rows."""
-        if self.dtype == "float16" and self.operands.width > 0:
+        if self.dtype == "float16" and self.operands.width > 0 and with_grad:
             self.scale = loss_scale(
                 gradient_sums,
                 self.library.row_sizes(self.hidden).reshape(-1)[self.positions[:with_grad]],
@@ -124,8 +124,8 @@ class Layer:
             each if each is None else self._unscaled(each)
             for each in (self.weight_grad, self.bias_grad)
         )
-        first, second, third = (
+        hidden, weight, bias = (
             spec and self.library.convert(grad, spec.dtype).reshape(spec.shape)
             for grad, spec in zip((self.hidden_grad, *sums), self.specs, strict=True)
         )
-        return first, second, third
+        return hidden, weight, bias

@@ -58,7 +58,8 @@ def kl_div_with_logits(
 
 
 def _js_for_the_teacher(arguments: Arguments) -> Arguments:
-    return _swapped(arguments) | {"beta": 1 - arguments.get("beta", 0.5)}
+    """``1 - beta`` would round a small share away, so the kernel exchanges the two shares."""
+    return _swapped(arguments) | {"beta": {"of_student": arguments.get("beta", 0.5)}}
 
 
 @differentiates("logits", others={"teacher_logits": _js_for_the_teacher}, items=each_row)
@@ -76,7 +77,7 @@ def js_div_with_logits(
     ``-inf``. It is never negative, and equal rows give a loss and gradient of exactly 0.
 
     Args:
-        beta: The teacher's share of the mixture, above 0 and below 1.
+        beta: The teacher's share of the mixture, at least 1e-30 and below 1.
 
     Raises:
         ValueError: ``beta`` is out of range, or as in `kl_div_with_logits`.
@@ -86,9 +87,10 @@ def js_div_with_logits(
     >>> round(float(js_div_with_logits([0.0, -inf], [-inf, 0.0])), 4)
     0.6931
     """
+    share = beta.get("of_student", beta) if isinstance(beta, dict) else beta
     return _lossops.js_div_with_logits(
-        logits, teacher_logits, beta, temperature, axis, sample_weight, reduction, return_grad,
-        out_grad, validate, out, device,
+        logits, teacher_logits, share, share is not beta, temperature, axis, sample_weight,
+        reduction, return_grad, out_grad, validate, out, device,
     )  # fmt: skip
 
 

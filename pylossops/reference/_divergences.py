@@ -96,7 +96,7 @@ def js_div_with_logits(
     return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
     device: str | None = None, validate: bool = True,
 ) -> Array:  # fmt: skip
-    require(1e-30 <= beta < 1, f"beta is {beta}, expected a value above 0 and below 1")
+    require(1e-30 <= beta < 1, f"beta is {beta}, expected one in [1e-30, 1), or kl_div_with_logits")
     p, q = (softened(each, temperature)[0] for each in _both_rows(logits, teacher_logits, axis))
     of_p, of_q = _log_over_mixture(p, q, 1 - beta, beta), _log_over_mixture(q, p, beta, 1 - beta)
     total = np.maximum(row_sum(beta * q * of_q + (1 - beta) * p * of_p), 0.0)

@@ -87,11 +87,13 @@ def token_log_probs_grad(
     x = as_float64(logits)
     last, cap_slope = capped(classes_last(x, axis), softcap)
     rows = read_labels("target", target, x, axis, ignore_index, validate)
-    first, second = token_upstreams(log_prob_grad, entropy_grad, last.shape[:-1])
+    by_log_prob, by_entropy = token_upstreams(log_prob_grad, entropy_grad, last.shape[:-1])
     p, half_log = softened(last, temperature)
     slope = -np.where(rows.one_hot, np.expm1(half_log / temperature * 2), p) / temperature
-    grad = rows.mask((first * slope + second * _entropy(last, temperature)[1]) * cap_slope)
-    grad = np.where((first == 0) & (second == 0), 0.0, grad)
+    grad = rows.mask(
+        (by_log_prob * slope + by_entropy * _entropy(last, temperature)[1]) * cap_slope
+    )
+    grad = np.where((by_log_prob == 0) & (by_entropy == 0), 0.0, grad)
     return write_out(np.moveaxis(grad, -1, axis), out)
 
 
@@ -107,11 +109,11 @@ def token_bounds(
     entropy, of_entropy = _entropy_bounds(softmax, (own + own.max(-1, keepdims=True)) / temperature)
     at_label = replace(softmax.of_rest, textbook=softmax.of_rest.textbook + 1)
     of_log_prob = at_label * rows.one_hot + softmax.of_p * ~rows.one_hot
-    first, second = token_upstreams(
+    by_log_prob, by_entropy = token_upstreams(
         call.array("log_prob_grad", 0), call.array("entropy_grad", 0), given.shape[:-1]
     )
-    grad = (of_log_prob * first + of_entropy * second) * (rows.not_ignored / temperature)
-    factor = (abs(first) + abs(second)) * rows.not_ignored
+    grad = (of_log_prob * by_log_prob + of_entropy * by_entropy) * (rows.not_ignored / temperature)
+    factor = (abs(by_log_prob) + abs(by_entropy)) * rows.not_ignored
     exempt = {
         Exemption.INFINITE_UPSTREAM: np.isinf(factor),
         Exemption.OVERFLOW: call.overflows(grad.size) | call.overflows(factor, 1 / temperature),

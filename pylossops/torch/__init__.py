@@ -43,7 +43,7 @@ __all__ = [
 
 
 def differentiable(loss: _Callable[..., _Any]) -> _Callable[..., _Any]:
-    """A training loss of pylossops as a function of tensors, with autograd.
+    """A training loss, or `token_log_probs` or its linear form, for tensors and with autograd.
 
     It takes the loss's own arguments, less ``return_grad``, ``return_hess``, ``out_grad``, ``wrt``,
     ``out`` and ``device``. The first tensor has a gradient, and so have a linear layer's weight and
@@ -54,7 +54,7 @@ def differentiable(loss: _Callable[..., _Any]) -> _Callable[..., _Any]:
     ``NotImplementedError``.
 
     Raises:
-        TypeError: ``loss`` is no training loss.
+        TypeError: ``loss`` is none of those.
 
     >>> import pylossops
     >>> x = torch.tensor([1.0, 5.0], requires_grad=True)

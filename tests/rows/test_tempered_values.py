@@ -7,7 +7,7 @@ import pytest
 
 from pylossops import reference
 from tests.rows.checks import special_rows
-from tests.rows.training_checks import check
+from tests.rows.training_checks import WIDTHS, check
 from tests.support import (
     FLOATS,
     assert_accurate,
@@ -21,8 +21,6 @@ from tests.support import (
 )
 from tools.accuracy.hard_rows import JS, KL
 from tools.accuracy.row_inputs import logits, teacher_for
-
-WIDTHS = (5, 40, 300)  # one for each kind of kernel along the last axis
 
 # The divergences
 

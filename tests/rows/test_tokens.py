@@ -11,6 +11,7 @@ from pylossops import reference
 from tests.oracle import assert_exact, assert_right, check_call
 from tests.rows.checks import special_rows
 from tests.rows.test_training_accuracy import exact_entropy, log_softmax
+from tests.rows.training_checks import WIDTHS
 from tests.support import (
     LAYOUTS,
     assert_all_same_bits,
@@ -27,7 +28,6 @@ from tests.support import (
 from tools.accuracy.hard_rows import confident, spread
 from tools.accuracy.row_inputs import factors, labels_for, logits, some_labels
 
-WIDTHS = (5, 40, 300)  # one for each kind of kernel along the last axis
 OPTIONS = [{}, {"temperature": 0.7}, {"temperature": 2.5, "softcap": 3.0}]
 every_option = pytest.mark.parametrize("options", OPTIONS, ids=["plain", "cold", "capped"])
 

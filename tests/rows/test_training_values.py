@@ -9,7 +9,7 @@ import pytest
 from pylossops import reference
 from tests.oracle import assert_exact
 from tests.rows.checks import special_rows
-from tests.rows.training_checks import FORMS, check, every_form, run
+from tests.rows.training_checks import FORMS, WIDTHS, check, every_form, run
 from tests.support import (
     BFLOAT16,
     FLOATS,
@@ -28,7 +28,6 @@ from tools.accuracy.hard_rows import DICE, ENTROPY, JS, KL, NLL, operands
 from tools.accuracy.row_inputs import factors, labels_for, logits
 
 CE = "cross_entropy"
-WIDTHS = (5, 40, 300)  # one for each kind of kernel along the last axis
 KNOWN = {  # the function, its arguments and options, the loss and the gradient
     "z-loss": (
         CE, [0, 1, 2], 0, {"z_loss": 0.25}, 3.85674758, [-0.801590354, 0.539333334, 1.46606],

@@ -16,6 +16,8 @@ from tools.accuracy.row_inputs import (
     teacher_for,
 )
 
+WIDTHS = (5, 40, 300)  # one for each kind of kernel along the last axis
+
 
 def check(ops, name, x, target, **options):
     """Against the reference, with the gradient unless the options say otherwise."""

@@ -120,6 +120,16 @@ def test_a_targets_gradient_is_not_rounded_to_other_16_bits():
         assert grad.tolist() == [-scale, -2 * scale]
 
 
+@pytest.mark.parametrize("beta", [1e-16, 1e-30])
+def test_the_teachers_gradient_keeps_a_beta_that_one_minus_it_would_lose(beta):
+    x = torch.tensor([0.0, 1, 2], dtype=torch.float64)
+    teacher = torch.tensor([2.0, 0, 0], dtype=torch.float64, requires_grad=True)
+    js = ours.differentiable(pylossops.js_div_with_logits)(x, teacher, beta=beta) / beta
+    limit = (teacher.softmax(0) * (teacher.log_softmax(0) - x.log_softmax(0))).sum()
+    got, want = (torch.autograd.grad(each, teacher)[0] for each in (js, limit))
+    torch.testing.assert_close(got, want, rtol=1e-13, atol=0)
+
+
 def test_a_narrower_teachers_gradient_is_computed_in_the_students_dtype():
     x, teacher = torch.tensor([1e9, 1e9 + 1], dtype=torch.float64), torch.zeros(2).requires_grad_()
     ours.differentiable(pylossops.kl_div_with_logits)(x, teacher, sample_weight=1e-60).backward()

@@ -43,6 +43,8 @@ OWN_BUDGETS: dict[str, float] = {
     "Distillation, 4096 x 32000, float32": 11,
     "Distillation, 4096 x 32000, bfloat16": 16,
     "Distillation, 512 x 21 x 64 x 64, bfloat16": 23.5,
+    "Jensen-Shannon, 4096 x 32000, bfloat16": 32,
+    "`token_log_probs_grad`, 4096 x 32000, bfloat16": 12.5,
     "Dice, 2048 x 256 x 256, float32": 10.5,
     "Dice, 2048 x 256 x 256, bfloat16": 18,
     "Dice, a bool mask, 2048 x 256 x 256, float32": 13.5,

@@ -282,8 +282,10 @@ static bool run_split_panels(context *ctx, const row_plan *plan, chunk_totals *a
             parallel_for(tasks, plan->threads, run_part, &split);
         for (int64_t number = 0; number < plan->panels; number++) {
             panel_task task = {plan, &split.panels[number], 0, split.parts + number * plan->parts};
-            (split.pass == LATE_PASS ? gather_late_sums : gather_terms)(&task, terms_of_own_part,
-                                                                        plan->parts);
+            if (split.pass == LATE_PASS)
+                gather_late_sums(&task, terms_of_own_part, plan->parts);
+            else
+                gather_terms(&task, terms_of_own_part, plan->parts);
             if (split.pass == last)
                 finish_panel(&task);
         }

@@ -37,8 +37,8 @@ template <class T, row_op OP>
 any_kernel *kernel_of_type(row_schedule schedule, bool is_plain, int64_t width) {
     if (schedule == PACKED_ALONG_ROWS)
         return packed_kernel<T, OP>();
-    // A tile has no room for a teacher, and a run of classes leaves too few registers for late
-    // sums.
+    // A tile has no room for a teacher. An op with late sums goes to the general kernel, as a run
+    // of classes would leave it too few registers.
     if constexpr (softmaxes_of(OP) > 1 && !row_op_has(OP, SUMS_LATE))
         return (any_kernel *)untiled_kernel<T, row_kind<OP, false>>(width);
     if constexpr (row_op_has(OP, IS_COMMON) && row_op_has(OP, EMITS_GRADIENT))

@@ -296,10 +296,13 @@ __global__ void __launch_bounds__(MAX_TEAM, 1) run_along_rows(GRID_CONSTANT alon
         row_stats stats =
             plan.given.data ? merge_given<kind>(row, number)
                             : measure_row<kind>(plan, row, part ? (int64_t)NO_LABEL : target.label);
-        // Late sums are taken of a whole row, or of a part once the others' statistics are given.
-        if (kind::has(plan, SUMS_LATE) && !plan.given.data == !plan.measured.data) {
+        bool is_whole_row = !plan.given.data && !plan.measured.data;
+        bool is_late_launch = plan.given.data && plan.measured.data;
+        if (kind::has(plan, SUMS_LATE) && (is_whole_row || is_late_launch)) {
             sum_late<kind>(plan, row, &stats);
-            if (plan.given.data)
+            // The part keeps its own normalizers, or the next merge would count the row's each
+            // time.
+            if (is_late_launch)
                 memcpy(stats.n, read_part(plan, number, part).n, sizeof stats.n);
         }
         row.synchronize(); // the label and its logit are read before anybody overwrites them

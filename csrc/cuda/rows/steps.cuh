@@ -204,7 +204,7 @@ DEVICE void find_maxima(const row_plan &plan, const Row &row, row_stats *stats) 
 }
 
 // Takes the op's sums and, of the first `softmaxes`, the rest. An op that SUMS_LATE gets its sums
-// only from the LATE pass, which has none of those.
+// only from the LATE pass, which takes no rest.
 template <class Kind, bool LATE = false, class Row>
 DEVICE void sum_over_classes(const row_plan &plan, const Row &row, int softmaxes,
                              row_stats *stats) {

@@ -41,9 +41,9 @@ FORMULA lane emit_entropy(row_factors row, row_class c) {
 }
 
 // A token's log-probability, g - log1p(rest), and its row's entropy. The gradient of the first is
-// -p / T, and 1 / T more at the label. The label's weight is 1, or NaN for a bad one.
+// -p / T, and 1 / T more at the label.
 FORMULA void finish_token(row_result *row, row_stats stats, row_target target) {
-    stats.n[0].rest *= target.hard;
+    stats.n[0].rest *= target.hard; // 1, or NaN so that a bad label makes the whole row NaN
     row_target of_entropy = target;
     of_entropy.upstream = target.second_upstream;
     finish_entropy(row, stats, of_entropy);
@@ -51,7 +51,8 @@ FORMULA void finish_token(row_result *row, row_stats stats, row_target target) {
     lane rest = rest_or_nan(stats.n[0]);
     lane gap = gap_of(stats.picked, stats.n[0].max, true, target.options);
     row->loss = gap - log1p_finite(rest);
-    lane scale = row->factors.target_scale = -slope_scale(target.upstream, rest, target.options);
+    lane scale = -slope_scale(target.upstream, rest, target.options);
+    row->factors.target_scale = scale;
     row->at_label = mul_add(scale, shortfall(target.label_e, rest),
                             entropy_slope(row->factors, target.label_e, gap));
 }

@@ -33,8 +33,9 @@ FORMULA class_terms measure_js(row_class c) {
 }
 
 FORMULA void finish_js(row_result *row, row_stats stats, row_target target) {
-    lane has_limits = K(0) * (rest_or_nan(stats.n[STUDENT]) + rest_or_nan(stats.n[TEACHER]));
-    lane temperature = splat(target.options->temperature) + has_limits; // NaN without them
+    // NaN if either row has no softmax.
+    lane zero_or_nan = K(0) * (rest_or_nan(stats.n[STUDENT]) + rest_or_nan(stats.n[TEACHER]));
+    lane temperature = splat(target.options->temperature) + zero_or_nan;
     row->loss = temperature * (temperature * at_least(stats.sum[JS_TERMS], K(0)));
     row->factors.scale = target.upstream * (temperature * splat(target.options->one_minus_beta));
     row->factors.shift = stats.sum[STUDENTS_MEAN_LOG];

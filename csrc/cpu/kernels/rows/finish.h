@@ -31,9 +31,8 @@ INLINE bool find_losses(row_op op, row_target target, smoothing smooth, panel *r
         row_result found[STRIP_VECTORS];
         FOR_VECTORS(vectors) found[v] = finish_vector(op, target, smooth, rows, row + v * LANES);
         FOR_VECTORS(vectors) store(rows->loss + row + v * LANES, found[v].loss);
-        if (row_op_has(op, HAS_TWO_OUTPUTS))
-            FOR_VECTORS(vectors)
-        store(rows->second_output + row + v * LANES, found[v].second_output);
+        for (int v = 0; v < vectors && row_op_has(op, HAS_TWO_OUTPUTS); v++)
+            store(rows->second_output + row + v * LANES, found[v].second_output);
     }
     FOR_EACH_ROW_VECTOR(rows)
     zeros = from_bits(as_bits(zeros) | as_bits(load(rows->loss + row) * K(0)));

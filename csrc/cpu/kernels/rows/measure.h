@@ -68,7 +68,7 @@ INLINE void measure_step(running_terms running[], row_class c[], const strip *s,
 }
 
 INLINE void save_step(const row_class c[], const strip *s, int64_t at, int vectors) {
-    if (s->kind.late)
+    if (s->kind.late) // what it keeps goes over the teacher's exponentials, which it reads last
         FOR_VECTORS(vectors) store(s->e[TEACHER] + at + v * LANES, c[v].kept);
     else if (s->e[STUDENT] && !saves_e_first(s->kind))
         FOR_EACH_SAVED(s->kind.op) {

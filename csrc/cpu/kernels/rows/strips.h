@@ -154,7 +154,8 @@ INLINE void load_saved(row_class *c, const strip *s, int64_t at, int v) {
     FOR_EACH_SAVED(s->kind.op) c->e[side] = load(s->e[side] + at + v * LANES);
     row_constants row = constants_for(s, v);
     set_probabilities(c, row.rest);
-    c->kept = c->e[TEACHER]; // which the late pass has replaced
+    if (row_op_has(s->kind.op, SUMS_LATE)) // for emitting: see save_step
+        c->kept = c->e[TEACHER];
 }
 
 // Locality 3 is for memory that is needed soon. If it is needed much later, 2 leaves it in L2, as
