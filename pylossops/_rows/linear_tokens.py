@@ -10,7 +10,7 @@ from .._declarations import differentiates, each_row
 from .._interop import ArraySpec
 from .._interop.products import library_of
 from .._types import Array, ArrayLike
-from .linear_checks import LAYER, Gradients, check_operands, check_options, check_wrt
+from .linear_checks import LAYER, check_operands, check_options, check_wrt
 from .linear_chunks import Layer
 from .linear_rows import at_rows, find_rows
 from .tokens import UPSTREAMS, token_log_probs, token_log_probs_grad
@@ -26,7 +26,7 @@ def linear_token_log_probs_grad(
     wrt: str | Sequence[str] | None = None, linear_bias: ArrayLike | None = None,
     chunk_size: int | None = None, temperature: float = 1.0, softcap: float | None = None,
     ignore_index: int | None = -100, validate: bool = True,
-) -> Gradients:  # fmt: skip
+) -> tuple[Array, Array, Array | None]:  # fmt: skip
     """``(hidden_grad, weight_grad, bias_grad)`` for `linear_token_log_probs`.
 
     The upstream gradients are those of `token_log_probs_grad`, and ``wrt`` and the results are as
@@ -58,13 +58,13 @@ def linear_token_log_probs_grad(
         # The magnitudes of the two slopes add up to at most 2 / T, and 2 log(C) / T.
         sums = np.array([2, 2 * math.log(operands.classes)]) @ abs(upstreams) / float(temperature)
         scale = layer.choose_scale(len(used), lambda log_sums: sums)
-        scaled = library.convert(upstreams * scale, operands.compute)
+        log_prob_grads, entropy_grads = library.convert(upstreams * scale, operands.compute)
         labels = library.convert(rows.labels, "int64")
 
         def visit(logits: Array, chunk: slice) -> None:
             token_log_probs_grad(
-                logits, labels[chunk], *scaled[:, chunk], **formula, **_OF_CHUNKS,
-                out=logits,
+                logits, labels[chunk], log_prob_grads[chunk], entropy_grads[chunk], **formula,
+                **_OF_CHUNKS, out=logits,
             )  # fmt: skip
 
         layer.run(len(used), visit)

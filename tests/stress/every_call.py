@@ -196,14 +196,13 @@ def row_calls(rows, classes, dtype, axis):
     yield call("cross_entropy", x, labels, return_hess=True, **training)
     yield call("cross_entropy", x, p, return_hess=True, **training)
     by_row = {"sample_weight": a.per_row[:, 0], "out_grad": a.per_row[::-1, 0]}
-    yield call(
-        "cross_entropy", x, labels.astype("f8" if dtype == "f8" else "f4"), **by_row, **training
-    )
+    float_labels = labels.astype("f8" if dtype == "f8" else "f4")  # which a loss can lie over
+    yield call("cross_entropy", x, float_labels, **by_row, **training)
     yield call("nll_loss", x, labels, **training)
     yield call("kl_div_with_logits", x, p, **training)
     yield call("kl_div_with_logits", x, p, reverse=True, **training)
     yield call("js_div_with_logits", x, p, **training)
-    yield call("token_log_probs", x, labels, axis=axis)
+    yield call("token_log_probs", x, float_labels, axis=axis)
     yield call("token_log_probs_grad", x, labels, *by_row.values(), softcap=3.0, axis=axis)
     yield call("softmax_entropy", x, **training)
     yield call("dice_loss", x, p, **training)

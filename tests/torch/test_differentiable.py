@@ -42,7 +42,8 @@ def assert_right(problem, function, x, **options):
 
 
 def test_every_loss_has_a_problem():
-    assert {each.name for each in (*PROBLEMS, LINEAR)} == set(DECLARED)
+    with_two_outputs = {"token_log_probs", "linear_token_log_probs"}  # test_tokens.py has those
+    assert {each.name for each in (*PROBLEMS, LINEAR)} | with_two_outputs == set(DECLARED)
     takes_flag = {
         name for name, each in inspect.getmembers(pylossops, inspect.isfunction)
         if "return_grad" in inspect.signature(each).parameters
