@@ -36,8 +36,8 @@ X86_FLAGS = {
     ],
 }
 X86_MACROS = {"avx2": "__AVX2__", "avx512": "__AVX512VL__"}
-# GCC otherwise leaves the two vectors of a kernel's loop one after the other. The row passes
-# interleave their own, and these flags would make them spill registers.
+# GCC otherwise leaves the two vectors of a kernel's loop one after the other. The row passes and
+# SSIM interleave their own, and these flags would make them spill registers.
 GCC_KERNEL_FLAGS = ["-fschedule-insns", "-fsched-pressure"]
 # It also clears a job's struct with `rep stos`, whose start-up a small call feels.
 GCC_X86_FLAGS = ["-mstringop-strategy=libcall"]
@@ -154,7 +154,7 @@ def cpu_units(includes: Sequence[str] = ()) -> list[Unit]:
     is_gcc = "__clang__" not in macros
     units = []
     for source in sorted(SOURCES.glob("cpu/kernels/*.c")):
-        tuning = GCC_KERNEL_FLAGS if is_gcc and source.name != "rows.c" else []
+        tuning = GCC_KERNEL_FLAGS if is_gcc and source.name not in ("rows.c", "ssim.c") else []
         for isa, flags in isas.items():
             for bits in (32, 64):
                 defines = [f"-DISA_{isa}", f"-DREAL_BITS={bits}", f"-DKERNEL_BUILD={isa}_{bits}"]

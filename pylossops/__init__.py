@@ -27,6 +27,7 @@ from ._activations.piecewise import *
 from ._activations.smooth import *
 from ._activations.trigonometric import *
 from ._ctc import *
+from ._images import *
 from ._pointwise.classification import *
 from ._pointwise.counts import *
 from ._pointwise.regression import *

@@ -80,7 +80,8 @@ class Declaration:
             given[name] = value
         for name in self.required:
             if given.get(name) is None:
-                raise TypeError(f"{self.name}(): {name} is missing or None, expected an array")
+                kind = "an array" if name in self.arrays else "a value"
+                raise TypeError(f"{self.name}(): {name} is missing or None, expected {kind}")
         arrays = {name: given[name] for name in self.arrays if given.get(name) is not None}
         return arrays, {name: value for name, value in given.items() if name not in self.arrays}
 
@@ -168,8 +169,19 @@ def widened(array: Array, itemsize: int) -> Array:
     return array.double() if itemsize == 8 else array.float()
 
 
+def swapped(first: str, second: str) -> Rewrite:
+    """Exchanges two arrays. The first decides the compute type, which must not become narrower."""
+
+    def rewrite(arguments: Arguments) -> Arguments:
+        main, other = arguments[first], arguments[second]
+        other = widened(other, 8) if main.dtype.itemsize == 8 else other
+        return arguments | {first: other, second: main}
+
+    return rewrite
+
+
 def plain_number(value: Any) -> Any:
     """An option that is a NumPy number or the like as Python's own, so that JSON can hold it."""
-    if not hasattr(value, "item"):
+    if not hasattr(value, "tolist"):
         raise TypeError(f"an option has type {type(value).__name__}, expected a plain value")
-    return value.item()
+    return value.tolist()

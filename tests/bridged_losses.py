@@ -66,6 +66,13 @@ def _problems():
     yield Problem("js_div_with_logits", x, positive, by_row, {"beta": 0.25, "temperature": 2.0})
     yield Problem("softmax_entropy", x, positive[..., 0], {}, {"temperature": 2.0})
     yield Problem("dice_loss", x, positive - 0.5, {}, {"axis": (0, 2), "smooth": 0.5})
+    yield Problem("softmax_focal_loss", x, labels, weights, {"gamma": 1.5})
+    yield Problem("softmax_dice_loss", x, labels, {"weight": positive[0, 0]}, {"alpha": 0.25})
+    picture = rng.random((5, 2, 3, 6))
+    window = {"data_range": 1.0, "window_size": 3}
+    yield Problem("ssim_loss", picture, picture**2, by_row, window.copy())
+    window |= {"window_size": 1, "scale_weights": (0.5, 0.25), "axis": (0, 3)}
+    yield Problem("ms_ssim_loss", picture, picture**2, {}, window)
     lengths = {"input_lengths": np.array([5, 4]), "target_lengths": np.array([2, 1])}
     yield Problem("ctc_loss", x, np.array([[0, 1], [1, 1]]), lengths, {"blank": 2})
 

@@ -26,6 +26,8 @@ QUICK_TESTS = [
     "tests/rows/test_shapes.py::test_every_axis",
     "tests/rows/test_shapes.py::test_few_long_rows",
     "tests/rows/test_dice_loss.py::test_every_set_of_axes",
+    "tests/images/test_softmax_dice.py::test_shapes",
+    "tests/images/test_ssim.py::test_shapes",
     "tests/ctc/test_values.py::test_random_problems",
     "tests/ctc/test_values.py::test_the_sum_over_every_path",
     "tests/ctc/test_shapes.py::test_target_lengths_beside_each_vector_width",

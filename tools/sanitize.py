@@ -59,6 +59,8 @@ SANITIZERS = {
             "tests/rows/test_softmax_errors.py",
             "tests/rows/test_shapes.py::test_class_counts_beside_each_limit",
             "tests/rows/test_shapes.py::test_few_long_rows",
+            "tests/images/test_softmax_dice.py::test_shapes",
+            "tests/images/test_ssim.py::test_other_windows",
             "tests/ctc/test_errors.py",
             "tests/ctc/test_shapes.py::test_checkpointed_sequences",
         ),

@@ -8,19 +8,16 @@ import optax
 import torch
 
 from ..harness import Work
-from .libraries import paddle, paddle_peer, tensor
+from .libraries import by_autograd, paddle, paddle_peer
 
 
 def torch_peer(*arrays: Any) -> dict[str, Work]:
     """Eager alone: the compiler leaves the recursion, which is one kernel, as it is."""
-    leaf, *rest = map(tensor, arrays)
-    leaf.requires_grad_()
 
-    def work() -> Any:
-        loss = torch.nn.functional.ctc_loss(leaf.log_softmax(-1), *rest)
-        return loss.detach(), *torch.autograd.grad(loss, leaf)
+    def loss(x: Any, *rest: Any) -> Any:
+        return torch.nn.functional.ctc_loss(x.log_softmax(-1), *rest)
 
-    return {"PyTorch": work}
+    return {"PyTorch": by_autograd(loss, True, *arrays)}
 
 
 def optax_loss(x: Any, frame_padding: Any, targets: Any, label_padding: Any) -> Any:

@@ -50,25 +50,31 @@ def torch_compile(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled
 
 
-def torch_peers(loss: Callable[..., Any], with_grad: bool, *arrays: Any) -> dict[str, Work]:
-    """Eager and compiled. The gradient is for the first array."""
-    first, *rest = (tensor(a) if isinstance(a, np.ndarray) else a for a in arrays)
+def _tensors(arrays: tuple[Any, ...]) -> list[Any]:
+    return [tensor(a) if isinstance(a, np.ndarray) else a for a in arrays]
+
+
+def by_autograd(loss: Callable[..., Any], with_grad: bool, *arrays: Any) -> Work:
+    """The gradient is for the first array."""
+    first, *rest = _tensors(arrays)
     leaf = first.detach().requires_grad_(with_grad)
 
-    def by_autograd(function: Callable[..., Any]) -> Work:
-        def work() -> Any:
-            value = function(leaf, *rest)
-            return (value.detach(), *torch.autograd.grad(value, leaf)) if with_grad else value
+    def work() -> Any:
+        value = loss(leaf, *rest)
+        return (value.detach(), *torch.autograd.grad(value, leaf)) if with_grad else value
 
-        return work
+    return work
 
+
+def torch_peers(loss: Callable[..., Any], with_grad: bool, *arrays: Any) -> dict[str, Work]:
+    """Eager and compiled."""
     peers = {
-        "PyTorch": by_autograd(loss),
-        "PyTorch compiled": by_autograd(torch_compile(loss)),
+        "PyTorch": by_autograd(loss, with_grad, *arrays),
+        "PyTorch compiled": by_autograd(torch_compile(loss), with_grad, *arrays),
     }
     if with_grad:  # one graph for both lets the compiler fuse them
-        joint = torch_compile(torch.func.grad_and_value(loss))
-        peers["PyTorch compiled jointly"] = lambda: joint(first, *rest)[::-1]
+        joint, given = torch_compile(torch.func.grad_and_value(loss)), _tensors(arrays)
+        peers["PyTorch compiled jointly"] = lambda: joint(*given)[::-1]
     return peers
 
 

@@ -77,5 +77,6 @@
     X(swiglu_grad, 3, 0, 2)                     \
     X(smoothed_label, 2, 1, 1)                  \
     X(weight_indicator, 1, 0, 1)                \
+    X(product, 2, 0, 1)                         \
     PADDLE_GRADIENTS(PADDLE_FORMULA, X)         \
     HIGHER_ORDER_GRADIENTS(HIGHER_ORDER_FORMULA, X)

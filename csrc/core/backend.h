@@ -7,10 +7,12 @@
 #include "core/multi_label_job.h"
 #include "core/pooling_job.h"
 #include "core/row_job.h"
+#include "core/softmax_dice_job.h"
+#include "core/ssim_job.h"
 
 typedef struct backend backend;
 
-enum { MAX_SCRATCH_BLOCKS = 48 };
+enum { MAX_SCRATCH_BLOCKS = 64 };
 
 // A call's device, stream and scratch. Failing functions set `failed` and return false or NULL.
 typedef struct {
@@ -37,6 +39,8 @@ struct backend {
     bool (*labels)(context *, const label_job *);
     bool (*rows)(context *, const row_job *);
     bool (*multi_label)(context *, const multi_label_job *);
+    bool (*softmax_dice)(context *, const softmax_dice_job *);
+    bool (*ssim)(context *, const ssim_job *);
     bool (*ctc)(context *, const ctc_job *);
     bool (*pooling)(context *, const pooling_job *);
     bool (*pooling_grad)(context *, const pooling_grad_job *);

@@ -25,17 +25,18 @@ enum {
     // `measure` reads p, so its sums come late, in a pass after that for the two softmaxes. `emit`
     // reads the student's p, and what `measure` has kept.
     SUMS_LATE = 1 << 9,
+    LOSS_READS_LABEL_E = 1 << 10, // and not only its gradient
 
     // What it gives
-    HAS_TWO_OUTPUTS = 1 << 10, // for each row, each with an upstream gradient
-    EMITS_FROM_X = 1 << 11,    // `emit` reads x, or a gap
-    EMITS_FROM_E = 1 << 12,    // `emit` reads e, so a schedule may save that from measuring
-    EMITS_GRADIENT = 1 << 13, // `emit` gets t, an ignored row is 0, and the label has its own value
-    TRAINS = 1 << 14,         // a row whose upstream gradient is 0 emits 0, even if it holds NaN
+    HAS_TWO_OUTPUTS = 1 << 11, // for each row, each with an upstream gradient
+    EMITS_FROM_X = 1 << 12,    // `emit` reads x, or a gap
+    EMITS_FROM_E = 1 << 13,    // `emit` reads e, so a schedule may save that from measuring
+    EMITS_GRADIENT = 1 << 14, // `emit` gets t, an ignored row is 0, and the label has its own value
+    TRAINS = 1 << 15,         // a row whose upstream gradient is 0 emits 0, even if it holds NaN
 
     // How much code of its own it is worth, as that costs build time
-    IS_RARE = 1 << 15,   // on a GPU, none but the general kernel
-    IS_COMMON = 1 << 16, // more than usual: for a few classes, and for label smoothing
+    IS_RARE = 1 << 16,   // on a GPU, none but the general kernel
+    IS_COMMON = 1 << 17, // more than usual: for a few classes, and for label smoothing
 };
 
 // R(op, softmaxes, sums, measure, rebase, finish, emit, traits). A second softmax is of the target,
@@ -79,12 +80,14 @@ enum {
     R(TOKEN_LOG_PROBS, 1, 1, measure_entropy, rebase_entropy, finish_token, emit_token, \
       TEMPERED | MAY_CAP | HAS_TWO_OUTPUTS | EMITS_FROM_X | EMITS_FROM_E | TRAINING_GRADIENT) \
     R(JENSEN_SHANNON, 2, 2, measure_js, unchanged, finish_js, emit_js, \
-      TEMPERED | NEEDS_TARGET | SUMS_LATE | EMITS_FROM_E | TRAINING_GRADIENT)
+      TEMPERED | NEEDS_TARGET | SUMS_LATE | EMITS_FROM_E | TRAINING_GRADIENT) \
+    R(FOCAL, 1, 0, measure_target, unchanged, finish_focal, emit_softmax, \
+      LOSS_READS_LABEL_E | EMITS_FROM_E | TRAINING_GRADIENT)
 
 // O(name) for the numbers that formulas read. A softcap of 0 is none. 2 / temperature comes in two
 // positive parts, which together have more digits than a real.
 #define ROW_OPTIONS(O) \
-    O(softcap) O(two_over_softcap) O(z_loss) O(beta) O(one_minus_beta) \
+    O(softcap) O(two_over_softcap) O(z_loss) O(beta) O(one_minus_beta) O(gamma) \
     O(temperature) O(two_over_temperature) O(two_over_temperature_low) O(dice_smooth) O(ignored)
 // clang-format on
 
@@ -112,6 +115,12 @@ INLINE CONSTEXPR bool row_op_has(row_op op, int trait) {
 // How many exponentials the op takes of each class.
 INLINE CONSTEXPR int exponentials_of(row_op op) {
     return softmaxes_of(op) + row_op_has(op, HAS_SIGMOID);
+}
+
+// Whether `finish` reads the exponential of the label's class.
+INLINE CONSTEXPR bool needs_label_e(row_op op, bool emits) {
+    return row_op_has(op, LOSS_READS_LABEL_E) ||
+           (emits && softmaxes_of(op) == 1 && row_op_has(op, EMITS_GRADIENT));
 }
 
 // A row of probabilities may sum to less than 1, as a teacher's top k do, or round to a little

@@ -71,6 +71,14 @@ static bool cpu_labels(context *ctx, const label_job *job) {
     return kernels_for(job->compute)->labels->run(ctx, job);
 }
 
+static bool cpu_softmax_dice(context *ctx, const softmax_dice_job *job) {
+    return kernels_for(job->softmax.compute)->softmax_dice->run(ctx, job);
+}
+
+static bool cpu_ssim(context *ctx, const ssim_job *job) {
+    return kernels_for(job->compute)->ssim->run(ctx, job);
+}
+
 const backend cpu_backend = {
     .scratch = cpu_scratch,
     .finish = cpu_finish,
@@ -81,6 +89,8 @@ const backend cpu_backend = {
     .labels = cpu_labels,
     .rows = cpu_rows,
     .multi_label = cpu_multi_label,
+    .softmax_dice = cpu_softmax_dice,
+    .ssim = cpu_ssim,
     .ctc = cpu_ctc,
     .pooling = cpu_pooling,
     .pooling_grad = cpu_pooling_grad,

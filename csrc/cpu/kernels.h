@@ -85,6 +85,14 @@ typedef struct {
 } row_kernels;
 
 typedef struct {
+    bool (*run)(context *, const softmax_dice_job *);
+} softmax_dice_kernels;
+
+typedef struct {
+    bool (*run)(context *, const ssim_job *);
+} ssim_kernels;
+
+typedef struct {
     int64_t (*working_bytes)(const ctc_job *, const ctc_sequence *);
     // Gives the loss and, if that is finite, writes `scale` times the gradient of the sequence's
     // frames. Returns false, with nothing written, if it needs float64.
@@ -96,13 +104,15 @@ typedef struct {
 } pooling_kernels;
 
 // X(table type, name)
-#define KERNEL_TABLES(X, build)           \
-    X(map_kernels, map, build)            \
-    X(loss_sum_kernels, loss_sums, build) \
-    X(pooling_kernels, pooling, build)    \
-    X(row_kernels, rows, build)           \
-    X(ctc_kernels, ctc, build)            \
-    X(label_kernels, labels, build)       \
+#define KERNEL_TABLES(X, build)                  \
+    X(map_kernels, map, build)                   \
+    X(loss_sum_kernels, loss_sums, build)        \
+    X(pooling_kernels, pooling, build)           \
+    X(row_kernels, rows, build)                  \
+    X(softmax_dice_kernels, softmax_dice, build) \
+    X(ssim_kernels, ssim, build)                 \
+    X(ctc_kernels, ctc, build)                   \
+    X(label_kernels, labels, build)              \
     X(tile_kernels, tiles, build)
 
 #define KERNEL_TABLE_MEMBER(type, name, build) const type *name;

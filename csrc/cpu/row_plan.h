@@ -38,6 +38,7 @@ typedef struct row_plan {
     // Whether a vector holds neighbouring classes of one row. In an outer reduction it holds one
     // class of neighbouring rows, which suits short rows and a class axis that is not last.
     bool is_inner;
+    bool is_by_panel;     // see kernels/rows/by_panel.h
     bool is_resident;     // the tiles hold all of a panel's classes, from one pass to the next
     bool has_few_classes; // see kernels/rows/few_classes.h
     bool overlaps;        // see kernels/rows/overlap.h
@@ -59,6 +60,10 @@ typedef struct row_plan {
     int64_t tile_offsets[TILES]; // within a thread's
     int64_t thread_bytes;
 } row_plan;
+
+// For a softmax that its caller takes a panel at a time, on that many threads: an outer reduction,
+// whose tiles hold all the classes. The caller may use EXTRA_TILE. The job has a row at least.
+bool plan_whole_panels(context *, row_plan *, const row_job *, int threads);
 
 enum { MOST_FEW_CLASSES = 16 };
 

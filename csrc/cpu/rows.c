@@ -68,7 +68,8 @@ static void cut_into_panels(row_plan *plan, int real_size) {
     const row_kernels *kernels = plan->kernels->rows;
     bool reads_rows =
         operands[X].lies_by_row || operands[TARGET].is_scattered || operands[EMITTED].is_scattered;
-    plan->is_inner = reads_rows && plan->classes > SHORT_ROW_VECTORS * kernels->lanes;
+    plan->is_inner =
+        !plan->is_by_panel && reads_rows && plan->classes > SHORT_ROW_VECTORS * kernels->lanes;
     int64_t least_rows = plan->is_inner ? 1
                          : reads_rows   ? kernels->strip_rows
                                         : LINE_BYTES / real_size;
@@ -77,7 +78,8 @@ static void cut_into_panels(row_plan *plan, int real_size) {
     int64_t rows = larger(fitting / least_rows, 1) * least_rows;
     plan->panel_rows = smaller(smaller(rows, PANEL_BYTES / real_size), plan->rows);
     plan->panels = divide_up(plan->rows, plan->panel_rows);
-    plan->segment_classes = SEGMENT_BYTES / real_size / least_rows;
+    plan->segment_classes =
+        plan->is_by_panel ? plan->classes : SEGMENT_BYTES / real_size / least_rows;
     plan->segments = larger((plan->classes + plan->segment_classes / 2) / plan->segment_classes, 1);
 }
 
@@ -122,7 +124,8 @@ static void lay_out_tiles(row_plan *plan, int real_size) {
     int64_t rows = round_up(plan->panel_rows, strip_rows);
     bool has_many = plan->is_inner && plan->rows >= (int64_t)MANY_ROWS * plan->threads;
     int64_t room = has_many ? LONG_RESIDENT_BYTES : RESIDENT_BYTES;
-    plan->is_resident = plan->parts == 1 && plan->classes <= room / real_size / rows;
+    plan->is_resident =
+        plan->is_by_panel || (plan->parts == 1 && plan->classes <= room / real_size / rows);
     int64_t in_segment = smaller(plan->segment_classes * 3 / 2, plan->classes);
     int64_t classes = plan->is_resident ? plan->classes : in_segment;
     // An odd count keeps one class of all the strips out of a single cache set.
@@ -133,7 +136,8 @@ static void lay_out_tiles(row_plan *plan, int real_size) {
         [TARGET] = has_dense_target(job) ? classes : 0,
         [X] = keeps_x ? classes : 0,
         [EMITTED] = classes,
-        [EXTRA_TILE] = job->softcap != 0 || softmaxes_of(job->op) > 1 ? classes : 0,
+        [EXTRA_TILE] =
+            plan->is_by_panel || job->softcap != 0 || softmaxes_of(job->op) > 1 ? classes : 0,
         [STAGING_TILE] = plan->is_inner ? 0 : in_segment};
     plan->thread_bytes = 0;
     for (int which = 0; which < TILES; which++) {
@@ -143,7 +147,7 @@ static void lay_out_tiles(row_plan *plan, int real_size) {
     }
 }
 
-static bool run_rows(context *ctx, row_plan *plan, const row_layout *axes, chunk_totals *all) {
+static bool plan_rows(context *ctx, row_plan *plan, const row_layout *axes) {
     const row_job *job = plan->job;
     plan->kernels = kernels_for(job->compute);
     plan->classes = axes->width;
@@ -159,14 +163,22 @@ static bool run_rows(context *ctx, row_plan *plan, const row_layout *axes, chunk
     int real_size = dtype_size(job->compute);
     plan_reads(plan);
     cut_into_panels(plan, real_size);
-    share_among_threads(plan, real_size);
+    if (!plan->is_by_panel)
+        share_among_threads(plan, real_size);
     choose_fast_paths(plan, real_size);
     lay_out_tiles(plan, real_size);
     plan->weights = job->weights ? as_reals(ctx, plan->kernels, job->weights) : NULL;
     if (job->weights && !plan->weights)
         return false;
     plan->tiles = cpu_scratch(ctx, plan->threads * plan->thread_bytes);
-    return plan->tiles && plan->kernels->rows->run(ctx, plan, all);
+    return plan->tiles != NULL;
+}
+
+bool plan_whole_panels(context *ctx, row_plan *plan, const row_job *job, int threads) {
+    row_layout axes;
+    lay_out_rows(&axes, job);
+    *plan = (row_plan){job, .rows = axes.rows, .is_by_panel = true, .parts = 1, .threads = threads};
+    return plan_rows(ctx, plan, &axes);
 }
 
 bool cpu_rows(context *ctx, const row_job *job) {
@@ -175,8 +187,10 @@ bool cpu_rows(context *ctx, const row_job *job) {
     lay_out_rows(&axes, job);
     plan.job = job;
     plan.rows = axes.rows;
+    plan.is_by_panel = false;
     chunk_totals all = NO_TOTALS;
-    if (plan.rows > 0 && !run_rows(ctx, &plan, &axes, &all))
+    if (plan.rows > 0 &&
+        !(plan_rows(ctx, &plan, &axes) && plan.kernels->rows->run(ctx, &plan, &all)))
         return false;
     if (job->checked)
         *job->checked = tally_of_totals(&all);

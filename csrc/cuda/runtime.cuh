@@ -105,6 +105,8 @@ DECLARE_FOR_EACH_PRECISION(map, map_job);
 DECLARE_FOR_EACH_PRECISION(loss, loss_job);
 DECLARE_FOR_EACH_PRECISION(labels, label_job);
 DECLARE_FOR_EACH_PRECISION(rows, row_job);
+DECLARE_FOR_EACH_PRECISION(softmax_dice, softmax_dice_job);
+DECLARE_FOR_EACH_PRECISION(ssim, ssim_job);
 DECLARE_FOR_EACH_PRECISION(ctc, ctc_job);
 DECLARE_FOR_EACH_PRECISION(pooling, pooling_job);
 DECLARE_FOR_EACH_PRECISION(pooling_grad, pooling_grad_job);

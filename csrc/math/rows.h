@@ -5,6 +5,7 @@
 #include "math/rows/dice.h"
 #include "math/rows/divergence.h"
 #include "math/rows/entropy.h"
+#include "math/rows/focal.h"
 #include "math/rows/jensen_shannon.h"
 #include "math/rows/probabilities.h"
 #include "math/rows/softcap.h"

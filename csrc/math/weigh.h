@@ -17,6 +17,8 @@ FORMULA lane weight_indicator(lane weight) {
                  where(greater(weight, K(0)), K(1), K(NAN)));
 }
 
+FORMULA lane product(lane a, lane b) { return a * b; }
+
 // weight / divisor, except that a weight of 0 removes the pole.
 FORMULA lane weigh_inverse(lane weight, lane divisor) {
     return where(both(equal(weight, K(0)), equal(divisor, K(0))), K(0), weight / divisor);

@@ -16,9 +16,10 @@ typedef enum {
     INTEGER,
     FLAG,
     CHOICE,
-    PAIR,  // two integers, or one for both
-    AXES,  // an integer, or a tuple of them
-    SHAPE, // a tuple of sizes, or an array that is not read
+    PAIR,    // two integers, or one for both
+    AXES,    // an integer, or a tuple of them
+    SHAPE,   // a tuple of sizes, or an array that is not read
+    NUMBERS, // a sequence of reals
 } parameter_kind;
 
 typedef struct {
@@ -39,7 +40,13 @@ typedef struct {
     bool given;
     double real;
     int64_t integer; // also a flag, and the number of a choice
-    view array;      // a pair, axes or a shape have only its `shape`
+    union {
+        view array; // a pair, axes or a shape have only its `shape`
+        struct {
+            int count;
+            double values[MAX_DIMS];
+        } numbers;
+    };
 } argument;
 
 extern const argument not_given;
@@ -52,7 +59,8 @@ extern const view no_axes; // the shape of a scalar
     R(x) R(target) R(weight) R(pos_weight) R(sample_weight) R(upstream) R(second_upstream) \
     R(ignore_index) R(label_smoothing) R(reduction) R(return_grad) R(return_hess) R(validate) \
     R(normalize) R(pos_weight_mode) R(log_target) R(total_weight) \
-    R(softcap) R(z_loss) R(temperature) R(reverse) R(beta) R(smooth) \
+    R(softcap) R(z_loss) R(temperature) R(reverse) R(beta) R(gamma) \
+    R(smooth) R(alpha) R(batch) R(data_range) R(window_size) R(sigma) R(scale_weights) \
     R(axis) R(soft_label) R(use_softmax) R(return_log_prob) R(sum_multi_label_loss) \
     R(input_lengths) R(target_lengths) R(blank) R(zero_infinity) \
     R(rank) R(nranks) R(step) R(first_class) R(all_classes) R(gathered) \
@@ -115,7 +123,7 @@ struct op {
 // Each family's ops, ending with one that has no name.
 extern const op activation_ops[], class_parallel_ops[], copy_ops[], ctc_ops[],
     paddle_gradient_ops[], paddle_loss_ops[], pointwise_ops[], pooling_ops[], row_loss_ops[],
-    softmax_ops[], swiglu_ops[], token_ops[];
+    softmax_dice_ops[], softmax_ops[], ssim_ops[], swiglu_ops[], token_ops[];
 
 // Points each role at its argument, before those are read. Returns the number of parameters.
 int start_call(op_call *, const op *);

@@ -4,7 +4,7 @@
 
 static bool run_formula(op_call *c) { return run_rows(c, formula_of(c)); }
 
-static bool plan_nll(op_call *c) {
+static bool plan_labels(op_call *c) {
     return find_class_axis(c, c->axis->integer) && require_targets(c, false) &&
            plan_training_results(c);
 }
@@ -12,6 +12,13 @@ static bool plan_nll(op_call *c) {
 static bool plan_dense_target(op_call *c) {
     c->classes.probabilities = true;
     return require_same_shape(c, c->target, c->x) && plan_training_results(c);
+}
+
+static bool run_focal(op_call *c) {
+    row_work work;
+    start_rows(&work, c, c->gamma->real == 0 ? ROW_CROSS_ENTROPY : ROW_FOCAL);
+    work.job.gamma = fmin(c->gamma->real, 0x1p40); // beyond it, only an r of 1 escapes underflow
+    return run_row_work(c, &work);
 }
 
 // Divergences
@@ -99,8 +106,12 @@ static bool run_dice(op_call *c) {
 
 // clang-format off
 const op row_loss_ops[] = {
-    {"nll_loss", plan_nll, run_formula, ROW_NLL,
+    {"nll_loss", plan_labels, run_formula, ROW_NLL,
      .parameters = {{"log_probs", ARRAY, AS(x)}, NAMED(target, ARRAY), CLASS_WEIGHTS("weight"),
+                    IGNORED_LABEL_PARAMETER, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
+    {"softmax_focal_loss", plan_labels, run_focal,
+     .parameters = {{"logits", ARRAY, AS(x)}, NAMED(target, ARRAY),
+                    NAMED(gamma, REAL, .rule = NOT_NEGATIVE | BOUNDED), CLASS_WEIGHTS("weight"),
                     IGNORED_LABEL_PARAMETER, NAMED(axis, INTEGER), ROW_TRAINING_PARAMETERS}},
     {"kl_div_with_logits", plan_divergence, run_kl,
      .parameters = {{"logits", ARRAY, AS(x)}, {"teacher_logits", ARRAY, AS(target)},

@@ -69,9 +69,9 @@ bool require_weight_at(op_call *c, map_input weights, const view *items, int64_t
     }
     return !(weight < 0 && checks_weights(c)) ||
            fail(&c->failed, VALUE_ERROR,
-                "sample_weight holds %g, expected 0 or more, as a mean's weights could cancel; for "
+                "%s holds %g, expected 0 or more, as a mean's weights could cancel; for "
                 "negative weights, use reduction=\"sum\" and divide",
-                weight);
+                name_of(c->sample_weight), weight);
 }
 
 static bool read_count(op_call *c, const tally *counted, double *count) {

@@ -99,6 +99,20 @@ static bool read_sizes(PyObject *sequence, subject about, view *read) {
     return fine;
 }
 
+static bool read_numbers(PyObject *value, subject about, argument *read) {
+    PyObject *items = PySequence_Tuple(value);
+    if (!items)
+        return refuse_conversion(value, about, "a sequence of numbers");
+    Py_ssize_t count = PyTuple_GET_SIZE(items);
+    bool fine = count <= COUNT_OF(read->numbers.values) ||
+                refuse(PyExc_ValueError, about, "has %zd items, expected fewer", count);
+    read->numbers.count = (int)count;
+    for (int i = 0; fine && i < count; i++)
+        fine = read_real(PyTuple_GET_ITEM(items, i), about, &read->numbers.values[i]);
+    Py_DECREF(items);
+    return fine;
+}
+
 static bool read_pair(PyObject *value, subject about, view *read) {
     if (PyTuple_Check(value) || PyList_Check(value))
         return read_sizes(value, about, read) &&
@@ -141,6 +155,7 @@ static bool read_argument(PyObject *value, const parameter *spec, subject about,
     case CHOICE: return read_choice(value, spec->choices, about, &read->integer);
     case PAIR: return read_pair(value, about, &read->array);
     case AXES: return read_axes(value, about, &read->array);
+    case NUMBERS: return read_numbers(value, about, read);
     case SHAPE: return read_shape(value, about, &read->array, handle);
     default: return read_array(value, spec, about, read, handle);
     }

@@ -2,7 +2,7 @@
 // `mask` holds a truth value for each. The build sets REAL_BITS, and ISA_* for a CPU.
 //
 // Beside + - * / on lanes, each header below defines:
-//   splat, as_bits, from_bits, mul_add, square_root
+//   splat, load, store, as_bits, from_bits, mul_add, square_root
 //   inverse_square_root(x)                within 2 ULP
 //   at_least(x, low), at_most(x, high)    NaN where x is; of two zeros, either
 //   quotient(a, b)                        a / b, for b well inside the normal range
@@ -18,7 +18,7 @@
 //   less, less_equal, equal, differs, unordered, is_odd(bits)    give masks
 //   both, either, negated, any_lane, where, add_where(m, a, b)
 // and those for CPUs:
-//   load, store, sum_lanes, max_lanes, first_lanes(count), load_float16, store_float16
+//   sum_lanes, max_lanes, first_lanes(count), load_float16, store_float16
 //   load_bfloat16, store_bfloat16         the latter may turn a NaN with a payload into a number
 //   load_partial, store_partial           touch the first `count` lanes only; the rest load as 0
 //   store_streaming                       to an aligned address, bypassing the caches

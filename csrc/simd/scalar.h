@@ -11,6 +11,8 @@ typedef real_bits lane_bits;
 typedef bool mask;
 
 FORMULA lane splat(real value) { return value; }
+FORMULA lane load(const real *from) { return *from; }
+FORMULA void store(real *to, lane x) { *to = x; }
 
 FORMULA lane_bits as_bits(lane x) {
     lane_bits bits;

@@ -1,17 +1,12 @@
 """The losses of a softmax at a temperature: its divergences from a teacher's, and its entropy."""
 
 from .. import _lossops
-from .._declarations import Arguments, differentiates, each_row, widened
+from .._declarations import Arguments, differentiates, each_row, swapped
 from .._types import Array, ArrayLike, Reduction
 
 __all__ = ["js_div_with_logits", "kl_div_with_logits", "softmax_entropy"]
 
-
-def _swapped(arguments: Arguments) -> Arguments:
-    """The first array decides the compute type, so a float64 student needs a float64 teacher."""
-    student, teacher = arguments["logits"], arguments["teacher_logits"]
-    teacher = widened(teacher, 8) if student.dtype.itemsize == 8 else teacher
-    return arguments | {"logits": teacher, "teacher_logits": student}
+_swapped = swapped("logits", "teacher_logits")
 
 
 def _kl_for_the_teacher(arguments: Arguments) -> Arguments:

@@ -7,7 +7,7 @@ from .. import _lossops
 from .._declarations import Arguments, differentiates, each_row
 from .._types import Array, ArrayLike, Reduction
 
-__all__ = ["cross_entropy", "dice_loss", "nll_loss"]
+__all__ = ["cross_entropy", "dice_loss", "nll_loss", "softmax_focal_loss"]
 
 
 def _without_warning(arguments: Arguments) -> Arguments:
@@ -101,6 +101,38 @@ def nll_loss(
     """
     return _lossops.nll_loss(
         log_probs, target, weight, ignore_index, axis, sample_weight, reduction, return_grad,
+        out_grad, validate, out, device,
+    )  # fmt: skip
+
+
+@differentiates("logits", items=each_row)
+def softmax_focal_loss(
+    logits: ArrayLike, target: ArrayLike,
+    *, gamma: float = 2.0, weight: ArrayLike | None = None, ignore_index: int | None = -100,
+    axis: int = -1, sample_weight: ArrayLike | None = None, reduction: Reduction = "mean",
+    return_grad: bool = False, out_grad: ArrayLike | None = None, out: Array | None = None,
+    device: str | None = None, validate: bool = True,
+) -> Array:  # fmt: skip
+    """``-weight[label] * (1 - p)**gamma * log(p)``, for the label's ``p`` in ``softmax(logits)``.
+
+    The other arguments are those of `cross_entropy` with class labels, which this is at
+    ``gamma=0``. So a mean divides by the labels' summed weights.
+
+    Args:
+        gamma: 0 or more. The larger it is, the less a row counts that is already right.
+
+    Raises:
+        ValueError: A shape or the axis does not fit, there are no classes, ``gamma`` is negative,
+            a label is neither a class nor ``ignore_index``, or the weights are refused as in
+            `mse_loss`.
+        TypeError: An array is not of real numbers.
+
+    >>> loss, grad = softmax_focal_loss([0.0, 1.0], 0, return_grad=True)
+    >>> round(float(loss), 4), grad.round(4).tolist()
+    (0.7019, [-0.7682, 0.7682])
+    """
+    return _lossops.softmax_focal_loss(
+        logits, target, gamma, weight, ignore_index, axis, sample_weight, reduction, return_grad,
         out_grad, validate, out, device,
     )  # fmt: skip
 

@@ -21,4 +21,7 @@ from ._regression import *
 from ._row_losses import *
 from ._sigmoid_loss import *
 from ._softmax import *
+from ._softmax_dice import *
+from ._softmax_focal import *
+from ._ssim import *
 from ._swiglu import *

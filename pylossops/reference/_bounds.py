@@ -149,7 +149,9 @@ class Call:
             return float(self.real.type(value))
         if value is None or isinstance(value, str | int | type | np.dtype):
             return value
-        if name == "wrt" or not (isinstance(value, list | tuple) or hasattr(value, "shape")):
+        if name in ("wrt", "scale_weights") or not (
+            isinstance(value, list | tuple) or hasattr(value, "shape")
+        ):
             return value
         return self.rounded(value) if dtype_name(value) == "float64" else value
 

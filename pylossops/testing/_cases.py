@@ -11,6 +11,7 @@ from ._expected import flattened, reference_of
 from ._inputs import Case, Draw
 from ._inputs.ctc import ctc_cases
 from ._inputs.elementwise import activation_cases, pointwise_cases
+from ._inputs.images import ssim_cases
 from ._inputs.pooling import pooling_cases
 from ._inputs.rows import ROW_OPS, row_cases
 from ._ulp import FORMATS
@@ -28,7 +29,8 @@ def cases(
     Args:
         op: A function of pylossops that has a `reference`.
         dtype: float16, bfloat16, float32 or float64, for the NumPy arrays of reals.
-        options: The keywords that your kernel has. No case uses another. None means all.
+        options: The keywords that your kernel has. No case uses another, unless it is
+            required. None means all.
 
     Raises:
         TypeError: ``op`` has no reference, ``dtype`` is none of those, or ``options`` is a string.
@@ -52,6 +54,9 @@ def cases(
             f"cases(): options has {min(unknown, key=str)!r}, expected keywords of {op.__name__}:"
             f" {', '.join(name for name, p in parameters.items() if p.default is not p.empty)}"
         )
+    allowed |= {
+        name for name, p in parameters.items() if p.default is p.empty and p.kind is p.KEYWORD_ONLY
+    }
     with np.errstate(all="ignore"):
         return [
             case
@@ -75,7 +80,8 @@ def _family(function: Callable[..., Any]) -> Callable[[Callable[..., Any], Draw]
     if function.__name__ in ROW_OPS:
         return row_cases
     parameters = inspect.signature(function).parameters
-    marks = {"blank": ctc_cases, "kernel_size": pooling_cases, "ignore_index": pointwise_cases}
+    marks = {"blank": ctc_cases, "kernel_size": pooling_cases, "data_range": ssim_cases}
+    marks["ignore_index"] = pointwise_cases
     return next((marks[name] for name in marks if name in parameters), activation_cases)
 
 

@@ -49,6 +49,15 @@ softmax_entropy(logits, *, temperature=1.0, axis=-1, sample_weight=None, reducti
     return_grad=False, out_grad=None) checked
 dice_loss(logits, target, *, smooth=1.0, ignore_index=-100, axis=None, sample_weight=None,
     reduction='mean', return_grad=False, out_grad=None) checked
+softmax_focal_loss(logits, target, *, gamma=2.0, weight=None, ignore_index=-100, axis=-1,
+    sample_weight=None, reduction='mean', return_grad=False, out_grad=None) checked
+softmax_dice_loss(logits, target, *, smooth=1.0, alpha=0.5, beta=0.5, batch=False, weight=None,
+    ignore_index=-100, axis=-1, sample_weight=None, reduction='mean', return_grad=False,
+    out_grad=None) checked
+ssim_loss(prediction, target, *, data_range, window_size=11, sigma=1.5, axis=(-2, -1),
+    sample_weight=None, reduction='mean', return_grad=False, out_grad=None) checked
+ms_ssim_loss(prediction, target, *, data_range, window_size=11, sigma=1.5, scale_weights=None,
+    axis=(-2, -1), sample_weight=None, reduction='mean', return_grad=False, out_grad=None) checked
 ctc_loss(logits, targets, input_lengths=None, target_lengths=None, *, blank=0, use_softmax=True,
     zero_infinity=False, sample_weight=None, reduction='mean', return_grad=False,
     out_grad=None) checked

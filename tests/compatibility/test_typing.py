@@ -33,6 +33,8 @@ FUNCTIONS = {
 ARGUMENTS = {
     r"multi_label.*:label|:argmax$": np.zeros((2, 2), int),
     r"(softmax.*|nll_loss.*|\.cross_entropy|linear_.*|token.*):(labels?|target)$": [0, 1],
+    r"ssim_loss:(prediction|target)": np.ones((176, 176)),
+    r":data_range": 1.0,
     r"ctc_loss:targets": [1],
     r"nll_loss.*:weight|:(weights|prior_dist)$": None,
     r":total_weight|(softmax_cross_entropy_loss|nll_loss|kldiv_loss)_grad:out_grad": 1.0,

@@ -52,6 +52,12 @@ STEPS = {
     "one shard": lambda x, z, labels: pylossops.c_softmax_with_cross_entropy(
         x, labels, validate=False
     ),
+    "softmax dice": lambda x, z, labels: pylossops.softmax_dice_loss(
+        x[None], labels[None], **FUSED
+    ),
+    "ms-ssim": lambda x, z, labels: pylossops.ms_ssim_loss(
+        x, z, data_range=4, window_size=1, scale_weights=(1, 1), **FUSED
+    ),
     "ctc": lambda x, z, labels: pylossops.ctc_loss(x, labels[1:3], **FUSED),
     "pooling": pooling,
     "overlapping out": lambda x, z, labels: [loss(x[:-1], z[:-1], out=x[1:])],

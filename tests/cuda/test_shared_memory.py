@@ -37,6 +37,7 @@ def call_each_row_op(x, labels):
     pylossops.js_div_with_logits(x, x, **training)
     pylossops.token_log_probs_grad(x, labels, 1.0, **UNCHECKED)
     pylossops.softmax_entropy(x, **training)
+    pylossops.softmax_focal_loss(x, labels, **training)
     pylossops.dice_loss(x, x, **training)
 
 

@@ -52,6 +52,14 @@ def test_gradient_penalty():
     assert 1.8 <= printed("gradient_penalty", "estimated distance") <= 2.2  # the true one is 2
 
 
+def test_restore_picture(tmp_path):
+    require("sklearn", "PIL")
+    run = f"import runpy, pathlib; runpy.run_path('docs/examples/restore_picture.py')['main'](pathlib.Path({str(tmp_path)!r}))"
+    _, blurred, restored = map(float, re.findall(r": ([\d.]+),", run_python(run).stdout))
+    assert restored > blurred + 0.1
+    assert len(list(tmp_path.glob("*.png"))) == 3
+
+
 def test_digits_convnet():
     assert held_out_accuracy("digits_convnet") >= 96
 

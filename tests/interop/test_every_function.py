@@ -57,7 +57,8 @@ def test_whole_numbers_count_as_float64(ops, dtype):
 def test_no_rows(ops):
     def check(each):
         empty = each.with_arrays(lambda array: stretched(array, 0))
-        if each.name not in ("dice_loss", "ctc_loss"):  # whose rows may be summed axes or frames
+        # These have rows that may be frames, or part of an image.
+        if each.name not in ("dice_loss", "ctc_loss", "ssim_loss", "ms_ssim_loss"):
             check_call(ops, each.name, *empty.arguments, **empty.options)
 
     for_each_call(check)

@@ -18,6 +18,7 @@ from . import (
     activations,
     class_parallel,
     ctc,
+    images,
     pointwise,
     pooling,
     row_losses,
@@ -32,6 +33,7 @@ from .operands import Memory, Operand, read, torch
 # A family's share of the cases follows its options and paths, and not its count of names.
 FAMILIES = {activations: 30, sigmoid_loss: 11, softmax_loss: 26, class_parallel: 13, pooling: 12}
 FAMILIES |= {pointwise: 6 + 2 * len(pointwise.GENERATORS), swiglu: 3, row_losses: 30, ctc: 8}
+FAMILIES |= {images: 9}
 GENERATORS = {name: each for family in FAMILIES for name, each in family.GENERATORS.items()}
 _signature = functools.cache(inspect.signature)
 

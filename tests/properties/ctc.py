@@ -3,10 +3,9 @@
 import numpy as np
 
 from tests.ctc.checks import joined, labels
-from tests.support import FLOATS, INTEGERS, REDUCTIONS, cast, inf, nan
+from tests.support import FLOATS, INTEGERS, cast, inf, nan
 
-from .draw import Call
-from .pointwise import draw_weights
+from .images import with_item_keywords
 from .softmax_loss import BOTH
 
 
@@ -55,19 +54,13 @@ def ctc_loss(draw, name):
     items = (count,) * draw.chance(0.85)
     x = _logits(draw, (frames, *items, classes))
     options = draw.options(
-        blank=[0, -1, draw.randint(-classes - 1, classes)], use_softmax=BOTH, zero_infinity=BOTH,
-        reduction=REDUCTIONS, return_grad=[True, True, True, False], validate=BOTH,
-    )  # fmt: skip
+        blank=[0, -1, draw.randint(-classes - 1, classes)], use_softmax=BOTH, zero_infinity=BOTH
+    )
     arguments = {"logits": x} | _targets(draw, items, frames, classes, options.get("blank", 0))
     if draw.chance(0.7):
         lengths = _lengths(draw, items, frames)
         arguments["input_lengths"] = _whole_numbers(draw, lengths, [-1, frames + 1])
-    reduction = options.get("reduction", "mean")
-    # Weights of both signs would cancel in a mean's denominator.
-    arguments["sample_weight"] = draw_weights(draw, items, x.dtype, reduction != "mean")
-    if options.get("return_grad") and draw.chance(0.5):
-        arguments["out_grad"] = draw.upstream(items if reduction == "none" else (), x.dtype)
-    return Call("logits", arguments | options)
+    return with_item_keywords(draw, "logits", arguments | options, items)
 
 
 GENERATORS = {"ctc_loss": ctc_loss}

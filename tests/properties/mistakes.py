@@ -9,7 +9,7 @@ UPSTREAM += ("log_prob_grad", "entropy_grad")
 OPTIONAL_ARRAYS = (*UPSTREAM, "y", "weight", "weights", "pos_weight", "sample_weight")
 OPTIONAL_ARRAYS += ("input_lengths", "target_lengths")
 INTEGRAL = ("axis", "ring_id", "rank", "nranks", "kernel_size", "strides", "pads", "dilation")
-INTEGRAL += ("blank",)
+INTEGRAL += ("blank", "window_size")
 
 
 def _for_array(name, values):
@@ -31,6 +31,8 @@ def _for_array(name, values):
 def _for_option(name, default):
     if name == "device":
         return [("gpu", ValueError), ("cuda:-1", ValueError), ("", ValueError), (0, TypeError)]
+    if name == "scale_weights":
+        return [(0.5, TypeError), ("1", TypeError), ([1j], TypeError), ([], ValueError)]
     if name == "argmax_type":
         return [(np.float32, TypeError), (np.uint64, TypeError), ("int8", TypeError)]
     if isinstance(default, bool):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.support import REDUCTIONS, inf, nan
-from tools.accuracy.hard_rows import DICE, ENTROPY, JS, KL, NLL
+from tools.accuracy.hard_rows import DICE, ENTROPY, FOCAL, JS, KL, NLL
 from tools.pointwise.domains import BINARY
 
 from . import pointwise
@@ -70,6 +70,12 @@ def nll_loss(draw, name):
     return _call(draw, name, {"log_probs": x} | _class_arguments(draw, x, axis))
 
 
+def focal(draw, name):
+    x, axis = draw_logits(draw)
+    options = draw.options(gamma=_choices(draw, 0, 2, 0.5, draw.uniform(0, 6)))
+    return _call(draw, name, {"logits": x} | _class_arguments(draw, x, axis) | options)
+
+
 def tempered(draw, name):
     x, axis = draw_logits(draw)
     arguments = {"logits": x}
@@ -116,6 +122,7 @@ def dice_loss(draw, name):
 GENERATORS = {
     "cross_entropy": cross_entropy,
     NLL: nll_loss,
+    FOCAL: focal,
     KL: tempered,
     JS: tempered,
     ENTROPY: tempered,

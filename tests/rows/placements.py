@@ -9,6 +9,7 @@ from tests.support import as_tuple
 WIDE_LOSSES = (
     "cross_entropy",
     "nll_loss",
+    "softmax_focal_loss",
     "kl_div_with_logits",
     "js_div_with_logits",
     "softmax_entropy",

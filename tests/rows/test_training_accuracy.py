@@ -11,7 +11,7 @@ import pytest
 from pylossops import reference
 from tests.oracle import assert_expected, expected_of
 from tests.support import FLOATS, compute_type, every_float, for_each, to_long_double
-from tools.accuracy.hard_rows import CASES, CE, DICE, ENTROPY, JS, KL, operands
+from tools.accuracy.hard_rows import CASES, CE, DICE, ENTROPY, FOCAL, JS, KL, operands
 
 WIDTHS = (3, 17, 130)  # one for each kind of kernel along the last axis
 
@@ -35,6 +35,13 @@ def exact_cross_entropy(row, label, softcap=None, z_loss=0, return_hess=False):
     ]
     hess = [[-mpmath.exp(v) * mpmath.expm1(v) for v in log_p]] if return_hess else []
     return z_loss * log_sum**2 - log_p[label], grad, *hess
+
+
+def exact_focal(row, label, gamma):
+    loss, grad = exact_cross_entropy(row, label)
+    rest = -mpmath.expm1(-loss)
+    slope = rest**gamma + gamma * rest ** (gamma - 1) * mpmath.exp(-loss) * loss
+    return rest**gamma * loss, [slope * each for each in grad]
 
 
 def exact_kl(row, teacher, temperature, reverse=False):
@@ -84,6 +91,7 @@ def exact_dice(row, target, smooth):
 
 EXACT = {
     CE: exact_cross_entropy,
+    FOCAL: exact_focal,
     KL: exact_kl,
     JS: exact_js,
     ENTROPY: exact_entropy,

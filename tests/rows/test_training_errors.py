@@ -38,6 +38,7 @@ def assert_form_refused(ops, form, changes, pattern, kind=ValueError):
     [
         ("softcap", "softcap", [0, -1, -0.0]),
         ("z_loss", "z_loss", [-1e-3]),
+        ("focal", "gamma", [-1e-3]),
         ("kl", "temperature", [0, -2]),
         ("js", "beta", [0, 1, -0.5, 2, 1e-40]),
         ("entropy", "temperature", [0, -2]),

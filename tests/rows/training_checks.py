@@ -6,7 +6,7 @@ import numpy as np
 
 from tests.oracle import check_call
 from tests.support import cases_of, compute_type
-from tools.accuracy.hard_rows import DICE, ENTROPY, JS, KL, NLL, operands
+from tools.accuracy.hard_rows import DICE, ENTROPY, FOCAL, JS, KL, NLL, operands
 from tools.accuracy.row_inputs import (
     factors,
     mask_for,
@@ -74,6 +74,8 @@ FORMS = SHARDED_FORMS | {
     "hess": Form("cross_entropy", some_labels, HESS),
     "soft hess": Form("cross_entropy", probabilities_for, HESS | SMOOTHED | EACH_ROW, ALL_ARRAYS),
     "nll": Form(NLL, some_labels, {}, ("weight", "sample_weight")),
+    "focal": Form(FOCAL, some_labels, {"gamma": 1.5}, ("weight", "sample_weight")),
+    "squared focal": Form(FOCAL, some_labels, EACH_ROW, ("out_grad",)),
     "kl": Form(KL, lambda x, axis: teacher_for(x), {"temperature": 2.5}, ("sample_weight",)),
     "reverse kl": Form(KL, lambda x, axis: teacher_for(x), {"reverse": True}, ("sample_weight",)),
     "js": Form(
@@ -88,6 +90,7 @@ MAIN_FORMS = [
     "all on probabilities",
     "hess",
     "nll",
+    "focal",
     "kl",
     "reverse kl",
     "js",

@@ -140,8 +140,19 @@ def row_losses(a):
     yield call("token_log_probs", a.x, a.labels, softcap=3.0)
     yield call("token_log_probs_grad", a.x, a.labels, a.per_row[:, 0], a.per_row[::-1, 0])
     yield call("softmax_entropy", a.x, temperature=2.0, **weighted)
+    yield call("softmax_focal_loss", a.x, a.labels, **weighted)
     yield call("dice_loss", a.x, a.mask, **weighted)
     yield call("dice_loss", a.planes, a.planes > 1, axis=(0, 2), return_grad=True)
+
+
+def images(a):
+    """The rows are samples, and then the rows of two planes."""
+    labels = a.mask.astype("u1")
+    yield call("softmax_dice_loss", a.planes, labels, axis=1, batch=True, return_grad=True)
+    window = {"data_range": 8.0, "window_size": 1, "axis": (0, 2), "return_grad": True}
+    target = a.planes + a.p[:, None]
+    yield call("ssim_loss", a.planes, target, **window)
+    yield call("ms_ssim_loss", a.planes, target, scale_weights=(0.5,), **window)
 
 
 def ctc(a):
@@ -177,7 +188,7 @@ def pooling(a):
 def every_call(rows, width, dtype="f4", activation_names=TYPICAL_ACTIVATIONS):
     a = Operands(rows, width, dtype)
     losses = sigmoid_losses, pointwise_losses, softmax_losses, row_losses, class_parallel_losses
-    families = swiglu, *losses, ctc, pooling
+    families = swiglu, *losses, images, ctc, pooling
     return [*activations(a, activation_names), *(c for family in families for c in family(a))]
 
 
@@ -205,6 +216,7 @@ def row_calls(rows, classes, dtype, axis):
     yield call("token_log_probs", x, float_labels, axis=axis)
     yield call("token_log_probs_grad", x, labels, *by_row.values(), softcap=3.0, axis=axis)
     yield call("softmax_entropy", x, **training)
+    yield call("softmax_focal_loss", x, labels, **training)
     yield call("dice_loss", x, p, **training)
     for label, use_softmax in itertools.product([labels, p.copy()], [True, False]):
         options = {"soft_label": label is not labels, "use_softmax": use_softmax, "axis": axis}
@@ -218,7 +230,7 @@ def row_calls(rows, classes, dtype, axis):
 def other_calls(rows, width, dtype):
     """With `row_calls`, every function that takes `out`."""
     a = Operands(rows, width, dtype)
-    families = swiglu, sigmoid_losses, pointwise_losses, ctc, pooling
+    families = swiglu, sigmoid_losses, pointwise_losses, images, ctc, pooling
     for family in (*families, class_parallel_losses):
         yield from family(a)
     yield from activations(a, ACTIVATIONS)

@@ -167,7 +167,8 @@ def no_room_for_threads():
 def no_full_size_temporary(rows, width, dtype, order):
     """Given `out`, a call takes less than a byte for each element, in place too.
 
-    The other arrays are float64 in the other byte order, so they have to be converted.
+    The other arrays are float64 in the other byte order, so they have to be converted. Pooling and
+    SSIM copy what they overwrite.
     """
     over_rows = (each for axis in (0, -1) for each in row_calls(3, width, dtype, axis))
     for each in (*over_rows, *every_call(3, width, dtype, ACTIVATIONS)):
@@ -184,6 +185,6 @@ def no_full_size_temporary(rows, width, dtype, order):
         over, each = (*out[:-1], own), each.with_arrays(large)
         with only_room_for(rows * width):
             assert memory_error(each, out=out) is None, str(each)
-            if fits(out[-1], own) and "pool" not in each.name:  # which copies what it overwrites
+            if fits(out[-1], own) and "pool" not in each.name and "ssim" not in each.name:
                 assert memory_error(each, out=(*out[:-1], np.flip(own))), "an overlap needs a copy"
                 assert memory_error(each, out=over) is None, str(each)

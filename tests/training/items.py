@@ -46,6 +46,16 @@ def _sequences(shape, dtype, classes=3):
     return Items("ctc_loss", x, rng.integers(1, classes, (*shape, 2)), {})
 
 
+def _planes(name, **options):
+    def make(shape, dtype):
+        x, noise = np.random.default_rng(0).random((2, *shape, 6, 7))
+        return Items(
+            name, x.astype(dtype), x + noise / 4, {"data_range": 1, "window_size": 3} | options
+        )
+
+    return make
+
+
 POINTWISE = {loss.name: _pointwise(loss) for loss in LOSSES}
 OVER_ROWS = {
     "labels": _over_rows("cross_entropy", "labels"),
@@ -53,9 +63,11 @@ OVER_ROWS = {
     "capped": _over_rows("cross_entropy", "labels", softcap=2.0, z_loss=0.25),
     "probabilities": _over_rows("cross_entropy", "dense", return_hess=True),
     "nll_loss": _over_rows("nll_loss", "labels"),
+    "softmax_focal_loss": _over_rows("softmax_focal_loss", "labels"),
     "kl_div_with_logits": _over_rows("kl_div_with_logits", "dense"),
     "js_div_with_logits": _over_rows("js_div_with_logits", "dense"),
     "softmax_entropy": _over_rows("softmax_entropy", "dense"),
     "dice_loss": _over_rows("dice_loss", "dense", axis=-1),
 }
-EVERY = POINTWISE | OVER_ROWS | {"ctc_loss": _sequences}
+EVERY = POINTWISE | OVER_ROWS | {"ctc_loss": _sequences, "ssim_loss": _planes("ssim_loss")}
+EVERY["ms_ssim_loss"] = _planes("ms_ssim_loss", scale_weights=(0.5, 0.5))

@@ -128,6 +128,7 @@ def test_checking_weights_does_not_refuse_a_nan_target(ops):
 
 SOME = {key: EVERY[key] for key in ("mse_loss", "binary_cross_entropy_with_logits", "ctc_loss")}
 SOME |= {key: OVER_ROWS[key] for key in ("labels", "kl_div_with_logits", "dice_loss")}
+SOME["ssim_loss"] = EVERY["ssim_loss"]
 
 
 @each_value

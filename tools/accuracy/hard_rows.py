@@ -10,7 +10,7 @@ from pylossops import reference
 from .row_inputs import logits
 
 CE, NLL, KL, DICE = "cross_entropy", "nll_loss", "kl_div_with_logits", "dice_loss"
-ENTROPY, JS = "softmax_entropy", "js_div_with_logits"
+ENTROPY, JS, FOCAL = "softmax_entropy", "js_div_with_logits", "softmax_focal_loss"
 Rows = Callable[[int, Any], tuple[Any, Any]]  # from a width and a dtype, to logits and a target
 
 
@@ -90,6 +90,9 @@ CASES: dict[str, tuple[str, Rows, dict[str, Any]]] = {
     "entropy of confident rows": (ENTROPY, confident, {"temperature": 1}),
     "entropy of level and spread rows": (ENTROPY, spread(1e-4, 1, 10), {"temperature": 1.1}),
     "entropy when cold": (ENTROPY, spread(0.1, 1, offset=100), {"temperature": 0.07}),
+    "focal loss of confident rows": (FOCAL, confident, {"gamma": 0.25}),
+    "focal loss of level and spread rows": (FOCAL, spread(0.01, 1, 10), {"gamma": 2}),
+    "focal loss with an offset": (FOCAL, spread(0.1, 3, offset=1000), {"gamma": 4.5}),
     "nearly perfect dice": (DICE, nearly_perfect(0.4), {"smooth": 1}),
     "nearly perfect dice, unsmoothed": (DICE, nearly_perfect(0.4), {"smooth": 0}),
     "dice of an empty mask": (DICE, nearly_perfect(0), {"smooth": 1e-5}),

@@ -62,6 +62,13 @@ def _nll_loss(x: Any, target: Any, weight: Any = 1) -> Parts:
     return -_total(q * x), _total(q), [-q]
 
 
+def _softmax_focal_loss(x: Any, target: Any, gamma: float = 2) -> Parts:
+    losses, counts, (grad,) = _cross_entropy(x, target)
+    rest = np.maximum(-np.expm1(-losses), np.finfo(WIDE).tiny)
+    focus = rest ** WIDE(gamma)
+    return focus * losses, counts, [grad * focus * (1 + gamma * np.exp(-losses) * losses / rest)]
+
+
 def _softened(x: Any, temperature: float) -> Any:
     return log_softmax((x - x.max(-1, keepdims=True)) / temperature)
 
@@ -117,6 +124,7 @@ def _dice_loss(x: Any, t: Any, smooth: float = 1) -> Parts:
 _LOSSES: dict[str, Any] = {
     "cross_entropy": _cross_entropy,
     "nll_loss": _nll_loss,
+    "softmax_focal_loss": _softmax_focal_loss,
     "kl_div_with_logits": _kl_div_with_logits,
     "js_div_with_logits": _js_div_with_logits,
     "softmax_entropy": _softmax_entropy,

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from pylossops import reference
+from pylossops.testing import cases
 from pylossops.testing._expected import Expected, expect, flattened
 
 from . import hard_rows, row_formulas, row_inputs
-from .hard_rows import CE, DICE, ENTROPY, JS, KL, NLL, operands
+from .hard_rows import CE, DICE, ENTROPY, FOCAL, JS, KL, NLL, operands
 from .row_formulas import WIDE
 
 WIDTHS = (2, 3, 8, 17, 130, 1000, 50_257)
@@ -138,6 +139,12 @@ def _linear(dtype: Any, samples: int) -> Iterator[Trial]:
         )
 
 
+def _on_cases(op: str, dtype: Any, samples: int) -> Iterator[Trial]:
+    """Against the reference, whose own error therefore counts in float64."""
+    for case in cases(getattr(reference, op), dtype=dtype)[: samples // 50]:
+        yield Trial(op, case.args, None, case.kwargs | {"return_grad": True})
+
+
 @cache
 def _sequences(frames: int, is_hard: bool) -> list[tuple[Any, Any, Any]]:
     """In float32. Their answers, from the reference's long double recursions, serve float64 too."""
@@ -188,6 +195,10 @@ LINES: dict[str, Callable[[Any, int], Iterator[Trial]]] = {
     "`token_log_probs_grad`": partial(_tokens, True),
     "`softmax_entropy`": partial(_loss, ENTROPY, _labels, hard="temperature", temperature=2.5),
     "`dice_loss`": partial(_loss, DICE, row_inputs.mask_for, hard="smooth"),
+    "`softmax_focal_loss`": partial(_loss, FOCAL, _labels, hard="gamma"),
+    "`softmax_dice_loss`": partial(_on_cases, "softmax_dice_loss"),
+    "`ssim_loss`": partial(_on_cases, "ssim_loss"),
+    "`ms_ssim_loss`": partial(_on_cases, "ms_ssim_loss"),
     "`linear_cross_entropy`": _linear,
     "`ctc_loss`, 500 frames": partial(_ctc, 500, False),
     "`ctc_loss`, 20,000 frames": partial(_ctc, 20_000, False),

@@ -26,6 +26,8 @@ EACH_KERNEL = [
     "tests/cuda/test_arrays.py::test_round_trip_of_odd_inputs",
     "tests/cuda/test_dense_kernels.py::test_each_array_at_its_own_offset",
     "tests/cuda/test_dense_kernels.py::test_broadcast_weights",
+    "tests/images/test_softmax_dice.py::test_special_values",
+    "tests/images/test_ssim.py::test_other_windows",
     "tests/ctc/test_shapes.py::test_target_lengths_beside_each_vector_width",
     "tests/ctc/test_shapes.py::test_a_checkpointed_sequence_on_a_gpu",
     "tests/ctc/test_errors.py::test_unchecked_random_bits",

@@ -1,5 +1,6 @@
 // Carries out a row plan: each thread takes whole panels or, if there are few, parts of them.
 #include "cpu/cpu.h"
+#include "cpu/kernels/rows/by_panel.h"
 #include "cpu/kernels/rows/segment.h"
 #include "cpu/thread_pool.h"
 
@@ -14,10 +15,11 @@ static bool may_save_in_result(const row_plan *plan) {
 }
 
 // A panel that is not new still holds what is the same for all rows.
-static void open_panel(const row_plan *plan, panel *rows, int64_t number, bool is_new) {
+static void open_rows(const row_plan *plan, panel *rows, int64_t first, int64_t count,
+                      bool is_new) {
     const row_job *job = plan->job;
-    rows->first = number * plan->panel_rows;
-    rows->count = smaller(plan->panel_rows, plan->rows - rows->first);
+    rows->first = first;
+    rows->count = count;
     rows->padded_count = round_up(rows->count, STRIP_ROWS);
     rows->is_pending = false;
     rows->earlier = NULL;
@@ -47,6 +49,24 @@ static void open_panel(const row_plan *plan, panel *rows, int64_t number, bool i
     if (job->sample_weights)
         read_per_row(plan, rows, rows->sample_weight, &plan->sample_weights);
     clear_maxima(rows->stats.max, rows, plan->has_few_classes ? 0 : softmaxes_of(job->op));
+}
+
+static void open_panel(const row_plan *plan, panel *rows, int64_t number, bool is_new) {
+    int64_t first = number * plan->panel_rows;
+    open_rows(plan, rows, first, smaller(plan->panel_rows, plan->rows - first), is_new);
+}
+
+void measure_panel(const segment *piece, int64_t first, int64_t count, bool is_new) {
+    open_rows(piece->plan, piece->rows, first, count, is_new);
+    if (piece->plan->reads[MAXIMA_PASS])
+        find_maxima_in(piece, piece->rows->stats.max);
+    measure_segment(piece, &piece->rows->stats.terms);
+}
+
+// A softmax emits its exponentials times a scale.
+void store_panel(const segment *piece) {
+    FOR_EACH_ROW_VECTOR(piece->rows) store(piece->rows->scale + row, K(1));
+    emit_segment(piece);
 }
 
 // One thread's work on a panel.
@@ -148,6 +168,7 @@ static void gather_late_sums(const panel_task *task, term_source *leaf, int64_t 
     panel_terms late;
     clear_terms(&late, task->rows);
     add_pairwise(task, leaf, 0, leaves, &late);
+    // NOLINTNEXTLINE(*UninitializedRead): a panel has a row, so its terms have been cleared
     memcpy(task->rows->stats.terms.sum, late.sum, sizeof late.sum);
 }
 
@@ -158,8 +179,7 @@ static void finish_panel(const panel_task *task) {
         return;
     }
     bool has_label_e = task->plan->has_few_classes && task->plan->classes <= MOST_COMPARED_CLASSES;
-    if (job->emitted && row_op_has(job->op, EMITS_GRADIENT) && softmaxes_of(job->op) > 0 &&
-        !has_label_e)
+    if (needs_label_e(job->op, job->emitted) && !has_label_e)
         find_label_exponentials(job, task->rows);
     passes_of(task->plan)->finish(job, task->rows);
 }

@@ -162,8 +162,8 @@ template <class Kind, int N> DEVICE void cap_if_wanted(const row_plan &plan, pac
 
 // Where no sum waits for the maximum, one reading gives the normalizer.
 template <class Kind> DEVICE bool normalizes_online(const row_plan &plan) {
-    return softmaxes_of(Kind::op(plan)) == 1 && Kind::has(plan, SUMS_TARGET) &&
-           !Kind::has(plan, TEMPERED);
+    return softmaxes_of(Kind::op(plan)) == 1 && !Kind::has(plan, TEMPERED) &&
+           (Kind::has(plan, SUMS_TARGET) || sums_of(Kind::op(plan)) == 0);
 }
 
 template <class Kind, class Row>
@@ -374,7 +374,7 @@ DEVICE real emitted_exp(const row_plan &plan, row_class c, int side) {
 template <class Kind, class Row>
 DEVICE row_result finish(const row_plan &plan, row_stats stats, labelled_target target) {
     const real max[] = {stats.n[STUDENT].max, stats.n[TEACHER].max};
-    if (target.emits && softmaxes_of(Kind::op(plan)) == 1 && Kind::has(plan, EMITS_GRADIENT))
+    if (needs_label_e(Kind::op(plan), target.emits))
         target.label_e =
             emitted_exp<Kind, Row>(plan, class_at<Kind>(plan, stats.picked, 0, 0, max), STUDENT);
     return finish_row(Kind::op(plan), stats, masked<Kind>(plan, target));

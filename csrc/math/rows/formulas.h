@@ -108,7 +108,7 @@ typedef struct {
     lane hard, smoothed;
     lane upstream;        // already divided for a mean
     lane second_upstream; // if the op HAS_TWO_OUTPUTS
-    lane label_e;         // the label's exponential, if the row `emits`
+    lane label_e;         // the label's exponential, if the row `emits` or LOSS_READS_LABEL_E
     mask counts;          // the row is not ignored
     mask has_gradient;    // nor masked afterwards: see has_gradient_of
     bool dense;           // as in row_class

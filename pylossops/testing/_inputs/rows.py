@@ -62,6 +62,8 @@ ROW_OPS: dict[str, _Arguments] = {
         *_factored(d, x), y, *d.upstream(2, *y.shape),
     ),
     "softmax_entropy": lambda d, x, y, axis: (x,),
+    "softmax_focal_loss": lambda d, x, y, axis: (x, y),
+    "softmax_dice_loss": lambda d, x, y, axis: (x[None], y[None]) if x.ndim == 2 else (x, y),
     "dice_loss": lambda d, x, y, axis: (x, _mask(d, x, y, axis)),
     "linear_cross_entropy": lambda d, x, y, axis: (*_factored(d, x), y),
     "cross_entropy_with_softmax": lambda d, x, y, axis: (x, np.expand_dims(y, axis)),
@@ -123,6 +125,7 @@ def _keywords(draw: Draw) -> dict[str, dict[str, Any]]:
         "reduction": ["none", "sum"], "label_smoothing": [0.125, 1.0], "softcap": [3.0, 30.0],
         "z_loss": [0.125], "temperature": [0.5, 4.0], "smooth": [0.0, 0.125], "chunk_size": [4],
         "sum_multi_label_loss": [False], "reverse": [True], "beta": [0.125, 0.875],
+        "gamma": [0.0, 0.5, 5.0], "alpha": [0.0, 0.25], "batch": [True],
     }  # fmt: skip
     return {
         **{f"{name}={value}": {name: value} for name in single for value in single[name]},
@@ -157,6 +160,14 @@ def _own_cases(name: str, draw: Draw) -> Iterator[Case]:
         image = draw.normal(2, 3, 160, 160)  # whose sums overflow float16
         yield Case("images", (image, draw.cast(image > -3)))
         yield Case("by channel", (image, draw.cast(image > 0)), {"axis": (0, 2, 3)})
+    elif name == "softmax_dice_loss":
+        image, mask = draw.normal(2, 260, 260, 2), draw.rng.integers(0, 2, (2, 260, 260))
+        yield Case("images", (image, mask))  # whose sums overflow float16
+        yield Case("an absent class", (image[:, :9], 0 * mask[:, :9]))
+        yield Case(
+            "an ignored sample", (image[:, :9], mask[:, :9] * [[[1]], [[0]]]), {"ignore_index": 0}
+        )
+        yield Case("the whole batch", (image[:, :9], mask[:, :9]), {"batch": True})
     elif name == "cross_entropy_with_softmax":
         yield Case("soft labels", (x, _softmax(draw, _teacher(draw, x), -1)), {"soft_label": True})
     elif name in ("cross_entropy", "nll_loss", "softmax_cross_entropy_loss"):
@@ -175,6 +186,8 @@ def row_cases(op: Callable[..., Any], draw: Draw) -> Iterator[Case]:
     yield from _own_cases(op.__name__, draw)
     for name, options in _keywords(draw).items():
         x, labels = _usual(draw)
+        if op.__name__ == "softmax_dice_loss" and name == "sample_weight":  # its items are classes
+            options = {name: draw.sample_weights(1, _CLASSES)}
         if "ignored" in name:
             labels[:: 1 if name.startswith("all") else 3] = IGNORED
         yield Case(name, arguments(x, labels), options)

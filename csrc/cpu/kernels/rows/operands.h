@@ -32,7 +32,8 @@ INLINE char *start_of_row(const class_operand *operand, int64_t row) {
 }
 
 // An inner reduction uses rows of reals where they lie, if that is at even steps.
-static strip_array rows_in_place(const class_operand *operand, int64_t first, int64_t count) {
+static inline strip_array rows_in_place(const class_operand *operand, int64_t first,
+                                        int64_t count) {
     const view *starts = &operand->rows;
     int last = starts->ndim - 1;
     int64_t step = starts->strides[last];
@@ -146,7 +147,8 @@ INLINE prefetch_range no_prefetching(const segment *piece) {
 }
 
 // Where the segment lies in an operand, but that many rows and classes on.
-static prefetch_range memory_of(const segment *piece, int which, int64_t rows, int64_t classes) {
+static inline prefetch_range memory_of(const segment *piece, int which, int64_t rows,
+                                       int64_t classes) {
     const row_plan *plan = piece->plan;
     const class_operand *operand = &plan->operands[which];
     if (!operand->present)

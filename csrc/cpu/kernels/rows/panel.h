@@ -87,7 +87,8 @@ INLINE row_stats load_stats(const panel_stats *stats, int64_t row) {
 }
 
 // Whole vectors, with zeros past the last row.
-static void read_per_row(const row_plan *plan, const panel *rows, per_row to, const view *array) {
+static inline void read_per_row(const row_plan *plan, const panel *rows, per_row to,
+                                const view *array) {
     for (int64_t row = rows->count & -LANES; row < rows->padded_count; row += LANES)
         store(to + row, K(0));
     read_reals(plan->kernels, (char *)to, array, rows->first, rows->count);
@@ -104,7 +105,8 @@ INLINE real *stat_in(row_parts parts, int64_t part, int field, const row_plan *p
     return (real *)field_of(parts, part, field, plan->rows, REAL_DTYPE);
 }
 
-static row_stats load_given(const row_plan *plan, const panel *rows, int64_t part, int64_t row) {
+static inline row_stats load_given(const row_plan *plan, const panel *rows, int64_t part,
+                                   int64_t row) {
     row_parts given = plan->job->given;
     int count = (int)smaller(rows->count - row, LANES);
     row_stats stats = no_stats();
@@ -116,7 +118,7 @@ static row_stats load_given(const row_plan *plan, const panel *rows, int64_t par
     return stats;
 }
 
-static void store_measured(const row_plan *plan, const panel *rows) {
+static inline void store_measured(const row_plan *plan, const panel *rows) {
     row_parts measured = plan->job->measured;
     for (int64_t row = 0; row < rows->count; row += LANES) {
         int count = (int)smaller(rows->count - row, LANES);
