@@ -13,6 +13,9 @@ from .softmax_loss import FUSED, Shape, batch
 
 LABEL_MAPS = (4, 19, 256, 256), (2, 4, 96, 96, 96)
 PICTURES = (8, 3, 256, 256), (1, 3, 1080, 1920)
+# The most times the time of `cross_entropy` that we aim for, and the least ratio to an eager peer.
+MOST_TIMES = {"softmax_dice_loss": 2, "softmax_focal_loss": 1.3}
+EAGER_TARGETS = {"ssim_loss": 25, "ms_ssim_loss": 15}
 
 
 def segmentation(loss: Callable[..., Any], shape: Shape, against_peers: bool) -> Contest:
@@ -55,15 +58,17 @@ def _name(loss: Callable[..., Any], shape: Shape, remark: str) -> str:
 
 
 def _segmentation_cases(shape: Shape) -> Iterator[Case]:
-    dice, focal = pylossops.softmax_dice_loss, pylossops.softmax_focal_loss
+    dice = pylossops.softmax_dice_loss
     yield Case(_name(dice, shape, ""), 2, partial(segmentation, dice, shape, True))
-    for loss, most_times in [(dice, 2), (focal, 1.3)]:
+    for name, most_times in MOST_TIMES.items():
+        loss = getattr(pylossops, name)
         prepare = partial(segmentation, loss, shape, False)
         yield Case(_name(loss, shape, ", beside our nearest"), round(1 / most_times, 3), prepare)
 
 
 def _restoration_cases(shape: Shape) -> Iterator[Case]:
-    for loss, target in [(pylossops.ssim_loss, 25), (pylossops.ms_ssim_loss, 15)]:
+    for name, target in EAGER_TARGETS.items():
+        loss = getattr(pylossops, name)
         yield Case(
             _name(loss, shape, ", eager peers"), target, partial(restoration, loss, shape, False)
         )

@@ -39,9 +39,9 @@ def softmax_dice_loss(
         target: A class for each position, with or without the class axis of size 1.
         smooth: 0 or more, as are ``alpha`` and ``beta``.
         batch: True sums over the whole batch, so that the unreduced loss is ``(C,)``.
-        weight: One for each class, which acts as a ``sample_weight`` does. A 0 leaves the class out.
+        weight: One for each class, which acts as a ``sample_weight`` does. A 0 leaves it out.
         ignore_index: Positions with this label stay out of the sums, and have a gradient of 0.
-        validate: False makes a sample with a bad label NaN and, on a GPU, does not wait for a check.
+        validate: False makes a bad label's sample NaN and, on a GPU, does not wait for a check.
 
     Raises:
         ValueError: A shape or the axis does not fit, an option is negative, a label is neither a

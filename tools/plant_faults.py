@@ -55,8 +55,13 @@ FAULTS = {
         "cpu/kernels/rows.c", "(int64_t)1 << (63 - __builtin_clzll((uint64_t)count - 1));",
         "count - 1;", "rows distributed/test_kernels.py"),
     "exponentials that are saved over the target": Fault(
-        "cpu/kernels/rows.c", "which != EMITTED || emits_in_place(plan)",
-        "emits_in_place(plan) || true", "interop/test_in_place.py::test_ops_over_rows"),
+        "cpu/kernels/rows.c", "which != EMITTED || may_save_in_result(plan)",
+        "may_save_in_result(plan) || true", "interop/test_in_place.py::test_ops_over_rows"),
+    "SSIM tiles that count their neighbours' windows": Fault(
+        "cpu/kernels/ssim.c", "row >= t->rows.first && task->measures", "task->measures", "images"),
+    "Dice chunks that run into the next sample": Fault(
+        "cpu/kernels/softmax_dice.c", "(group + 1) * job->positions", "job->groups * job->positions",
+        "images"),
     "a masked long row that keeps its NaN": Fault(
         "cpu/kernels/rows/emit.h", "rows->has_gradient[row] == 0", "rows->has_gradient[row] < 0",
         "training"),

@@ -79,7 +79,7 @@ FORMULA void filter_moments(real *means, real *variances, filter by, filter_inpu
     const real *own = input_at(from, 0);
     FOR_FILTER_LANES {
         middle[v] = load(own + at);
-        sum[v] = K(0);
+        sum[v] = middle[v] - middle[v]; // so that even a window of 1 passes on NaN
         squares[v] = has_variances ? splat(by.taps[0]) * load(own + to_variances + at) : K(0);
     }
     NO_UNROLL

@@ -42,9 +42,8 @@ def main(folder: Path) -> None:
     for name, picture in {"sharp": sharp, "blurred": blurred, "restored": restore(blurred)}.items():
         path = folder / f"{name}.png"
         Image.fromarray(np.round(255 * picture).astype(np.uint8)).save(path)
-        print(
-            f"SSIM of {name}: {1 - pylossops.ssim_loss(picture, sharp, **SIMILARITY):.3f}, in {path}"
-        )
+        similarity = 1 - pylossops.ssim_loss(picture, sharp, **SIMILARITY)
+        print(f"SSIM of {name}: {similarity:.3f}, in {path}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The Dice and Tversky losses of a softmax. The arrays here are ``(groups, positions, classes)``."""
+"""The Dice and Tversky losses of a softmax. Arrays here are ``(groups, positions, classes)``."""
 
 import math
 from dataclasses import replace

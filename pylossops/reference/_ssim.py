@@ -30,9 +30,9 @@ _PLANE = (-2, -1)
 class _Pair(NamedTuple):
     """Two planes, less a pixel of each so that an offset costs no digits, and their difference."""
 
-    x: Float64
-    y: Float64
-    d: Float64
+    x: Any
+    y: Any
+    d: Any
     x_offset: Float64
     y_offset: Float64
 
@@ -86,7 +86,7 @@ class _Scale:
         return total / (self.rows * self.columns)
 
     @functools.cached_property
-    def gradient(self) -> Float64:
+    def gradient(self) -> Any:
         """Of the dissimilarity. It takes each pixel from each window's mean, so nothing cancels."""
         (mean_x, _, mean_d), (x, _, d, *_) = self.means, self.pair
         constant, scale = (1 - self.v) * self.u_slope, 2 * self.luminance / self.spread
@@ -119,12 +119,14 @@ class _Comparison:
         middle = np.s_[..., x.shape[-2] // 2, x.shape[-1] // 2, None, None]
         x0, y0 = finite(x[middle]), finite(y[middle])
         d = np.where(abs(x0 - y0) < self.range, (x - y) - (x0 - y0), (x - x0) - (y - y0))
-        pair, self.scales = _Pair(x - x0, y - y0, d, x0, y0), []
+        pair = _Pair(x - x0, y - y0, d, x0, y0)
+        self.scales: list[_Scale] = []
         taps = np.exp(-0.5 * ((np.arange(window_size) - window_size // 2) / sigma) ** 2)
         for left in reversed(range(len(self.powers))):
             self.scales.append(_Scale(pair, taps / taps.sum(), self.range, left == 0))
             pair = pair.halved()
         means = [scale.dissimilarity for scale in self.scales]
+        self.slopes: list[Any]
         self.losses, self.slopes = (means[0], [1.0]) if powers is None else self._product(means)
 
     def _product(self, means: list[Any]) -> tuple[Any, list[Any]]:

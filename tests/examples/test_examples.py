@@ -54,7 +54,8 @@ def test_gradient_penalty():
 
 def test_restore_picture(tmp_path):
     require("sklearn", "PIL")
-    run = f"import runpy, pathlib; runpy.run_path('docs/examples/restore_picture.py')['main'](pathlib.Path({str(tmp_path)!r}))"
+    script = "runpy.run_path('docs/examples/restore_picture.py')"
+    run = f"import runpy, pathlib; {script}['main'](pathlib.Path({str(tmp_path)!r}))"
     _, blurred, restored = map(float, re.findall(r": ([\d.]+),", run_python(run).stdout))
     assert restored > blurred + 0.1
     assert len(list(tmp_path.glob("*.png"))) == 3

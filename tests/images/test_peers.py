@@ -1,4 +1,4 @@
-"""The image losses against MONAI, scikit-image and pytorch-msssim, as docs/migrating.md maps them."""
+"""The image losses against MONAI, scikit-image and pytorch-msssim, as the manual maps them."""
 
 import numpy as np
 import pytest

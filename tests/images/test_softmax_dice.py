@@ -1,4 +1,4 @@
-"""`softmax_dice_loss`, and the focal loss's known values. tests/rows/ has that one's other tests."""
+"""`softmax_dice_loss`, and the focal loss's known values. Its other tests are in tests/rows/."""
 
 import mpmath
 import numpy as np

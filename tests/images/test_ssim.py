@@ -192,6 +192,11 @@ def test_weights_and_nan(ops, name, options, reduction):
     assert np.isnan(checked(ops, name, x, y, **options)[0]).any()
 
 
+def test_nan_in_an_edge_that_pooling_drops(ops):
+    x = f32([[1, 1, nan], [1, 1, 1]])
+    assert np.isnan(ops.ms_ssim_loss(x, x, data_range=1, window_size=1, scale_weights=(1, 1)))
+
+
 def test_a_factor_below_0(ops):
     y = pictures((2, 44, 44))[1]
     x = np.stack([1 - y[0], y[1] / 2])
