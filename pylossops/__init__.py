@@ -26,7 +26,6 @@ from ._activations.logarithms import *
 from ._activations.piecewise import *
 from ._activations.smooth import *
 from ._activations.trigonometric import *
-from ._ctc import *
 from ._images import *
 from ._pointwise.classification import *
 from ._pointwise.counts import *
@@ -41,6 +40,9 @@ from ._rows.tempered import *
 from ._rows.tokens import *
 from ._rows.training import *
 from ._runtime import *
+from ._sequences.crf import *
+from ._sequences.ctc import *
+from ._sequences.rnnt import *
 from ._swiglu import *
 from ._version import VERSION as _VERSION
 from .distributed._paddle_ops import *

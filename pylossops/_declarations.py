@@ -1,7 +1,7 @@
 """What each function with a gradient declares of itself. The bridges know it by nothing else."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ._types import Array, ArrayLike
@@ -155,6 +155,17 @@ def declaration_of(function: Any) -> Declaration:
         f"differentiable(): loss is {function!r}, expected a training loss itself, such as"
         " pylossops.mse_loss, or token_log_probs; its options go to the function that this returns"
     )
+
+
+def chosen_names(function: str, wrt: Any, every: Sequence[str]) -> list[str]:
+    """Those of a function's differentiated arrays that its `wrt` asks for, in their own order."""
+    names = every if wrt is None else [wrt] if isinstance(wrt, str) else wrt
+    expected = f"expected some of the names {', '.join(map(repr, every))}"
+    if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"{function}(): wrt has type {type(wrt).__name__}, {expected}")
+    if unknown := [name for name in names if name not in every]:
+        raise ValueError(f"{function}(): wrt has {unknown[0]!r}, {expected}")
+    return [name for name in every if name in names]
 
 
 def pytorch_has(loss: str) -> dict[str, str]:

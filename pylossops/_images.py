@@ -110,8 +110,9 @@ def ms_ssim_loss(
     of 1 and a gradient of 0. The other arguments are those of `ssim_loss`.
 
     Args:
-        scale_weights: A number of 0 or more for each scale, from the finest. None means the usual
-            five, ``(0.0448, 0.2856, 0.3001, 0.2363, 0.1333)``, which need planes of 176 x 176.
+        scale_weights: A number of 0 or more for each scale, from the finest. A 0 leaves its
+            scale out. None means ``(0.0448, 0.2856, 0.3001, 0.2363, 0.1333)``, for planes of
+            176 x 176 or more.
 
     Raises:
         ValueError: The last scale is smaller than the window, or as in `ssim_loss`.

@@ -134,7 +134,8 @@ def _with_gradient(loss: _Declaration, option_text: str) -> _Any:
     def unjitted(wrt: tuple[str, ...], arrays: _Arguments) -> _Any:
         is_float = numpy.issubdtype(arrays[loss.names[0]].dtype, numpy.floating)
         if not is_float and not _jax.config.jax_enable_x64:  # the results would be float64
-            raise TypeError(f"{loss.name}(): {loss.names[0]} is not of floats, expected floats")
+            dtype = arrays[loss.names[0]].dtype
+            raise TypeError(f"{loss.name}(): {loss.names[0]} has dtype {dtype}, expected floats")
         outputs, grads = loss.vjp(_run, arrays | options, wrt)
         if loss.outputs[0] in arrays:  # a backward call
             outputs = None

@@ -75,6 +75,9 @@ def _problems():
     yield Problem("ms_ssim_loss", picture, picture**2, {}, window)
     lengths = {"input_lengths": np.array([5, 4]), "target_lengths": np.array([2, 1])}
     yield Problem("ctc_loss", x, np.array([[0, 1], [1, 1]]), lengths, {"blank": 2})
+    yield Problem(
+        "rnnt_loss", rng.normal(size=(2, 5, 3, 3)), np.array([[2, 1], [1, 1]]), lengths, {}
+    )
 
 
 PROBLEMS = list(_problems())
@@ -87,8 +90,10 @@ LINEAR = Problem(
     {"target": VARIED[1].target, "linear_bias": _BIAS, **VARIED[1].arrays},
     {"softcap": 2.0, "chunk_size": 4},
 )  # fmt: skip
+_FIELD = {"transitions": _MATRIX[:, :3], "start": _BIAS, "end": _MATRIX[:, 3]}
+CRF = Problem("crf_loss", *VARIED[1][1:3], _FIELD | {"mask": _HIDDEN[..., 0] > -1}, {})
 # Those that differentiate several arrays.
-SEVERAL = [each for each in (*PROBLEMS, LINEAR) if len(DECLARED[each.name].differentiates) > 1]
+SEVERAL = [each for each in (*PROBLEMS, CRF, LINEAR) if len(DECLARED[each.name].differentiates) > 1]
 
 
 def each_problem_of(problems):

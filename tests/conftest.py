@@ -8,7 +8,7 @@ from tests.pairs import redundant
 from tests.support import FULL
 from tools import cuda_emulator
 
-pytest.register_assert_rewrite("tests.oracle", "tests.ctc.checks")
+pytest.register_assert_rewrite("tests.oracle", "tests.sequences.checks")
 
 
 def pytest_itemcollected(item):

@@ -49,6 +49,8 @@ def result_dtypes(name, expected):
     main = np.dtype(expected[0].main)
     real = main if main in FLOATS else np.dtype("f8")
     dtypes = [each.want.dtype if each.want.dtype.kind in "iu" else real for each in expected]
+    if name in ("forced_align", "crf_decode"):
+        return [compute_type(real) if each == real else each for each in dtypes]
     if name.endswith("token_log_probs"):
         return [compute_type(real)] * 2
     return [compute_type(real), *dtypes[1:]] if _is_training_loss(name) else dtypes

@@ -60,8 +60,8 @@ FAULTS = {
     "SSIM tiles that count their neighbours' windows": Fault(
         "cpu/kernels/ssim.c", "row >= t->rows.first && task->measures", "task->measures", "images"),
     "Dice chunks that run into the next sample": Fault(
-        "cpu/kernels/softmax_dice.c", "(group + 1) * job->positions", "job->groups * job->positions",
-        "images"),
+        "cpu/kernels/softmax_dice.c", "(group + 1) * job->positions",
+        "job->groups * job->positions", "images"),
     "a masked long row that keeps its NaN": Fault(
         "cpu/kernels/rows/emit.h", "rows->has_gradient[row] == 0", "rows->has_gradient[row] < 0",
         "training"),
@@ -101,12 +101,19 @@ FAULTS = {
     "a pooling index one past the plane": Fault(
         "ops/pooling.c", "{plane_size(input_of(c))}", "{plane_size(input_of(c)) + 1}", "pooling"),
     "a CTC path that skips between equal labels": Fault(
-        "cpu/kernels/ctc.c", " && w->classes[i] != w->classes[i - 1]", "", "ctc"),
+        "cpu/kernels/ctc.c", " && w->classes[i] != w->classes[i - 1]", "", "sequences"),
     "a long CTC sequence left in float32": Fault(
-        "math/ctc/loss.h", "FRAMES = 4096", "FRAMES = 40960", "ctc"),
+        "math/sequences/ctc_loss.h", "FRAMES = 4096", "FRAMES = 40960", "sequences"),
     "a missing barrier between CTC's backward frames": Fault(
-        "cuda/ctc/sequence.cuh", "= label;\n        }\n        __syncthreads();",
-        "= label;\n        }", "ctc"),
+        "cuda/sequences/ctc.cuh", "= label;\n        }\n        __syncthreads();",
+        "= label;\n        }", "sequences"),
+    "an alignment that breaks a tie by moving": Fault(
+        "math/sequences/alignment.h", "blank >= label_before", "blank > label_before", "sequences"),
+    "an RNN-T table whose diagonals overlap": Fault(
+        "math/sequences/rnnt.h", "frames + LANE_REALS;", "frames;", "sequences"),
+    "a CRF that loses a tag which starts unlikely": Fault(
+        "math/sequences/crf.h", "max_in_team(needs_logarithms) == 0",
+        "max_in_team(needs_logarithms) >= 0", "sequences"),
     "a missing barrier after the block's partial sums": Fault(
         "cuda/reduce.cuh", "WARP] = value;\n    __syncthreads();", "WARP] = value;", "rows"),
     "a missing barrier before a row is overwritten": Fault(

@@ -28,9 +28,12 @@ QUICK_TESTS = [
     "tests/rows/test_dice_loss.py::test_every_set_of_axes",
     "tests/images/test_softmax_dice.py::test_shapes",
     "tests/images/test_ssim.py::test_shapes",
-    "tests/ctc/test_values.py::test_random_problems",
-    "tests/ctc/test_values.py::test_the_sum_over_every_path",
-    "tests/ctc/test_shapes.py::test_target_lengths_beside_each_vector_width",
+    "tests/sequences/test_ctc_values.py::test_random_problems",
+    "tests/sequences/test_ctc_values.py::test_the_sum_over_every_path",
+    "tests/sequences/test_ctc_shapes.py::test_target_lengths_beside_each_vector_width",
+    "tests/sequences/test_alignment.py::test_sizes",
+    "tests/sequences/test_rnnt.py::test_sizes",
+    "tests/sequences/test_crf.py::test_sizes",
 ]
 
 if __name__ == "__main__":

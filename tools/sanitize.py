@@ -61,8 +61,11 @@ SANITIZERS = {
             "tests/rows/test_shapes.py::test_few_long_rows",
             "tests/images/test_softmax_dice.py::test_shapes",
             "tests/images/test_ssim.py::test_other_windows",
-            "tests/ctc/test_errors.py",
-            "tests/ctc/test_shapes.py::test_checkpointed_sequences",
+            "tests/sequences/test_alignment.py::test_sizes",
+            "tests/sequences/test_rnnt.py::test_sizes",
+            "tests/sequences/test_crf.py::test_sizes",
+            "tests/sequences/test_ctc_errors.py",
+            "tests/sequences/test_ctc_shapes.py::test_checkpointed_sequences",
         ),
     ),
     "thread": Sanitizer(

@@ -32,7 +32,10 @@ MAIN_OPERANDS = {
 # The keywords that add results, with what they add. Each overrides those before it.
 FLAGS = {"return_log_prob": "Array", "return_grad": "Array", "return_hess": "Array, Array"}
 # The losses whose `return_grad` adds something other than one array.
-GRADIENTS = {"linear_cross_entropy": "tuple[Array, Array, Array | None]"}
+GRADIENTS = {
+    "linear_cross_entropy": "tuple[Array, Array, Array | None]",
+    "crf_loss": "tuple[Array, Array, Array | None, Array | None]",
+}
 # The losses that always have further results.
 LOSS_RESULTS = {"pylossops.c_ops.nll_loss": "tuple[Loss, Array]"}
 

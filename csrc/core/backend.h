@@ -1,12 +1,13 @@
 // What ops/ may ask of a CPU or a GPU, without knowing which it has.
 #pragma once
 
-#include "core/ctc_job.h"
+#include "core/crf_job.h"
 #include "core/failure.h"
 #include "core/loss_job.h"
 #include "core/multi_label_job.h"
 #include "core/pooling_job.h"
 #include "core/row_job.h"
+#include "core/sequence_job.h"
 #include "core/softmax_dice_job.h"
 #include "core/ssim_job.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     int device;
     void *stream;
     failure *failed;
+    struct interrupts *interrupts; // if a signal may stop the call: see cpu/interrupts.h
     unsigned *arrivals; // in a GPU's scratch memory, once it is zeroed: see cuda/totals.cuh
     int scratch_count;
     void *scratch[MAX_SCRATCH_BLOCKS];
@@ -41,7 +43,8 @@ struct backend {
     bool (*multi_label)(context *, const multi_label_job *);
     bool (*softmax_dice)(context *, const softmax_dice_job *);
     bool (*ssim)(context *, const ssim_job *);
-    bool (*ctc)(context *, const ctc_job *);
+    bool (*sequences)(context *, const sequence_job *);
+    bool (*crf)(context *, const crf_job *);
     bool (*pooling)(context *, const pooling_job *);
     bool (*pooling_grad)(context *, const pooling_grad_job *);
 };
@@ -52,6 +55,7 @@ static inline void start_context(context *ctx, const backend *table, int device,
     ctx->device = device;
     ctx->stream = stream;
     ctx->failed = failed;
+    ctx->interrupts = NULL;
     ctx->arrivals = NULL;
     ctx->scratch_count = 0;
 }

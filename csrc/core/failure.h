@@ -6,7 +6,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-typedef enum { TYPE_ERROR, VALUE_ERROR, MEMORY_ERROR, CUDA_ERROR } failure_kind;
+// After the last, a signal's handler has already raised its own.
+typedef enum { TYPE_ERROR, VALUE_ERROR, MEMORY_ERROR, CUDA_ERROR, INTERRUPTED } failure_kind;
 
 typedef struct {
     failure_kind kind;

@@ -3,7 +3,7 @@
 // gradients. So the arrays are that op's, dense and of the compute type.
 #pragma once
 
-#include "core/compiler.h"
+#include "core/dtype.h"
 
 enum { IGNORED_ITEM = -1 };
 
@@ -11,4 +11,5 @@ typedef struct {
     void *scores; // minus the loss, as a log-probability is
     void *labels; // 0, or IGNORED_ITEM
     void *grad;   // of the call's loss, for the scores
+    dtype type;
 } item_arrays;

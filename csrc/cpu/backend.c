@@ -79,6 +79,10 @@ static bool cpu_ssim(context *ctx, const ssim_job *job) {
     return kernels_for(job->compute)->ssim->run(ctx, job);
 }
 
+static bool cpu_crf(context *ctx, const crf_job *job) {
+    return kernels_for(DT_FLOAT64)->crf->run(ctx, job);
+}
+
 const backend cpu_backend = {
     .scratch = cpu_scratch,
     .finish = cpu_finish,
@@ -91,7 +95,8 @@ const backend cpu_backend = {
     .multi_label = cpu_multi_label,
     .softmax_dice = cpu_softmax_dice,
     .ssim = cpu_ssim,
-    .ctc = cpu_ctc,
+    .sequences = cpu_sequences,
+    .crf = cpu_crf,
     .pooling = cpu_pooling,
     .pooling_grad = cpu_pooling_grad,
 };

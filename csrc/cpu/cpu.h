@@ -9,7 +9,7 @@ void *cpu_scratch(context *, int64_t bytes);
 bool cpu_loss(context *, const loss_job *);
 bool cpu_rows(context *, const row_job *);
 bool cpu_multi_label(context *, const multi_label_job *);
-bool cpu_ctc(context *, const ctc_job *);
+bool cpu_sequences(context *, const sequence_job *);
 bool cpu_pooling(context *, const pooling_job *);
 bool cpu_pooling_grad(context *, const pooling_grad_job *);
 

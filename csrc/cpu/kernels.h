@@ -92,12 +92,18 @@ typedef struct {
     bool (*run)(context *, const ssim_job *);
 } ssim_kernels;
 
+struct team;
 typedef struct {
-    int64_t (*working_bytes)(const ctc_job *, const ctc_sequence *);
-    // Gives the loss and, if that is finite, writes `scale` times the gradient of the sequence's
-    // frames. Returns false, with nothing written, if it needs float64.
-    bool (*run)(const ctc_job *, const ctc_sequence *, double scale, char *memory, double *loss);
-} ctc_kernels;
+    int64_t (*working_bytes)(const sequence_job *, const target_sequence *);
+    // Gives the loss, and writes `scale` times its gradient. Returns false, with nothing written,
+    // if it needs float64.
+    bool (*run)(struct team *, const sequence_job *, const target_sequence *, double scale,
+                double *loss);
+} sequence_kernels;
+
+typedef struct {
+    bool (*run)(context *, const crf_job *);
+} crf_kernels;
 
 typedef struct {
     void (*run_chunk)(void *pooling_plan, int64_t chunk, int thread);
@@ -111,7 +117,9 @@ typedef struct {
     X(row_kernels, rows, build)                  \
     X(softmax_dice_kernels, softmax_dice, build) \
     X(ssim_kernels, ssim, build)                 \
-    X(ctc_kernels, ctc, build)                   \
+    X(sequence_kernels, ctc, build)              \
+    X(sequence_kernels, lattices, build)         \
+    X(crf_kernels, crf, build)                   \
     X(label_kernels, labels, build)              \
     X(tile_kernels, tiles, build)
 

@@ -53,6 +53,7 @@ typedef struct row_plan {
     class_operand operands[CLASS_OPERANDS];
     int reads[PASSES]; // a bit for each operand
     view labels, upstream, second_upstream, sample_weights, losses, second_outputs;
+    struct interrupts *interrupts;
     const void *weights; // as reals, or NULL
 
     char *tiles;

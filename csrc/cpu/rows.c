@@ -1,5 +1,6 @@
 // Plans a row job. cpu/kernels/rows.c carries the plan out.
 #include "cpu/cpu.h"
+#include "cpu/interrupts.h"
 #include "cpu/row_plan.h"
 #include "cpu/strided.h"
 #include "cpu/thread_pool.h"
@@ -150,6 +151,7 @@ static void lay_out_tiles(row_plan *plan, int real_size) {
 static bool plan_rows(context *ctx, row_plan *plan, const row_layout *axes) {
     const row_job *job = plan->job;
     plan->kernels = kernels_for(job->compute);
+    plan->interrupts = ctx->interrupts;
     plan->classes = axes->width;
     plan_operand(&plan->operands[X], job->x, job, axes);
     plan_operand(&plan->operands[TARGET], job->target, job, axes);
@@ -191,6 +193,8 @@ bool cpu_rows(context *ctx, const row_job *job) {
     chunk_totals all = NO_TOTALS;
     if (plan.rows > 0 &&
         !(plan_rows(ctx, &plan, &axes) && plan.kernels->rows->run(ctx, &plan, &all)))
+        return false;
+    if (!require_uninterrupted(ctx->interrupts, ctx->failed))
         return false;
     if (job->checked)
         *job->checked = tally_of_totals(&all);

@@ -56,11 +56,13 @@ static void run_chunks(int thread) {
     }
 }
 
-static int64_t nanoseconds(void) {
+int64_t monotonic_nanoseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
+
+void yield_briefly(void) { sched_yield(); }
 
 // A short wait that gives the core to any other thread that needs it.
 static void spin_while(worker *watched, worker_state state) {
@@ -77,8 +79,8 @@ static void spin_while(worker *watched, worker_state state) {
 }
 
 static void wait_for_job(worker *own) {
-    int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
-    while (own->state == IDLE && nanoseconds() < deadline)
+    int64_t deadline = monotonic_nanoseconds() + SPIN_NANOSECONDS;
+    while (own->state == IDLE && monotonic_nanoseconds() < deadline)
         spin_while(own, IDLE);
     if (own->state != IDLE)
         return;

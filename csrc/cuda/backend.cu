@@ -303,14 +303,14 @@ BY_SIZE(labels, label_job, job->compute)
 BY_SIZE(rows, row_job, job->compute)
 BY_SIZE(softmax_dice, softmax_dice_job, job->softmax.compute)
 BY_SIZE(ssim, ssim_job, job->compute)
-BY_SIZE(ctc, ctc_job, job->compute)
+BY_SIZE(sequences, sequence_job, job->compute)
 BY_SIZE(pooling, pooling_job, job->x->type)
 BY_SIZE(pooling_grad, pooling_grad_job, job->dx->type)
 
 extern "C" __attribute__((visibility("default"))) const gpu_backend *pylossops_gpu_backend() {
     static const gpu_backend exported = {
         {cuda_scratch, finish, read_back, cuda_copy, map, loss, labels, rows, cuda_multi_label,
-         softmax_dice, ssim, ctc, pooling, pooling_grad},
+         softmax_dice, ssim, sequences, cuda_crf, pooling, pooling_grad},
         count_devices,
         current_device,
         describe_device,

@@ -97,6 +97,7 @@ DEVICE int64_t grid_threads() { return (int64_t)gridDim.x * blockDim.x; }
 void *cuda_scratch(context *, int64_t bytes);
 bool cuda_copy(context *, const view *to, const view *from);
 bool cuda_multi_label(context *, const multi_label_job *);
+bool cuda_crf(context *, const crf_job *);
 bool cuda_bfloat16_sum(context *, const loss_job *);
 #define DECLARE_FOR_EACH_PRECISION(name, job)      \
     bool cuda_##name##_32(context *, const job *); \
@@ -107,6 +108,6 @@ DECLARE_FOR_EACH_PRECISION(labels, label_job);
 DECLARE_FOR_EACH_PRECISION(rows, row_job);
 DECLARE_FOR_EACH_PRECISION(softmax_dice, softmax_dice_job);
 DECLARE_FOR_EACH_PRECISION(ssim, ssim_job);
-DECLARE_FOR_EACH_PRECISION(ctc, ctc_job);
+DECLARE_FOR_EACH_PRECISION(sequences, sequence_job);
 DECLARE_FOR_EACH_PRECISION(pooling, pooling_job);
 DECLARE_FOR_EACH_PRECISION(pooling_grad, pooling_grad_job);

@@ -52,9 +52,14 @@ typedef struct {
     bool has_positions;
 } dice_part;
 
+// An item's slopes in a position's p, as above.
+typedef struct {
+    real a, b;
+} dice_slopes;
+
 // `parts` has each class of each chunk of each group.
-INLINE void finish_dice_item(const softmax_dice_job *job, const dice_part *parts, int64_t chunks,
-                             int64_t item) {
+FORMULA void finish_dice_item(const softmax_dice_job *job, const dice_part *parts, int64_t chunks,
+                              int64_t item) {
     int64_t classes = job->softmax.rules.classes;
     dice_part all = {{{0, 0}}, false};
     parts += item / classes * chunks * classes + item % classes;
@@ -73,20 +78,16 @@ INLINE void finish_dice_item(const softmax_dice_job *job, const dice_part *parts
                          job->beta * (lift * compensated_value(all.sum[FALSE_NEGATIVES])));
     double sum = hits + misses == 0 ? HUGE_VAL : hits + misses;
     set_item_loss(job->items, item, misses / sum);
-    real *slopes = (real *)job->slopes + 2 * item;
-    slopes[0] = (real)(2 * lift * (job->beta * (hits / sum) + misses / sum) / sum);
-    slopes[1] = (real)(2 * lift * (job->alpha * (hits / sum)) / sum);
+    dice_slopes *slopes = (dice_slopes *)job->slopes + item;
+    slopes->a = (real)(2 * lift * (job->beta * (hits / sum) + misses / sum) / sum);
+    slopes->b = (real)(2 * lift * (job->alpha * (hits / sum)) / sum);
 }
 
-typedef struct {
-    real a, b;
-} dice_slopes;
-
-// Of the call's loss.
+// The slopes of the call's loss, and not just of the item's own.
 INLINE dice_slopes slopes_of_item(const softmax_dice_job *job, int64_t item) {
-    const real *own = (const real *)job->slopes + 2 * item;
-    dice_slopes slopes = {times_item_factor(job->items, item, own[0]),
-                          times_item_factor(job->items, item, own[1])};
+    dice_slopes own = ((const dice_slopes *)job->slopes)[item];
+    dice_slopes slopes = {times_item_factor(job->items, item, own.a),
+                          times_item_factor(job->items, item, own.b)};
     return slopes;
 }
 

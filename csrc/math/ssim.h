@@ -19,7 +19,7 @@ typedef struct {
 // A plane's pixels are taken from its middle one, so that an offset costs no digits.
 typedef struct {
     real unit, x, y; // the last two are times `unit`
-    bool are_close;
+    bool are_close;  // within about data_range, which `unit` brings between 1 and 2
 } plane_origin;
 
 INLINE plane_origin origin_of(real unit, real x, real y) {
@@ -29,7 +29,7 @@ INLINE plane_origin origin_of(real unit, real x, real y) {
     return origin;
 }
 
-// Of the two orders for d, each is exact where its own first differences are small.
+// For planes that are close, x - y is exact. For those that are far apart, own_x and own_y are.
 FORMULA signals signals_of(plane_origin origin, lane x, lane y) {
     x *= splat(origin.unit);
     y *= splat(origin.unit);
@@ -63,7 +63,6 @@ INLINE const real *input_at(filter_input from, int distance) {
 // filter_moments gives this many neighbouring lanes at once, which on a CPU share its loop over the
 // taps.
 enum {
-    LANE_REALS = sizeof(lane) / sizeof(real),
     FILTER_LANES = LANE_REALS == 1 ? 1 : 4,
     FILTER_REALS = FILTER_LANES * LANE_REALS,
 };
@@ -172,11 +171,12 @@ FORMULA window_result compare_window(moments m, plane_origin origin, real c1, re
     if (has_luminance) {
         lane x = mul_add(K(0.5), m.of[SUM] + m.of[DIFFERENCE], splat(origin.x));
         lane y = mul_add(K(0.5), m.of[SUM] - m.of[DIFFERENCE], splat(origin.y));
+        lane s = m.of[SUM] + splat(origin.x + origin.y);
         lane d = m.of[DIFFERENCE] + splat(origin.x - origin.y);
         lane over_size = K(1) / mul_add(x, x, mul_add(y, y, splat(c1)));
         u = d * (d * over_size);
         luminance = mul_add(x + x, y, splat(c1)) * over_size;
-        u_slope = K(2) * (d * over_size) * (mul_add(y, x + y, splat(c1)) * over_size);
+        u_slope = K(2) * (d * over_size) * (mul_add(y, s, splat(c1)) * over_size);
     }
     lane scale = K(2) * luminance * over_spread;
     window_result window = {mul_add(luminance, v, u),
@@ -207,7 +207,7 @@ INLINE real *array_of_scale(const ssim_task *task, int scale, int64_t plane, int
     return (real *)task->smaller[scale] + (array * task->planes + plane) * pixels;
 }
 
-INLINE scaled_plane plane_at_scale(const ssim_task *task, int64_t plane, int scale) {
+FORMULA scaled_plane plane_at_scale(const ssim_task *task, int64_t plane, int scale) {
     scaled_plane found = {task->height >> scale, task->width >> scale};
     UNROLL
     for (int array = 0; array <= SCALE_GRAD; array++) {
@@ -255,13 +255,13 @@ INLINE void finish_plane(const ssim_task *task, const double *sums, int64_t part
     double log_product = 0;
     for (int scale = 0; scale < task->scales; scale++) {
         double mean = mean_dissimilarity(task, sums, parts, plane, scale);
-        log_product += mean >= 1 ? -HUGE_VAL : task->powers[scale] * log1p(-mean);
+        double power = task->powers[scale]; // 0 leaves a scale out, unless it is NaN
+        log_product += power == 0 ? 0 * mean : mean >= 1 ? -HUGE_VAL : power * log1p(-mean);
     }
     set_item_loss(task->items, plane, -expm1(log_product));
     for (int scale = 0; scale < task->scales; scale++) {
         double factor = 1 - mean_dissimilarity(task, sums, parts, plane, scale);
-        double slope =
-            log_product == -HUGE_VAL ? 0 : exp(log_product) * task->powers[scale] / factor;
+        double slope = exp(log_product) * task->powers[scale] / (factor > 0 ? factor : 1);
         ((real *)task->slopes)[plane * task->scales + scale] =
             (real)(slope / (double)count_windows(task, scale));
     }

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MAX_PARAMETERS = 20, MAX_RESULTS = 3, MAX_WARNINGS = 2 };
+enum { MAX_PARAMETERS = 20, MAX_RESULTS = 5, MAX_WARNINGS = 2 };
 
 typedef enum {
     NO_PARAMETER,
@@ -62,7 +62,8 @@ extern const view no_axes; // the shape of a scalar
     R(softcap) R(z_loss) R(temperature) R(reverse) R(beta) R(gamma) \
     R(smooth) R(alpha) R(batch) R(data_range) R(window_size) R(sigma) R(scale_weights) \
     R(axis) R(soft_label) R(use_softmax) R(return_log_prob) R(sum_multi_label_loss) \
-    R(input_lengths) R(target_lengths) R(blank) R(zero_infinity) \
+    R(input_lengths) R(target_lengths) R(blank) R(zero_infinity) R(fastemit) R(longest_target) \
+    R(transitions) R(start) R(end) R(mask) R(wrt) R(has_end_tags) \
     R(rank) R(nranks) R(step) R(first_class) R(all_classes) R(gathered) \
     R(input) R(argmax) R(kernel_size) R(strides) R(pads) R(dilation) R(ceil_mode) R(argmax_type)
 // clang-format on
@@ -115,13 +116,14 @@ struct op {
     bool (*plan)(op_call *);
     // Fills in the results. Each one is either apart from an input or exactly that input.
     bool (*run)(op_call *);
-    int formula;     // the elementwise op, loss or row op
-    bool overwrites; // it is such a twin, and ignores out=
+    int formula;      // the elementwise op, loss or row op
+    bool overwrites;  // it is such a twin, and ignores out=
+    bool may_be_long; // far longer than a pass over its arrays, so Ctrl-C stops it
     parameter parameters[MAX_PARAMETERS];
 };
 
 // Each family's ops, ending with one that has no name.
-extern const op activation_ops[], class_parallel_ops[], copy_ops[], ctc_ops[],
+extern const op activation_ops[], class_parallel_ops[], copy_ops[], crf_ops[], sequence_ops[],
     paddle_gradient_ops[], paddle_loss_ops[], pointwise_ops[], pooling_ops[], row_loss_ops[],
     softmax_dice_ops[], softmax_ops[], ssim_ops[], swiglu_ops[], token_ops[];
 

@@ -1,25 +1,15 @@
 #include "ops/items.h"
 
 #include "ops/rows.h"
-
-// Gives the array dense memory of its own.
-static bool allocate(op_call *c, view *array, dtype type) {
-    array->type = type;
-    array->swapped = false;
-    array->device = c->ctx.device;
-    int64_t bytes = lay_out_densely(array, NULL);
-    array->data = c->ctx.backend->scratch(&c->ctx, bytes < 0 ? TOO_MANY_BYTES : bytes);
-    return array->data != NULL;
-}
+#include "ops/scratch.h"
 
 bool start_items(op_call *c, item_work *work, const view *shape) {
     dtype compute = compute_dtype(c->x->array.type);
     view all = {.ndim = 2, .shape = {3, view_size(shape)}};
-    map_job zeros = {OP_product, compute, &all, .outputs = {&all}};
-    if (!allocate(c, &all, compute) || !c->ctx.backend->map(&c->ctx, &zeros))
+    if (!fill_scratch(c, &all, compute, 0))
         return false;
     work->arrays =
-        (item_arrays){all.data, all.data + all.strides[0], all.data + 2 * all.strides[0]};
+        (item_arrays){all.data, all.data + all.strides[0], all.data + 2 * all.strides[0], compute};
     work->shape = all;
     work->shape.ndim = shape->ndim + 1;
     for (int axis = 0; axis <= shape->ndim; axis++)
@@ -42,9 +32,7 @@ bool weigh_items(op_call *c, item_work *work, const argument *weights) {
     work->weights.spec = &both;
     view_assign(product, &work->shape);
     product->ndim--;
-    map_job job = {OP_product, DT_FLOAT64, product,
-                   .inputs = {{&weights->array}, {&c->sample_weight->array}}, .outputs = {product}};
-    return allocate(c, product, DT_FLOAT64) && c->ctx.backend->map(&c->ctx, &job);
+    return multiply_weights(c, product, &weights->array, &c->sample_weight->array);
 }
 
 // Runs nll_loss, in a call that keeps this one's reduction and upstream gradient.

@@ -17,7 +17,9 @@ bool start_items(op_call *, item_work *, const view *shape);
 // Multiplies the sample weights by more of them.
 bool weigh_items(op_call *, item_work *, const argument *weights);
 
-// Both need to know which items are ignored, and the first to be called checks a mean's weights.
-// This one does nothing in a call without a gradient. It gives NaN where a loss already is NaN.
+// The next two need to know which items are ignored. Whichever runs first checks a mean's weights.
+
+// Does nothing in a call without a gradient. An item whose loss is NaN by now gets a NaN factor.
 bool find_item_factors(op_call *, item_work *);
+// Writes the call's loss.
 bool give_item_losses(op_call *, item_work *);

@@ -57,6 +57,11 @@ static bool plan_dice(op_call *c) {
     for (int i = 0; i < count; i++)
         if (!find_class_axis(c, c->axis->given ? axes->shape[i] : -1 - i))
             return false;
+    if (c->target->array.ndim == ndim - 1 && ndim > 2)
+        return fail(&c->failed, VALUE_ERROR,
+                    "target has shape %s, expected %s, the shape of logits; for a map of labels, "
+                    "use softmax_dice_loss",
+                    shape_text(&c->target->array).text, shape_text(&c->x->array).text);
     return plan_dense_target(c);
 }
 

@@ -7,7 +7,8 @@ static bool is_among_class_axes(const op_call *c, int axis) {
 bool find_class_axis(op_call *c, int64_t requested) {
     const view *x = &c->x->array;
     const char *name = name_of(c->x);
-    bool of_classes = !c->axis->spec || c->axis->spec->kind != AXES; // and not of an image's pixels
+    // An op that takes several axes sums over an image's elements.
+    bool of_classes = !c->axis->spec || c->axis->spec->kind != AXES;
     if (x->ndim == 0)
         return fail(&c->failed, VALUE_ERROR, "%s has shape (), expected an axis of %s", name,
                     of_classes ? "classes" : "elements");

@@ -62,6 +62,10 @@ static bool plan_ssim(op_call *c) {
     if (axes->ndim != 2)
         return fail(&c->failed, VALUE_ERROR, "axis is %s, expected the two axes of a plane",
                     tuple_text(axes->shape, axes->ndim).text);
+    if (c->x->array.ndim < 2)
+        return fail(&c->failed, VALUE_ERROR,
+                    "prediction has shape %s, expected the two axes of a plane",
+                    shape_text(&c->x->array).text);
     return find_class_axis(c, axes->shape[0]) && find_class_axis(c, axes->shape[1]) &&
            require_same_shape(c, c->target, c->x) && require_scale_weights(c) &&
            require_room_for_windows(c) && plan_training_results(c);

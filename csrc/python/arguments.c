@@ -100,6 +100,8 @@ static bool read_sizes(PyObject *sequence, subject about, view *read) {
 }
 
 static bool read_numbers(PyObject *value, subject about, argument *read) {
+    if (!PySequence_Check(value)) // a set has no order
+        return refuse_type(value, about, "a sequence of numbers");
     PyObject *items = PySequence_Tuple(value);
     if (!items)
         return refuse_conversion(value, about, "a sequence of numbers");

@@ -126,7 +126,8 @@ static bool bind_in_place(invocation *call, PyObject *const values[]) {
 }
 
 bool bind_destinations(invocation *call, PyObject *const values[], PyObject *out) {
-    static const char *const item_names[MAX_RESULTS] = {"out[0]", "out[1]", "out[2]"};
+    static const char *const item_names[MAX_RESULTS] = {"out[0]", "out[1]", "out[2]", "out[3]",
+                                                        "out[4]"};
     const op *chosen = call->c.op;
     int count = call->c.result_count;
     subject about = {chosen->name, "out"};

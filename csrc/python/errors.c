@@ -37,6 +37,7 @@ bool raise_failure(const char *function, const failure *failed) {
     case VALUE_ERROR: exception = Py_NewRef(PyExc_ValueError); break;
     case MEMORY_ERROR: exception = Py_NewRef(PyExc_MemoryError); break;
     case CUDA_ERROR: exception = package_attribute("pylossops.cuda", "CudaError"); break;
+    case INTERRUPTED: break;
     }
     if (exception)
         PyErr_Format(exception, "%s(): %s", function, failed->message);

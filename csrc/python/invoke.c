@@ -1,5 +1,6 @@
 // The path of every call: read the arguments, plan, find the destinations, run, return.
 #include "cpu/float_mode.h"
+#include "cpu/interrupts.h"
 #include "cpu/result_cache.h"
 #include "python/gpu.h"
 #include "python/invocation.h"
@@ -7,15 +8,36 @@
 // Below this many elements a call is over before another thread could make use of the GIL.
 enum { RELEASES_GIL_FROM = 2048 };
 
+// What a call without the GIL needs in order to run Python's signal handlers.
+typedef struct {
+    interrupts watch;
+    PyThreadState *released;
+    float_mode callers_mode;
+} released_call;
+
+static bool handle_signals(interrupts *watch) {
+    released_call *call = (released_call *)watch;
+    restore_float_mode(call->callers_mode);
+    PyEval_RestoreThread(call->released);
+    bool has_raised = PyErr_CheckSignals() != 0;
+    call->released = PyEval_SaveThread();
+    call->callers_mode = enter_kernel_mode();
+    return has_raised;
+}
+
 static bool run_op(invocation *call) {
     bool brief = !gpu && view_size(&call->c.x->array) < RELEASES_GIL_FROM &&
                  call->c.results[0].bytes < 8L * RELEASES_GIL_FROM;
-    PyThreadState *released = brief ? NULL : PyEval_SaveThread();
-    float_mode callers_mode = enter_kernel_mode();
+    released_call own = {{handle_signals}, brief ? NULL : PyEval_SaveThread()};
+    own.callers_mode = enter_kernel_mode();
+    // Stopping a call in place would leave its input half overwritten.
+    if (own.released && call->c.op->may_be_long && !call->c.in_place)
+        call->c.ctx.interrupts = &own.watch;
     bool done = execute(call);
-    restore_float_mode(callers_mode);
-    if (released)
-        PyEval_RestoreThread(released);
+    call->c.ctx.interrupts = NULL;
+    restore_float_mode(own.callers_mode);
+    if (own.released)
+        PyEval_RestoreThread(own.released);
     return done;
 }
 

@@ -104,6 +104,8 @@ typedef uint64_t real_bits;
 #include "simd/exponent_bits.h"
 #endif
 
+enum { LANE_REALS = sizeof(lane) * 8 / REAL_BITS };
+
 #ifndef HAS_APPROXIMATIONS
 FORMULA lane finite_quotient(lane a, lane b) { return quotient(a, b); }
 FORMULA lane rough_quotient(lane a, lane b) { return quotient(a, b); }

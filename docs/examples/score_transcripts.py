@@ -1,4 +1,4 @@
-"""Ranks candidate transcripts of a spoken sentence by their CTC loss under wav2vec 2.0.
+"""Ranks transcripts of a spoken sentence by CTC under wav2vec 2.0, and times the best one's words.
 
     python score_transcripts.py
     python score_transcripts.py speech.wav "one transcript" "another one"
@@ -26,7 +26,7 @@ from transformers import AutoModelForCTC, AutoProcessor
 
 import pylossops
 
-MODEL, RATE = "facebook/wav2vec2-base-960h", 16_000
+MODEL, RATE, FRAME_SECONDS = "facebook/wav2vec2-base-960h", 16_000, 0.02
 SPOKEN = "it is hard to recognize speech in a room full of people"
 CANDIDATES = [
     SPOKEN,
@@ -86,6 +86,15 @@ def milliseconds(work: Any) -> float:
     return 1e3 * statistics.median(timeit.repeat(work, number=1, repeat=51))
 
 
+def print_word_times(logits: Any, text: str, labels: Any, blank: int) -> None:
+    """`text` has a character for each label."""
+    _, scores, spans = pylossops.forced_align(logits, labels[: len(text)], blank=blank)
+    for word in re.finditer(r"[^|]+", text):
+        first, end = int(spans[word.start(), 0]), int(spans[word.end() - 1, 1])
+        times = f"{first * FRAME_SECONDS:5.2f} s to {end * FRAME_SECONDS:5.2f} s"
+        print(f"{times}, confidence {scores[first:end].mean().exp():.2f}  {word[0].lower()}")
+
+
 def main() -> str | None:
     sound, candidates = sound_and_candidates()
     torch.set_num_threads(pylossops.get_num_threads())
@@ -110,6 +119,9 @@ def main() -> str | None:
     print(" pylossops    PyTorch  transcript")
     for a, b, text in sorted(zip(ours().tolist(), theirs().tolist(), candidates, strict=True)):
         print(f"{a:10.4f} {b:10.4f}  {text}")
+    print()
+    best = int(ours().argmin())
+    print_word_times(logits, texts[best], tokens.input_ids[best], blank)
     print()
     for title, return_grad in (("losses", False), ("losses and gradients", True)):
         a, b = (milliseconds(partial(each, return_grad=return_grad)) for each in (ours, theirs))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .. import _lossops
+from .._declarations import chosen_names
 from .._interop import ArraySpec
 from .._types import Array, ArrayLike
 
@@ -102,13 +103,8 @@ def _check_chunk_size(function: str, chunk_size: Any) -> int:
 
 def check_wrt(wrt: Any, operands: Operands) -> list[str]:
     """The arrays that are given, and whose gradients are wanted."""
-    names = LAYER if wrt is None else [wrt] if isinstance(wrt, str) else wrt
-    expected = f"expected some of the names {', '.join(map(repr, LAYER))}"
-    if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
-        raise TypeError(f"{operands.function}(): wrt has type {type(wrt).__name__}, {expected}")
-    if unknown := [name for name in names if name not in LAYER]:
-        raise ValueError(f"{operands.function}(): wrt has {unknown[0]!r}, {expected}")
-    return [name for name in LAYER[: 3 if operands.bias_dtype else 2] if name in names]
+    names = chosen_names(operands.function, wrt, LAYER)
+    return [name for name in names if operands.bias_dtype or name != "linear_bias"]
 
 
 def check_options(operands: Operands, of_logits: Callable[..., Any], **options: Any) -> Any:

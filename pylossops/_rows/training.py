@@ -152,7 +152,7 @@ def dice_loss(
     """``1 - (2 * sum(p * t) + smooth) / (sum(p) + sum(t) + smooth)``, with ``p = sigmoid(logits)``.
 
     The sums run along ``axis``, which the unreduced loss lacks. A denominator of 0 gives 0. The
-    other keywords are those of `cross_entropy`.
+    other keywords are those of `cross_entropy`. For a map of labels, see `softmax_dice_loss`.
 
     Args:
         target: The mask ``t``, with exactly the shape of ``logits`` and values in [0, 1]. One

@@ -16,4 +16,5 @@ docs/c_ops.md lists the ops, and where they differ from Paddle's.
 from ._activations import *
 from ._pointwise import *
 from ._rows import *
+from ._sequences import *
 from ._unary import *

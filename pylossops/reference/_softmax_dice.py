@@ -108,6 +108,7 @@ def _dice_bounds(call: Call, want: Any) -> list[Bound]:
     usual = 3 * rounding * (t + hits.size / whole.size * (1 + call.alpha + call.beta))
     slope = Bound(own / whole.size, 3 * ulps, usual, flushes, 0, underflows)
     v = scaled_by(factor.map(groups.of_items), slope * finite(2 / whole.size))
+    v = v.unless({Exemption.OVERFLOW: call.overflows(v.size)})
     terms = times_bound(softmax.of_p, v)
     others = (terms * ~t).sum(-1)
     at_label = times_bound(softmax.of_rest, v) + replace(others, textbook=others.textbook + v.size)

@@ -57,10 +57,11 @@ class _Scale:
         self.v = var_d / self.spread
         x, y, self.d = self.means[0] + pair.x_offset, self.means[1] + pair.y_offset, self.means[2]
         self.d = self.d + (pair.x_offset - pair.y_offset)
+        total = (self.means[0] + self.means[1]) + (pair.x_offset + pair.y_offset)
         c1 = (0.01 * data_range) ** 2
         self.size = x * x + y * y + c1 if has_luminance else np.inf
         self.luminance = (2 * x * y + c1) / self.size if has_luminance else 1.0
-        self.u_slope = 2 * (self.d / self.size) * ((y * (x + y) + c1) / self.size)
+        self.u_slope = 2 * (self.d / self.size) * ((y * total + c1) / self.size)
         self.dissimilarity = self.mean(self.d * (self.d / self.size) + self.luminance * self.v)
 
     def _moments(self, values: Any) -> tuple[Any, Any]:
@@ -131,8 +132,11 @@ class _Comparison:
 
     def _product(self, means: list[Any]) -> tuple[Any, list[Any]]:
         pairs = list(zip(self.powers, means, strict=True))
-        log = sum(np.where(mean >= 1, -np.inf, power * np.log1p(-mean)) for power, mean in pairs)
-        slopes = [times_factor(np.exp(log), power / (1 - mean)) for power, mean in pairs]
+        log = sum(
+            np.where(mean >= 1, -np.inf, power * np.log1p(-mean)) if power else 0 * mean
+            for power, mean in pairs
+        )
+        slopes = [np.exp(log) * power / np.where(mean < 1, 1 - mean, 1) for power, mean in pairs]
         return 0 - np.expm1(log), slopes
 
     def through_scales(self, slopes: list[Any]) -> Float64:
@@ -222,8 +226,8 @@ def _plane_sizes(found: _Comparison, is_product: bool, is_usual: bool) -> tuple[
     )
     loss = finite(sum(slope * mean for slope, mean in zip(found.slopes, means, strict=True)))
     relative = [
-        is_product * mean / abs(1 - scale.dissimilarity)
-        for mean, scale in zip(means, found.scales, strict=True)
+        finite(is_product * mean / np.fmax(abs(1 - scale.dissimilarity), 1e-300)) * (power > 0)
+        for mean, scale, power in zip(means, found.scales, found.powers, strict=True)
     ]
     of_product = sum(power * each for power, each in zip(found.powers, relative, strict=True))
     slopes = [

@@ -9,11 +9,11 @@ import numpy as np
 from .._interop import numpy_dtype
 from ._expected import flattened, reference_of
 from ._inputs import Case, Draw
-from ._inputs.ctc import ctc_cases
 from ._inputs.elementwise import activation_cases, pointwise_cases
 from ._inputs.images import ssim_cases
 from ._inputs.pooling import pooling_cases
 from ._inputs.rows import ROW_OPS, row_cases
+from ._inputs.sequences import crf_cases, ctc_cases, rnnt_cases
 from ._ulp import FORMATS
 
 
@@ -80,8 +80,10 @@ def _family(function: Callable[..., Any]) -> Callable[[Callable[..., Any], Draw]
     if function.__name__ in ROW_OPS:
         return row_cases
     parameters = inspect.signature(function).parameters
-    marks = {"blank": ctc_cases, "kernel_size": pooling_cases, "data_range": ssim_cases}
-    marks["ignore_index"] = pointwise_cases
+    marks = {
+        "fastemit": rnnt_cases, "blank": ctc_cases, "transitions": crf_cases,
+        "kernel_size": pooling_cases, "data_range": ssim_cases, "ignore_index": pointwise_cases,
+    }  # fmt: skip
     return next((marks[name] for name in marks if name in parameters), activation_cases)
 
 

@@ -24,11 +24,16 @@ from tests.support import (
     to_host,
 )
 
+SEQUENCES = {  # tests/sequences/ calls these
+    "warpctc": ["logits", "label", "logits_length", "labels_length", "blank", "norm_by_times"],
+    "warprnnt": ["input", "label", "input_lengths", "label_lengths", "blank", "fastemit_lambda"],
+    "viterbi_decode": ["potentials", "transition_params", "lengths", "include_bos_eos_tag"],
+}
 HAVE_DEFAULTS = {"gelu", "softplus"}  # as they have in Paddle
 
 
 def test_names_and_signatures():
-    wanted = PARAMETERS | {f"{name}_": PARAMETERS[name] for name in OVERWRITTEN}
+    wanted = PARAMETERS | SEQUENCES | {f"{name}_": PARAMETERS[name] for name in OVERWRITTEN}
     assert sorted(c_ops.__all__) == sorted(wanted)
     for name, names in wanted.items():
         function = getattr(c_ops, name)
@@ -41,7 +46,7 @@ def test_names_and_signatures():
 
 def test_the_manual_names_every_op():
     page = set(re.findall(r"\w+", (ROOT / "docs/c_ops.md").read_text()))
-    assert {name.removesuffix("_grad") for name in PARAMETERS} <= page
+    assert {name.removesuffix("_grad") for name in PARAMETERS | SEQUENCES} <= page
 
 
 def test_the_table_calls_every_op():

@@ -61,6 +61,9 @@ ms_ssim_loss(prediction, target, *, data_range, window_size=11, sigma=1.5, scale
 ctc_loss(logits, targets, input_lengths=None, target_lengths=None, *, blank=0, use_softmax=True,
     zero_infinity=False, sample_weight=None, reduction='mean', return_grad=False,
     out_grad=None) checked
+rnnt_loss(logits, targets, input_lengths=None, target_lengths=None, *, blank=0, use_softmax=True,
+    fastemit=0.0, zero_infinity=False, sample_weight=None, reduction='mean', return_grad=False,
+    out_grad=None) checked
 
 c_softmax_with_cross_entropy(logits, label, ignore_index=-100, ring_id=0, rank=0, nranks=0) checked
 c_softmax_with_cross_entropy_grad(softmax, label, loss_grad, ignore_index=-100, ring_id=0, rank=0,
@@ -124,7 +127,13 @@ def pointwise_line(loss):
 
 
 ARRAY_FUNCTIONS += "".join(map(pointwise_line, LOSSES))
-LINEAR = """
+WITHOUT_OUT = """
+forced_align(logits, targets, input_lengths=None, target_lengths=None, *, blank=0, use_softmax=True,
+    device=None, validate=True)
+crf_loss(emissions, tags, transitions, *, start=None, end=None, mask=None, ignore_index=-100,
+    wrt=None, sample_weight=None, reduction='mean', return_grad=False, out_grad=None, device=None,
+    validate=True)
+crf_decode crf_marginals(emissions, transitions, *, start=None, end=None, mask=None, device=None)
 linear_cross_entropy(hidden, linear_weight, target, *, linear_bias=None, chunk_size=None,
     weight=None, ignore_index=-100, label_smoothing=0.0, softcap=None, z_loss=0.0,
     sample_weight=None, reduction='mean', return_grad=False, out_grad=None, wrt=None,
@@ -174,9 +183,12 @@ CTCLoss(blank=0, reduction='mean', zero_infinity=False)
 MODULES = {"boosting", "c_ops", "cuda", "distributed", "reference", "testing"}
 
 
+SIGNATURE = r"([\w\s]+)\(((?:[^()]|\([^()]*\))*)\)( checked)?"  # a default may be a tuple
+
+
 def listed(text, array_functions=False):
     signatures = {}
-    for names, parameters, checked in re.findall(r"([\w\s]+)\((.*?)\)( checked)?", text, re.S):
+    for names, parameters, checked in re.findall(SIGNATURE, text):
         for name in names.split():
             parts = [" ".join(parameters.split())]
             if array_functions:
@@ -204,7 +216,9 @@ def check(module, signatures, others=frozenset(), optional=frozenset()):
 
 
 def test_the_package():
-    signatures = listed(ARRAY_FUNCTIONS, array_functions=True) | listed(LINEAR) | listed(RUNTIME)
+    signatures = (
+        listed(ARRAY_FUNCTIONS, array_functions=True) | listed(WITHOUT_OUT) | listed(RUNTIME)
+    )
     check(pylossops, signatures, MODULES, optional={"torch", "jax"})
     assert pylossops.info().keys() >= {"version", "isa", "threads", "cuda_built"}
 
@@ -216,7 +230,7 @@ def test_no_other_module_is_public():
 
 
 def test_reference_has_every_array_function():
-    check(pylossops.reference, listed(ARRAY_FUNCTIONS, array_functions=True) | listed(LINEAR))
+    check(pylossops.reference, listed(ARRAY_FUNCTIONS, array_functions=True) | listed(WITHOUT_OUT))
     assert all(getattr(pylossops.reference, name).__doc__ for name in pylossops.reference.__all__)
 
 

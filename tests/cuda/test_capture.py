@@ -59,6 +59,8 @@ STEPS = {
         x, z, data_range=4, window_size=1, scale_weights=(1, 1), **FUSED
     ),
     "ctc": lambda x, z, labels: pylossops.ctc_loss(x, labels[1:3], **FUSED),
+    "alignment": lambda x, z, labels: pylossops.forced_align(x, labels[1:3], validate=False),
+    "crf": lambda x, z, labels: pylossops.crf_decode(x[:, :3], z[:3, :3]),
     "pooling": pooling,
     "overlapping out": lambda x, z, labels: [loss(x[:-1], z[:-1], out=x[1:])],
 }

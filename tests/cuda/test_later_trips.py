@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from pylossops import reference
-from tests.ctc import checks as ctc
 from tests.cuda.plans import (
     across,
     along,
@@ -18,6 +17,7 @@ from tests.cuda.plans import (
 )
 from tests.pooling.checks import STEM, Case, tied
 from tests.rows.checks import check_training
+from tests.sequences import checks as ctc
 from tests.support import assert_accurate
 from tools.accuracy.row_inputs import labels_for, logits
 from tools.cuda_emulator.host_array import HostArray

@@ -61,6 +61,10 @@ def test_restore_picture(tmp_path):
     assert len(list(tmp_path.glob("*.png"))) == 3
 
 
+def test_bio_tagger():
+    assert printed("bio_tagger", "accuracy of the CRF") >= 90
+
+
 def test_digits_convnet():
     assert held_out_accuracy("digits_convnet") >= 96
 
@@ -82,7 +86,9 @@ def test_the_pages_of_the_bridges(page, libraries):
         exec(block, {})
 
 
-@pytest.mark.parametrize("page", ["api", "losses", "loss-ops", "activations", "pooling"])
+@pytest.mark.parametrize(
+    "page", ["api", "losses", "sequences", "loss-ops", "activations", "pooling"]
+)
 def test_interactive_examples(page):
     blocks = re.findall(r"```pycon\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
     names = {"np": np, "pylossops": pylossops}

@@ -98,6 +98,8 @@ def hard_pairs(dtype):
     )
     rows, columns = np.indices((30, 600))
     halves, spot = 1.0 * (columns < 299), 1.0 * ((rows == 15) & (columns == 300))
+    y = (1000 + pictures((24, 24), "f8")[1] / 1000).astype(dtype)
+    yield "opposite offsets", y - 2000, y
     for offset in (0, 0.3, 1000):
         for name, x, y in [
             ("opposite halves", 0.99 * halves, 0.93 * (1 - halves)),
@@ -205,6 +207,7 @@ def test_a_factor_below_0(ops):
     assert not grad[0].any()
     assert grad[1].all()
     assert ops.ssim_loss(x[0], y[0], data_range=1) > 1
+    assert checked(ops, MS, x, y, data_range=1, scale_weights=(0, 0)) == 0
 
 
 @both_losses

@@ -58,7 +58,7 @@ def test_no_rows(ops):
     def check(each):
         empty = each.with_arrays(lambda array: stretched(array, 0))
         # These have rows that may be frames, or part of an image.
-        if each.name not in ("dice_loss", "ctc_loss", "ssim_loss", "ms_ssim_loss"):
+        if each.name not in ("dice_loss", "ctc_loss", "rnnt_loss", "ssim_loss", "ms_ssim_loss"):
             check_call(ops, each.name, *empty.arguments, **empty.options)
 
     for_each_call(check)
@@ -70,7 +70,10 @@ def test_a_bad_array_or_out_is_named_and_changes_nothing():
         out = tuple(next((a for a in each.arrays if fits(r, a)), None) for r in results[:1])
         out += (None,) * (len(results) - 1)
         function = getattr(pylossops, each.name)
-        name, named = function.__name__, inspect.signature(function).bind(*each.arguments).arguments
+        name, named = (
+            function.__name__,
+            inspect.signature(function).bind_partial(*each.arguments).arguments,
+        )
         named |= each.options
         for bad in each.arrays[each.name.startswith("max_pool_grad") :]:  # that reads no x
             culprits = "|".join(key for key, value in named.items() if value is bad)

@@ -11,17 +11,18 @@ import pytest
 
 import pylossops
 from pylossops.cuda import DeviceArray
+from pylossops.testing._expected import flattened
 from tests.oracle import assert_expected, expected_of, result_dtypes
-from tests.support import as_tuple, assert_same_bits
+from tests.support import assert_same_bits
 
 from . import (
     activations,
     class_parallel,
-    ctc,
     images,
     pointwise,
     pooling,
     row_losses,
+    sequences,
     sigmoid_loss,
     softmax_loss,
     swiglu,
@@ -32,8 +33,8 @@ from .operands import Memory, Operand, read, torch
 
 # A family's share of the cases follows its options and paths, and not its count of names.
 FAMILIES = {activations: 30, sigmoid_loss: 11, softmax_loss: 26, class_parallel: 13, pooling: 12}
-FAMILIES |= {pointwise: 6 + 2 * len(pointwise.GENERATORS), swiglu: 3, row_losses: 30, ctc: 8}
-FAMILIES |= {images: 9}
+FAMILIES |= {pointwise: 6 + 2 * len(pointwise.GENERATORS), swiglu: 3, row_losses: 30}
+FAMILIES |= {images: 9, sequences: 18}
 GENERATORS = {name: each for family in FAMILIES for name, each in family.GENERATORS.items()}
 _signature = functools.cache(inspect.signature)
 
@@ -78,7 +79,7 @@ class Case:
         results = self._check_results()
         if not self.memory.on_gpu:
             pylossops.set_num_threads(draw.one_of(1, 2, 5))
-            for first, second in zip(results, as_tuple(self._call()), strict=True):
+            for first, second in zip(results, self._results(), strict=True):
                 assert_same_bits(first, read(second))
         return None
 
@@ -120,7 +121,7 @@ class Case:
         draw, unused = self.draw, dict(self.inputs)
         self.separate = []
         if "out" not in self.parameters:
-            self.outs = [self.main]
+            self.outs = [self.main] if self.name.endswith("_") else [None] * len(self.results)
             return
         self.outs = [None] * len(self.results)
         if draw.chance(0.5):
@@ -142,6 +143,9 @@ class Case:
             leading.append(arguments.pop(name))
         with np.errstate(all="raise"):
             return self.function(*leading, **arguments)
+
+    def _results(self):
+        return [each for each in flattened(self._call()) if each is not None]
 
     def _remember(self):
         self.buffers = [buffer.copy() for buffer in self.memory.buffers]
@@ -175,7 +179,7 @@ class Case:
         return np.generic if self.reduces and index == 0 else np.ndarray
 
     def _check_results(self):
-        returned = as_tuple(self._call())
+        returned = self._results()
         results = [read(each) for each in returned]
         assert [(each.shape, each.dtype) for each in results] == self.results
         for index, (each, out) in enumerate(zip(returned, self.outs, strict=True)):

@@ -7,7 +7,7 @@ from .operands import Operand, read, torch
 UPSTREAM = ("out_grad", "loss_grad", "grad_out", "grad_x_grad", "y_grad_grad", "grad_out_grad_grad")
 UPSTREAM += ("log_prob_grad", "entropy_grad")
 OPTIONAL_ARRAYS = (*UPSTREAM, "y", "weight", "weights", "pos_weight", "sample_weight")
-OPTIONAL_ARRAYS += ("input_lengths", "target_lengths")
+OPTIONAL_ARRAYS += ("input_lengths", "target_lengths", "start", "end", "mask")
 INTEGRAL = ("axis", "ring_id", "rank", "nranks", "kernel_size", "strides", "pads", "dilation")
 INTEGRAL += ("blank", "window_size")
 
@@ -31,6 +31,8 @@ def _for_array(name, values):
 def _for_option(name, default):
     if name == "device":
         return [("gpu", ValueError), ("cuda:-1", ValueError), ("", ValueError), (0, TypeError)]
+    if name == "wrt":
+        return [("tags", ValueError), (1, TypeError)]
     if name == "scale_weights":
         return [(0.5, TypeError), ("1", TypeError), ([1j], TypeError), ([], ValueError)]
     if name == "argmax_type":

@@ -166,6 +166,12 @@ def ctc(a):
     yield call("ctc_loss", a.planes, targets, lengths, reduction="none", return_grad=True)
 
 
+def rnnt(a):
+    """The rows are sequences of two frames. With only a blank, the targets are empty."""
+    x, labels = np.stack([a.planes, a.planes[:, ::-1]], 2), a.labels[:, None]
+    yield call("rnnt_loss", x, np.where(labels > 0, labels, -1), fastemit=0.5, return_grad=True)
+
+
 def class_parallel_losses(a):
     yield call("c_softmax_with_cross_entropy", a.x, a.labels)
     yield call("c_softmax_with_cross_entropy_grad", a.p, a.labels, a.per_row, rank=1, nranks=2)
@@ -188,7 +194,7 @@ def pooling(a):
 def every_call(rows, width, dtype="f4", activation_names=TYPICAL_ACTIVATIONS):
     a = Operands(rows, width, dtype)
     losses = sigmoid_losses, pointwise_losses, softmax_losses, row_losses, class_parallel_losses
-    families = swiglu, *losses, images, ctc, pooling
+    families = swiglu, *losses, images, ctc, rnnt, pooling
     return [*activations(a, activation_names), *(c for family in families for c in family(a))]
 
 
@@ -230,7 +236,7 @@ def row_calls(rows, classes, dtype, axis):
 def other_calls(rows, width, dtype):
     """With `row_calls`, every function that takes `out`."""
     a = Operands(rows, width, dtype)
-    families = swiglu, sigmoid_losses, pointwise_losses, images, ctc, pooling
+    families = swiglu, sigmoid_losses, pointwise_losses, images, ctc, rnnt, pooling
     for family in (*families, class_parallel_losses):
         yield from family(a)
     yield from activations(a, ACTIVATIONS)

@@ -172,7 +172,7 @@ def no_full_size_temporary(rows, width, dtype, order):
     """
     over_rows = (each for axis in (0, -1) for each in row_calls(3, width, dtype, axis))
     for each in (*over_rows, *every_call(3, width, dtype, ACTIVATIONS)):
-        if each.name == "ctc_loss":  # whose tables grow with the frames; tests/ctc/ measures them
+        if each.name in ("ctc_loss", "rnnt_loss"):  # tests/sequences/ measures their tables
             continue
         main = each.main_operand
         own = stretched(main, rows).copy(order)

@@ -204,8 +204,9 @@ def test_it_runs_none_of_our_kernels():
                 setattr(_lossops, name, None)
         for name in reference.__all__:
             case = testing.cases(getattr(pylossops, name), options=[])[0]
-            got = getattr(reference, name.removesuffix("_"))(*case.args)
-            testing.assert_matches(got, getattr(pylossops, name), *case.args, strict=True)
+            got = getattr(reference, name.removesuffix("_"))(*case.args, **case.kwargs)
+            op = getattr(pylossops, name)
+            testing.assert_matches(got, op, *case.args, **case.kwargs, strict=True)
     """)
 
 

@@ -13,7 +13,7 @@ import pytest
 
 import pylossops
 from pylossops._declarations import DECLARED
-from tests.bridged_losses import LINEAR, PROBLEMS, VARIED, each_problem_of
+from tests.bridged_losses import CRF, LINEAR, PROBLEMS, VARIED, each_problem_of
 from tests.support import REDUCTIONS, each_value, nan, peer, run_python
 from tests.torch.checks import (
     FLOATS,
@@ -43,7 +43,7 @@ def assert_right(problem, function, x, **options):
 
 def test_every_loss_has_a_problem():
     with_two_outputs = {"token_log_probs", "linear_token_log_probs"}  # test_tokens.py has those
-    assert {each.name for each in (*PROBLEMS, LINEAR)} | with_two_outputs == set(DECLARED)
+    assert {each.name for each in (*PROBLEMS, LINEAR, CRF)} | with_two_outputs == set(DECLARED)
     takes_flag = {
         name for name, each in inspect.getmembers(pylossops, inspect.isfunction)
         if "return_grad" in inspect.signature(each).parameters

@@ -6,7 +6,7 @@ import pytest
 
 import pylossops
 from pylossops._declarations import DECLARED
-from tests.bridged_losses import LINEAR, PROBLEMS, SEVERAL, each_problem_of
+from tests.bridged_losses import CRF, LINEAR, PROBLEMS, SEVERAL, each_problem_of
 from tests.support import nan, peer
 from tests.torch.checks import compiled, upstream_for
 
@@ -32,6 +32,8 @@ def test_which_arrays_have_gradients():
     regression = ["huber", "l1", "log_cosh", "mse", "pinball", "smooth_l1"]
     wanted = {f"{name}_loss": ("prediction", "target") for name in regression}
     wanted["kl_div_with_logits"] = wanted["js_div_with_logits"] = "logits", "teacher_logits"
+    wanted["ssim_loss"] = wanted["ms_ssim_loss"] = "prediction", "target"
+    wanted["crf_loss"] = "emissions", "transitions", "start", "end"
     wanted["linear_cross_entropy"] = "hidden", "linear_weight", "linear_bias"
     assert {each.name: DECLARED[each.name].differentiates for each in SEVERAL} == wanted
 
@@ -103,7 +105,7 @@ def test_autocast_narrows_the_products():
     assert got == function(**tensors | {name: tensors[name].bfloat16() for name in layer})
 
 
-@each_problem_of([*PROBLEMS, LINEAR])
+@each_problem_of([*PROBLEMS, LINEAR, CRF])
 def test_the_declared_shape_is_the_functions_own(problem):
     declared, tensors = DECLARED[problem.name], problem.named_arrays()
     options = problem.options | {"reduction": "none"}

@@ -46,6 +46,11 @@ def _sequences(shape, dtype, classes=3):
     return Items("ctc_loss", x, rng.integers(1, classes, (*shape, 2)), {})
 
 
+def _lattices(shape, dtype):
+    x = np.random.default_rng(0).normal(size=(*shape, 3, 2, 3)).astype(dtype)
+    return Items("rnnt_loss", x, np.ones((*shape, 1), int), {})
+
+
 def _planes(name, **options):
     def make(shape, dtype):
         x, noise = np.random.default_rng(0).random((2, *shape, 6, 7))
@@ -70,4 +75,5 @@ OVER_ROWS = {
     "dice_loss": _over_rows("dice_loss", "dense", axis=-1),
 }
 EVERY = POINTWISE | OVER_ROWS | {"ctc_loss": _sequences, "ssim_loss": _planes("ssim_loss")}
+EVERY["rnnt_loss"] = _lattices
 EVERY["ms_ssim_loss"] = _planes("ms_ssim_loss", scale_weights=(0.5, 0.5))

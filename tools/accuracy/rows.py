@@ -200,6 +200,7 @@ LINES: dict[str, Callable[[Any, int], Iterator[Trial]]] = {
     "`ssim_loss`": partial(_on_cases, "ssim_loss"),
     "`ms_ssim_loss`": partial(_on_cases, "ms_ssim_loss"),
     "`linear_cross_entropy`": _linear,
+    "`rnnt_loss`": partial(_on_cases, "rnnt_loss"),
     "`ctc_loss`, 500 frames": partial(_ctc, 500, False),
     "`ctc_loss`, 20,000 frames": partial(_ctc, 20_000, False),
     "`ctc_loss`, 500 hard frames": partial(_ctc, 500, True),

@@ -1,8 +1,7 @@
 // The CTC recursion over one sequence. A vector holds neighbouring pairs of states.
-#include "cpu/row_values.h"
-#include "cpu/strided.h"
-#include "math/ctc/loss.h"
-#include "math/ctc/sequence.h"
+#include "cpu/team.h"
+
+#include "math/sequences/ctc_loss.h"
 
 enum {
     TABLE_BYTES = 512 * 1024, // filling it again from L2 is faster than keeping more in memory
@@ -20,8 +19,9 @@ typedef struct {
 } pair_range;
 
 typedef struct {
-    const ctc_job *job;
-    const ctc_sequence *sequence;
+    team *own;
+    const sequence_job *job;
+    const target_sequence *sequence;
     view logits, grad; // one frame of each
     bool reads_directly, writes_directly, streams;
     real scale;
@@ -40,7 +40,7 @@ static int64_t lay_out(sequence_work *w, char *memory) {
     int64_t frames = w->sequence->frames;
     w->pitch = round_up(w->sequence->length + 1, LANES) + LANES;
     int64_t row_bytes = saturated_product(w->pitch, sizeof(real));
-    w->segment_frames = ctc_segment_frames(frames, 2 * row_bytes, TABLE_BYTES);
+    w->segment_frames = frames_in_segment(frames, 2 * row_bytes, TABLE_BYTES);
     w->segments = w->job->emits ? divide_up(frames, w->segment_frames) : 0;
     int64_t used = 0;
     w->classes = take_rows(memory, &used, w->pitch, sizeof *w->classes);
@@ -55,7 +55,7 @@ static int64_t lay_out(sequence_work *w, char *memory) {
     return used;
 }
 
-static int64_t working_bytes(const ctc_job *job, const ctc_sequence *sequence) {
+static int64_t working_bytes(const sequence_job *job, const target_sequence *sequence) {
     sequence_work w;
     w.job = job;
     w.sequence = sequence;
@@ -64,11 +64,7 @@ static int64_t working_bytes(const ctc_job *job, const ctc_sequence *sequence) {
 
 // Returns whether its frames are runs of aligned reals.
 static bool describe_frame(view *frame, frame_rows array, int64_t classes) {
-    frame->type = array.first.type;
-    frame->swapped = array.first.swapped;
-    frame->ndim = 1;
-    frame->shape[0] = classes;
-    frame->strides[0] = array.first.stride;
+    view_of_row(frame, array.first, classes);
     uintptr_t steps = (uintptr_t)(array.frame_stride | array.sequence_stride);
     return frame->type == REAL_DTYPE && view_is_run(frame) &&
            ((uintptr_t)array.first.data | steps) % sizeof(real) == 0;
@@ -86,14 +82,6 @@ INLINE const real *read_frame(sequence_work *w, int64_t t, bool all) {
         for (int64_t i = 0; i <= w->sequence->length; i++)
             w->frame[w->classes[i]] = (real)value_at(row, w->classes[i]);
     return w->frame;
-}
-
-INLINE lane gather(const real *x, const int64_t *classes) {
-    lane gathered = K(0);
-    UNROLL
-    for (int i = 0; i < LANES; i++)
-        gathered[i] = x[classes[i]];
-    return gathered;
 }
 
 static void read_labels(sequence_work *w) {
@@ -120,7 +108,8 @@ static void find_frame_stats(sequence_work *w, int64_t t) {
 
 static total sum_frame_terms(sequence_work *w) {
     total sum = {0};
-    for (int64_t t = 0; t < w->sequence->frames; t += LANES) {
+    for (int64_t t = 0; t < w->sequence->frames && keeps_going(w->own, LANES * w->pitch);
+         t += LANES) {
         int count = (int)smaller(LANES, w->sequence->frames - t);
         for (int i = 0; i < count; i++)
             find_frame_stats(w, t + i);
@@ -133,6 +122,11 @@ static total sum_frame_terms(sequence_work *w) {
     return sum;
 }
 
+// Counts a frame's work. Once it is false, the sequence's results do not matter.
+INLINE bool goes_on(const sequence_work *w) {
+    return keeps_going(w->own, 4 * w->pitch + w->job->classes);
+}
+
 // The forward pass
 
 // `mantissas` is a row of `states`, whose spare vector comes first.
@@ -140,20 +134,11 @@ INLINE real *state_at(const sequence_work *w, int mantissas, int64_t pair) {
     return w->states + mantissas * w->pitch + LANES + pair;
 }
 
-INLINE extended load_states(const real *from, int64_t pitch) {
-    return (extended){load(from), load(from + pitch)};
-}
-
-INLINE void store_states(real *to, int64_t pitch, extended states) {
-    store(to, states.mantissa);
-    store(to + pitch, states.exponent);
-}
-
 static void start_states(sequence_work *w) {
     for (int64_t i = -LANES; i <= w->sequence->length; i += LANES) {
         extended zero = {K(1), K(EXPONENT_OF_ZERO)};
-        store_states(state_at(w, BLANK_MANTISSAS, i), w->pitch, zero);
-        store_states(state_at(w, LABEL_MANTISSAS, i), w->pitch, zero);
+        store_extended(state_at(w, BLANK_MANTISSAS, i), w->pitch, zero);
+        store_extended(state_at(w, LABEL_MANTISSAS, i), w->pitch, zero);
     }
     *state_at(w, BLANK_EXPONENTS, 0) = 0;
 }
@@ -169,13 +154,13 @@ INLINE void advance_frame(sequence_work *w, int64_t t, pair_range pairs, real *s
     lane max = splat(w->maxima[t]);
     extended blank_score = class_score(splat(x[w->job->blank]), max);
     for (int64_t i = pairs.high & -LANES; i + LANES > pairs.low; i -= LANES) {
-        state_pair own = {load_states(blanks + i, pitch), load_states(labels + i, pitch)};
+        state_pair own = {load_extended(blanks + i, pitch), load_extended(labels + i, pitch)};
         entry_shares entered;
-        own =
-            step_forward(own, load_states(labels + i - 1, pitch), greater(load(may_skip + i), K(0)),
-                         blank_score, class_score(gather(x, classes + i), max), t, &entered);
-        store_states(blanks + i, pitch, own.blank);
-        store_states(labels + i, pitch, own.label);
+        own = step_forward(own, load_extended(labels + i - 1, pitch),
+                           greater(load(may_skip + i), K(0)), blank_score,
+                           class_score(gather(x, classes + i), max), t, &entered);
+        store_extended(blanks + i, pitch, own.blank);
+        store_extended(labels + i, pitch, own.label);
         if (shares) {
             store(shares + i, entered.blank);
             store(shares + pitch + i, entered.label);
@@ -191,7 +176,7 @@ INLINE real *shares_of(const sequence_work *w, int64_t frame_in_segment) {
 // from which it can reach `goal` by frame `goal_frame`. One pair more is for the backward pass.
 static void advance(sequence_work *w, int64_t first, int64_t end, pair_range goal,
                     int64_t goal_frame, bool fills_table) {
-    for (int64_t t = first; t < end; t++) {
+    for (int64_t t = first; t < end && goes_on(w); t++) {
         pair_range pairs = {larger(goal.low - (goal_frame - t), 0), smaller(goal.high, t + 1)};
         if (fills_table)
             advance_frame(w, t, pairs, shares_of(w, t - first));
@@ -216,7 +201,8 @@ static extended run_forward(sequence_work *w, lane *share_of_last_label) {
     int64_t frames = w->sequence->frames;
     int64_t t = 0;
     start_states(w);
-    for (int64_t segment = 0; segment < w->segments - 1; segment++, t += w->segment_frames) {
+    for (int64_t segment = 0; segment < w->segments - 1 && goes_on(w);
+         segment++, t += w->segment_frames) {
         copy_states(w, segment, true);
         advance(w, t, t + w->segment_frames, last_pairs(w), frames - 1, false);
     }
@@ -306,24 +292,26 @@ static void run_backward(sequence_work *w, real share_of_last_label) {
     posterior_row(w, AT_BLANK)[length] = 1 - share_of_last_label;
     posterior_row(w, AT_LABEL_BEFORE)[length] = share_of_last_label;
     pair_range pairs = {last_pairs(w).low & -LANES, length | (LANES - 1)};
-    for (int64_t segment = w->segments - 1; segment >= 0; segment--) {
+    for (int64_t segment = w->segments - 1; segment >= 0 && goes_on(w); segment--) {
         int64_t first = segment * w->segment_frames;
         int64_t end = smaller(first + w->segment_frames, w->sequence->frames);
         if (segment < w->segments - 1) {
             copy_states(w, segment, false);
             advance(w, first, end, pairs, end - 1, true);
         }
-        for (int64_t t = end - 1; t >= first; t--)
+        for (int64_t t = end - 1; t >= first && goes_on(w); t--)
             pairs = propagate_posterior(w, t, pairs, shares_of(w, t - first));
     }
     finish_streaming();
 }
 
-static bool run(const ctc_job *job, const ctc_sequence *sequence, double scale, char *memory,
-                double *loss) {
+// Gives the loss and, if that is finite, writes the gradient of the sequence's frames.
+static bool run_recursion(team *own, const sequence_job *job, const target_sequence *sequence,
+                          double scale, double *loss) {
     if (has_too_many_frames(sequence->frames))
         return false;
     sequence_work w;
+    w.own = own;
     w.job = job;
     w.sequence = sequence;
     w.scale = (real)scale;
@@ -332,7 +320,7 @@ static bool run(const ctc_job *job, const ctc_sequence *sequence, double scale, 
     w.streams =
         w.writes_directly && job->classes >= STREAMED_FROM_CLASSES &&
         job->frames * job->sequences * job->classes >= STREAMED_FROM_BYTES / (int)sizeof(real);
-    lay_out(&w, memory);
+    lay_out(&w, own->memory);
     read_labels(&w);
     total terms = sum_frame_terms(&w);
     *loss = NAN;
@@ -348,4 +336,41 @@ static bool run(const ctc_job *job, const ctc_sequence *sequence, double scale, 
     return true;
 }
 
-const ctc_kernels KERNEL_TABLE(ctc) = {working_bytes, run};
+static void fill_gradient(const sequence_job *job, int64_t number, int64_t first, int64_t end,
+                          double value) {
+    if (first == end)
+        return;
+    row_values row = frame_of(job->grad, number, first);
+    view frames = {row.data,
+                   row.type,
+                   false,
+                   HOST,
+                   2,
+                   {end - first, job->classes},
+                   {job->grad.frame_stride, row.stride}};
+    char values[TILE_BYTES];
+    int64_t size = dtype_size(row.type);
+    int64_t count = view_size(&frames);
+    int64_t step = smaller(count, TILE_BYTES / size);
+    store_element(values, row.type, row.swapped, value);
+    for (int64_t filled = 1; filled < step; filled *= 2)
+        memcpy(values + filled * size, values, (size_t)(filled * size));
+    for (int64_t done = 0; done < count; done += step)
+        scatter_bytes(&frames, done, smaller(step, count - done), values);
+}
+
+static bool run(team *own, const sequence_job *job, const target_sequence *sequence, double scale,
+                double *loss) {
+    *loss = loss_from_lengths(job, *sequence);
+    if (needs_recursion(job, *sequence) && !run_recursion(own, job, sequence, scale, loss))
+        return false;
+    if (!job->emits || !keeps_going(own, 0))
+        return true;
+    if (!(*loss < INFINITY))
+        fill_gradient(job, sequence->number, 0, sequence->frames,
+                      gradient_without_paths(*loss, upstream_of(job, *sequence)));
+    fill_gradient(job, sequence->number, sequence->frames, job->frames, 0);
+    return true;
+}
+
+const sequence_kernels KERNEL_TABLE(ctc) = {working_bytes, run};

@@ -1,5 +1,6 @@
 // Carries out a row plan: each thread takes whole panels or, if there are few, parts of them.
 #include "cpu/cpu.h"
+#include "cpu/interrupts.h"
 #include "cpu/kernels/rows/by_panel.h"
 #include "cpu/kernels/rows/segment.h"
 #include "cpu/thread_pool.h"
@@ -220,6 +221,8 @@ static void run_panel(const panel_task *task, panel *before, bool has_next) {
 
 static void run_panels(void *shared_plan, int64_t chunk, int thread, chunk_totals *totals) {
     const row_plan *plan = shared_plan;
+    if (is_interrupted(plan->interrupts, thread))
+        return;
     panel panels[2];
     int64_t first = chunk * plan->chunk_panels;
     int64_t count = smaller(plan->chunk_panels, plan->panels - first);

@@ -87,7 +87,8 @@ static void read_pixels(const ssim_plan *plan, int which, int64_t plane, int64_t
 
 INLINE int64_t rows_in_ring(int64_t window) { return window + STEP_ROWS - 1; }
 
-// Of a row, in a ring that has `arrays` for each. It may lie up to a window above the plane.
+// Where a row starts in a ring that has `arrays` for each. It may lie up to a window above the
+// plane.
 INLINE int64_t offset_in_ring(const tile *t, int64_t row, int arrays) {
     return (row + t->window) % rows_in_ring(t->window) * arrays * t->pitch;
 }

@@ -12,6 +12,14 @@ DEVICE overlap_terms merged(overlap_terms a, overlap_terms b) {
     return a;
 }
 
+struct counted_positions {
+    int count;
+};
+
+DEVICE counted_positions merged(counted_positions a, counted_positions b) {
+    return {a.count + b.count};
+}
+
 namespace {
 
 enum { X, LABELS, EMITTED, OPERANDS };
@@ -66,14 +74,14 @@ DEVICE measured_position measure_position(const dice_plan &plan, int64_t number,
 // The block's step of positions from `first` on, of a group that has them up to `end`.
 DEVICE void add_step(const dice_plan &plan, dice_part *parts, int64_t first, int64_t end) {
     measured_position own[OWN_POSITIONS];
-    overlap_terms count = {};
+    counted_positions counted = {};
     UNROLL
     for (int i = 0; i < OWN_POSITIONS; i++) {
         int64_t number = first + i * BLOCK + threadIdx.x;
         own[i] = measure_position(plan, number, number < end);
-        count.sum[0] += (real)position_counts(own[i].at);
+        counted.count += position_counts(own[i].at);
     }
-    count = reduce_block<false>(count);
+    counted = reduce_block<false>(counted);
     NO_UNROLL
     for (int64_t c = 0; c < plan.job.softmax.rules.classes; c++) {
         overlap_terms terms = {};
@@ -87,7 +95,7 @@ DEVICE void add_step(const dice_plan &plan, dice_part *parts, int64_t first, int
         UNROLL
         for (int i = 0; i < DICE_SUMS; i++)
             compensated_add(&parts[c].sum[i], terms.sum[i]);
-        parts[c].has_positions |= count.sum[0] > 0;
+        parts[c].has_positions |= counted.count > 0;
     }
 }
 

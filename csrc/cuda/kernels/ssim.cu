@@ -217,8 +217,8 @@ bool JOIN(cuda_ssim_, REAL_BITS)(context *ctx, const ssim_job *job) {
     visiting_order(x, true, order);
     for (int k = 0; k < SSIM_OPERANDS && job->arrays[k]; k++) {
         const view *array = job->arrays[k];
-        plan.first[k] = {array->data, array->strides[x->ndim - 1], array->type};
-        plan.row_strides[k] = array->strides[x->ndim - 2];
+        plan.first[k] = {array->data, broadcast_stride(array, x, x->ndim - 1), array->type};
+        plan.row_strides[k] = broadcast_stride(array, x, x->ndim - 2);
     }
     plan.margin = task.emits ? task.window - 1 : 0;
     plan.windows = TILE_SIDE + plan.margin;

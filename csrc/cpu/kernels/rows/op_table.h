@@ -53,6 +53,6 @@ ROW_OPS(DEFINE_PASSES) // NOLINT(misc-no-recursion): the branch that would is de
 static const op_passes *passes_of(const row_plan *plan) {
     static const op_passes table[][2][2] = {ROW_OPS(LIST_PASSES)};
     row_op op = plan->job->op;
-    return &table[op][is_dense(op, has_dense_target(plan->job))]
-                 [plan->is_inner]; // NOLINT(*ArrayBound): it has every op
+    // NOLINTNEXTLINE(*ArrayBound): it has every op
+    return &table[op][is_dense(op, has_dense_target(plan->job))][plan->is_inner];
 }

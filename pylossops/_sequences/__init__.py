@@ -1,0 +1,1 @@
+"""The functions of sequences: CTC and its alignment, RNN-T, and the linear-chain CRF."""
