@@ -13,7 +13,7 @@ from .harness import Case, Contest, Work
 from .softmax_loss import FUSED, Shape
 
 ALIGNED = ctc.Size(1500, 1, 32, 400)
-# By shape, the most times the time of `cross_entropy` that we aim for, and the least ratio to Paddle.
+# By shape, our aims: the most times `cross_entropy`'s time, and the least ratio to Paddle.
 LATTICES = {(8, 150, 41, 29): (3.5, 15), (4, 150, 31, 500): (2.5, 30)}
 FIELDS = {(32, 128, 9): 40, (32, 128, 64): 15}  # the least ratio to pytorch-crf
 

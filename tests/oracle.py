@@ -44,11 +44,16 @@ def _is_training_loss(name):
     return "sample_weight" in inspect.signature(_reference(name)).parameters
 
 
-def result_dtypes(name, expected):
+def result_dtypes(name, expected, arguments=None):
     """That of the main operand, but for integers, and the values of losses and tokens."""
     main = np.dtype(expected[0].main)
     real = main if main in FLOATS else np.dtype("f8")
     dtypes = [each.want.dtype if each.want.dtype.kind in "iu" else real for each in expected]
+    if name == "crf_loss":  # a wider parameter keeps the range of its gradient
+        for i, each in enumerate(expected):
+            given = (arguments or {}).get(each.name.removeprefix("the gradient for "))
+            if given is not None and given.itemsize != 2:
+                dtypes[i] = compute_type(real)
     if name in ("forced_align", "crf_decode"):
         return [compute_type(real) if each == real else each for each in dtypes]
     if name.endswith("token_log_probs"):

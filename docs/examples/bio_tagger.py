@@ -33,27 +33,33 @@ def sentences(count: int, rng: np.random.Generator) -> tuple[Any, Any]:
     return words, tags
 
 
+def features(words: Any) -> Any:
+    """For each word, two rows of the weights: its own, and one for the word that follows."""
+    return np.stack([words, len(WORDS) + np.roll(words, -1, axis=1)])
+
+
 def main() -> None:
     rng = np.random.default_rng(0)
     (words, tags), (new_words, new_tags) = sentences(1000, rng), sentences(300, rng)
-    by_word, transitions, start = np.zeros((len(WORDS), 5)), np.zeros((5, 5)), np.zeros(5)
+    weights, transitions, start = np.zeros((2 * len(WORDS), 5)), np.zeros((5, 5)), np.zeros(5)
     for inside in (I_PLACE, I_FIRM):
         start[inside] = transitions[:, inside] = -np.inf
         transitions[[inside - 1, inside], inside] = 0
 
     for step in range(STEPS + 1):
         loss, (of_emissions, of_transitions, of_start, _) = pylossops.crf_loss(
-            by_word[words], tags, transitions, start=start, return_grad=True
+            weights[features(words)].sum(0), tags, transitions, start=start, return_grad=True
         )
-        np.subtract.at(by_word, words, 5 * RATE * of_emissions)
+        np.subtract.at(weights, features(words), 5 * RATE * of_emissions)
         transitions -= RATE * of_transitions  # the gradient of a forbidden step is 0
         start -= RATE * of_start
         if step % 50 == 0:
             print(f"step {step:3}: loss {loss:.3f}")
 
     mask = new_tags != -100
-    found, _ = pylossops.crf_decode(by_word[new_words], transitions, start=start, mask=mask)
-    counts = np.zeros(by_word.shape)
+    emissions = weights[features(new_words)].sum(0)
+    found, _ = pylossops.crf_decode(emissions, transitions, start=start, mask=mask)
+    counts = np.zeros((len(WORDS), 5))
     np.add.at(counts, (words[tags >= 0], tags[tags >= 0]), 1)
     for name, guess in [("each word's usual tag", counts.argmax(1)[new_words]), ("the CRF", found)]:
         print(f"held-out accuracy of {name}: {100 * (guess == new_tags)[mask].mean():.1f}%")

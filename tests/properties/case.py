@@ -112,7 +112,7 @@ class Case:
             return ValueError
         if self.call.is_exact:
             self.expected = [replace(each, allowed=0 * each.allowed) for each in self.expected]
-        dtypes = result_dtypes(name, self.expected)
+        dtypes = result_dtypes(name, self.expected, plain)
         self.results = [(e.want.shape, d) for e, d in zip(self.expected, dtypes, strict=True)]
         self.reduces = plain.get("reduction", "none") != "none" and not name.endswith("_grad")
         return None

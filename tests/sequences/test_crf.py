@@ -172,6 +172,13 @@ def test_special_values(ops):
     assert np.isnan(check_all_three(ops, x, tags, transitions, options)[0][:4]).all()
 
 
+def test_a_nan_weight_reaches_every_gradient(ops):
+    """Also that of the transitions, which sequences of one step do not use."""
+    x, tags, transitions, ends = field((2, 1, 3))
+    grads = checked(ops, LOSS, x, tags, transitions, **ends, **EACH, sample_weight=[1, nan])[1]
+    assert all(np.isnan(each).all() for each in grads[1:])
+
+
 def test_wrt(ops):
     x, tags, transitions, ends = field((2, 5, 3))
     names, options = ("emissions", "transitions", "start", "end"), ends | EACH

@@ -253,8 +253,9 @@ FORMULA void run_crf_sequence(team *own, crf_work *w, const crf_job *job, int64_
     if (!job->has_backward)
         return;
     real factor = job->kind == CRF_LOSS ? times_item_factor(job->items, number, 1) : 1;
-    bool has_results = w->count > 0 && factor != 0 && loss < INFINITY;
-    bool is_spoilt = factor != 0 && loss != loss;
+    bool counts = w->count > 0 && factor != 0 && loss < INFINITY;
+    bool is_spoilt = (factor != 0 && loss != loss) || (counts && factor != factor);
+    bool has_results = counts && !is_spoilt;
     fill_steps(w, job, number, has_results, is_spoilt ? NAN : 0);
     if (has_results)
         run_crf_backward(own, w, job, number, factor, sums);
