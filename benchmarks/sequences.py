@@ -76,14 +76,18 @@ def crf(shape: Shape, peer: str) -> Contest:
 
 
 def constrained(shape: Shape, score: float) -> Contest:
-    """As in BIO tagging, an even tag above 0 may follow only itself and the tag before it."""
+    """As in BIO tagging, an even tag above 0 may follow only itself and the tag before it.
+
+    Every other step allows only tag 0, as with partial labels. That takes the most logarithms.
+    """
     x, transitions, start, end, tags = field(shape)
     before, after = np.indices(transitions.shape)
     is_allowed = (after % 2 == 1) | (after == 0) | (before == after) | (before == after - 1)
     forbidding = np.where(is_allowed, transitions, np.float32(score))
-    ours, free = (
-        partial(crf_loss, x, each, start, end, tags % 2) for each in (forbidding, transitions)
-    )
+    tags, partly_known = tags % 2, x.copy()
+    tags[:, ::2], partly_known[:, ::2, 1:] = 0, score
+    ours = partial(crf_loss, partly_known, forbidding, start, end, tags)
+    free = partial(crf_loss, x, transitions, start, end, tags)
     return beside(ours, "without them", free)
 
 

@@ -49,10 +49,10 @@ def result_dtypes(name, expected, arguments=None):
     main = np.dtype(expected[0].main)
     real = main if main in FLOATS else np.dtype("f8")
     dtypes = [each.want.dtype if each.want.dtype.kind in "iu" else real for each in expected]
-    if name == "crf_loss":  # a wider parameter keeps the range of its gradient
+    if name == "crf_loss":  # a parameter of another dtype keeps the range of its gradient
         for i, each in enumerate(expected):
             given = (arguments or {}).get(each.name.removeprefix("the gradient for "))
-            if given is not None and given.itemsize != 2:
+            if given is not None and given.dtype != main:
                 dtypes[i] = compute_type(real)
     if name in ("forced_align", "crf_decode"):
         return [compute_type(real) if each == real else each for each in dtypes]

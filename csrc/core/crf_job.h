@@ -12,8 +12,8 @@ typedef enum { PREPARE_PASS, SEQUENCE_PASS, SUM_PASS } crf_pass;
 
 enum { TRANSITIONS, START, END, CRF_PARAMETERS };
 
-// A group is every so-manyth sequence. One team takes them in order and adds up their gradients for
-// the parameters, so that those sums do not depend on the thread count.
+// Group g has the sequences g, g + groups, and so on. One team takes them in order and adds up
+// their gradients for the parameters, so that those sums do not depend on the thread count.
 typedef struct {
     crf_kind kind;
     crf_pass pass;

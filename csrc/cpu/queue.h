@@ -28,7 +28,8 @@ static inline bool keeps_going(team *own, int64_t work) {
     own->work += work;
     if (own->work < 1000000)
         return true;
-    bool goes_on = !is_interrupted(own->watch, own->thread);
-    own->work *= !goes_on;
-    return goes_on;
+    if (is_interrupted(own->watch, own->thread))
+        return false;
+    own->work = 0;
+    return true;
 }

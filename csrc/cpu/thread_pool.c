@@ -218,14 +218,14 @@ static void join_or_cancel(worker *other) {
 }
 
 void parallel_for(int64_t chunks, int threads, chunk_task *task, void *job) {
-    if (threads <= 1 || atomic_exchange(&pool.busy, true)) {
+    if (threads <= 1 || chunks <= 1 || atomic_exchange(&pool.busy, true)) {
         for (int64_t chunk = 0; chunk < chunks; chunk++)
             task(job, chunk, 0);
         return;
     }
     while (pool.started < threads - 1 && start_worker(&pool.workers[pool.started + 1]))
         pool.started++;
-    threads = (int)smaller(threads, pool.started + 1);
+    threads = (int)smaller(smaller(threads, chunks), pool.started + 1);
     pool.threads = threads;
     pool.task = task;
     pool.job = job;
@@ -233,8 +233,10 @@ void parallel_for(int64_t chunks, int threads, chunk_task *task, void *job) {
         pool.workers[i].next_chunk = chunks * i / threads;
         pool.workers[i].end_chunk = chunks * (i + 1) / threads;
     }
+    pool.workers[0].next_chunk = 1;
     for (int i = 1; i < threads; i++)
         assign(&pool.workers[i]);
+    task(job, 0, 0);
     run_chunks(0);
     for (int i = 1; i < threads; i++)
         join_or_cancel(&pool.workers[i]);

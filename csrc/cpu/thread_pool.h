@@ -22,6 +22,6 @@ int threads_for(int64_t chunks);
 // `thread` is below the count given to `parallel_for`, and differs between tasks that run at once.
 typedef void chunk_task(void *job, int64_t chunk, int thread);
 
-// Runs the task for each chunk, in any order. The caller takes part, and does it all if the pool is
-// busy or no thread can be created.
+// Runs the task for each chunk, in any order. The caller takes the first, and all of them if the
+// pool is busy or no thread can be created.
 void parallel_for(int64_t chunks, int threads, chunk_task *task, void *job);

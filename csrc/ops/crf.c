@@ -5,6 +5,7 @@
 #include "ops/sequences.h"
 
 enum { WIDEST_LANES = 8, MOST_GROUPS = 256, ALL_SUMS_BYTES = 64 << 20, NO_TAG = -100 };
+enum { OF_EMISSIONS = -1 }; // beside the numbers of the parameters
 
 static bool is_batch(const op_call *c) { return c->x->array.ndim == 3; }
 static bool is_paddles(const op_call *c) { return c->has_end_tags->given; }
@@ -61,15 +62,15 @@ static bool plan_loss(op_call *c) {
         return false;
     warn_if(c, c->upstream->given && !c->return_grad->integer,
             "out_grad has no effect without return_grad=True");
-    c->output = is_wanted(c, -1) ? declare_like_x(c) : NULL;
-    bool fine = c->output || !is_wanted(c, -1);
+    c->output = is_wanted(c, OF_EMISSIONS) ? declare_like_x(c) : NULL;
+    bool fine = c->output || !is_wanted(c, OF_EMISSIONS);
     for (int which = 0; fine && which < CRF_PARAMETERS; which++) {
-        // A float32 parameter beside 16-bit emissions, as in mixed precision, keeps its range.
+        // Beside 16-bit emissions, as in mixed precision, a parameter of another dtype keeps its
+        // range.
         const view *given = &parameter_of(c, which)->array;
-        fine =
-            !is_wanted(c, which) ||
-            declare_result(
-                c, dtype_size(given->type) == 2 ? result_dtype(c->x->array.type) : compute, given);
+        fine = !is_wanted(c, which) ||
+               declare_result(
+                   c, given->type == c->x->array.type ? result_dtype(given->type) : compute, given);
     }
     return fine && require_broadcast(c, c->upstream, &c->loss->array, "the loss");
 }
@@ -134,9 +135,11 @@ static bool start_job(op_call *c, crf_job *job) {
     job->groups = larger(smaller(job->sequences, MOST_GROUPS), 1);
     for (int which = 0; which < CRF_PARAMETERS; which++)
         job->parameters[which] = parameter_rows(array_if_given(parameter_of(c, which)));
-    for (int which = START; c->has_end_tags->integer && which <= END; which++) // its last two rows
-        job->parameters[which].first =
-            frame_of(job->parameters[TRANSITIONS], 0, c->classes.count - which);
+    if (c->has_end_tags->integer) {
+        frame_rows transitions = job->parameters[TRANSITIONS];
+        job->parameters[START].first = frame_of(transitions, 0, c->classes.count - 1);
+        job->parameters[END].first = frame_of(transitions, 0, c->classes.count - 2);
+    }
     job->model = allocate_rows(c, job, rows_in_model(job));
     return job->model != NULL;
 }

@@ -23,12 +23,14 @@ static bool require_rnnt_targets(op_call *c) {
     const view *logits = &c->x->array;
     view expected = {.ndim = 1 + is_batch(c), .shape = {count_sequences(c)}};
     expected.shape[is_batch(c)] = logits->shape[logits->ndim - 2] - 1;
+    if (expected.shape[is_batch(c)] < 0)
+        return fail(&c->failed, VALUE_ERROR, "%s has shape %s, expected 1 or more for U + 1",
+                    name_of(c->x), shape_text(logits).text);
     return same_shape(&c->target->array, &expected) ||
            fail(&c->failed, VALUE_ERROR,
-                "targets has shape %s, expected %s, as logits has shape %s, which is (%sT, U + 1, "
-                "C)",
-                shape_text(&c->target->array).text, shape_text(&expected).text,
-                shape_text(logits).text, is_batch(c) ? "N, " : "");
+                "%s has shape %s, expected %s, as %s has shape %s, which is (%sT, U + 1, C)",
+                name_of(c->target), shape_text(&c->target->array).text, shape_text(&expected).text,
+                name_of(c->x), shape_text(logits).text, is_batch(c) ? "N, " : "");
 }
 
 static bool require_target_shape(op_call *c) {
@@ -38,16 +40,16 @@ static bool require_target_shape(op_call *c) {
     if (!is_batch(c))
         return targets->ndim == 1 ||
                fail(&c->failed, VALUE_ERROR,
-                    "targets has shape %s, expected (S,), as logits has shape %s: one sequence",
-                    shape_text(targets).text, shape_text(&c->x->array).text);
+                    "%s has shape %s, expected (S,), as logits has shape %s: one sequence",
+                    name_of(c->target), shape_text(targets).text, shape_text(&c->x->array).text);
     bool fits = lie_end_to_end(c)
                     ? c->target_lengths->given && (count_sequences(c) > 0 || targets->shape[0] == 0)
                     : targets->ndim == 2 && targets->shape[0] == count_sequences(c);
     return fits || fail(&c->failed, VALUE_ERROR,
-                        "targets has shape %s, expected (%lld, S), or one axis beside "
-                        "target_lengths, as logits has shape %s, which is (T, N, C)",
-                        shape_text(targets).text, (long long)count_sequences(c),
-                        shape_text(&c->x->array).text);
+                        "%s has shape %s, expected (%lld, S), or one axis beside %s, as logits has "
+                        "shape %s, which is (T, N, C)",
+                        name_of(c->target), shape_text(targets).text, (long long)count_sequences(c),
+                        name_of(c->target_lengths), shape_text(&c->x->array).text);
 }
 
 static bool require_lengths(op_call *c, const argument *lengths) {
@@ -55,16 +57,16 @@ static bool require_lengths(op_call *c, const argument *lengths) {
     return !lengths->given || array->ndim == 0 ||
            (array->ndim == 1 && array->shape[0] == count_sequences(c)) ||
            fail(&c->failed, VALUE_ERROR,
-                "%s has shape %s, expected (%lld,), one for each sequence of logits, which has "
+                "%s has shape %s, expected (%lld,), one for each sequence of %s, which has "
                 "shape %s",
                 name_of(lengths), shape_text(array).text, (long long)count_sequences(c),
-                shape_text(&c->x->array).text);
+                name_of(c->x), shape_text(&c->x->array).text);
 }
 
 static bool plan_inputs(op_call *c) {
     const view *logits = &c->x->array;
     if (!is_batch(c) && logits->ndim != 2 + is_rnnt(c))
-        return fail(&c->failed, VALUE_ERROR, "logits has shape %s, expected %s",
+        return fail(&c->failed, VALUE_ERROR, "%s has shape %s, expected %s", name_of(c->x),
                     shape_text(logits).text,
                     is_rnnt(c) ? "(N, T, U + 1, C) or (T, U + 1, C)" : "(T, N, C) or (T, C)");
     if (!find_class_axis(c, -1))
@@ -250,28 +252,29 @@ static bool require_good_sequences(op_call *c, const sequence_job *job, const ta
     switch ((sequence_fault)(fault / FAULT_STEP)) {
     case BAD_INPUT_LENGTH:
         (void)snprintf(expected, sizeof expected,
-                       "a whole number from 0 to %lld, the frames on axis %d of logits",
-                       (long long)job->frames, frame_axis(c));
+                       "a whole number from 0 to %lld, the frames on axis %d of %s",
+                       (long long)job->frames, frame_axis(c), name_of(c->x));
         return refuse_label(c, c->input_lengths, position, job->frames + 1, expected);
     case BAD_TARGET_LENGTH:
         (void)snprintf(expected, sizeof expected,
                        job->end_to_end
-                           ? "whole numbers of 0 or more that add up to %lld, the size of targets"
-                           : "a whole number from 0 to %lld, the width of targets",
-                       width);
+                           ? "whole numbers of 0 or more that add up to %lld, the size of %s"
+                           : "a whole number from 0 to %lld, the width of %s",
+                       width, name_of(c->target));
         return refuse_label(c, c->target_lengths, position, width + 1, expected);
     case TARGETS_LEFT_OVER:
         return fail(&c->failed, VALUE_ERROR,
-                    "target_lengths adds up to less than %lld, the size of targets, expected "
-                    "targets end to end without padding, or of shape (N, S)",
-                    width);
+                    "%s adds up to less than %lld, the size of %s, expected targets end to end "
+                    "without padding, or of shape (N, S)",
+                    name_of(c->target_lengths), width, name_of(c->target));
     default:
         (void)snprintf(expected, sizeof expected,
-                       "a class from 0 to %lld other than the blank, %lld; padding must %s",
+                       "a class from 0 to %lld other than the blank, %lld; padding must %s%s",
                        (long long)job->classes - 1, (long long)job->blank,
                        c->target_lengths->given
-                           ? "lie past target_lengths"
-                           : "be negative and follow the last label, or target_lengths be given");
+                           ? "lie past "
+                           : "be negative and follow the last label, or else pass ",
+                       name_of(c->target_lengths));
         return refuse_label(c, c->target, position, job->classes, expected);
     }
 }
@@ -294,19 +297,25 @@ static bool run(op_call *c) {
 }
 
 // clang-format off
-#define INPUTS \
-    {"logits", ARRAY, AS(x)}, {"targets", ARRAY, AS(target), .shared = true}, \
-    NAMED(input_lengths, ARRAY, .optional = true, .shared = true), \
-    NAMED(target_lengths, ARRAY, .optional = true, .shared = true), \
+#define NAMED_INPUTS(logits_name, targets_name, input_lengths_name, target_lengths_name) \
+    {logits_name, ARRAY, AS(x)}, {targets_name, ARRAY, AS(target), .shared = true}, \
+    {input_lengths_name, ARRAY, AS(input_lengths), .optional = true, .shared = true}, \
+    {target_lengths_name, ARRAY, AS(target_lengths), .optional = true, .shared = true}, \
     NAMED(blank, INTEGER), NAMED(use_softmax, FLAG)
+#define INPUTS NAMED_INPUTS("logits", "targets", "input_lengths", "target_lengths")
+#define FASTEMIT(name) {name, REAL, AS(fastemit), .rule = NOT_NEGATIVE | BOUNDED}
 const op sequence_ops[] = {
     {"ctc_loss", plan_loss, run, CTC, .may_be_long = true,
      .parameters = {INPUTS, NAMED(zero_infinity, FLAG), ROW_TRAINING_PARAMETERS}},
     {"warpctc", plan_warpctc, run, CTC, .may_be_long = true,
-     .parameters = {INPUTS, NAMED(zero_infinity, FLAG), {"norm_by_times", FLAG}, VALIDATE}},
+     .parameters = {NAMED_INPUTS("logits", "label", "logits_length", "labels_length"),
+                    NAMED(zero_infinity, FLAG), {"norm_by_times", FLAG}, VALIDATE}},
     {"rnnt_loss", plan_loss, run, RNNT, .may_be_long = true,
-     .parameters = {INPUTS, NAMED(fastemit, REAL, .rule = NOT_NEGATIVE | BOUNDED),
-                    NAMED(zero_infinity, FLAG), ROW_TRAINING_PARAMETERS}},
+     .parameters = {INPUTS, FASTEMIT("fastemit"), NAMED(zero_infinity, FLAG),
+                    ROW_TRAINING_PARAMETERS}},
+    {"warprnnt", plan_loss, run, RNNT, .may_be_long = true,
+     .parameters = {NAMED_INPUTS("input", "label", "input_lengths", "label_lengths"),
+                    FASTEMIT("fastemit_lambda"), VALIDATE}},
     {"forced_align", plan_alignment, run, ALIGNMENT, .may_be_long = true,
      .parameters = {INPUTS, NAMED(longest_target, INTEGER), VALIDATE}},
     {NULL},

@@ -25,14 +25,31 @@ static bool handle_signals(interrupts *watch) {
     return has_raised;
 }
 
+static bool is_brief(const op_call *c) {
+    return !gpu && view_size(&c->x->array) < RELEASES_GIL_FROM &&
+           c->results[0].bytes < 8L * RELEASES_GIL_FROM &&
+           (!c->transitions->given || view_size(&c->transitions->array) < RELEASES_GIL_FROM);
+}
+
+// Stopping a call in place would leave its input half overwritten. Only the main thread runs signal
+// handlers, and at exit Python ends any other that asks for the GIL, whose job would vanish.
+static bool find_if_stoppable(op_call *c, bool *is_stoppable) {
+    if (!c->op->may_be_long || c->in_place)
+        return true;
+    PyObject *answer = call_python("pylossops._runtime", "_is_main_thread", "()");
+    *is_stoppable = answer == Py_True;
+    Py_XDECREF(answer);
+    return answer || fail(&c->failed, INTERRUPTED, "interrupted");
+}
+
 static bool run_op(invocation *call) {
-    bool brief = !gpu && view_size(&call->c.x->array) < RELEASES_GIL_FROM &&
-                 call->c.results[0].bytes < 8L * RELEASES_GIL_FROM;
+    bool brief = is_brief(&call->c);
+    bool is_stoppable = false;
+    if (!brief && !find_if_stoppable(&call->c, &is_stoppable))
+        return false;
     released_call own = {{handle_signals}, brief ? NULL : PyEval_SaveThread()};
     own.callers_mode = enter_kernel_mode();
-    // Stopping a call in place would leave its input half overwritten.
-    if (own.released && call->c.op->may_be_long && !call->c.in_place)
-        call->c.ctx.interrupts = &own.watch;
+    call->c.ctx.interrupts = is_stoppable ? &own.watch : NULL;
     bool done = execute(call);
     call->c.ctx.interrupts = NULL;
     restore_float_mode(own.callers_mode);

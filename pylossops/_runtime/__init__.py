@@ -2,6 +2,7 @@
 
 import operator
 import os
+import threading
 from typing import Any
 
 from .. import _lossops, cuda
@@ -64,6 +65,10 @@ def info() -> dict[str, Any]:
         "threads": get_num_threads(),
         "cuda_built": cuda.is_built(),
     }
+
+
+def _is_main_thread() -> bool:
+    return threading.get_ident() == threading.main_thread().ident
 
 
 def _whole_number(text: str, least: int) -> int | None:

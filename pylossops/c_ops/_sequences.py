@@ -28,10 +28,9 @@ def warprnnt(
     blank: int, fastemit_lambda: float,
 ) -> Array:  # fmt: skip
     """`pylossops.rnnt_loss` of each sequence. It takes log-probabilities, and no softmax."""
-    return _lossops.rnnt_loss(
-        input, label, input_lengths, label_lengths, blank, False, fastemit_lambda, False, None,
-        "none", False, None, True, None, None,
-    )  # fmt: skip
+    return _lossops.warprnnt(
+        input, label, input_lengths, label_lengths, blank, False, fastemit_lambda, True, None, None
+    )
 
 
 def viterbi_decode(

@@ -197,6 +197,8 @@ def test_wide_parameters_beside_narrow_emissions(ops):
     ends["end"] = ends["end"].astype(BFLOAT16)
     grads = ops.crf_loss(x.astype(BFLOAT16), tags, transitions, **ends, **EACH)[1]
     assert [each.dtype for each in grads] == [BFLOAT16, "f4", "f4", BFLOAT16]
+    grads = ops.crf_loss(x.astype("f2"), tags, transitions, **ends, **EACH)[1]
+    assert [each.dtype for each in grads] == ["f2", "f4", "f4", "f4"]
 
 
 @every_layout

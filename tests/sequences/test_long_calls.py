@@ -40,6 +40,23 @@ except KeyboardInterrupt:
     assert done.stdout == "stopped True\n"
 
 
+def test_exit_while_another_thread_is_in_a_long_call():
+    """A module's slow finalizer leaves that thread time to ask for the GIL."""
+    run_python(
+        f"""{ARRAYS}
+import sys, threading, time
+
+sys.modules["slow"] = type(sys)("slow")
+code = "import time\\nclass S:\\n def __del__(self, sleep=time.sleep): sleep(0.5)\\nkept = S()"
+exec(code, vars(sys.modules["slow"]))
+arguments = frames[:60_000], targets[:, :20_000]
+threading.Thread(target=pylossops.forced_align, args=arguments, daemon=True).start()
+time.sleep(0.15)
+""",
+        PYLOSSOPS_NUM_THREADS="2",
+    )
+
+
 def test_a_handler_that_does_not_raise_and_a_call_in_place():
     """The first runs during the call, and leaves its result alone. The second finishes first."""
     run_python("""

@@ -74,3 +74,15 @@ def test_viterbi_decode(dtype, has_end_tags):
     np.testing.assert_array_equal(path, want[1], strict=True)
     with pytest.raises(ValueError, match=r"^viterbi_decode\(\): lengths is .* from 0 to 9"):
         c_ops.viterbi_decode(x, transitions, [10, 1, 1, 1], has_end_tags)
+
+
+def test_errors_have_paddles_names():
+    x, label = np.zeros((1, 3, 2, 4)), [[1]]
+    with pytest.raises(ValueError, match=r"^warprnnt\(\): fastemit_lambda is -1"):
+        c_ops.warprnnt(x, label, [3], [1], 0, -1.0)
+    with pytest.raises(ValueError, match=r"^warprnnt\(\): label .* past label_lengths"):
+        c_ops.warprnnt(x, [[7]], [3], [1], 0, 0.0)
+    with pytest.raises(ValueError, match=r"^warprnnt\(\): input has shape .* 1 or more for U"):
+        c_ops.warprnnt(x[:, :, :0], label, [3], [1], 0, 0.0)
+    with pytest.raises(ValueError, match=r"^warpctc\(\): logits_length "):
+        c_ops.warpctc(x[0, :, :1], label, [4], [1], 0, False)

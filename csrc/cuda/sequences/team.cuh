@@ -38,12 +38,14 @@ DEVICE real sum_in_team(real x) { return reduce_block(summed_real{x}).value; }
 DEVICE real gather(const real *x, const int64_t *indices) { return x[*indices]; }
 
 DEVICE void read_row(real *to, row_values row, int64_t count) {
-    FOR_OWN(i, count) to[i] = value_at(row, i);
+    FOR_OWN(i, count)
+        to[i] = value_at(row, i);
     team_wait();
 }
 
 DEVICE void write_row(row_values row, const real *from, int64_t count) {
-    FOR_OWN(i, count) set_value(row, i, from[i]);
+    FOR_OWN(i, count)
+        set_value(row, i, from[i]);
     team_wait();
 }
 

@@ -68,11 +68,12 @@ FORMULA bool read_frame_scores(const alignment_work *w, const sequence_job *job,
         row_values stats = frame_of(job->stats, number, t);
         normalizer n = {K(value_at(stats, STAT_MAX)), K(value_at(stats, STAT_REST))};
         largest = larger_log_score(largest, rest_or_nan(n));
-        FOR_OWN_LANES(c, 0, job->classes) store(w->frame + c, below_max(load(w->frame + c), n.max));
+        FOR_OWN_LANES(c, 0, job->classes)
+            store(w->frame + c, below_max(load(w->frame + c), n.max));
     } else {
         FOR_OWN_LANES(c, 0, job->classes)
-        largest = larger_log_score(
-            largest, where(greater(load(w->is_used + c), K(0)), load(w->frame + c), K(0)));
+            largest = larger_log_score(
+                largest, where(greater(load(w->is_used + c), K(0)), load(w->frame + c), K(0)));
     }
     return !(max_in_team(largest) < TOO_LARGE_SCORE);
 }
@@ -186,7 +187,8 @@ FORMULA void follow_path(team *own, const alignment_work *w, const sequence_job 
 FORMULA void read_pairs(const alignment_work *w, const sequence_job *job,
                         target_sequence sequence) {
     fill_reals(w->is_used, job->classes + LANE_REALS, 0);
-    FOR_OWN(i, w->pitch) w->classes[i] = class_of_pair(job, sequence, i);
+    FOR_OWN(i, w->pitch)
+        w->classes[i] = class_of_pair(job, sequence, i);
     team_wait();
     FOR_OWN(i, w->pitch) {
         w->skip_scores[i] = i > 0 && w->classes[i] != w->classes[i - 1] ? 0 : -INFINITY;
@@ -212,7 +214,7 @@ FORMULA void run_alignment(team *own, const sequence_job *job, target_sequence s
                   given + i < sequence.frames ? best : 0);
     }
     FOR_OWN(i, 2 * job->span_count)
-    set_integer(frame_of(job->spans, sequence.number, i / 2), i % 2, -1);
+        set_integer(frame_of(job->spans, sequence.number, i / 2), i % 2, -1);
     team_wait();
     if (has_path)
         follow_path(own, &w, job, sequence, last_state);

@@ -36,23 +36,28 @@ FORMULA lane times_columns(const crf_job *job, const real *vector, const real *c
 }
 
 FORMULA void exponentiate_row(const crf_job *job, real *to, const real *scores) {
-    FOR_OWN_LANES(j, 0, padded_tags(job)) store(to + j, exp_nonpositive(load(scores + j)));
+    FOR_OWN_LANES(j, 0, padded_tags(job))
+        store(to + j, exp_nonpositive(load(scores + j)));
     team_wait();
 }
 
-// Leaves the softmax of a + b in `shares`, and returns the logarithm of its sum.
-FORMULA real log_sum_of_pairs(const crf_job *job, real *shares, const real *a, const real *b) {
-    FOR_OWN_LANES(j, 0, padded_tags(job)) store(shares + j, load(a + j) + load(b + j));
+// Returns the log-sum-exp of a + b. If it `normalizes`, their softmax is left in `shares`.
+FORMULA real log_sum_of_pairs(const crf_job *job, real *shares, const real *a, const real *b,
+                              bool normalizes) {
+    FOR_OWN_LANES(j, 0, padded_tags(job))
+        store(shares + j, load(a + j) + load(b + j));
     real max = largest_in(job, shares);
     if (max == -INFINITY)
         return max;
     lane terms = K(0);
     FOR_OWN_LANES(j, 0, padded_tags(job)) {
-        store(shares + j, exp_nonpositive(load(shares + j) - splat(max)));
+        lane gap = load(shares + j) - splat(max); // under constraints, most are far below
+        store(shares + j, any_lane(greater(gap, K(-750))) ? exp_nonpositive(gap) : K(0));
         terms += load(shares + j);
     }
     real sum = sum_in_team(terms);
-    FOR_OWN_LANES(j, 0, padded_tags(job)) store(shares + j, load(shares + j) / splat(sum));
+    FOR_OWN_LANES(j, 0, normalizes ? padded_tags(job) : 0)
+        store(shares + j, load(shares + j) / splat(sum));
     team_wait();
     return max + log(sum);
 }
@@ -81,7 +86,7 @@ FORMULA void enter_tags(const crf_work *w, const crf_job *job, int64_t step) {
     for (int64_t j = 0; j < job->rules.classes; j++) {
         if (entering[j] != 0 || x[j] + model.best_entry[j] == -INFINITY)
             continue;
-        real log_sum = log_sum_of_pairs(job, vector, before, model.scores + j * job->pitch);
+        real log_sum = log_sum_of_pairs(job, vector, before, model.scores + j * job->pitch, false);
         if (team_leads())
             scores[j] = x[j] + log_sum;
     }
@@ -105,7 +110,7 @@ FORMULA double run_crf_forward(team *own, const crf_work *w, const crf_job *job,
             enter_tags(w, job, step);
         else
             FOR_OWN_LANES(j, 0, padded_tags(job))
-        store(scores + j, load(x + j) + load(model.start + j));
+                store(scores + j, load(x + j) + load(model.start + j));
         int64_t tag = w->tags[step];
         real of_tag =
             x[tag] + (step ? model.scores[tag * job->pitch + w->tags[step - 1]] : model.start[tag]);
@@ -114,7 +119,7 @@ FORMULA double run_crf_forward(team *own, const crf_work *w, const crf_job *job,
         total_add(&loss, has_tags ? max - of_tag : 0);
     }
     real log_sum = log_sum_of_pairs(job, w->rows + POSTERIOR_ROW * job->pitch,
-                                    scores_at(w, job, w->count - 1), model.end);
+                                    scores_at(w, job, w->count - 1), model.end, true);
     if (log_sum == -INFINITY)
         return INFINITY;
     total_add(&loss, has_tags ? log_sum - model.end[w->tags[w->count - 1]] : 0);
@@ -146,7 +151,7 @@ FORMULA void send_posterior_back(const crf_work *w, const crf_job *job, int64_t 
          j++) {
         if (posterior[j] == 0)
             continue;
-        log_sum_of_pairs(job, shares, before, model.scores + j * pitch);
+        log_sum_of_pairs(job, shares, before, model.scores + j * pitch, true);
         FOR_OWN_LANES(i, 0, padded_tags(job)) {
             lane flow = splat(posterior[j]) * load(shares + i);
             store(earlier + i, load(earlier + i) + flow);
@@ -157,8 +162,9 @@ FORMULA void send_posterior_back(const crf_work *w, const crf_job *job, int64_t 
     }
     exponentiate_row(job, before, before);
     FOR_OWN_LANES(i, 0, padded_tags(job))
-    store(posterior + i, mul_add(load(before + i), times_columns(job, ratios, model.odds_back + i),
-                                 load(earlier + i)));
+        store(posterior + i,
+              mul_add(load(before + i), times_columns(job, ratios, model.odds_back + i),
+                      load(earlier + i)));
     team_wait();
 }
 
@@ -199,7 +205,8 @@ FORMULA void add_transition_counts(team *own, const crf_work *w, const crf_job *
 }
 
 FORMULA void add_row(const crf_job *job, real *to, const real *row) {
-    FOR_OWN_LANES(j, 0, padded_tags(job)) store(to + j, load(to + j) + load(row + j));
+    FOR_OWN_LANES(j, 0, padded_tags(job))
+        store(to + j, load(to + j) + load(row + j));
 }
 
 // Gives each step's posterior, less its tag if it has one, times `factor`. `sums` may be NULL.
@@ -207,13 +214,13 @@ FORMULA void run_crf_backward(team *own, const crf_work *w, const crf_job *job, 
                               real factor, real *sums) {
     const int64_t pitch = job->pitch;
     const real *posterior = w->rows + POSTERIOR_ROW * pitch;
-    real *result = w->rows + PRODUCT_ROW * pitch;
+    real *result = w->rows + RESULT_ROW * pitch;
     real *of_transitions = job->parameter_grads[TRANSITIONS].first.data ? sums : NULL;
     for (int64_t step = w->count - 1; step >= 0; step--) {
         if (!keeps_going(own, cost_of_step(job)))
             return;
         FOR_OWN_LANES(j, 0, padded_tags(job))
-        store(result + j, splat(factor) * load(posterior + j));
+            store(result + j, splat(factor) * load(posterior + j));
         team_wait();
         if (job->kind == CRF_LOSS && team_leads())
             result[w->tags[step]] = factor * (posterior[w->tags[step]] - 1);
@@ -239,7 +246,7 @@ FORMULA void fill_steps(const crf_work *w, const crf_job *job, int64_t number, b
         bool counts = step < w->count && w->positions[step] == t;
         step += counts;
         FOR_OWN(j, counts && has_results ? 0 : job->rules.classes)
-        set_value(frame_of(job->emitted, number, t), j, counts ? value : 0);
+            set_value(frame_of(job->emitted, number, t), j, counts ? value : 0);
     }
 }
 

@@ -48,7 +48,8 @@ FORMULA int64_t best_tag(const crf_job *job, const real *scores, const real *exi
 FORMULA void decode_sequence(team *own, crf_work *w, const crf_job *job, int64_t number) {
     const crf_model model = model_of(job);
     row_values tags = frame_of(job->best_tags, number, 0);
-    FOR_OWN(t, job->steps) set_integer(tags, t, job->no_tag);
+    FOR_OWN(t, job->steps)
+        set_integer(tags, t, job->no_tag);
     real score = find_steps(w, job, number) && find_best_scores(own, w, job, number) ? 0 : NAN;
     if (!team_leads())
         return;

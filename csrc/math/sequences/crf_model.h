@@ -37,7 +37,8 @@ INLINE int64_t padded_tags(const crf_job *job) {
 
 FORMULA real largest_in(const crf_job *job, const real *row) {
     lane max = K(-INFINITY);
-    FOR_OWN_LANES(j, 0, padded_tags(job)) max = larger_log_score(max, load(row + j));
+    FOR_OWN_LANES(j, 0, padded_tags(job))
+        max = larger_log_score(max, load(row + j));
     return max_in_team(max);
 }
 
@@ -45,77 +46,83 @@ FORMULA real largest_in(const crf_job *job, const real *row) {
 FORMULA real finite_or_zero(real max) { return max > -INFINITY ? max : 0; }
 
 FORMULA void subtract_from(const crf_job *job, real *row, real amount) {
-    FOR_OWN_LANES(j, 0, padded_tags(job)) store(row + j, load(row + j) - splat(amount));
+    FOR_OWN_LANES(j, 0, padded_tags(job))
+        store(row + j, load(row + j) - splat(amount));
     team_wait();
 }
 
 // Returns their maximum.
-FORMULA real read_parameter(const crf_job *job, int which, real *to, int64_t rows) {
+FORMULA real read_parameter(team *own, const crf_job *job, int which, real *to, int64_t rows) {
     real max = -INFINITY;
-    for (int64_t row = 0; row < rows; row++) {
-        real *own = to + row * job->pitch;
+    for (int64_t row = 0; row < rows && keeps_going(own, 5 * job->pitch); row++) {
+        real *scores = to + row * job->pitch;
         if (job->parameters[which].first.data)
-            read_row(own, frame_of(job->parameters[which], 0, row), job->rules.classes);
+            read_row(scores, frame_of(job->parameters[which], 0, row), job->rules.classes);
         else
-            fill_reals(own, job->rules.classes, 0);
-        max = fmax(max, largest_in(job, own));
+            fill_reals(scores, job->rules.classes, 0);
+        max = fmax(max, largest_in(job, scores));
     }
-    for (int64_t row = 0; job->kind != CRF_DECODING && row < rows; row++)
+    for (int64_t row = 0; job->kind != CRF_DECODING && row < rows && keeps_going(own, job->pitch);
+         row++)
         subtract_from(job, to + row * job->pitch, finite_or_zero(max));
     return max;
 }
 
-FORMULA void transpose_square(const crf_job *job, real *to, const real *from) {
+FORMULA void transpose_square(team *own, const crf_job *job, real *to, const real *from) {
     int64_t pitch = job->pitch;
-    for (int64_t row = 0; row < pitch; row++)
-        FOR_OWN(column, pitch) to[row * pitch + column] = from[column * pitch + row];
+    for (int64_t row = 0; row < pitch && keeps_going(own, 10 * pitch); row++)
+        FOR_OWN(column, pitch)
+            to[row * pitch + column] = from[column * pitch + row];
     team_wait();
 }
 
-FORMULA void prepare_model(const crf_job *job) {
+FORMULA void prepare_model(team *own, const crf_job *job) {
     crf_model model = model_of(job);
     int64_t pitch = job->pitch;
-    fill_reals(job->model, rows_in_model(job) * pitch, -INFINITY);
+    for (int64_t row = 0; row < rows_in_model(job) && keeps_going(own, 5 * pitch); row++)
+        fill_reals(job->model + row * pitch, pitch, -INFINITY);
     real *given = job->kind == CRF_DECODING ? model.scores : model.odds;
-    real max = read_parameter(job, TRANSITIONS, given, job->rules.classes);
-    max = fmax(max, read_parameter(job, START, model.start, 1));
-    max = fmax(max, read_parameter(job, END, model.end, 1));
+    real max = read_parameter(own, job, TRANSITIONS, given, job->rules.classes);
+    max = fmax(max, read_parameter(own, job, START, model.start, 1));
+    max = fmax(max, read_parameter(own, job, END, model.end, 1));
     if (team_leads())
         *model.largest = max;
     if (job->kind == CRF_DECODING)
         return;
-    transpose_square(job, model.scores, given);
-    for (int64_t to = 0; to < pitch; to++) {
+    transpose_square(own, job, model.scores, given);
+    for (int64_t to = 0; to < pitch && keeps_going(own, 5 * pitch); to++) {
         const real *entries = model.scores + to * pitch;
         real best = largest_in(job, entries);
         if (team_leads())
             model.best_entry[to] = best;
         FOR_OWN_LANES(from, 0, pitch)
-        store(model.odds_back + to * pitch + from,
-              exp_nonpositive(load(entries + from) - splat(finite_or_zero(best))));
+            store(model.odds_back + to * pitch + from,
+                  exp_nonpositive(load(entries + from) - splat(finite_or_zero(best))));
     }
     team_wait();
-    transpose_square(job, model.odds, model.odds_back);
+    transpose_square(own, job, model.odds, model.odds_back);
 }
 
-enum { EMISSIONS_ROW, VECTOR_ROW, PRODUCT_ROW, POSTERIOR_ROW, EARLIER_ROW, CRF_ROWS };
+enum { EMISSIONS_ROW, VECTOR_ROW, RESULT_ROW, POSTERIOR_ROW, EARLIER_ROW, CRF_ROWS };
 
 typedef struct {
     int64_t count;             // of the steps that are not taken out
     int64_t *positions, *tags; // of those
     real *rows;
-    real *table; // for each step, or else for the last two: its scores, and a row for crf.h
+    // For each step, or else for the last two: its scores and, but for decoding, what enters them.
+    real *table;
 } crf_work;
 
 // Without memory, it only counts.
 INLINE int64_t lay_out_crf(crf_work *w, char *memory, const crf_job *job) {
     int64_t used = 0;
     int64_t row_bytes = job->pitch * (int64_t)sizeof(real);
-    bool keeps_all = job->has_backward || job->kind == CRF_DECODING;
+    int64_t table_rows =
+        job->kind == CRF_DECODING ? job->steps : 2 * (job->has_backward ? job->steps : 2);
     w->positions = (int64_t *)take_rows(memory, &used, job->steps, sizeof(int64_t));
     w->tags = (int64_t *)take_rows(memory, &used, job->steps, sizeof(int64_t));
     w->rows = (real *)take_rows(memory, &used, CRF_ROWS, row_bytes);
-    w->table = (real *)take_rows(memory, &used, keeps_all ? job->steps : 2, 2 * row_bytes);
+    w->table = (real *)take_rows(memory, &used, table_rows, row_bytes);
     return used;
 }
 

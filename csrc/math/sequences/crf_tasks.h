@@ -14,9 +14,9 @@ FORMULA real *sums_of_group(const crf_job *job, int64_t group) {
     return job->sums ? job->sums + group * rows_in_sums(job) * job->pitch : NULL;
 }
 
-FORMULA void prepare_group(const crf_job *job, int64_t group) {
+FORMULA void prepare_group(team *own, const crf_job *job, int64_t group) {
     if (group == 0)
-        prepare_model(job);
+        prepare_model(own, job);
     FOR_OWN(i, job->kind == CRF_LOSS ? divide_up(job->sequences - group, job->groups) : 0) {
         int64_t number = group + i * job->groups;
         int64_t t = 0;
@@ -59,7 +59,7 @@ FORMULA void add_up_groups(const crf_job *job, int64_t task) {
 
 FORMULA void run_crf_task(team *own, const crf_job *job, int64_t task) {
     if (job->pass == PREPARE_PASS)
-        prepare_group(job, task);
+        prepare_group(own, job, task);
     else if (job->pass == SEQUENCE_PASS)
         run_group(own, job, task);
     else

@@ -11,10 +11,11 @@
 #include "math/sequences/extended.h"
 #include "math/sequences/targets.h"
 
-// The tables have a value for each node. Each pass replaces those that it has read.
+// The tables have a value for each node. The first line is what the forward pass reads, and the
+// second what it writes over that. The backward pass then writes core/sequence_job.h's node
+// results.
 enum { BLANK_SCORE, LABEL_SCORE, NODE_MAX, NODE_REST, RNNT_TABLES };
 enum { BLANK_PROBABILITY, LABEL_PROBABILITY, LABEL_SHARE };
-// The backward pass leaves those that core/sequence_job.h lists.
 
 // What flows along the arcs between two diagonals: a mantissa and an exponent, or a posterior.
 enum { BY_BLANK = 0, BY_LABEL = 2, FLOW_ROWS = 4 };
@@ -58,7 +59,8 @@ FORMULA real *flows_into(const rnnt_work *w, int64_t diagonal) {
 FORMULA bool read_arc_scores(team *own, const rnnt_work *w, const sequence_job *job,
                              target_sequence sequence) {
     const int64_t pitch = w->pitch;
-    FOR_OWN(u, sequence.length + 1) w->classes[u] = class_of_pair(job, sequence, u);
+    FOR_OWN(u, sequence.length + 1)
+        w->classes[u] = class_of_pair(job, sequence, u);
     FOR_OWN(row, w->rows) {
         if (keeps_going(own, pitch))
             memset(diagonal_in(w, row), 0, (size_t)(RNNT_TABLES * pitch) * sizeof(real));
@@ -89,7 +91,8 @@ FORMULA bool read_arc_scores(team *own, const rnnt_work *w, const sequence_job *
 FORMULA double sweep_forward(team *own, const rnnt_work *w, const sequence_job *job,
                              target_sequence sequence) {
     const int64_t pitch = w->pitch;
-    FOR_OWN(i, 2 * FLOW_ROWS * pitch) w->flows[i] = i / pitch % 2 ? EXPONENT_OF_ZERO : 1;
+    FOR_OWN(i, 2 * FLOW_ROWS * pitch)
+        w->flows[i] = i / pitch % 2 ? EXPONENT_OF_ZERO : 1;
     team_wait();
     if (team_leads())
         flows_into(w, 0)[(BY_BLANK + 1) * pitch] = 0;

@@ -9,8 +9,7 @@
 //   least_in_team              the same for an integer
 //   read_row, write_row        convert a whole row_values from or to reals, and wait
 //   gather(reals, indices)     a lane of those reals
-//   keeps_going(team, work)    is false once the call is interrupted. `work` is in about
-//   nanoseconds
+//   keeps_going(team, work)    is false once the call is interrupted. `work` is in nanoseconds
 #pragma once
 
 #include "core/frame_rows.h"
@@ -32,6 +31,7 @@ FORMULA lane larger_log_score(lane max, lane x) {
 }
 
 FORMULA void fill_reals(real *to, int64_t count, real value) {
-    FOR_OWN(i, count) to[i] = value;
+    FOR_OWN(i, count)
+        to[i] = value;
     team_wait();
 }
