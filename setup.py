@@ -24,7 +24,7 @@ from setuptools.errors import CompileError
 SOURCES = Path("csrc")
 OBJECTS = Path(os.environ.get("PYLOSSOPS_BUILD_DIR", "build/objects"))
 C_FLAGS = [
-    *("-std=gnu11", "-O3", "-fPIC", "-fvisibility=hidden", "-pthread", f"-I{SOURCES}"),
+    *("-std=gnu11", "-O3", "-fPIC", "-fvisibility=hidden", f"-I{SOURCES}"),
     *("-ffp-contract=off", "-fno-math-errno"),  # the formulas say where to fuse
     *("-Wall", "-Wextra", "-Wshadow", "-Wno-missing-field-initializers"),
 ]
@@ -41,6 +41,9 @@ X86_MACROS = {"avx2": "__AVX2__", "avx512": "__AVX512VL__"}
 GCC_KERNEL_FLAGS = ["-fschedule-insns", "-fsched-pressure"]
 # It also clears a job's struct with `rep stos`, whose start-up a small call feels.
 GCC_X86_FLAGS = ["-mstringop-strategy=libcall"]
+# For Windows, PyPI's ziglang has clang and the system's headers, so nobody needs Visual Studio.
+ZIG = [sys.executable, "-m", "ziglang", "cc", "-s"]
+WINDOWS_COMPILER = [*ZIG, "-target", "x86_64-windows-gnu"]
 CUDA_LIBRARY = "pylossops._cuda_kernels"
 NVCC_FLAGS = [
     *("-std=c++17", "-O3", "--fmad=false", f"-I{SOURCES}", "-Xfatbin=-compress-all"),
@@ -76,7 +79,7 @@ class Unit:
             target.parent.mkdir(parents=True, exist_ok=True)
             record.unlink(missing_ok=True)
             run([*command, "-o", str(target)])
-            record.write_text(fingerprint(command, rules))
+            record.write_text(fingerprint(command, rules), "utf-8")
         return str(target)
 
 
@@ -90,13 +93,15 @@ def fingerprint(command: list[str], rules: Path) -> str:
 
     Times would not do: an unpacked archive's files can be older than another version's objects.
     """
-    needed = shlex.split(rules.read_text().replace("\\\n", " ").partition(":")[2])
+    listed = rules.read_text("utf-8").replace("\\\n", " ").partition(": ")[2]
+    # A backslash escapes only a space or a #. Elsewhere it is part of a path on Windows.
+    needed = [re.sub(r"\\([ #])", r"\1", word) for word in re.findall(r"(?:\\ |\S)+", listed)]
     return "\n".join([shlex.join(command), *map(digest, needed)])
 
 
 def is_fresh(target: Path, command: list[str]) -> bool:
     try:
-        recorded = target.with_suffix(".command").read_text()
+        recorded = target.with_suffix(".command").read_text("utf-8")
         return target.exists() and recorded == fingerprint(command, target.with_suffix(".d"))
     except (OSError, ValueError):
         return False
@@ -122,7 +127,7 @@ def build_all(units: list[Unit], directory: Path) -> list[str]:
 
 
 def predefined_macros(compiler: list[str]) -> set[str]:
-    probe = [*compiler, "-dM", "-E", "-x", "c", os.devnull]
+    probe = [*compiler, "-dM", "-E", str(SOURCES / "core/view.c")]
     if not (macros := output_of(*probe)):
         raise CompileError(
             f"this command failed: {shlex.join(probe)}\n"
@@ -131,24 +136,33 @@ def predefined_macros(compiler: list[str]) -> set[str]:
     return set(macros.split())
 
 
+def native_instruction_sets(compiler: list[str]) -> dict[str, list[str]]:
+    native = predefined_macros([*compiler, "-march=native"])
+    return {isa: flags for isa, flags in X86_FLAGS.items() if X86_MACROS[isa] in native}
+
+
 def instruction_sets(compiler: list[str], macros: set[str]) -> dict[str, list[str]]:
     """The flags of each one to build: all of the target's, those that this CPU has, or its best."""
     isas = dict(X86_FLAGS) if "__x86_64__" in macros else {}
     choice = os.environ.get("PYLOSSOPS_NATIVE")
     if isas and choice in ("1", "best"):
-        native = predefined_macros([*compiler, "-march=native"])
-        isas = {isa: flags for isa, flags in isas.items() if X86_MACROS[isa] in native}
+        isas = native_instruction_sets(compiler)
     if choice == "best":
         isas = dict(list(isas.items())[-1:])
     return {**isas, "generic": []}
 
 
+def c_command() -> list[str]:
+    usual = WINDOWS_COMPILER if os.name == "nt" else shlex.split(sysconfig.get_config_var("CC"))
+    flags = shlex.split(os.environ.get("CFLAGS", ""))
+    if platform.system() == "Darwin":
+        flags += shlex.split(os.environ.get("ARCHFLAGS", ""))
+    return [*(shlex.split(os.environ.get("CC", "")) or usual), *C_FLAGS, *flags]
+
+
 def cpu_units(includes: Sequence[str] = ()) -> list[Unit]:
     """The extension's sources. `includes` has Python's and NumPy's headers, if not this one's."""
-    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
-    command = [*compiler, *C_FLAGS, *shlex.split(os.environ.get("CFLAGS", ""))]
-    if platform.system() == "Darwin":
-        command += shlex.split(os.environ.get("ARCHFLAGS", ""))
+    command = c_command()
     macros = predefined_macros(command)
     isas = instruction_sets(command, macros)
     is_gcc = "__clang__" not in macros
@@ -163,12 +177,26 @@ def cpu_units(includes: Sequence[str] = ()) -> list[Unit]:
         command += GCC_X86_FLAGS
     includes = includes or [sysconfig.get_path("include"), numpy.get_include()]
     headers = [word for folder in includes for word in ("-isystem", folder)]
-    for source in sorted(SOURCES.glob("*/*.c")):
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):  # which Windows's headers do not say
+        headers.append("-DPy_GIL_DISABLED=1")
+    other_system = SOURCES / "system" / ("posix.c" if "_WIN32" in macros else "windows.c")
+    for source in sorted(set(SOURCES.glob("*/*.c")) - {other_system}):
         extra = headers if source.parent.name == "python" else []
         if source.name == "dispatch.c":
             extra = [f"-DBUILT_{isa}" for isa in isas]
         units.append(Unit(source, "host", command + extra))
     return units
+
+
+def link_for_windows(objects: list[str], target: str) -> None:
+    """setuptools would look for Visual Studio's linker."""
+    threading = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
+    python = f"-lpython{sysconfig.get_config_var('py_version_nodot')}{threading}"
+    folders = [*shlex.split(os.environ.get("LDFLAGS", "")), f"-L{Path(sys.base_prefix, 'libs')}"]
+    linked = OBJECTS / Path(target).name  # with an import library, which stays out of the package
+    run([*c_command(), "-shared", *objects, *folders, python, "-o", str(linked)])
+    Path(target).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(linked, target)
 
 
 def output_of(*command: str) -> str:
@@ -187,10 +215,10 @@ def find_nvcc() -> str | None:
     nvcc = shutil.which(f"{home}/bin/nvcc") if home else None
     nvcc = nvcc or shutil.which("nvcc")
     release = nvcc and re.search(r"release (\d+)", output_of(nvcc, "--version"))
-    if wanted != "0" and release and int(release[1]) >= 12:
+    if wanted != "0" and sys.platform == "linux" and release and int(release[1]) >= 12:
         return nvcc
     if wanted == "1":
-        raise CompileError("PYLOSSOPS_CUDA=1, but no nvcc of CUDA 12 or later was found")
+        raise CompileError("PYLOSSOPS_CUDA=1, but that needs Linux, and nvcc of CUDA 12 or later")
     return None
 
 
@@ -314,6 +342,9 @@ class BuildKernels(build_ext):  # type: ignore[misc]
             build_cuda_library(nvcc, Path(target), OBJECTS)
             return
         objects = build_all(cpu_units(), OBJECTS)
+        if target.endswith(".pyd"):
+            link_for_windows(objects, target)
+            return
         self.compiler.link_shared_object(
             objects, target, libraries=["m", "dl"], extra_postargs=["-pthread"]
         )

@@ -28,7 +28,8 @@ def _library() -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as directory:
         built = f"{directory}/floor.so"
         flags = ["-O3", "-march=native", "-pthread", "-shared", "-fPIC", f"-I{SOURCES}"]
-        files = [Path(__file__).with_suffix(".c"), SOURCES / "cpu/thread_pool.c"]
+        pool = [SOURCES / "cpu/thread_pool.c", SOURCES / "system/posix.c"]
+        files = [Path(__file__).with_suffix(".c"), *pool]
         subprocess.run(["cc", *flags, *files, "-o", built], check=True)
         return ctypes.CDLL(built)
 

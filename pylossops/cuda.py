@@ -61,8 +61,8 @@ def _library_is_capturing() -> bool:
 def _require_library(function: str) -> bytes:
     if not is_built():
         raise CudaError(
-            f"{function}(): this pylossops was built without CUDA; install it again with nvcc on"
-            " the PATH"
+            f"{function}(): this pylossops was built without CUDA; on Linux, install it again with"
+            " nvcc on the PATH"
         )
     return _os.fsencode(_library)
 

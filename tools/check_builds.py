@@ -8,9 +8,11 @@ from unittest import mock
 import setup
 
 
-def compile_with(compiler: str, includes: Sequence[str] = (), flags: str = "") -> list[str]:
+def compile_with(
+    compiler: str, includes: Sequence[str] = (), flags: str = "", folder: str = ""
+) -> list[str]:
     with mock.patch.dict(os.environ, CC=compiler, CFLAGS=f"-Werror {flags}"):
-        return setup.build_all(setup.cpu_units(includes), Path("build") / compiler)
+        return setup.build_all(setup.cpu_units(includes), Path("build", folder or compiler))
 
 
 def main() -> None:

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from tools.installs import ROOT, TEST_PACKAGES, Workshop, require, run_steps
+from tools.installs import DEMO, ROOT, TEST_PACKAGES, Workshop, require, run_steps
 
-LARGEST_WHEEL = 2_000_000
-DEMO = ["logistic_regression.py", "digits_network.py"]
+LARGEST_WHEEL = 3_000_000
+THREAD_TESTS = ["tests/stress/test_concurrency.py", "tests/runtime"]
 SOURCES: dict[str, Callable[[Workshop, bool], str]] = {
     "sdist": lambda shop, nvcc: shop.sdist.as_uri(),
     "wheel": lambda shop, nvcc: shop.wheel(nvcc).as_uri(),
@@ -71,10 +71,11 @@ def import_time(shop: Workshop) -> None:
         print(f"import after NumPy, {setting}: {best * 1e3:.1f} ms of CPU at best")
 
 
-def run_quick_tests(shop: Workshop, numpy: str = "numpy", base: str = sys.executable) -> None:
+def run_quick_tests(shop: Workshop, numpy: str = "numpy", base: str = sys.executable) -> Path:
     python = shop.venv(base)
     shop.pip(python, "install", "--no-compile", shop.wheel(python=base), numpy, *TEST_PACKAGES)
     shop.test([python])
+    return python
 
 
 def oldest_numpy(shop: Workshop) -> None:
@@ -90,13 +91,22 @@ def other_python(shop: Workshop) -> None:
     )
 
 
-STEPS: dict[str, Callable[[Workshop], None]] = {
+def free_threaded(shop: Workshop) -> None:
+    base = shop.conda_prefix("free-threaded", "python-freethreading=3.14") / "bin/python"
+    python = run_quick_tests(shop, base=str(base))
+    has_gil = shop.run(python, "-c", "import sys, pylossops; print(sys._is_gil_enabled())")
+    require(has_gil == "False", "importing pylossops has turned the GIL on")
+    shop.test([python], tests=THREAD_TESTS)
+
+
+STEPS: dict[str, Callable[[Workshop], object]] = {
     "contents": contents,
     "auditwheel": audit,
     "import-time": import_time,
     "oldest-numpy": oldest_numpy,
     "newest-numpy": run_quick_tests,
     "other-python": other_python,
+    "free-threaded": free_threaded,
     **{
         source + suffix: partial(install_and_run_demo, source=source, nvcc=nvcc)
         for suffix, nvcc in (("", False), ("-cuda", True))

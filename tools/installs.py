@@ -8,11 +8,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TEST_PACKAGES = ["pytest", "mpmath", "ml_dtypes", "setuptools"]
+DEMO = ["logistic_regression.py", "digits_network.py"]
 
 Command = list[str | Path]
 
@@ -64,6 +65,19 @@ class Workshop:
         self.run(python, "-m", "venv", "--without-pip", folder)
         return folder / "bin/python"
 
+    def conda_prefix(self, name: str, *arguments: str) -> Path:
+        """An environment of conda-forge's packages, which is kept under build/."""
+        prefix, conda = ROOT / "build" / name, os.environ.get("CONDA", "micromamba")
+        if not prefix.exists():
+            channel = ["--override-channels", "--channel=conda-forge"]
+            self.run(conda, "create", "--yes", *channel, "--prefix", prefix, *arguments)
+        return prefix
+
+    def copy_of_tree(self, *without: str) -> Path:
+        tree = self.new_folder() / "tree"
+        shutil.copytree(self.repository, tree, ignore=shutil.ignore_patterns(".git", *without))
+        return tree
+
     @functools.cached_property
     def repository(self) -> Path:
         """The working tree as a commit, without what git ignores."""
@@ -112,22 +126,23 @@ class Workshop:
             self.wheels[nvcc, python] = next(folder.glob("*.whl"))
         return self.wheels[nvcc, python]
 
-    def test(self, python: Command, isa: str | None = None) -> None:
+    def test(self, python: Command, isa: str | None = None, tests: Sequence[str] = ()) -> None:
         """Runs tests on the CPU, in a copy of the tree that has no pylossops/ of its own."""
-        tree = self.new_folder() / "tree"
-        shutil.copytree(self.repository, tree, ignore=shutil.ignore_patterns("pylossops", ".git"))
+        tree = self.copy_of_tree("pylossops")
         describe = (
             "import platform as p, numpy, pylossops; print(p.machine(), 'Python',"
             " p.python_version(), 'NumPy', numpy.__version__, pylossops.info()['isa'])"
         )
         print(description := self.run(*python, "-c", describe))
         require(isa in (None, description.split()[-1]), f"expected the {isa} kernels")
-        printed = self.run(*python, "-m", "tools.quick_tests", *self.options.tests, cwd=tree)
+        printed = self.run(
+            *python, "-m", "tools.quick_tests", *tests or self.options.tests, cwd=tree
+        )
         print(printed.splitlines()[-1])
 
 
 def run_steps(
-    parser: argparse.ArgumentParser, steps: Mapping[str, Callable[[Workshop], None]]
+    parser: argparse.ArgumentParser, steps: Mapping[str, Callable[[Workshop], object]]
 ) -> str | None:
     """Runs the steps that the command line names, or all. Returns what sys.exit should say."""
     parser.add_argument("steps", nargs="*", metavar="step", help=f"any of {', '.join(steps)}")

@@ -250,7 +250,7 @@ def main(folder: str) -> None:
     for name in PACKAGES:
         path = Path(folder, *name.split("."), "__init__.pyi")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(stub_of(importlib.import_module(name)))
+        path.write_text(stub_of(importlib.import_module(name)), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -13,14 +13,31 @@
 
 DEFINE_ISA(generic)
 
-// __builtin_cpu_supports also asks whether the operating system saves the registers.
+#ifdef __x86_64__
+#include <cpuid.h>
+
+// The bits of CPUID's leaf 7, and those of the registers that the operating system must save.
+#define AVX2_NEEDS bit_AVX2, 0x06
+#ifndef AVX512_NEEDS // tests/avx512_stand_in has none
+#define AVX512_NEEDS bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL, 0xE6
+#endif
+
+// As zig builds it, __builtin_cpu_supports always says no.
+INLINE bool cpu_has(unsigned features, unsigned registers) {
+    const unsigned basics = bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C;
+    unsigned a, b, c, d; // NOLINT(readability-isolate-declaration)
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basics) != basics)
+        return false;
+    __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+    return (a & registers) == registers && __get_cpuid_count(7, 0, &a, &b, &c, &d) &&
+           (b & features) == features;
+}
+#endif
 
 #ifdef BUILT_avx2
 DEFINE_ISA(avx2)
 
-static const kernel_set *avx2_if_present(void) { // every CPU with AVX2 has F16C
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? avx2_sets : NULL;
-}
+static const kernel_set *avx2_if_present(void) { return cpu_has(AVX2_NEEDS) ? avx2_sets : NULL; }
 #else
 static const kernel_set *avx2_if_present(void) { return NULL; }
 #endif
@@ -29,9 +46,7 @@ static const kernel_set *avx2_if_present(void) { return NULL; }
 DEFINE_ISA(avx512)
 
 static const kernel_set *avx512_if_present(void) {
-    bool present = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                   __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-    return present ? avx512_sets : NULL;
+    return cpu_has(AVX512_NEEDS) ? avx512_sets : NULL;
 }
 #else
 static const kernel_set *avx512_if_present(void) { return NULL; }

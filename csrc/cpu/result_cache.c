@@ -1,11 +1,8 @@
 #include "cpu/result_cache.h"
 
-#include <pthread.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "system/system.h"
+
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 // Each block is a mapping of its own, so that releasing it really returns the memory. Its size is
 // kept in front of the data, which starts on a 4 KiB boundary.
@@ -18,36 +15,27 @@ typedef struct {
 } block;
 
 static struct {
-    pthread_mutex_t lock;
+    mutex lock;
     block *idle[MAX_BLOCKS]; // the longest idle first
     int count;
     size_t bytes, limit; // of the idle blocks
     size_t used, peak;   // by the results that are alive
-} cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} cache = {.lock = UNLOCKED};
 
-static void lock_cache(void) { pthread_mutex_lock(&cache.lock); }
-static void unlock_cache(void) { pthread_mutex_unlock(&cache.lock); }
+static void lock_cache(void) { lock_mutex(&cache.lock); }
+static void unlock_cache(void) { unlock_mutex(&cache.lock); }
 
 __attribute__((constructor)) static void hold_lock_across_fork(void) {
-    pthread_atfork(lock_cache, unlock_cache, unlock_cache);
+    call_around_fork(lock_cache, unlock_cache, unlock_cache);
 }
 
 static block *block_of(void *data) { return (block *)((char *)data - HEADER_BYTES); }
-static void unmap(block *unused) { munmap(unused, HEADER_BYTES + unused->capacity); }
-
-void advise_huge_pages(void *memory, size_t bytes) {
-#ifdef MADV_HUGEPAGE
-    size_t into_page = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
-    madvise((char *)memory - into_page, into_page + bytes, MADV_HUGEPAGE);
-#else
-    (void)memory, (void)bytes;
-#endif
-}
+static void unmap(block *unused) { unmap_pages(unused, HEADER_BYTES + unused->capacity); }
 
 static block *map(size_t capacity) {
     size_t length = HEADER_BYTES + capacity;
-    block *fresh = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (fresh == MAP_FAILED)
+    block *fresh = map_pages(length);
+    if (!fresh)
         return NULL;
     advise_huge_pages(fresh, length);
     fresh->capacity = capacity;

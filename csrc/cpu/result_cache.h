@@ -13,9 +13,6 @@ void *cache_allocate_zeroed(void *unused, size_t count, size_t size);
 void *cache_reallocate(void *unused, void *data, size_t bytes);
 void cache_release(void *unused, void *data, size_t bytes);
 
-// Fresh memory is faulted in several times faster in huge pages.
-void advise_huge_pages(void *memory, size_t bytes);
-
 void set_cache_limit(size_t bytes);
 void empty_cache(void);
 size_t cached_bytes(void);

@@ -1,18 +1,8 @@
-#define _GNU_SOURCE // NOLINT(*-reserved-identifier,cert-dcl*): for CPU affinity
 #include "cpu/thread_pool.h"
 
 #include "cpu/float_mode.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
-#include <unistd.h>
 
 // Waking a thread costs tens of microseconds, so a worker spins this long before it sleeps.
 enum { SPIN_NANOSECONDS = 200000, WORKER_STACK_BYTES = 1 << 20 };
@@ -26,8 +16,8 @@ typedef struct {
     int64_t end_chunk;
     _Atomic worker_state state;
     atomic_bool asleep;
-    pthread_mutex_t lock;
-    pthread_cond_t wake;
+    mutex lock;
+    condition wake;
 } worker;
 
 static atomic_int limit = 1;
@@ -56,14 +46,6 @@ static void run_chunks(int thread) {
     }
 }
 
-int64_t monotonic_nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-void yield_briefly(void) { sched_yield(); }
-
 // A short wait that gives the core to any other thread that needs it.
 static void spin_while(worker *watched, worker_state state) {
     for (int i = 0; i < 64; i++) {
@@ -75,7 +57,7 @@ static void spin_while(worker *watched, worker_state state) {
         __asm__ volatile("isb");
 #endif
     }
-    sched_yield();
+    yield_briefly();
 }
 
 static void wait_for_job(worker *own) {
@@ -84,13 +66,13 @@ static void wait_for_job(worker *own) {
         spin_while(own, IDLE);
     if (own->state != IDLE)
         return;
-    pthread_mutex_lock(&own->lock);
+    lock_mutex(&own->lock);
     own->asleep = true;
     // One wait only: if the job is gone by then, more calls are likely, so spin again.
     if (own->state == IDLE)
-        pthread_cond_wait(&own->wake, &own->lock); // NOLINT(bugprone-spuriously-wake-up-functions)
+        wait_for_signal(&own->wake, &own->lock);
     own->asleep = false;
-    pthread_mutex_unlock(&own->lock);
+    unlock_mutex(&own->lock);
 }
 
 static void *work(void *own_slot) {
@@ -107,87 +89,11 @@ static void *work(void *own_slot) {
     return NULL;
 }
 
-#ifdef __linux__
-static bool asks_for_binding(const char *variable) {
-    const char *value = getenv(variable); // NOLINT(concurrency-mt-unsafe)
-    return value && *value && !strcasestr(value, "false") && !strcasestr(value, "disabled") &&
-           !strcasestr(value, "none");
-}
-
-// Adds the CPUs of every "place" of an OpenMP runtime, if `own` is its first.
-static void add_places(void *runtime, const cpu_set_t *own, cpu_set_t *all) {
-    int (*places)(void) = (int (*)(void))dlsym(runtime, "omp_get_num_places");
-    int (*size)(int) = (int (*)(int))dlsym(runtime, "omp_get_place_num_procs");
-    void (*list)(int, int *) = (void (*)(int, int *))dlsym(runtime, "omp_get_place_proc_ids");
-    cpu_set_t seen = {0};
-    for (int i = 0; places && size && list && i < places() && size(i) <= CPU_SETSIZE; i++) {
-        int cpus[CPU_SETSIZE];
-        list(i, cpus);
-        for (int left = size(i); left > 0; left--)
-            CPU_SET((size_t)cpus[left - 1], &seen);
-        if (i == 0 && !CPU_EQUAL(&seen, own))
-            return;
-    }
-    CPU_OR(all, all, &seen);
-}
-
-// OpenMP binds the thread that loads it to its first place, and new threads inherit that. Its list
-// of places is then the only record of what the process was given. Any other mask is the user's.
-static int unbound_cpus(cpu_set_t *all) {
-    cpu_set_t own;
-    if (!(asks_for_binding("OMP_PROC_BIND") || asks_for_binding("OMP_PLACES") ||
-          asks_for_binding("GOMP_CPU_AFFINITY") || asks_for_binding("KMP_AFFINITY")) ||
-        sched_getaffinity(0, sizeof own, &own) != 0)
-        return 0;
-    *all = own;
-    // Asking would start a runtime that binds on first use, so a thread with every CPU does not.
-    bool narrowed = CPU_COUNT(&own) < sysconf(_SC_NPROCESSORS_ONLN);
-    FILE *maps = narrowed ? fopen("/proc/self/maps", "re") : NULL;
-    for (char line[4200]; maps && fgets(line, sizeof line, maps);) {
-        *strchrnul(line, '\n') = 0;
-        if (!strstr(line, "/libgomp") && !strstr(line, "/libiomp") && !strstr(line, "/libomp"))
-            continue;
-        void *runtime = dlopen(strchr(line, '/'), RTLD_LAZY | RTLD_NOLOAD); // NOLINT(*Taint)
-        if (runtime) // It was already loaded, and stays so: its threads may be running.
-            add_places(runtime, &own, all);
-    }
-    return !maps || fclose(maps) == 0 ? CPU_COUNT(all) : 0;
-}
-
-int unbound_cpu_count(void) { return unbound_cpus(&(cpu_set_t){0}); }
-
-static void set_affinity(pthread_t thread) {
-    cpu_set_t cpus;
-    if (unbound_cpus(&cpus))
-        (void)pthread_setaffinity_np(thread, sizeof cpus, &cpus);
-}
-#else
-int unbound_cpu_count(void) { return 0; }
-static void set_affinity(pthread_t thread) { (void)thread; }
-#endif
-
 static bool start_worker(worker *own) {
     own->state = IDLE;
     own->asleep = false;
-    pthread_mutex_init(&own->lock, NULL);
-    pthread_cond_init(&own->wake, NULL);
-
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
-    // Signals are for Python's threads. A new thread inherits this mask.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    bool started = pthread_create(&thread, &attributes, work, own) == 0;
-    if (started)
-        set_affinity(thread);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return started;
+    start_condition(&own->wake, &own->lock);
+    return start_thread(work, own, WORKER_STACK_BYTES);
 }
 
 static void forget_workers(void) {
@@ -196,15 +102,15 @@ static void forget_workers(void) {
 }
 
 __attribute__((constructor)) static void watch_for_fork(void) {
-    pthread_atfork(NULL, NULL, forget_workers);
+    call_around_fork(NULL, NULL, forget_workers);
 }
 
 static void assign(worker *other) {
     other->state = ASSIGNED;
     if (other->asleep) {
-        pthread_mutex_lock(&other->lock);
-        pthread_mutex_unlock(&other->lock); // now it is waiting, or has seen the job
-        pthread_cond_signal(&other->wake);
+        lock_mutex(&other->lock);
+        unlock_mutex(&other->lock); // now it is waiting, or has seen the job
+        signal_condition(&other->wake);
     }
 }
 

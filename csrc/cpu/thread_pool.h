@@ -1,20 +1,12 @@
 // The thread pool. It starts on first use, and again in the child of a fork.
 #pragma once
 
-#include "core/compiler.h"
+#include "system/system.h"
 
 enum { MAX_THREADS = 256 };
 
 void set_thread_limit(int limit);
 int thread_limit(void);
-
-// How many CPUs the caller would have, had OpenMP not bound it, or 0 if that is not set to bind.
-int unbound_cpu_count(void);
-
-int64_t monotonic_nanoseconds(void);
-
-// Gives the core to any other thread that needs it.
-void yield_briefly(void);
 
 // How many threads to ask `parallel_for` for.
 int threads_for(int64_t chunks);

@@ -72,8 +72,11 @@ static bool holds_only_numbers(PyObject *object, int depth) { // NOLINT(misc-no-
         return PyFloat_CheckExact(object) || PyLong_Check(object) || PyArray_CheckExact(object) ||
                PyArray_IsScalar(object, Number);
     bool plain = depth < MAX_DIMS;
-    for (Py_ssize_t i = 0; plain && i < PySequence_Fast_GET_SIZE(object); i++)
-        plain = holds_only_numbers(PySequence_Fast_GET_ITEM(object, i), depth + 1);
+    for (Py_ssize_t i = 0; plain && i < PySequence_Fast_GET_SIZE(object); i++) {
+        PyObject *item = PySequence_ITEM(object, i); // owned, as another thread may change a list
+        plain = item && holds_only_numbers(item, depth + 1);
+        Py_XDECREF(item);
+    }
     return plain;
 }
 
@@ -133,10 +136,10 @@ PyObject *int64_tuple(const int64_t values[], int count) {
 static PyArray_Descr *descr_of(dtype type, library origin) {
     if (type != DT_BFLOAT16 || origin == TORCH)
         return PyArray_DescrFromType(type_numbers[type]);
-    static PyObject *bfloat16;
+    static PyObject *_Atomic bfloat16;
     if (!bfloat16)
         bfloat16 = call_python(INTEROP, "numpy_dtype", "(s)", dtype_name(type));
-    return (PyArray_Descr *)Py_XNewRef(bfloat16);
+    return (PyArray_Descr *)Py_XNewRef((PyObject *)bfloat16);
 }
 
 static PyObject *new_ndarray(const view *layout, library origin) {
@@ -153,7 +156,7 @@ static PyObject *new_cached_ndarray(const result *declared, subject about, libra
         "pylossops",
         1,
         {NULL, cache_allocate, cache_allocate_zeroed, cache_reallocate, cache_release}};
-    static PyObject *capsule;
+    static PyObject *_Atomic capsule;
     if (!capsule)
         capsule = PyCapsule_New(&handler, "mem_handler", NULL);
     PyObject *usual = capsule ? PyDataMem_SetHandler(capsule) : NULL;

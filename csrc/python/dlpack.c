@@ -1,10 +1,7 @@
 #include "python/dlpack.h"
 
 #include "python/gpu.h"
-
-#include <errno.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include "system/system.h"
 
 // The structures of DLPack 1.x.
 
@@ -114,10 +111,8 @@ bool require_memory(const view *array, uintptr_t storage_end, subject about) {
     // The host need not map a GPU's memory, so only an address that looks like an offset is tried.
     if (array->device != HOST && low > UINT32_MAX)
         return true;
-    low -= low % (uintptr_t)sysconf(_SC_PAGESIZE);
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    bool unmapped = msync((void *)low, high - low, MS_ASYNC) != 0 && errno == ENOMEM;
-    return !unmapped || refuse_no_memory(about);
+    return is_mapped((const char *)low, high - low) || refuse_no_memory(about);
 }
 
 bool view_of_capsule(PyObject *capsule, subject about, bool to_write, view *array) {

@@ -13,15 +13,15 @@ bool refuse(PyObject *exception, subject about, const char *format, ...) {
 }
 
 // Making the names anew would cost as much as a small op, so they are cached by the address of
-// their string literal.
+// their string literal. Each thread has its own cache, as there may be no GIL.
 static PyObject *package_attribute(const char *module_name, const char *name) {
-    static struct {
+    static _Thread_local struct {
         const char *module_name, *name;
         PyObject *module, *key;
     } recent[61];
     __typeof__(*recent) *slot = &recent[(uintptr_t)name % COUNT_OF(recent)];
     if (slot->name != name || slot->module_name != module_name) {
-        PyObject *module = PyImport_ImportModule(module_name); // other threads may run
+        PyObject *module = PyImport_ImportModule(module_name);
         Py_XSETREF(slot->module, module);
         Py_XSETREF(slot->key, module ? PyUnicode_InternFromString(name) : NULL);
         slot->name = slot->key ? name : NULL;

@@ -1,11 +1,12 @@
 #include "python/gpu.h"
 
 #include "cpu/cpu.h"
+#include "system/system.h"
 
-#include <dlfcn.h>
+#include <stdatomic.h>
 
-const gpu_backend *gpu;
-static int device_count;
+const gpu_backend *_Atomic gpu;
+static atomic_int device_count;
 
 const backend *backend_of(int device) { return device == HOST ? &cpu_backend : &gpu->table; }
 
@@ -13,14 +14,14 @@ static bool load_library(const char *function) {
     PyObject *path = call_python("pylossops.cuda", "_require_library", "(s)", function);
     if (!path)
         return false;
-    void *library = dlopen(PyBytes_AS_STRING(path), RTLD_NOW | RTLD_LOCAL);
-    Py_DECREF(path);
-    gpu_backend_getter *getter = library ? dlsym(library, GPU_BACKEND_SYMBOL) : NULL;
     failure failed;
-    bool loaded = getter ? getter()->count_devices(&failed, &device_count)
-                         : fail(&failed, CUDA_ERROR, "cannot load the kernels: %s", dlerror());
-    if (!loaded || !getter)
+    gpu_backend_getter *getter =
+        find_in_library(PyBytes_AS_STRING(path), GPU_BACKEND_SYMBOL, &failed);
+    Py_DECREF(path);
+    int count = 0;
+    if (!getter || !getter()->count_devices(&failed, &count))
         return raise_failure(function, &failed);
+    device_count = count;
     gpu = getter();
     return true;
 }
@@ -75,7 +76,7 @@ bool may_free(const gpu_backend *library, int device) {
     return allowed;
 }
 
-// Arrays that queued kernels still use. The GIL guards the list.
+// Arrays that queued kernels still use. A thread adds one or takes them all, which needs no lock.
 typedef struct pending {
     struct pending *next;
     int device;
@@ -83,7 +84,13 @@ typedef struct pending {
     PyObject *owners;
 } pending;
 
-static pending *in_use;
+static pending *_Atomic in_use;
+
+static void add_in_use(pending *entry) {
+    do
+        entry->next = in_use;
+    while (!atomic_compare_exchange_weak(&in_use, &entry->next, entry));
+}
 
 bool hold_until_done(const char *function, const context *ctx, PyObject *owners) {
     failure failed;
@@ -98,8 +105,8 @@ bool hold_until_done(const char *function, const context *ctx, PyObject *owners)
         free(entry);
         return raise_failure(function, &failed);
     }
-    *entry = (pending){in_use, ctx->device, event, owners};
-    in_use = entry;
+    *entry = (pending){NULL, ctx->device, event, owners};
+    add_in_use(entry);
     return true;
 }
 
@@ -107,16 +114,15 @@ void hold_for_now(PyObject *owners) {
     pending *entry = malloc(sizeof *entry);
     if (!entry)
         return; // `owners` is leaked on purpose, as freeing it now is unsafe
-    *entry = (pending){in_use, HOST, NULL, owners};
-    in_use = entry;
+    *entry = (pending){NULL, HOST, NULL, owners};
+    add_in_use(entry);
 }
 
 void release_finished(bool wait) {
     if (!in_use || !gpu || !may_free(gpu, HOST))
         return;
     // Taken off the list first, as dropping an owner can run code that comes back here.
-    pending *entry = in_use;
-    in_use = NULL;
+    pending *entry = atomic_exchange(&in_use, NULL);
     while (entry) {
         pending *next = entry->next;
         failure failed;
@@ -126,8 +132,7 @@ void release_finished(bool wait) {
             Py_DECREF(entry->owners);
             free(entry);
         } else {
-            entry->next = in_use;
-            in_use = entry;
+            add_in_use(entry);
         }
         entry = next;
     }

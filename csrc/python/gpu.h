@@ -5,7 +5,7 @@
 #include "python/python.h"
 
 // NULL until `require_gpu` has passed.
-extern const gpu_backend *gpu;
+extern const gpu_backend *_Atomic gpu;
 
 // Raises CudaError unless that GPU, or for HOST any GPU, exists.
 bool require_gpu(const char *function, int device);

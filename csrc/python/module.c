@@ -80,7 +80,7 @@ static bool add_op(PyObject *module, const char *prefix, const op *added) {
 }
 
 // threadpoolctl knows the library by this symbol.
-__attribute__((visibility("default"))) int pylossops_thread_limit(void);
+Py_EXPORTED_SYMBOL int pylossops_thread_limit(void);
 int pylossops_thread_limit(void) { return thread_limit(); }
 
 static PyObject *get_threads(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
@@ -95,8 +95,8 @@ static PyObject *set_threads(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
-static PyObject *unbound_cpus(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
-    return PyLong_FromLong(unbound_cpu_count());
+static PyObject *allowed_cpus(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+    return PyLong_FromLong(count_allowed_cpus());
 }
 
 static PyObject *use_isa(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -134,7 +134,7 @@ static PyMethodDef methods[] = {
     {"dry_run", AS_METHOD(dry_run), METH_FASTCALL, NULL},
     {"get_threads", get_threads, METH_NOARGS, NULL},
     {"set_threads", set_threads, METH_VARARGS, NULL},
-    {"unbound_cpus", unbound_cpus, METH_NOARGS, NULL},
+    {"allowed_cpus", allowed_cpus, METH_NOARGS, NULL},
     {"use_isa", use_isa, METH_VARARGS, NULL},
     {"limit_cache", limit_cache, METH_O, NULL},
     {"cache_size", cache_size, METH_NOARGS, NULL},
@@ -153,6 +153,9 @@ PyMODINIT_FUNC PyInit__lossops(void) { // NOLINT(misc-use-internal-linkage)
     for (int family = 0; family < COUNT_OF(families); family++)
         for (const op *each = families[family].ops; fine && each->name; each++)
             fine = add_op(module, families[family].prefix, each);
+#ifdef Py_GIL_DISABLED
+    fine = fine && PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) == 0;
+#endif
     if (!fine)
         Py_CLEAR(module);
     return module;

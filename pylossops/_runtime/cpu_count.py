@@ -35,8 +35,7 @@ def cgroup_quota(memberships: Path, root: Path) -> float:
 
 
 def usable_cpus() -> int:
-    allowed = os.cpu_count()
-    if hasattr(os, "sched_getaffinity"):
-        allowed = _lossops.unbound_cpus() or len(os.sched_getaffinity(0))
+    by_python = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    allowed = _lossops.allowed_cpus() or by_python
     quota = cgroup_quota(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))
     return math.ceil(min(allowed or 1, quota))

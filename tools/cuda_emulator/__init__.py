@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import fcntl
 import functools
 import os
 import shlex
@@ -47,6 +46,8 @@ def _link(objects: list[str], library: Path) -> str:
 
 @functools.cache
 def library() -> str:
+    import fcntl  # the tests import this module on Windows too, where they do without the emulator
+
     (ROOT / BUILD).mkdir(parents=True, exist_ok=True)
     with contextlib.chdir(ROOT), open(BUILD / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # the tests may run in several processes

@@ -43,11 +43,12 @@ FORMULA lane shifted_sine(quadrant x, int quadrants, lane sign) {
                      from_bits(n << (REAL_BITS - 2) ^ as_bits(sign)));
 }
 
-// glibc's double functions lose up to 18 bits at a huge x beside a multiple of pi/2.
-#ifdef __CUDACC__
-#define FULL_RANGE(name) LIBM(name)
-#else
+// At a huge x beside a multiple of pi/2, glibc's double functions lose up to 18 bits. On Windows it
+// is the long double ones that fail.
+#if defined(__GLIBC__) && !defined(__CUDACC__)
 #define FULL_RANGE(name) BY_PRECISION(name##f, name##l)
+#else
+#define FULL_RANGE(name) LIBM(name)
 #endif
 
 #define DEFINE_FALLBACK(name)                                  \
