@@ -1,4 +1,4 @@
-# Each target makes .venv and installs what it needs. See docs/building.md.
+# Each target makes .venv and installs what it needs. See docs/contributing/building.md.
 PYTHON ?= python3
 VENV ?= .venv
 RUN := $(VENV)/bin/python
@@ -134,7 +134,7 @@ clean:
 	rm -rf build dist *.egg-info pylossops/*.so pylossops/__init__.pyi pylossops/*/__init__.pyi
 
 # The stress and property tests at full size, every combination of parameters, and the sanitizers.
-# See docs/testing.md.
+# See docs/contributing/testing.md.
 stress: $(VENV)/has-test
 	$(REBUILD)
 	STRESS=1 STRESS_CASES=$${STRESS_CASES:-100000} $(RUN) -m pytest tests/stress tests/properties

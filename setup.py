@@ -1,4 +1,4 @@
-"""Builds the extension, and the CUDA kernels if nvcc is found. See docs/building.md."""
+"""Builds the extension, and the CUDA kernels if nvcc is found. See docs/installing.md."""
 
 import functools
 import hashlib

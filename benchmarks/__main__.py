@@ -94,7 +94,7 @@ def main() -> None:
             print(report.row(finished[-1]), flush=True)
         if options.json:
             results.update(options.json, finished)
-    print(*report.activation_summary(finished), sep="\n")
+    print(*report.summary(finished), sep="\n")
 
 
 if __name__ == "__main__":

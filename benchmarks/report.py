@@ -10,6 +10,7 @@ from .activation_table import ACTIVATIONS
 from .activations import DTYPES, MEAN_TARGETS, POWERS
 from .harness import FLOORS, OURS, WITH_OUT
 from .results import Result, load
+from .rows import FAMILIES
 
 # Whether it is the gradient, the dtype and the size.
 COLUMNS = list(itertools.product((False, True), DTYPES, POWERS))
@@ -31,8 +32,7 @@ def duration(seconds: float | None) -> str:
     return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.3g} ms"
 
 
-ROW_TITLES = ("Work", "pylossops", "`out=`", "Floor", "Fastest peer", "Ratio")
-ROW_HEADER = header(*ROW_TITLES, "Target")
+ROW_HEADER = header("Work", "pylossops", "`out=`", "Floor", "Fastest peer", "Ratio", "Target")
 
 
 def _like_for_like(result: Result) -> str:
@@ -65,8 +65,8 @@ def _mean(ratios: list[float], target: float) -> str:
     return _ratio(statistics.geometric_mean(ratios), target) + partly
 
 
-def activation_table(results: Iterable[Result], with_targets: bool) -> list[str]:
-    """A line for each activation, and the geometric means. A miss, or else a loss, is bold."""
+def activation_table(results: Iterable[Result]) -> list[str]:
+    """A line for each activation, and the geometric means. A miss is bold."""
     table: dict[str, list[str]] = {}
     ratios: list[list[float]] = [[] for _ in COLUMNS]
     for result in results:
@@ -75,26 +75,39 @@ def activation_table(results: Iterable[Result], with_targets: bool) -> list[str]
             power = labels["elements"].bit_length() - 1
             column = COLUMNS.index((labels["gradient"], labels["dtype"], power))
             own = table.setdefault(labels["activation"], [""] * len(COLUMNS))
-            own[column] = _ratio(result.ratio, result.target if with_targets else 1)
+            own[column] = _ratio(result.ratio, result.target)
             own[column] += _like_for_like(result)
             ratios[column].append(result.ratio)
     if not table:
         return []
     titles = [f"{'Gradient, ' * grad}{dtype}, 2^{power}" for grad, dtype, power in COLUMNS]
-    targets = [MEAN_TARGETS[is_gradient] if with_targets else 1 for is_gradient, _, _ in COLUMNS]
+    targets = [MEAN_TARGETS[is_gradient] for is_gradient, _, _ in COLUMNS]
     return [
         header("Activation", *titles),
         *(line(f"`{a.name}`", *table[a.name]) for a in ACTIVATIONS if a.name in table),
         line("Geometric mean", *map(_mean, ratios, targets)),
-        *[line("Its target", *(f"{target:g}" for target in targets))] * with_targets,
+        line("Its target", *(f"{target:g}" for target in targets)),
     ]
 
 
-def activation_summary(results: Iterable[Result]) -> list[str]:
+def family_table(results: list[Result]) -> list[str]:
+    """Without the rows whose other side is only a yardstick."""
+    yardsticks, lines = ("pylossops", "`numpy."), []
+    found = {r.name: r.ratio for r in results if not str(r.fastest_peer).startswith(yardsticks)}
+    for family, batches in FAMILIES.items():
+        if ratios := [x for cases in batches for case in cases if (x := found.get(case.name))]:
+            figures = statistics.geometric_mean(ratios), min(ratios), max(ratios)
+            counts = map(str, [len(ratios), sum(ratio < 1 for ratio in ratios)])
+            lines.append(line(family, *counts, *(f"{x:.2f}x" for x in figures)))
+    titles = header("Family", "Rows", "Rows lost", "Geometric mean", "Lowest", "Highest")
+    return [titles, *lines] if lines else []
+
+
+def summary(results: list[Result]) -> list[str]:
     """Nothing if no peer ran."""
-    table = activation_table(results, with_targets=True)
+    activations, families = activation_table(results), family_table(results)
     caption = "\nThe fastest peer's time over ours. Bold figures miss their target.\n"
-    return [caption, *table] if table else []
+    return [caption, *activations] * bool(activations) + ["", *families] * bool(families)
 
 
 def main() -> None:
@@ -107,7 +120,7 @@ def main() -> None:
         results = [result for result in saved if result.setting == setting]
         rows = [row(r) for r in results if options.full or not (r.labels and r.ratio)]
         table = ["", ROW_HEADER, *rows] if rows else []
-        print(setting, *table, *activation_summary(results), "", sep="\n")
+        print(setting, *table, *summary(results), "", sep="\n")
 
 
 if __name__ == "__main__":

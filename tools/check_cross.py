@@ -120,7 +120,7 @@ def windows(shop: Workshop) -> None:
         "_PYTHON_HOST_PLATFORM": "win-amd64",
     }
     build = ["-m", "build", "--wheel", "--no-isolation", "--outdir"]
-    shop.run(sys.executable, *build, folder, shop.copy_of_tree(), **settings)
+    shop.run(sys.executable, *build, folder, shop.copy_of_tree(), cwd=None, **settings)
     wheel, site = next(folder.glob("*.whl")), shop.new_folder()
     print(f"{wheel.name}: {wheel.stat().st_size} bytes")
     # pip reads the requirements' markers for this system, so those of Windows are named.

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from tools.installs import DEMO, ROOT, TEST_PACKAGES, Workshop, require, run_steps
+from tools.write_stubs import PACKAGES
 
 LARGEST_WHEEL = 3_000_000
 THREAD_TESTS = ["tests/stress/test_concurrency.py", "tests/runtime"]
@@ -39,7 +40,7 @@ def contents(shop: Workshop) -> None:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     packed = {name for name in packed if not name.startswith("pylossops/_lossops.cpython-")}
     wanted = set(shop.run("git", "ls-files", "pylossops", cwd=shop.repository).splitlines())
-    wanted.add("pylossops/py.typed")
+    wanted |= {f"{package.replace('.', '/')}/__init__.pyi" for package in PACKAGES}
     require(packed == wanted, f"missing: {wanted - packed}, unexpected: {packed - wanted}")
 
 

@@ -1,4 +1,4 @@
-"""Runs the tests of the CPU back ends under the compiler's sanitizers. See docs/testing.md.
+"""Runs the tests of the CPU back ends under the compiler's sanitizers.
 
 Arguments that are not listed here go to pytest, in place of the usual choice of tests.
 """

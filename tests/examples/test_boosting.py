@@ -1,4 +1,3 @@
-import re
 import runpy
 
 from tests.support import ROOT, peer
@@ -12,12 +11,3 @@ def test_the_focal_loss_trains_and_log_cosh_resists_outliers(capsys):
     assert auc > 0.96
     assert log_cosh < 55  # the labels' median is 58 off
     assert mse > 5 * log_cosh
-
-
-def test_the_page():
-    for name in ("lightgbm", "xgboost"):
-        peer(name)
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/boosting.md").read_text(), re.S)[1], names)
-    for library in ("lightgbm", "xgboost"):
-        assert 0.85 < (names["y"] < names[f"by_{library}"]).mean() < 0.95

@@ -17,9 +17,12 @@ def outputs_of(notebook):
     return [output for cell in notebook.cells for output in cell.get("outputs", [])]
 
 
-def test_the_tour_is_stored_without_outputs():
-    nbformat.validate(read_tour())
-    assert outputs_of(read_tour()) == []
+def test_the_tour_is_stored_as_one_run_left_it():
+    tour = read_tour()
+    nbformat.validate(tour)
+    counts = [cell.execution_count for cell in tour.cells if cell.cell_type == "code"]
+    assert counts == list(range(1, len(counts) + 1))
+    check_outputs(outputs_of(tour))
 
 
 def test_the_tour_runs(tmp_path, monkeypatch):
@@ -34,7 +37,10 @@ def test_the_tour_runs(tmp_path, monkeypatch):
     specs = KernelSpecManager(kernel_dirs=[])
     kernel = AsyncKernelManager(kernel_spec_manager=specs)
     client = NotebookClient(read_tour(), km=kernel, timeout=120)
-    outputs = outputs_of(client.execute(cwd=ROOT, cleanup_kc=True))
+    check_outputs(outputs_of(client.execute(cwd=ROOT, cleanup_kc=True)))
+
+
+def check_outputs(outputs):
     text, progress = (
         "".join(output.text for output in outputs if output.get("name") == stream)
         for stream in ("stdout", "stderr")
@@ -44,12 +50,16 @@ def test_the_tour_runs(tmp_path, monkeypatch):
         line = re.search(rf"^{title}(.*)", text, re.M)[1]
         return [float(word) for word in re.sub(r"[][%]", " ", line).split()]
 
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 4
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 6
     assert "Warning" not in progress
     assert numbers("with padding:") == pytest.approx([*numbers("two items:"), 0])
     assert "training: 100%" in progress
     assert numbers("held-out accuracy:")[0] >= 95
     assert numbers("error after boosting:")[0] < numbers("error before boosting:")[0] / 5
     assert re.findall(r"spells (\w*)", text)[-1] == "hello"
+    assert numbers("SSIM loss after:")[0] < numbers("SSIM loss before:")[0] / 10
+    assert numbers("frames of each letter:") == sorted(numbers("frames of each letter:"))
+    assert numbers("best tag of each word:") == [0, 2, 2]
+    assert numbers("best path:") == [1, 2, 2]
     assert numbers("textbook  ")[::4] == [inf, 0]
     assert max(numbers("pylossops error, ULP")) <= 8

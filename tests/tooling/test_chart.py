@@ -1,11 +1,11 @@
-"""The README's chart and the manual's tables, from made-up times under the real row names."""
+"""The README's chart and the manual's table, from made-up times under the real row names."""
 
 import sys
 from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks import chart, results
+from benchmarks import chart, headlines, results
 from tests.support import ROOT, peer
 
 
@@ -36,11 +36,12 @@ def test_bars_are_to_scale_and_name_the_fastest_peer(monkeypatch, tmp_path):
     drawn = run(monkeypatch, tmp_path, made_up("2 threads"))
     svg = ElementTree.fromstring(drawn)
     bars = svg.findall("*[@class='bar']")
-    unit = float(svg.find("{*}line").get("x1")) - float(bars[0].get("x"))
-    ratios = [float(bar.get("width")) / unit for bar in bars]
-    assert ratios == pytest.approx([3] * 7 + [4] * 2 + [0.5] * 2, rel=0.01)
-    words = list(svg.itertext())
-    assert [words.count(each) for each in ("3.0x", "4.0x", "0.50x", "vs A & B")] == [7, 2, 2, 9]
+    ends = [2 * float(bar.get("x")) + float(bar.get("width")) - chart.PARITY for bar in bars]
+    ratios = [2 ** ((end - chart.PARITY) / chart.DOUBLING) for end in ends]
+    others = len(headlines.CHOSEN) - 4
+    assert ratios == pytest.approx([3] * others + [4] * 2 + [0.5] * 2, rel=0.01)
+    counts = [list(svg.itertext()).count(each) for each in ("3.0x", "4.0x", "0.50x", "vs A & B")]
+    assert counts == [others, 2, 2, others + 2]
     assert len(drawn) < 40_000
 
 
@@ -49,16 +50,21 @@ def test_runs_are_not_mixed_and_missing_rows_are_named(monkeypatch, tmp_path, ca
     with pytest.raises(SystemExit):
         run(monkeypatch, tmp_path, rows)
     assert run(monkeypatch, tmp_path, rows, "--setting", "1 threads").count('class="bar"') == 1
-    assert capsys.readouterr().err.count("Left out") == 10
+    assert capsys.readouterr().err.count("Left out") == len(headlines.CHOSEN) - 1
 
 
-def test_the_manual_gets_every_row_and_no_target(monkeypatch, tmp_path):
+def test_the_manual_gets_each_headline(monkeypatch, tmp_path):
     rows, saved, page = made_up("2 threads"), tmp_path / "times.json", tmp_path / "page.md"
     results.update(saved, rows)
     page.write_text((ROOT / "docs/performance.md").read_text())
     monkeypatch.setattr(sys, "argv", ["manual", str(saved), str(page)])
     peer("benchmarks.manual").main()
     text = page.read_text()
-    assert [row.name for row in rows if not row.labels and text.count(f"| {row.name} |") != 1] == []
-    assert "| CTC | 3 | 3.00x | 3.00x | 3.00x | 0 |" in text
-    assert "missed" not in text
+    assert text.count("x |\n") == len(headlines.CHOSEN)
+    assert "| CRF | 32x128x9 | 1 s | A & B, 3 s | 3.0x |" in text
+
+
+def test_the_summary_of_a_family():
+    assert "| CTC | 3 | 0 | 3.00x | 3.00x | 3.00x |" in peer("benchmarks.report").summary(
+        made_up("")
+    )

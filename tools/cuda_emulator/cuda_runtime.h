@@ -1,4 +1,4 @@
-// As much of CUDA as csrc/cuda/ uses, for a host compiler. docs/gpu.md says what it can show.
+// As much of CUDA as csrc/cuda/ uses, for a host compiler. See docs/contributing/gpu.md.
 #pragma once
 
 #include <cstddef>

@@ -1,1 +1,1 @@
-"""Estimates, without a GPU, whether each kernel could keep up with memory. See docs/gpu.md."""
+"""Estimates, without a GPU, whether each kernel could keep up with memory."""

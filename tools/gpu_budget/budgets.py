@@ -1,4 +1,4 @@
-"""What each row's estimate must meet. docs/gpu.md gives the reasons."""
+"""What each row's estimate must meet. docs/contributing/gpu.md gives the reasons."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ MOST_LAUNCHES, LEAST_BUSY_BLOCKS = 3, 128
 # A row's unaligned ends move in narrower pieces, and in partly used sectors.
 LEAST_WIDEST, LEAST_COALESCING, EXTRA_PASSES = 0.9, 0.5, 0.1
 
-# Rows that cannot meet the usual budget. docs/gpu.md gives the reason for each.
+# Rows that cannot meet the usual budget. docs/contributing/gpu.md gives the reason for each.
 OWN_BUDGETS: dict[str, float] = {
     "`asinh`, 2^26, bfloat16": 12,
     "`acosh`, 2^26, bfloat16": 13.5,

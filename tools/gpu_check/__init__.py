@@ -1,1 +1,1 @@
-"""`make gpu-check`. See docs/gpu.md."""
+"""`make gpu-check`. See docs/contributing/gpu.md."""

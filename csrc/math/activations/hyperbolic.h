@@ -1,5 +1,5 @@
 // The hyperbolic functions, their inverses and gradients. Upstream gradients are g and d (first
-// order), v (second), and p and q (third). Errors are the worst in float32, from docs/accuracy.md.
+// order), v (second), and p and q (third). Errors are the worst in float32, from `make accuracy`.
 #pragma once
 
 #include "math/exp.h"

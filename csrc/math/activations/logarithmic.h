@@ -1,5 +1,5 @@
 // The logarithms and their gradients. Upstream gradients are g and d (first order) and v (second).
-// Errors are the worst in float32, from docs/accuracy.md.
+// Errors are the worst in float32, from `make accuracy`.
 #pragma once
 
 #include "math/log.h"

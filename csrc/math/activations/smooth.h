@@ -1,5 +1,5 @@
 // The sigmoid and the smooth rectifiers. Upstream gradients are g and d (first order), v (second),
-// and p and q (third). Errors are the worst in float32, from docs/accuracy.md.
+// and p and q (third). Errors are the worst in float32, from `make accuracy`.
 #pragma once
 
 #include "math/activations/hyperbolic.h"

@@ -1,5 +1,5 @@
 // The trigonometric functions, their inverses and their gradients. g is the upstream gradient.
-// Errors are the worst in float32, from docs/accuracy.md.
+// Errors are the worst in float32, from `make accuracy`.
 #pragma once
 
 #include "math/coefficients.h"
