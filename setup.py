@@ -149,7 +149,8 @@ def instruction_sets(compiler: list[str], macros: set[str]) -> dict[str, list[st
         isas = native_instruction_sets(compiler)
     if choice == "best":
         isas = dict(list(isas.items())[-1:])
-    return {**isas, "generic": []}
+    # After "best", the baseline only keeps the package working on another CPU.
+    return {**isas, "generic": ["-O0"] if choice == "best" and isas else []}
 
 
 def c_command() -> list[str]:
@@ -172,7 +173,8 @@ def cpu_units(includes: Sequence[str] = ()) -> list[Unit]:
         for isa, flags in isas.items():
             for bits in (32, 64):
                 defines = [f"-DISA_{isa}", f"-DREAL_BITS={bits}", f"-DKERNEL_BUILD={isa}_{bits}"]
-                units.append(Unit(source, f"{isa}_{bits}", [*command, *tuning, *flags, *defines]))
+                variant = f"{isa}_{bits}" + ".unoptimised" * ("-O0" in flags)  # both stay built
+                units.append(Unit(source, variant, [*command, *tuning, *flags, *defines]))
     if is_gcc and "__x86_64__" in macros:
         command += GCC_X86_FLAGS
     includes = includes or [sysconfig.get_path("include"), numpy.get_include()]
