@@ -88,14 +88,18 @@ def digest(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
+def prerequisites(rule: str) -> list[str]:
+    """A backslash escapes only a line's end, a space or a #. Others are in Windows's paths."""
+    listed = rule.replace("\\\n", " ").replace("$$", "$").partition(": ")[2]
+    return [re.sub(r"\\([ #])", r"\1", word) for word in re.findall(r"(?:\\ |\S)+", listed)]
+
+
 def fingerprint(command: list[str], rules: Path) -> str:
     """A command, and the contents of every file that its compiler said it read.
 
     Times would not do: an unpacked archive's files can be older than another version's objects.
     """
-    listed = rules.read_text("utf-8").replace("\\\n", " ").partition(": ")[2]
-    # A backslash escapes only a space or a #. Elsewhere it is part of a path on Windows.
-    needed = [re.sub(r"\\([ #])", r"\1", word) for word in re.findall(r"(?:\\ |\S)+", listed)]
+    needed = prerequisites(rules.read_text("utf-8"))
     return "\n".join([shlex.join(command), *map(digest, needed)])
 
 
@@ -105,6 +109,12 @@ def is_fresh(target: Path, command: list[str]) -> bool:
         return target.exists() and recorded == fingerprint(command, target.with_suffix(".d"))
     except (OSError, ValueError):
         return False
+
+
+def words_of(variable: str) -> list[str]:
+    """As a shell would split it, but on Windows a backslash is part of a path."""
+    text = os.environ.get(variable, "")
+    return shlex.split(text.replace("\\", "/") if os.name == "nt" else text)
 
 
 def run(command: list[str]) -> None:
@@ -127,11 +137,12 @@ def build_all(units: list[Unit], directory: Path) -> list[str]:
 
 
 def predefined_macros(compiler: list[str]) -> set[str]:
+    # A real source, as not every compiler reads the null device.
     probe = [*compiler, "-dM", "-E", str(SOURCES / "core/view.c")]
-    if not (macros := output_of(*probe)):
+    if not (macros := output_of(*probe, shows_errors=True)):
         raise CompileError(
             f"this command failed: {shlex.join(probe)}\n"
-            "The build needs GCC or clang, and one architecture at a time."
+            "The build needs GCC or clang (on Windows, ziglang), and one architecture at a time."
         )
     return set(macros.split())
 
@@ -154,11 +165,11 @@ def instruction_sets(compiler: list[str], macros: set[str]) -> dict[str, list[st
 
 
 def c_command() -> list[str]:
+    if os.name == "nt" and sysconfig.get_platform() != "win-amd64":
+        raise CompileError("on Windows, pylossops needs a Python for x86-64")
     usual = WINDOWS_COMPILER if os.name == "nt" else shlex.split(sysconfig.get_config_var("CC"))
-    flags = shlex.split(os.environ.get("CFLAGS", ""))
-    if platform.system() == "Darwin":
-        flags += shlex.split(os.environ.get("ARCHFLAGS", ""))
-    return [*(shlex.split(os.environ.get("CC", "")) or usual), *C_FLAGS, *flags]
+    archs = words_of("ARCHFLAGS") if platform.system() == "Darwin" else []
+    return [*(words_of("CC") or usual), *C_FLAGS, *words_of("CFLAGS"), *archs]
 
 
 def cpu_units(includes: Sequence[str] = ()) -> list[Unit]:
@@ -194,17 +205,18 @@ def link_for_windows(objects: list[str], target: str) -> None:
     """setuptools would look for Visual Studio's linker."""
     threading = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
     python = f"-lpython{sysconfig.get_config_var('py_version_nodot')}{threading}"
-    folders = [*shlex.split(os.environ.get("LDFLAGS", "")), f"-L{Path(sys.base_prefix, 'libs')}"]
+    folders = [*words_of("LDFLAGS"), f"-L{Path(sys.base_prefix, 'libs')}"]
     linked = OBJECTS / Path(target).name  # with an import library, which stays out of the package
     run([*c_command(), "-shared", *objects, *folders, python, "-o", str(linked)])
     Path(target).parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(linked, target)
 
 
-def output_of(*command: str) -> str:
+def output_of(*command: str, shows_errors: bool = False) -> str:
     """What a command prints, or nothing if it is missing or fails."""
+    errors = None if shows_errors else subprocess.DEVNULL
     try:
-        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        return subprocess.check_output(command, stderr=errors, text=True, errors="replace")
     except (OSError, subprocess.CalledProcessError):
         return ""
 
@@ -248,14 +260,14 @@ def host_compiler() -> list[str]:
     flags = " ".join(os.environ.get(name, "") for name in names)
     if os.environ.get("NVCC_CCBIN") or "-ccbin" in flags or "--compiler-bindir" in flags:
         return []
-    chosen = shlex.split(os.environ.get("CXX") or os.environ.get("CC", ""))
+    chosen = words_of("CXX") or words_of("CC")
     # nvcc takes one program, so "ccache g++ -m64" gives g++.
     programs = list(itertools.takewhile(lambda word: not word.startswith("-"), chosen))
     return [f"-ccbin={program}" for program in programs[-1:]]
 
 
 def nvcc_command(nvcc: str) -> list[str]:
-    extra = shlex.split(os.environ.get("NVCCFLAGS", ""))
+    extra = words_of("NVCCFLAGS")
     return [nvcc, *NVCC_FLAGS, *host_compiler(), *gpu_targets(nvcc), *extra]
 
 

@@ -29,7 +29,10 @@ def main() -> None:
     options = parser.parse_args()
     titles = header("Work", "Size", "pylossops", "Fastest peer", "Ratio")
     table = "\n".join([titles, *map(row, headlines_of(load(options.file))), ""])
-    options.page.write_text(_TABLE.sub(table, options.page.read_text("utf-8")), "utf-8")
+    text, tables = _TABLE.subn(table, options.page.read_text("utf-8"))
+    if tables != 1:
+        parser.error(f"{options.page} has {tables} tables of headline rows, expected 1")
+    options.page.write_text(text, "utf-8")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ from .rows import FAMILIES
 
 # Whether it is the gradient, the dtype and the size.
 COLUMNS = list(itertools.product((False, True), DTYPES, POWERS))
+# How the names begin of the peers that do other work than ours.
+YARDSTICKS = (OURS, "`numpy.add`")
 
 
 def line(*cells: str) -> str:
@@ -39,19 +41,14 @@ def _like_for_like(result: Result) -> str:
     return f" ({result.like_for_like:.2f})" if result.like_for_like else ""
 
 
-def cells(result: Result) -> list[str]:
+def row(result: Result) -> str:
     own = map(duration, (result.median(OURS), result.median(WITH_OUT), result.median(*FLOORS)))
     peer, ratio = result.fastest_peer, result.ratio
     if peer is None or ratio is None:
-        return [result.name, *own, "", ""]
+        return line(result.name, *own, "", "", "")
     theirs = f"{peer}, {duration(result.median(peer))}"
-    return [result.name, *own, theirs, f"{ratio:.2f}x" + _like_for_like(result)]
-
-
-def row(result: Result) -> str:
-    if result.ratio is None:
-        return line(*cells(result), "")
-    return line(*cells(result), f"{result.target:g}x" + ", missed" * (result.ratio < result.target))
+    target = f"{result.target:g}x" + ", missed" * (ratio < result.target)
+    return line(result.name, *own, theirs, f"{ratio:.2f}x" + _like_for_like(result), target)
 
 
 def _ratio(ratio: float, target: float) -> str:
@@ -92,8 +89,8 @@ def activation_table(results: Iterable[Result]) -> list[str]:
 
 def family_table(results: list[Result]) -> list[str]:
     """Without the rows whose other side is only a yardstick."""
-    yardsticks, lines = ("pylossops", "`numpy."), []
-    found = {r.name: r.ratio for r in results if not str(r.fastest_peer).startswith(yardsticks)}
+    lines = []
+    found = {r.name: r.ratio for r in results if not str(r.fastest_peer).startswith(YARDSTICKS)}
     for family, batches in FAMILIES.items():
         if ratios := [x for cases in batches for case in cases if (x := found.get(case.name))]:
             figures = statistics.geometric_mean(ratios), min(ratios), max(ratios)
@@ -105,9 +102,17 @@ def family_table(results: list[Result]) -> list[str]:
 
 def summary(results: list[Result]) -> list[str]:
     """Nothing if no peer ran."""
-    activations, families = activation_table(results), family_table(results)
-    caption = "\nThe fastest peer's time over ours. Bold figures miss their target.\n"
-    return [caption, *activations] * bool(activations) + ["", *families] * bool(families)
+    lines = []
+    if table := activation_table(results):
+        lines += [
+            "",
+            "The fastest peer's time over ours. Bold figures miss their target.",
+            "",
+            *table,
+        ]
+    if table := family_table(results):
+        lines += ["", *table]
+    return lines
 
 
 def main() -> None:

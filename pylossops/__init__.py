@@ -1,6 +1,6 @@
 """Fast and accurate loss kernels for NumPy, on SIMD CPUs and CUDA.
 
-Every array function takes ``out=`` and ``device=``. Its first array argument sets the dtype,
+Most array functions take ``out=`` and ``device=``. The first array argument sets the dtype,
 library and device of the result. docs/api.md has the rules that all of them share.
 
 To train, start with `cross_entropy`, `binary_cross_entropy_with_logits` or `mse_loss`. Nothing here

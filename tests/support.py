@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -197,6 +198,12 @@ LAYOUTS = {
     "swapped": lambda a: a.copy() if a.dtype == BFLOAT16 else a.astype(a.dtype.newbyteorder()),
 }
 every_layout = cases_of("layout", LAYOUTS)
+
+
+def code_blocks(page, language="python"):
+    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+    assert blocks
+    return blocks
 
 
 def shell_script(path, text):

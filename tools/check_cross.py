@@ -120,7 +120,7 @@ def windows(shop: Workshop) -> None:
         "_PYTHON_HOST_PLATFORM": "win-amd64",
     }
     build = ["-m", "build", "--wheel", "--no-isolation", "--outdir"]
-    shop.run(sys.executable, *build, folder, shop.copy_of_tree(), cwd=None, **settings)
+    shop.run(sys.executable, *build, folder, cwd=shop.copy_of_tree(), **settings)
     wheel, site = next(folder.glob("*.whl")), shop.new_folder()
     print(f"{wheel.name}: {wheel.stat().st_size} bytes")
     # pip reads the requirements' markers for this system, so those of Windows are named.
@@ -129,7 +129,8 @@ def windows(shop: Workshop) -> None:
     # Wine's own C library lacks functions that NumPy calls.
     wine += ["WINEDLLOVERRIDES=ucrtbase=n,b", f"WINEPATH={root}/Library/bin", "wine"]
     python: Command = ["env", *wine, root / "python.exe"]
-    shop.test(python, isa=["generic", *setup.native_instruction_sets(setup.c_command())][-1])
+    *_, widest_isa = "generic", *setup.native_instruction_sets(setup.c_command())
+    shop.test(python, widest_isa)
     print(shop.run(*python, shop.repository / "docs/examples" / DEMO[0]).splitlines()[-1])
 
 

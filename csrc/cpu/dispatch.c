@@ -16,13 +16,19 @@ DEFINE_ISA(generic)
 #ifdef __x86_64__
 #include <cpuid.h>
 
-// The bits of CPUID's leaf 7, and those of the registers that the operating system must save.
-#define AVX2_NEEDS bit_AVX2, 0x06
-#ifndef AVX512_NEEDS // tests/avx512_stand_in has none
-#define AVX512_NEEDS bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL, 0xE6
+// The registers that the operating system saves. macOS adds AVX-512's only when they are first
+// used.
+enum { YMM_STATE = 0x06, ZMM_STATE = 0xE6 };
+#ifdef __APPLE__
+#define ZMM_STATE YMM_STATE
 #endif
 
-// As zig builds it, __builtin_cpu_supports always says no.
+// The arguments of cpu_has. tests/avx512_stand_in replaces them.
+#ifndef AVX512_NEEDS
+#define AVX512_NEEDS bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL, ZMM_STATE
+#endif
+
+// As zig builds it, __builtin_cpu_supports always says no. `features` are of CPUID's leaf 7.
 INLINE bool cpu_has(unsigned features, unsigned registers) {
     const unsigned basics = bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C;
     unsigned a, b, c, d; // NOLINT(readability-isolate-declaration)
@@ -37,7 +43,9 @@ INLINE bool cpu_has(unsigned features, unsigned registers) {
 #ifdef BUILT_avx2
 DEFINE_ISA(avx2)
 
-static const kernel_set *avx2_if_present(void) { return cpu_has(AVX2_NEEDS) ? avx2_sets : NULL; }
+static const kernel_set *avx2_if_present(void) {
+    return cpu_has(bit_AVX2, YMM_STATE) ? avx2_sets : NULL;
+}
 #else
 static const kernel_set *avx2_if_present(void) { return NULL; }
 #endif

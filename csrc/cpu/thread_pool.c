@@ -70,7 +70,7 @@ static void wait_for_job(worker *own) {
     own->asleep = true;
     // One wait only: if the job is gone by then, more calls are likely, so spin again.
     if (own->state == IDLE)
-        wait_for_signal(&own->wake, &own->lock);
+        wait_on_condition(&own->wake, &own->lock);
     own->asleep = false;
     unlock_mutex(&own->lock);
 }
@@ -92,7 +92,7 @@ static void *work(void *own_slot) {
 static bool start_worker(worker *own) {
     own->state = IDLE;
     own->asleep = false;
-    start_condition(&own->wake, &own->lock);
+    reset_condition_and_mutex(&own->wake, &own->lock);
     return start_thread(work, own, WORKER_STACK_BYTES);
 }
 

@@ -273,7 +273,7 @@ static bool require_good_sequences(op_call *c, const sequence_job *job, const ta
                        (long long)job->classes - 1, (long long)job->blank,
                        c->target_lengths->given
                            ? "lie past "
-                           : "be negative and follow the last label, or else pass ",
+                           : "be negative and follow the last label, unless you pass ",
                        name_of(c->target_lengths));
         return refuse_label(c, c->target, position, job->classes, expected);
     }

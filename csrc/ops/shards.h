@@ -4,7 +4,7 @@
 
 #include "ops/rows.h"
 
-typedef enum { WHOLE, MEASURE, FINISH } local_step;
+enum { WHOLE, MEASURE, FINISH };
 extern const char *const step_names[];
 
 // clang-format off

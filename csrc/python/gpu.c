@@ -16,7 +16,7 @@ static bool load_library(const char *function) {
         return false;
     failure failed;
     gpu_backend_getter *getter =
-        find_in_library(PyBytes_AS_STRING(path), GPU_BACKEND_SYMBOL, &failed);
+        load_gpu_symbol(PyBytes_AS_STRING(path), GPU_BACKEND_SYMBOL, &failed);
     Py_DECREF(path);
     int count = 0;
     if (!getter || !getter()->count_devices(&failed, &count))
@@ -159,9 +159,7 @@ static PyObject *name_of_gpu(int device) {
                                    : PyUnicode_FromFormat("%s, unusable: %s", text, failed.message);
 }
 
-static PyObject *gpu_names(PyObject *module, PyObject *unused) {
-    (void)module;
-    (void)unused;
+static PyObject *gpu_names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     PyObject *names = require_gpu("cuda.is_available", HOST) ? PyList_New(device_count) : NULL;
     for (int device = 0; names && device < device_count; device++) {
         PyObject *name = name_of_gpu(device);
@@ -174,8 +172,7 @@ static PyObject *gpu_names(PyObject *module, PyObject *unused) {
 }
 
 // Raises unless a kernel can run there.
-static PyObject *current_gpu(PyObject *module, PyObject *function_name) {
-    (void)module;
+static PyObject *current_gpu(PyObject *Py_UNUSED(module), PyObject *function_name) {
     const char *function = PyUnicode_AsUTF8(function_name);
     if (!function || !require_gpu(function, HOST))
         return NULL;
@@ -188,9 +185,7 @@ static PyObject *current_gpu(PyObject *module, PyObject *function_name) {
 }
 
 // Lets the tests change between the real library and the emulated one.
-static PyObject *forget_gpu(PyObject *module, PyObject *unused) {
-    (void)module;
-    (void)unused;
+static PyObject *forget_gpu(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     release_finished(true);
     gpu = NULL;
     Py_RETURN_NONE;

@@ -52,8 +52,7 @@ static void drop_capsule(PyObject *capsule) {
 }
 
 // allocate_on_gpu(function, device, dtype, shape, strides), where the strides are dense.
-static PyObject *allocate_on_gpu(PyObject *module, PyObject *arguments) {
-    (void)module;
+static PyObject *allocate_on_gpu(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *function = NULL;
     const char *type_name = NULL;
     PyObject *shape = NULL;
@@ -85,8 +84,7 @@ static PyObject *allocate_on_gpu(PyObject *module, PyObject *arguments) {
 }
 
 // export_gpu_memory(memory, versioned, stream), with the stream as DLPack numbers it.
-static PyObject *export_gpu_memory(PyObject *module, PyObject *arguments) {
-    (void)module;
+static PyObject *export_gpu_memory(PyObject *Py_UNUSED(module), PyObject *arguments) {
     enum { NO_SYNCHRONISATION = -1, LEGACY_DEFAULT_STREAM = 1 };
     PyObject *capsule = NULL;
     int versioned = 0;
@@ -111,8 +109,7 @@ static PyObject *export_gpu_memory(PyObject *module, PyObject *arguments) {
 }
 
 // describe_array(a, function, argument) gives its device, dtype and shape.
-static PyObject *describe_array(PyObject *module, PyObject *arguments) {
-    (void)module;
+static PyObject *describe_array(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *object = NULL;
     subject about = {"to_device", "a"};
     if (!PyArg_ParseTuple(arguments, "O|ss", &object, &about.function, &about.argument))

@@ -33,7 +33,9 @@ static bool is_brief(const op_call *c) {
 
 // Stopping a call in place would leave its input half overwritten. Only the main thread runs signal
 // handlers, and at exit Python ends any other that asks for the GIL, whose job would vanish.
+// Returns false if asking Python has raised.
 static bool find_if_stoppable(op_call *c, bool *is_stoppable) {
+    *is_stoppable = false;
     if (!c->op->may_be_long || c->in_place)
         return true;
     PyObject *answer = call_python("pylossops._runtime", "_is_main_thread", "()");

@@ -1,8 +1,12 @@
 // What every file of the extension starts with.
 #pragma once
 
+#ifdef _WIN64
+#define MS_WIN64 // which Python 3.11's headers define only for Visual Studio
+#endif
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
+_Static_assert(SIZEOF_VOID_P == sizeof(void *), "Python's headers are for another platform");
 
 #define NPY_NO_DEPRECATED_API NPY_1_22_API_VERSION
 #define NPY_TARGET_VERSION NPY_1_22_API_VERSION

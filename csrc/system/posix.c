@@ -28,12 +28,12 @@ static void undo_binding(pthread_t thread) { (void)thread; }
 void lock_mutex(mutex *lock) { pthread_mutex_lock(lock); }
 void unlock_mutex(mutex *lock) { pthread_mutex_unlock(lock); }
 
-void start_condition(condition *event, mutex *lock) {
+void reset_condition_and_mutex(condition *event, mutex *lock) {
     pthread_mutex_init(lock, NULL);
     pthread_cond_init(event, NULL);
 }
 
-void wait_for_signal(condition *event, mutex *lock) { pthread_cond_wait(event, lock); }
+void wait_on_condition(condition *event, mutex *lock) { pthread_cond_wait(event, lock); }
 void signal_condition(condition *event) { pthread_cond_signal(event); }
 
 bool start_thread(void *(*run)(void *), void *argument, size_t stack_bytes) {
@@ -92,7 +92,7 @@ bool is_mapped(const char *first, size_t bytes) {
     return msync((char *)first - offset, offset + bytes, MS_ASYNC) == 0 || errno != ENOMEM;
 }
 
-void *find_in_library(const char *path, const char *symbol, failure *failed) {
+void *load_gpu_symbol(const char *path, const char *symbol, failure *failed) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     void *found = library ? dlsym(library, symbol) : NULL;
     if (!found)

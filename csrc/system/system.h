@@ -17,8 +17,8 @@ void lock_mutex(mutex *);
 void unlock_mutex(mutex *);
 
 // Also after a fork, whatever their state.
-void start_condition(condition *, mutex *);
-void wait_for_signal(condition *, mutex *);
+void reset_condition_and_mutex(condition *, mutex *);
+void wait_on_condition(condition *, mutex *);
 void signal_condition(condition *);
 
 // The thread is never joined, and takes no signals.
@@ -45,5 +45,5 @@ void advise_huge_pages(void *memory, size_t bytes);
 // Whether the process has memory at all of these addresses.
 bool is_mapped(const char *first, size_t bytes);
 
-// Loads a library for good. `path` is in Python's file system encoding.
-void *find_in_library(const char *path, const char *symbol, failure *);
+// Loads the CUDA kernels for good. `path` is in Python's file system encoding.
+void *load_gpu_symbol(const char *path, const char *symbol, failure *);

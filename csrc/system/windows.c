@@ -6,9 +6,9 @@
 
 void lock_mutex(mutex *lock) { AcquireSRWLockExclusive((SRWLOCK *)lock); }
 void unlock_mutex(mutex *lock) { ReleaseSRWLockExclusive((SRWLOCK *)lock); }
-void start_condition(condition *event, mutex *lock) { *event = *lock = NULL; }
+void reset_condition_and_mutex(condition *event, mutex *lock) { *event = *lock = NULL; }
 
-void wait_for_signal(condition *event, mutex *lock) {
+void wait_on_condition(condition *event, mutex *lock) {
     SleepConditionVariableSRW((CONDITION_VARIABLE *)event, (SRWLOCK *)lock, INFINITE, 0);
 }
 
@@ -64,8 +64,7 @@ bool is_mapped(const char *first, size_t bytes) {
     return true;
 }
 
-// The only library is that of the CUDA kernels.
-void *find_in_library(const char *path, const char *symbol, failure *failed) {
+void *load_gpu_symbol(const char *path, const char *symbol, failure *failed) {
     (void)symbol;
     fail(failed, CUDA_ERROR, "cannot load %s: the GPU kernels need Linux", path);
     return NULL;

@@ -45,7 +45,7 @@ def test_names_and_signatures():
 
 
 def test_the_manual_names_every_op():
-    page = set(re.findall(r"\w+", (ROOT / "docs/c_ops.md").read_text()))
+    page = set(re.findall(r"\w+", (ROOT / "docs/c_ops.md").read_text("utf-8")))
     assert {name.removesuffix("_grad") for name in PARAMETERS | SEQUENCES} <= page
 
 

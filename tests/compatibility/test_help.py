@@ -55,6 +55,6 @@ def test_tab_completion_shows_the_public_names_alone(path):
 
 
 def test_the_api_page_names_every_function():
-    page = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text()))
+    page = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text("utf-8")))
     # The page gives the activations' first gradients by a rule.
     assert [n for n in pylossops.__all__ if not {n, n.removesuffix("_grad")} & page] == []

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pylossops
-from tests.support import ROOT, peer, require, run_python
+from tests.support import ROOT, code_blocks, peer, require, run_python
 
 
 def printed(example, label):
@@ -71,7 +71,7 @@ def test_digits_convnet():
 
 @pytest.mark.parametrize("page", ["README.md", "docs/c_ops.md"])
 def test_first_example(page):
-    run_python(re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)[1])
+    run_python(code_blocks(page)[0])
 
 
 @pytest.mark.parametrize(
@@ -80,9 +80,7 @@ def test_first_example(page):
 def test_the_pages_of_the_bridges(page, libraries):
     for library in libraries.split():
         peer(library)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
-    assert blocks
-    for block in blocks:
+    for block in code_blocks(f"docs/{page}"):
         exec(block, {})
 
 
@@ -90,7 +88,7 @@ def test_the_pages_of_the_bridges(page, libraries):
     "page", ["api", "losses", "sequences", "loss-ops", "activations", "pooling"]
 )
 def test_interactive_examples(page):
-    blocks = re.findall(r"```pycon\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
+    blocks = code_blocks(f"docs/{page}.md", "pycon")
     names = {"np": np, "pylossops": pylossops}
     test = doctest.DocTestParser().get_doctest("\n".join(blocks), names, page, None, 0)
     outcome = doctest.DocTestRunner().run(test)
@@ -100,7 +98,7 @@ def test_interactive_examples(page):
 
 def test_checking_page():
     peer("torch"), peer("optax")
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/checking.md").read_text(), re.S)
+    blocks = code_blocks("docs/checking.md")
     page = {}
     exec("\n".join(blocks), page)
     tests = [function for name, function in page.items() if name.startswith("test_")]

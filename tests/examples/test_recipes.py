@@ -1,6 +1,5 @@
 """Runs each block of docs/recipes.md, and checks what it leaves behind."""
 
-import re
 import sys
 
 import numpy as np
@@ -8,9 +7,10 @@ import pytest
 
 from pylossops import reference
 from tests.distributed.ranks.processes import mpiexec, run_together
-from tests.support import ROOT, peer, require
+from tests.support import code_blocks, peer, require
 
-BLOCKS = re.findall(r"```python\n(.*?)```", (ROOT / "docs/recipes.md").read_text("utf-8"), re.S)
+# In the order of the page, so that a recipe without a test is an error.
+BLOCKS = code_blocks("docs/recipes.md")
 NUMPY, LORA, DPO, SEGMENTATION, WORD_TIMES, BOOSTING, ON_MPI, ON_TORCH = BLOCKS
 
 

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import pylossops
-from tests.stress.every_call import bits, every_call
+from tests.stress.every_call import bits, calls_without_out, every_call
 
 # Each is several chunks of work, with a result that is large enough for the cache.
 SHAPES = [(4001, 11), (67, 601), (1, 40_001)]
@@ -19,7 +19,8 @@ SHAPES = [(4001, 11), (67, 601), (1, 40_001)]
 
 def calls_and_answers(shapes):
     pylossops.set_num_threads(1)
-    return [(call, bits(call())) for shape in shapes for call in every_call(*shape)]
+    calls = (call for shape in shapes for call in every_call(*shape) + calls_without_out(*shape))
+    return [(call, bits(call())) for call in calls]
 
 
 def refuse_a_bad_label(row):

@@ -7,6 +7,7 @@ import itertools
 import numpy as np
 
 import pylossops
+from pylossops.testing._expected import flattened
 from tools.pointwise.table import LOSSES
 
 # One for each number of inputs and results. The others differ only in their formula.
@@ -30,9 +31,9 @@ class Call:
         return f"{self.name}({shapes}; {', '.join(self.options)})"
 
     def __call__(self, **options):
-        """Its results, always as a tuple."""
+        """Its results, always as one flat tuple."""
         got = getattr(pylossops, self.name)(*self.arguments, **self.options | options)
-        return got if isinstance(got, tuple) else (got,)
+        return tuple(flattened(got))
 
     @property
     def arrays(self):
@@ -196,6 +197,20 @@ def every_call(rows, width, dtype="f4", activation_names=TYPICAL_ACTIVATIONS):
     losses = sigmoid_losses, pointwise_losses, softmax_losses, row_losses, class_parallel_losses
     families = swiglu, *losses, images, ctc, rnnt, pooling
     return [*activations(a, activation_names), *(c for family in families for c in family(a))]
+
+
+def calls_without_out(rows, width, dtype="f4"):
+    """The rows are steps. A CRF's time grows with the square of its tags, so it has at most 40."""
+    a = Operands(rows, min(width, 40), dtype)
+    x, ends = a.planes.swapaxes(0, 1), {"start": a.per_class, "end": a.p[0]}
+    model, mask = a.per_class + a.x[0, :, None], a.planes[..., 0].T > -3
+    targets = np.where(a.several_labels[0] > 0, a.several_labels[0], -1)[:, None]
+    return [
+        call("forced_align", a.planes, targets),
+        call("crf_loss", x, a.several_labels.T, model, mask=mask, **ends, return_grad=True),
+        call("crf_decode", x, model, mask=mask, **ends),
+        call("crf_marginals", x, model, mask=mask, **ends),
+    ]
 
 
 def row_calls(rows, classes, dtype, axis):

@@ -11,7 +11,15 @@ import numpy as np
 import pylossops
 from pylossops import _interop, _lossops
 from pylossops._interop import overlap
-from tests.stress.every_call import ACTIVATIONS, Call, every_call, fits, outputs_like, stretched
+from tests.stress.every_call import (
+    ACTIVATIONS,
+    Call,
+    calls_without_out,
+    every_call,
+    fits,
+    outputs_like,
+    stretched,
+)
 from tests.stress.limit_scenarios import mapped_bytes
 
 ERRORS = (TypeError, ValueError, MemoryError)
@@ -109,6 +117,7 @@ def many_calls(total):
     calls = [variant for call in small for variant in good_variants(call)]
     calls += [functools.partial(refused, bad) for call in small for bad in bad_variants(call)]
     calls += every_call(3, 8, ml_dtypes.bfloat16) + every_call(3, 130, "f8", ACTIVATIONS)
+    calls += calls_without_out(3, 8) + calls_without_out(64, 40)
     calls += every_call(64, 520)  # with threads, and through the cache
     dtypes = [np.dtype(kind) for kind in ("f4", "f8", "i4", "i8", "?", ml_dtypes.bfloat16)]
     watched = reachable([calls, dtypes, ERRORS, None, True, False, (), np.ndarray, np.float32])

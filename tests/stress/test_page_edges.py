@@ -16,6 +16,7 @@ from tests.stress.every_call import (
     Operands,
     activations,
     bits,
+    calls_without_out,
     every_call,
     outputs_like,
     pooling,
@@ -92,6 +93,12 @@ class TestEveryTail:
         for width in size([5, 35, 131], [*range(1, 66), *range(129, 162)]):
             for dtype in size(["f4"], FLOATS):
                 check(every_call(9 + width % 16, width, dtype), layout)
+
+    def test_of_the_inputs_of_calls_without_out(self):
+        for width, at_end in itertools.product(range(1, 18), (True, False)):
+            for call in calls_without_out(1 + width % 5, width, FLOATS[width % 4]):
+                move = functools.partial(beside_fence, at_end, itertools.count())
+                assert bits(call.with_arrays(move)()) == bits(call()), str(call)
 
     def test_of_each_activation(self):
         for width, dtype in itertools.product(size([19], range(1, 66)), FLOATS):

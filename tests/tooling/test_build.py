@@ -106,6 +106,11 @@ def test_a_native_build_has_only_what_this_cpu_runs(programs, monkeypatch, nativ
     assert [flag.removeprefix("-DBUILT_") for flag in dispatch if "BUILT" in flag] == wanted.split()
 
 
+def test_the_paths_in_a_compilers_rule():
+    rule = "C:\\unit.o: csrc\\a.c \\\n  C:\\Program\\ Files\\b.h c\\#$$.h\n"
+    assert setup.prerequisites(rule) == ["csrc\\a.c", "C:\\Program Files\\b.h", "c#$.h"]
+
+
 @pytest.fixture
 def build(tmp_path, programs):
     """Runs setup.py on a source of one line for each compiler."""

@@ -56,10 +56,10 @@ def test_runs_are_not_mixed_and_missing_rows_are_named(monkeypatch, tmp_path, ca
 def test_the_manual_gets_each_headline(monkeypatch, tmp_path):
     rows, saved, page = made_up("2 threads"), tmp_path / "times.json", tmp_path / "page.md"
     results.update(saved, rows)
-    page.write_text((ROOT / "docs/performance.md").read_text())
+    page.write_text((ROOT / "docs/performance.md").read_text("utf-8"), "utf-8")
     monkeypatch.setattr(sys, "argv", ["manual", str(saved), str(page)])
     peer("benchmarks.manual").main()
-    text = page.read_text()
+    text = page.read_text("utf-8")
     assert text.count("x |\n") == len(headlines.CHOSEN)
     assert "| CRF | 32x128x9 | 1 s | A & B, 3 s | 3.0x |" in text
 

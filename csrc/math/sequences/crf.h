@@ -12,6 +12,7 @@
 
 // Beside this, the terms that have underflowed do not count.
 #define LEAST_ENTERING 1e-200
+#define EXP_IS_ZERO_BELOW (-750)
 
 FORMULA real *scores_at(const crf_work *w, const crf_job *job, int64_t step) {
     return w->table + (job->has_backward ? step : step % 2) * 2 * job->pitch;
@@ -52,12 +53,14 @@ FORMULA real log_sum_of_pairs(const crf_job *job, real *shares, const real *a, c
     lane terms = K(0);
     FOR_OWN_LANES(j, 0, padded_tags(job)) {
         lane gap = load(shares + j) - splat(max); // under constraints, most are far below
-        store(shares + j, any_lane(greater(gap, K(-750))) ? exp_nonpositive(gap) : K(0));
+        store(shares + j,
+              any_lane(greater(gap, K(EXP_IS_ZERO_BELOW))) ? exp_nonpositive(gap) : K(0));
         terms += load(shares + j);
     }
     real sum = sum_in_team(terms);
-    FOR_OWN_LANES(j, 0, normalizes ? padded_tags(job) : 0)
-        store(shares + j, load(shares + j) / splat(sum));
+    if (normalizes)
+        FOR_OWN_LANES(j, 0, padded_tags(job))
+            store(shares + j, load(shares + j) / splat(sum));
     team_wait();
     return max + log(sum);
 }
