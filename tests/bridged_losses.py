@@ -76,7 +76,7 @@ def _problems():
     lengths = {"input_lengths": np.array([5, 4]), "target_lengths": np.array([2, 1])}
     yield Problem("ctc_loss", x, np.array([[0, 1], [1, 1]]), lengths, {"blank": 2})
     yield Problem(
-        "rnnt_loss", rng.normal(size=(2, 5, 3, 3)), np.array([[2, 1], [1, 1]]), lengths, {}
+        "rnnt_loss", rng.normal(size=(2, 6, 3, 3)), np.array([[2, 1], [1, 1]]), lengths, {}
     )
 
 

@@ -30,6 +30,7 @@ static inline bool view_is_run(const view *array) {
 // The stride of `array` along an axis of `target`, which it is broadcast to.
 static inline int64_t broadcast_stride(const view *array, const view *target, int axis) {
     int own = axis - (target->ndim - array->ndim);
+    // NOLINTNEXTLINE(*ArrayBound): `axis` is one of the target's
     return own >= 0 && array->shape[own] != 1 ? array->strides[own] : 0;
 }
 

@@ -34,6 +34,7 @@ INLINE bool cpu_has(unsigned features, unsigned registers) {
     unsigned a, b, c, d; // NOLINT(readability-isolate-declaration)
     if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basics) != basics)
         return false;
+    // NOLINTNEXTLINE(portability-no-assembler): its intrinsic needs a build for XSAVE
     __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
     return (a & registers) == registers && __get_cpuid_count(7, 0, &a, &b, &c, &d) &&
            (b & features) == features;

@@ -98,7 +98,7 @@ static frame_rows steps_of(const view *array) {
 }
 
 static frame_rows tags_of_steps(const view *array) {
-    return array ? rows_along(array, array->ndim == 3 ? 0 : NO_AXIS, array->ndim - 2)
+    return array ? rows_along(array, array->ndim == 3 ? 0 : NO_AXIS, array->ndim == 3)
                  : (frame_rows){{NULL}};
 }
 

@@ -180,7 +180,7 @@ static bool measure_frames(op_call *c, const sequence_job *job, view *stats) {
     view_assign(stats, logits);
     stats->type = job->compute;
     stats->swapped = false;
-    stats->shape[rows.axis] = STAT_FIELDS;
+    stats->shape[rows.axis] = STAT_FIELDS; // NOLINT(*ArrayBound): the logits have axes
     int64_t bytes = lay_out_densely(stats, order);
     stats->data = rows.measured.data =
         c->ctx.backend->scratch(&c->ctx, bytes < 0 ? TOO_MANY_BYTES : bytes);

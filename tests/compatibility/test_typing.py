@@ -119,7 +119,9 @@ def forms_of(path):
 
 
 def first_of(result):
-    return result[0] if isinstance(result, tuple) else result
+    """Of floats."""
+    results = result if isinstance(result, tuple) else [result]
+    return next(each for each in results if each.dtype.kind == "f")
 
 
 def deciding_operand(function, arguments):
@@ -156,6 +158,8 @@ def checks_of(path):
         result = type_of(function(**arguments))
         if path.endswith(OPTIONAL_LAST):
             result = result.replace("Array]", "Array | None]")
+        if path.endswith("crf_loss"):  # `start` and `end` may have no gradient
+            result = result.replace("Array, Array]]", "Array | None, Array | None]]")
         yield f"assert_type({call(arguments, **{main: 'x'})}, {result})"
     # NumPy arrays everywhere else decide nothing.
     others = {name: "x" for name, value in plain.items() if isinstance(value, np.ndarray)}

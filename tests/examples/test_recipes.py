@@ -68,9 +68,13 @@ def test_boosting():
 
 
 SAVE = "import numpy; numpy.savez(f'{folder}/{rank}', x=x, y=labels, w=weights, loss=loss, g=grad)"
+# The model holds the group, whose threads can abort the process if they live until its exit.
 FROM_TORCH = """
+import gc
 rank, weight = dist.get_rank(), model.module.weight
 weights, grad = weight.detach().T, weight.grad.T
+del model
+gc.collect()
 dist.destroy_process_group()
 """
 

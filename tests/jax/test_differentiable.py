@@ -178,7 +178,7 @@ def test_errors():
         jax.jit(cross_entropy)(x, jnp.zeros(3))
     with pytest.raises(TypeError, match="label_smoothing is traced"):
         jax.jit(cross_entropy)(x, x, label_smoothing=0.1)
-    with pytest.raises(TypeError, match="prediction is not of floats"):
+    with pytest.raises(TypeError, match="prediction has dtype int32, expected floats"):
         mse_loss([1], [1])
     with pytest.raises(TypeError, match="expected a training loss"):
         differentiable(pylossops.relu)

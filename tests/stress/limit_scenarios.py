@@ -74,7 +74,8 @@ def too_large_results():
     for dtype in ("f2", "f8"):
         for small in every_call(3, 8, dtype, ACTIVATIONS):
             want = bits(small())
-            for rows in (2**48, 2**55):  # past any address space, and close to 2**63 bytes
+            most = 2**54 if small.name == "rnnt_loss" else 2**55  # whose rows are twice as large
+            for rows in (2**48, most):  # past any address space, and close to 2**63 bytes
                 huge = small.with_arrays(lambda array, rows=rows: stretched(array, rows))
                 assert str(memory_error(huge)).startswith(f"{small.name}(): "), str(huge)
             assert bits(small()) == want

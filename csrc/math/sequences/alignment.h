@@ -114,7 +114,7 @@ FORMULA int64_t best_state_before(const alignment_work *w, path_scores before, i
 FORMULA real find_best_score(team *own, const alignment_work *w, const sequence_job *job,
                              target_sequence sequence, int64_t *last_state) {
     int64_t length = sequence.length;
-    fill_reals(w->states, 4 * w->pitch, -INFINITY);
+    fill_reals(w->states, 4 * w->pitch, LOG_ZERO);
     if (team_leads())
         scores_in(w->states, w->pitch, 0, 0).blanks[0] = 0;
     for (int64_t t = 0; t < sequence.frames; t++) {
@@ -168,7 +168,7 @@ FORMULA void follow_path(team *own, const alignment_work *w, const sequence_job 
                 return;
             path_scores to = scores_in(w->table, w->table_pitch, t + 1 - first, lowest);
             if (team_leads())
-                to.labels[-1] = -INFINITY;
+                to.labels[-1] = LOG_ZERO;
             read_frame_scores(w, job, sequence.number, t);
             advance_best(w, job->blank, to, scores_in(w->table, w->table_pitch, t - first, lowest),
                          larger(goal - (end - 1 - t), 0), goal);
@@ -191,7 +191,7 @@ FORMULA void read_pairs(const alignment_work *w, const sequence_job *job,
         w->classes[i] = class_of_pair(job, sequence, i);
     team_wait();
     FOR_OWN(i, w->pitch) {
-        w->skip_scores[i] = i > 0 && w->classes[i] != w->classes[i - 1] ? 0 : -INFINITY;
+        w->skip_scores[i] = i > 0 && w->classes[i] != w->classes[i - 1] ? 0 : LOG_ZERO;
         w->is_used[w->classes[i]] = 1;
     }
     team_wait();
@@ -206,7 +206,7 @@ FORMULA void run_alignment(team *own, const sequence_job *job, target_sequence s
         read_pairs(&w, job, sequence);
         best = find_best_score(own, &w, job, sequence, &last_state);
     }
-    bool has_path = needs_recursion(job, sequence) && best > -INFINITY;
+    bool has_path = needs_recursion(job, sequence) && best > LOG_ZERO;
     int64_t given = has_path ? sequence.frames : 0;
     FOR_OWN(i, job->frames - given) {
         set_integer(frame_of(job->path, sequence.number, given + i), 0, -1);

@@ -48,7 +48,7 @@ FORMULA real log_sum_of_pairs(const crf_job *job, real *shares, const real *a, c
     FOR_OWN_LANES(j, 0, padded_tags(job))
         store(shares + j, load(a + j) + load(b + j));
     real max = largest_in(job, shares);
-    if (max == -INFINITY)
+    if (max == LOG_ZERO)
         return max;
     lane terms = K(0);
     FOR_OWN_LANES(j, 0, padded_tags(job)) {
@@ -82,12 +82,12 @@ FORMULA void enter_tags(const crf_work *w, const crf_job *job, int64_t step) {
         store(entering + j, where(is_too_small, K(0), sum));
         store(scores + j, own + logarithm(at_least(sum, K(LEAST_ENTERING))));
         needs_logarithms =
-            where(both(is_too_small, greater(own, K(-INFINITY))), K(1), needs_logarithms);
+            where(both(is_too_small, greater(own, K(LOG_ZERO))), K(1), needs_logarithms);
     }
     if (max_in_team(needs_logarithms) == 0)
         return;
     for (int64_t j = 0; j < job->rules.classes; j++) {
-        if (entering[j] != 0 || x[j] + model.best_entry[j] == -INFINITY)
+        if (entering[j] != 0 || x[j] + model.best_entry[j] == LOG_ZERO)
             continue;
         real log_sum = log_sum_of_pairs(job, vector, before, model.scores + j * job->pitch, false);
         if (team_leads())
@@ -123,7 +123,7 @@ FORMULA double run_crf_forward(team *own, const crf_work *w, const crf_job *job,
     }
     real log_sum = log_sum_of_pairs(job, w->rows + POSTERIOR_ROW * job->pitch,
                                     scores_at(w, job, w->count - 1), model.end, true);
-    if (log_sum == -INFINITY)
+    if (log_sum == LOG_ZERO)
         return INFINITY;
     total_add(&loss, has_tags ? log_sum - model.end[w->tags[w->count - 1]] : 0);
     double value = fmax(total_over(&loss, 1), 0.0);

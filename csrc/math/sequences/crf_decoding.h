@@ -15,8 +15,8 @@ FORMULA bool find_best_scores(team *own, const crf_work *w, const crf_job *job, 
             return false;
         real *scores = w->table + step * pitch;
         FOR_OWN_LANES(j, 0, padded_tags(job)) {
-            lane best[TAGS_AT_ONCE] = {step ? K(-INFINITY) : load(model.start + j), K(-INFINITY),
-                                       K(-INFINITY), K(-INFINITY)};
+            lane best[TAGS_AT_ONCE] = {step ? K(LOG_ZERO) : load(model.start + j), K(LOG_ZERO),
+                                       K(LOG_ZERO), K(LOG_ZERO)};
             for (int64_t i = 0, end = step ? padded_tags(job) : 0; i < end; i += TAGS_AT_ONCE) {
                 UNROLL
                 for (int k = 0; k < TAGS_AT_ONCE; k++)
@@ -35,7 +35,7 @@ FORMULA bool find_best_scores(team *own, const crf_work *w, const crf_job *job, 
 FORMULA int64_t best_tag(const crf_job *job, const real *scores, const real *exits, int64_t stride,
                          real *best) {
     int64_t tag = 0;
-    real found = -INFINITY;
+    real found = LOG_ZERO;
     for (int64_t i = 0; i < job->rules.classes; i++) {
         real score = scores[i] + exits[i * stride];
         tag = score > found ? i : tag;
@@ -57,7 +57,7 @@ FORMULA void decode_sequence(team *own, crf_work *w, const crf_job *job, int64_t
     if (score == 0 && w->count > 0)
         tag = best_tag(job, w->table + (w->count - 1) * job->pitch, model.end, 1, &score);
     set_value(job->best_scores, number, score);
-    for (int64_t step = w->count - 1; score > -INFINITY && step >= 0; step--) {
+    for (int64_t step = w->count - 1; score > LOG_ZERO && step >= 0; step--) {
         real unused = 0;
         set_integer(tags, w->positions[step], tag);
         if (step > 0)

@@ -36,14 +36,14 @@ INLINE int64_t padded_tags(const crf_job *job) {
 }
 
 FORMULA real largest_in(const crf_job *job, const real *row) {
-    lane max = K(-INFINITY);
+    lane max = K(LOG_ZERO);
     FOR_OWN_LANES(j, 0, padded_tags(job))
         max = larger_log_score(max, load(row + j));
     return max_in_team(max);
 }
 
 // Something to take from scores, which leaves -inf as it is.
-FORMULA real finite_or_zero(real max) { return max > -INFINITY ? max : 0; }
+FORMULA real finite_or_zero(real max) { return max > LOG_ZERO ? max : 0; }
 
 FORMULA void subtract_from(const crf_job *job, real *row, real amount) {
     FOR_OWN_LANES(j, 0, padded_tags(job))
@@ -53,7 +53,7 @@ FORMULA void subtract_from(const crf_job *job, real *row, real amount) {
 
 // Returns their maximum.
 FORMULA real read_parameter(team *own, const crf_job *job, int which, real *to, int64_t rows) {
-    real max = -INFINITY;
+    real max = LOG_ZERO;
     for (int64_t row = 0; row < rows && keeps_going(own, 5 * job->pitch); row++) {
         real *scores = to + row * job->pitch;
         if (job->parameters[which].first.data)
@@ -80,7 +80,7 @@ FORMULA void prepare_model(team *own, const crf_job *job) {
     crf_model model = model_of(job);
     int64_t pitch = job->pitch;
     for (int64_t row = 0; row < rows_in_model(job) && keeps_going(own, 5 * pitch); row++)
-        fill_reals(job->model + row * pitch, pitch, -INFINITY);
+        fill_reals(job->model + row * pitch, pitch, LOG_ZERO);
     real *given = job->kind == CRF_DECODING ? model.scores : model.odds;
     real max = read_parameter(own, job, TRANSITIONS, given, job->rules.classes);
     max = fmax(max, read_parameter(own, job, START, model.start, 1));
@@ -148,7 +148,7 @@ FORMULA bool find_steps(crf_work *w, const crf_job *job, int64_t number) {
         w->count += tag != IGNORED_LABEL;
         is_sound &= tag != BAD_LABEL;
     }
-    fill_reals(w->rows + EMISSIONS_ROW * job->pitch, job->pitch, -INFINITY);
+    fill_reals(w->rows + EMISSIONS_ROW * job->pitch, job->pitch, LOG_ZERO);
     return is_sound || w->count == 0;
 }
 

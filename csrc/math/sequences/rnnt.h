@@ -82,7 +82,7 @@ FORMULA bool read_arc_scores(team *own, const rnnt_work *w, const sequence_job *
             row_values stats = node_of(job->stats, sequence.number, t, u);
             real max = node[NODE_MAX * pitch] = value_at(stats, STAT_MAX);
             real rest = node[NODE_REST * pitch] = value_at(stats, STAT_REST);
-            is_sound &= max == INFINITY ? rest == 0 : max > -INFINITY && rest >= 0;
+            is_sound &= max == INFINITY ? rest == 0 : max > LOG_ZERO && rest >= 0;
         }
     }
     return least_in_team(is_sound) == 0;

@@ -22,6 +22,8 @@
 #define FLOAT64_FORMULA FORMULA
 #endif
 
+#define LOG_ZERO (-(real)INFINITY)
+
 // A log-score from here on, or NaN, makes its sequence NaN. So no sum of them overflows upwards.
 #define TOO_LARGE_SCORE BY_PRECISION(INFINITY, 1e250)
 

@@ -92,15 +92,16 @@ static void run_measure_pass(const segment *piece, strips *all, panel_terms *fou
         others.later.first += piece->first;
     segment emitted = *piece;
     strips earlier;
-    if (rows->earlier) {
+    const bool emits_earlier = rows->earlier != NULL;
+    if (emits_earlier) {
         emitted.rows = rows->earlier;
         open_segment(&earlier, &emitted, 0);
         others.earlier = &earlier;
     }
     all->ahead[EMITTED] =
-        rows->earlier && plan->streams ? no_prefetching(piece) : memory_of(&emitted, EMITTED, 0, 0);
+        emits_earlier && plan->streams ? no_prefetching(piece) : memory_of(&emitted, EMITTED, 0, 0);
     passes_of(plan)->measure(all, &others, found);
-    if (rows->earlier)
+    if (emits_earlier)
         put_at_labels(&emitted, &earlier);
 }
 
