@@ -1,6 +1,6 @@
 """The rows for the image losses: against peers, and against our own cross-entropy."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -18,11 +18,11 @@ MOST_TIMES = {"softmax_dice_loss": 2, "softmax_focal_loss": 1.3}
 EAGER_TARGETS = {"ssim_loss": 25, "ms_ssim_loss": 15}
 
 
-def segmentation(loss: Callable[..., Any], shape: Shape, against_peers: bool) -> Contest:
+def segmentation(loss: str, shape: Shape, against_peers: bool) -> Contest:
     x, labels = batch(shape, np.dtype("float32"))
     ours, nearest = (
         partial(each, x, labels, axis=1, return_grad=True)
-        for each in (loss, pylossops.cross_entropy)
+        for each in (getattr(pylossops, loss), pylossops.cross_entropy)
     )
 
     def peers() -> dict[str, Work]:
@@ -41,34 +41,33 @@ def pictures(shape: Shape) -> tuple[Any, Any]:
     return 0.75 * target + 0.25 * noise, target
 
 
-def restoration(loss: Callable[..., Any], shape: Shape, is_compiled: bool) -> Contest:
+def restoration(loss: str, shape: Shape, is_compiled: bool) -> Contest:
     x, y = pictures(shape)
 
     def peers() -> dict[str, Work]:
         from .peers.images import compiled_ssim_peers, eager_ssim_peers
 
         chosen = compiled_ssim_peers if is_compiled else eager_ssim_peers
-        return chosen(x, y, is_multi_scale=loss is pylossops.ms_ssim_loss)
+        return chosen(x, y, is_multi_scale=loss == "ms_ssim_loss")
 
-    return Contest(partial(loss, x, y, data_range=1, return_grad=True), peers, tolerance=2e-3)
+    ours = partial(getattr(pylossops, loss), x, y, data_range=1, return_grad=True)
+    return Contest(ours, peers, tolerance=2e-3)
 
 
-def _name(loss: Callable[..., Any], shape: Shape, remark: str) -> str:
-    return f"`{loss.__name__}`, {FUSED}, {' x '.join(map(str, shape))}{remark}"
+def _name(loss: str, shape: Shape, remark: str) -> str:
+    return f"`{loss}`, {FUSED}, {' x '.join(map(str, shape))}{remark}"
 
 
 def _segmentation_cases(shape: Shape) -> Iterator[Case]:
-    dice = pylossops.softmax_dice_loss
+    dice = "softmax_dice_loss"
     yield Case(_name(dice, shape, ""), 2, partial(segmentation, dice, shape, True))
-    for name, most_times in MOST_TIMES.items():
-        loss = getattr(pylossops, name)
+    for loss, most_times in MOST_TIMES.items():
         prepare = partial(segmentation, loss, shape, False)
         yield Case(_name(loss, shape, ", beside our nearest"), round(1 / most_times, 3), prepare)
 
 
 def _restoration_cases(shape: Shape) -> Iterator[Case]:
-    for name, target in EAGER_TARGETS.items():
-        loss = getattr(pylossops, name)
+    for loss, target in EAGER_TARGETS.items():
         yield Case(
             _name(loss, shape, ", eager peers"), target, partial(restoration, loss, shape, False)
         )
