@@ -21,7 +21,7 @@ CHOSEN: list[tuple[str, str, str | dict[str, object]]] = [
     ("The same in PyTorch", "512 x 50257", f"{_AUTOGRAD}, {{}}"),
     ("The same in PyTorch", "64 x 10", f"{_AUTOGRAD}, {{}}"),
     ("Softmax alone", "4096 x 1000", "Softmax alone, {}"),
-    ("Linear loss, frozen head", "1024 x 768 x 50257", "Autograd linear loss, frozen head, {}"),
+    ("Frozen linear loss", "1024 x 768 x 50257", "Autograd linear loss, frozen head, {}"),
     ("Log-probability, entropy", "128 x 32000", "`token_log_probs` and its gradient, {}"),
     ("KL divergence", "256 x 32000", f"`kl_div_with_logits`, {_FUSED}, {{}}"),
     ("JS divergence", "128 x 32000", f"`js_div_with_logits`, {_FUSED}, {{}}"),

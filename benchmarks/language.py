@@ -37,8 +37,8 @@ def outputs_and_gradient(b: Batch) -> Any:
     return np.sum(b.upstreams * outputs(b)), gradient(b)
 
 
-def divergence(function: Callable[..., Any], b: Batch, **options: Any) -> Any:
-    return function(b.x, b.teacher, return_grad=True, **options)
+def divergence(name: str, b: Batch, **options: Any) -> Any:
+    return getattr(pylossops, name)(b.x, b.teacher, return_grad=True, **options)
 
 
 def unreduced(b: Batch) -> Any:
@@ -49,9 +49,9 @@ def with_gradient(b: Batch) -> Any:
     return pylossops.cross_entropy(b.x, b.labels, return_grad=True)
 
 
-forward_kl = partial(divergence, pylossops.kl_div_with_logits)
-reverse_kl = partial(divergence, pylossops.kl_div_with_logits, reverse=True)
-js = partial(divergence, pylossops.js_div_with_logits)
+forward_kl = partial(divergence, "kl_div_with_logits")
+reverse_kl = partial(divergence, "kl_div_with_logits", reverse=True)
+js = partial(divergence, "js_div_with_logits")
 OnBatch = Callable[[Batch], Any]
 
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from benchmarks import chart, headlines, results
-from tests.support import ROOT, peer
+from tests.support import ROOT, peer, require, run_python
 
 
 def made_up(setting):
@@ -62,6 +62,18 @@ def test_the_manual_gets_each_headline(monkeypatch, tmp_path):
     text = page.read_text("utf-8")
     assert text.count("x |\n") == len(headlines.CHOSEN)
     assert "| CRF | 32x128x9 | 1 s | A & B, 3 s | 3.0x |" in text
+
+
+def test_the_rows_are_listed_without_a_function_that_an_older_commit_may_lack():
+    """`--against` lists them with that commit's package."""
+    require("torch")
+    run_python("""
+        import pylossops
+
+        for name in ("js_div_with_logits", "token_log_probs", "softmax_dice_loss", "crf_loss"):
+            delattr(pylossops, name)
+        import benchmarks.rows
+    """)
 
 
 def test_the_summary_of_a_family():
