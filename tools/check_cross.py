@@ -126,8 +126,8 @@ def windows(shop: Workshop) -> None:
     # pip reads the requirements' markers for this system, so those of Windows are named.
     install_for(shop, ["win_amd64"], VERSION, site, f"{wheel}[demo]", *TEST_PACKAGES, "colorama")
     wine = [f"WINEPREFIX={ROOT}/build/wine", "WINEDEBUG=-all", f"PYTHONPATH={site}"]
-    # Wine's own C library lacks functions that NumPy calls.
-    wine += ["WINEDLLOVERRIDES=ucrtbase=n,b", f"WINEPATH={root}/Library/bin", "wine"]
+    # Wine's own C library lacks functions that NumPy calls, and its WMI one that Python 3.12 does.
+    wine += ["WINEDLLOVERRIDES=ucrtbase=n,b;wbemprox=", f"WINEPATH={root}/Library/bin", "wine"]
     python: Command = ["env", *wine, root / "python.exe"]
     *_, widest_isa = "generic", *setup.native_instruction_sets(setup.c_command())
     shop.test(python, widest_isa)

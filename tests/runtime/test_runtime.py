@@ -236,7 +236,7 @@ def test_command():
 
 def test_unbuilt_checkout_explains_itself(tmp_path):
     shutil.copytree(
-        ROOT / "pylossops", tmp_path / "pylossops", ignore=shutil.ignore_patterns("*.so")
+        pylossops.__path__[0], tmp_path / "pylossops", ignore=shutil.ignore_patterns("*.so")
     )
     command = [sys.executable, "-S", "-c", "import pylossops"]
     failed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
