@@ -25,7 +25,7 @@ int start_call(op_call *c, const op *chosen) {
     c->result_count = c->warning_count = 0;
     c->loss = c->output = c->hess = NULL;
     c->classes = (class_axis){0};
-    c->in_place = false;
+    c->in_place = c->returns_total_weight = false;
     return count;
 }
 

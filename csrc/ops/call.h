@@ -106,6 +106,8 @@ typedef struct {
     int warning_count;
     const char *warnings[MAX_WARNINGS];
     bool in_place; // a result is written over an input, so values must be checked beforehand
+    bool restarts; // `run` has stopped so as to start again: see require_weight_scale
+    bool returns_total_weight; // so its weights are summed even without a mean, and never rescaled
     context ctx;
     failure failed;
 } op_call;

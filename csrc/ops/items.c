@@ -35,6 +35,8 @@ bool weigh_items(op_call *c, item_work *work, const argument *weights) {
     return multiply_weights(c, product, &weights->array, &c->sample_weight->array);
 }
 
+static bool run_nll_rows(op_call *c) { return run_rows(c, ROW_NLL); }
+
 // Runs nll_loss, in a call that keeps this one's reduction and upstream gradient.
 static bool run_nll(op_call *c, item_work *work, bool gives_factors) {
     static const argument ignored = {.given = true, .integer = IGNORED_ITEM};
@@ -58,7 +60,7 @@ static bool run_nll(op_call *c, item_work *work, bool gives_factors) {
         nll.validate = &not_given;
     work->are_checked = true;
     nll.ctx.failed = &nll.failed;
-    bool done = run_rows(&nll, ROW_NLL);
+    bool done = run_rescaling_weights(&nll, run_nll_rows);
     nll.ctx.failed = c->ctx.failed;
     c->ctx = nll.ctx;
     c->failed = nll.failed;

@@ -78,7 +78,7 @@ static bool run_nll(op_call *c) {
     row_work work;
     start_rows(&work, c, ROW_NLL);
     bool is_gradient = c->total_weight->given;
-    work.must_count = !is_gradient;
+    c->returns_total_weight = !is_gradient;
     if (is_gradient && c->reduction->integer == REDUCE_MEAN) {
         work.job.mean = tally_of_scalar(c, c->total_weight);
         if (!work.job.mean)

@@ -177,7 +177,6 @@ void start_rows(row_work *work, const op_call *c, row_op formula) {
         job->sum = &c->loss->array;
     else
         job->losses = with_class_axes(&work->losses, array_of(c->loss), job, c->classes.in_loss);
-    work->must_count = false;
     work->counted = NULL;
 }
 
@@ -222,7 +221,7 @@ bool run_row_work(op_call *c, row_work *work) {
     if (c->validate->integer && job->target && !c->soft_label->integer &&
         !row_op_has(job->op, NEEDS_TARGET) && !require_probabilities(c, job))
         return false;
-    bool weighs = work->must_count || (c->reduction->integer == REDUCE_MEAN && !job->mean);
+    bool weighs = c->returns_total_weight || (c->reduction->integer == REDUCE_MEAN && !job->mean);
     if (weighs || (c->validate->integer && job->labels)) {
         work->counted = count_labels(c, job, weighs);
         if (!work->counted)

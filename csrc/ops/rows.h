@@ -41,7 +41,6 @@ bool plan_classes_on_axis_1(op_call *);
 typedef struct {
     row_job job;
     view labels, upstream, sample_weights, losses;
-    bool must_count;      // its targets, even without a mean
     const tally *counted; // the count or check of its targets, once that has started
 } row_work;
 

@@ -94,12 +94,14 @@ bool emit_shard(op_call *c, row_job job, row_parts given) {
     return !job.emitted || shard_width(c) == 0 || run_row_job(c, &job);
 }
 
+static bool count_for_mean(op_call *c, row_work *work) {
+    work->job.mean = work->counted = count_labels(c, &work->job, true);
+    return work->counted && (!checks_weights(c) || require_counted_rows(c, work));
+}
+
 static bool finish_shard(op_call *c, row_work *work, row_parts given) {
-    if (c->reduction->integer == REDUCE_MEAN) {
-        work->job.mean = work->counted = count_labels(c, &work->job, true);
-        if (!work->counted || (checks_weights(c) && !require_counted_rows(c, work)))
-            return false;
-    }
+    if (c->reduction->integer == REDUCE_MEAN && !count_for_mean(c, work))
+        return false;
     view storage;
     row_job losses = merging_job(work->job, &storage, given);
     return (!c->validate->integer || !c->classes.probabilities ||
@@ -114,6 +116,8 @@ bool run_step(op_call *c) {
     start_rows(&work, c, formula_of(c));
     if (c->step->integer == FINISH)
         return finish_shard(c, &work, parts_in(&c->gathered->array));
-    return check_shard_labels(c, &work.job) &&
+    // Smoothing puts class weights into the statistics, so both steps have to rescale them alike.
+    bool measures_weights = c->weight->given && work.job.smoothing != 0 && checks_weights(c);
+    return check_shard_labels(c, &work.job) && (!measures_weights || count_for_mean(c, &work)) &&
            measure_shard(c, work.job, parts_in(&c->results[0].array));
 }

@@ -1,5 +1,7 @@
 #include "ops/weights.h"
 
+#include "ops/scratch.h"
+
 // As in w[:, None] or w[None, :].
 static phrase index_text(int before, int own, int after) {
     phrase out = {"w["};
@@ -118,13 +120,10 @@ static bool count_weighted_items(op_call *c, denominator_pass *count, double *it
 }
 
 // `is_factor` if these are the class weights alone, of a denominator that has sample weights too.
-static bool require_average(op_call *c, const tally *counted, int64_t items,
-                            denominator_pass *count, bool is_factor) {
+static bool require_average(op_call *c, double sum, int64_t items, denominator_pass *count,
+                            bool is_factor) {
     dtype compute = compute_dtype(c->x->array.type);
     double most = compute == DT_FLOAT32 ? 0x1p50 : 0x1p499; // a little over 1e15 or 1e150
-    double sum = 0;
-    if (!read_count(c, counted, &sum))
-        return false;
     // Any other sum may only look extreme: one of 0, for instance, if all items are ignored.
     if (isnan(sum) || (fabs(sum) >= (double)items / most && fabs(sum) <= most))
         return true;
@@ -150,19 +149,55 @@ static bool require_average(op_call *c, const tally *counted, int64_t items,
                 compute == DT_FLOAT32 ? "1e-15 to 1e15" : "1e-150 to 1e150");
 }
 
+// The power of two that a mean's weights are better multiplied by. Within a factor of 2^9, a
+// product that is flushed to 0 loses less than the 1e-35 that any result may.
+static double rescaling_factor(const op_call *c, double sum, int64_t items) {
+    bool of_classes = divides_by_class_weights(c);
+    // A z-loss is divided by the class weights but not multiplied by them, so their scale matters.
+    if (!isnormal(sum) || c->returns_total_weight || (of_classes && c->z_loss->real != 0))
+        return 1;
+    if (fabs(sum) < 0x1p-9)
+        return ldexp(1, -ilogb(sum));
+    // An upstream gradient is divided by the sum before a class weight multiplies it.
+    double average = fabs(sum) / (double)items;
+    return of_classes && average > 0x1p9 ? ldexp(1, -ilogb(average)) : 1;
+}
+
+// Ends this run of the op, so it returns false either way.
+static bool restart_with_rescaled(op_call *c, argument *weights, double factor) {
+    const argument given = *weights;
+    c->restarts = multiply_into_scratch(c, &weights->array, DT_FLOAT64, input_from(c, &given),
+                                        (map_input){NULL, factor});
+    return false;
+}
+
 bool require_weight_scale(op_call *c, const tally *counted, int64_t items,
                           denominator_pass *count) {
     if (!checks_weights(c))
         return true;
-    if (!require_average(c, counted, items, count, false))
+    double sum = 0;
+    if (!read_count(c, counted, &sum) || !require_average(c, sum, items, count, false))
         return false;
-    if (!c->sample_weight->given || !divides_by_class_weights(c))
-        return true;
-    // A class weight is applied first, so a sample weight cannot bring back what it has lost.
     const argument *sample_weight = c->sample_weight;
+    if (!sample_weight->given || !divides_by_class_weights(c)) {
+        double factor = rescaling_factor(c, sum, items);
+        argument *weights = (argument *)(sample_weight->given ? sample_weight : c->weight);
+        return factor == 1 || restart_with_rescaled(c, weights, factor);
+    }
+    // A class weight is applied first, so a sample weight cannot bring back what it has lost.
+    // Neither kind is rescaled, as its extremes may be what makes up for the other's.
     argument indicators;
     bool is_in_range = replace_by_indicators(c, &c->sample_weight, &indicators) &&
-                       require_average(c, count(c), items, count, true);
+                       read_count(c, count(c), &sum) && require_average(c, sum, items, count, true);
     c->sample_weight = sample_weight;
     return is_in_range;
+}
+
+bool run_rescaling_weights(op_call *c, bool (*run)(op_call *)) {
+    bool done = false;
+    do {
+        c->restarts = false;
+        done = run(c);
+    } while (c->restarts);
+    return done;
 }

@@ -18,6 +18,10 @@ bool require_weight_at(op_call *, map_input weights, const view *items, int64_t 
 // Starts the pass that finds a mean's denominator, from the call's arguments.
 typedef const tally *denominator_pass(op_call *);
 
-// Waits for `counted`, which `count` gives for that many items. Raises if the weights are of a size
-// at which their products with losses would overflow or underflow.
+// Waits for `counted`, which `count` gives for that many items, and raises if the weights are of an
+// extreme size. Less extreme ones can still flush a tiny result to 0. It multiplies those by a
+// power of two, which changes no mean, and returns false with `restarts` set.
 bool require_weight_scale(op_call *, const tally *counted, int64_t items, denominator_pass *count);
+
+// Calls `run`, and again whenever require_weight_scale has ended it.
+bool run_rescaling_weights(op_call *, bool (*run)(op_call *));

@@ -1,4 +1,5 @@
 // Copies a call's arrays to the device that it runs on, and its results back.
+#include "ops/weights.h"
 #include "python/gpu.h"
 #include "python/invocation.h"
 
@@ -143,7 +144,7 @@ bool execute(invocation *call) {
         fine = !holds_array(call, i) || prepare_input(call, i, &borrows_stream[i]);
     for (int i = 0; fine && i < call->output_count; i++)
         fine = prepare_output(ctx, &call->outputs[i], &call->c.results[i].array);
-    fine = fine && call->c.op->run(&call->c);
+    fine = fine && run_rescaling_weights(&call->c, call->c.op->run);
     for (int i = 0; fine && i < call->output_count; i++)
         fine = write_back_output(ctx, &call->outputs[i], &call->c.results[i].array);
     for (int i = 0; moves_inputs && i < call->parameter_count; i++)

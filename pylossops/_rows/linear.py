@@ -19,6 +19,7 @@ from .linear_rows import (
     find_rows,
     label_weights,
     mean_denominator,
+    rescale_weights,
 )
 from .training import cross_entropy
 
@@ -94,6 +95,7 @@ def linear_cross_entropy(
             if validate and (weight is not None or sample_weight is not None):
                 weights = {"weight": weight, "sample_weight": sample_weight}
                 check_mean_weights(operands, target, ignore_index=ignore_index, **weights)
+                rows, weight = rescale_weights(rows, weight, z_loss, operands.compute)
             denominator = mean_denominator(rows, weight, operands.compute)
         if denominator == 0:  # every result is then exactly 0
             rows = rows.take(slice(0))

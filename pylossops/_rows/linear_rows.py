@@ -72,3 +72,16 @@ def mean_denominator(rows: Rows, weight: ArrayLike | None, compute: str) -> floa
     """Of `cross_entropy`'s mean, which no single chunk can find."""
     terms = label_weights(rows, weight, compute)
     return float(np.sum(terms if rows.sample_weight is None else terms * rows.sample_weight))
+
+
+def rescale_weights(
+    rows: Rows, weight: ArrayLike | None, z_loss: float, compute: str
+) -> tuple[Rows, ArrayLike | None]:
+    """By a power of two, where `cross_entropy` would in a mean, so that no tiny result is lost."""
+    total = abs(mean_denominator(rows, weight, compute))
+    if weight is None and rows.sample_weight is not None and total < 1:
+        rows = rows._replace(sample_weight=np.ldexp(rows.sample_weight, -np.frexp(total)[1]))
+    elif weight is not None and rows.sample_weight is None and z_loss == 0:
+        average = total / max(len(rows.labels), 1)
+        weight = np.ldexp(to_numpy(weight).astype(compute), -np.frexp(average)[1])
+    return rows, weight

@@ -86,12 +86,12 @@ def _route_gradients(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
             return tuple(_Gradients.apply(call, *tensors))
         if not _needs_dispatch((upstreams[0], tensors[0])):
             try:
-                return tuple(call.unchecked().gradients(tensors))
+                return tuple(call.unchecked(tensors[0]).gradients(tensors))
             except (TypeError, ValueError):
                 pass  # Autograd's zero tensors have no memory until they are dispatched.
     # A compiler drops a forward call whose loss is not used, so a recorded backward checks too.
     if not (torch.compiler.is_compiling() or lost_tracking(torch, upstreams[0])):
-        call = call.unchecked()
+        call = call.unchecked(tensors[0])
     return tuple(_operators.gradients(call.encode(), *tensors)[: len(call.wrt)])
 
 

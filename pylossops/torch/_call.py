@@ -43,8 +43,14 @@ class Call:
         names = (*self.names, *self.declared.outputs)
         return Call(self.loss, names, self.options, self.like_target, wrt)
 
-    def unchecked(self) -> "Call":
-        """For the derivatives of a call whose targets have been checked."""
+    def unchecked(self, main: Tensor) -> "Call":
+        """For the derivatives of a call whose targets have been checked.
+
+        A mean's check also rescales its weights, so it stays where it makes no GPU wait.
+        """
+        given = {*self.names, *(name for name, value in self.options.items() if value is not None)}
+        if main.is_cpu and given & {"weight", "sample_weight"}:
+            return self
         options = {**self.options, "validate": False}
         return Call(self.loss, self.names, options, self.like_target, self.wrt)
 
@@ -110,7 +116,7 @@ class Call:
         """
         axis, arguments = (
             self.class_axis,
-            self.declared.repeated(self.unchecked()._arguments(tensors)),
+            self.declared.repeated(self.unchecked(tensors[0])._arguments(tensors)),
         )
         input = arguments[self.names[0]].to(torch.promote_types(tensors[0].dtype, torch.float32))
         arguments[self.names[0]] = input if axis is None else input.new_zeros(()).expand_as(input)

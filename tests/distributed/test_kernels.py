@@ -163,6 +163,12 @@ def test_infinities_and_nan_in_any_shard(over, dtype, classes):
     check_multi_label(over(3), x, x.argmax(1)[:, None])
 
 
+@pytest.mark.parametrize("scale", [1e-14, 1e14])
+def test_smoothing_with_class_weights_of_any_scale(over, scale):
+    x, weight = f32([[0, 1, 2, 3]]), scale * f32([1, 2, 3, 4])
+    check_training(over(2), x, np.array([1]), weight=weight, label_smoothing=0.125)
+
+
 def test_zero_weights_remove_masked_classes(over):
     x, weight = f32([[0, 1, -inf, -inf]]), f32([1, 2, 0, 0])
     assert fused(over(2), x, np.array([1]), label_smoothing=0.1)[0] == inf

@@ -9,7 +9,16 @@ import pytest
 import pylossops
 from pylossops import c_ops, reference
 from tests.peers import assert_agree
-from tests.support import assert_printed, assert_same_bits, cases_of, each_value, f32, inf, peer
+from tests.support import (
+    assert_all_same_bits,
+    assert_printed,
+    assert_same_bits,
+    cases_of,
+    each_value,
+    f32,
+    inf,
+    peer,
+)
 from tests.training.items import EVERY, OVER_ROWS, POINTWISE
 
 NEGATIVE = r'sample_weight holds -1, .*use reduction="sum" and divide'
@@ -150,9 +159,85 @@ def test_a_mean_does_not_depend_on_the_scale(ops, make):
             assert_near(items.run(ops, sample_weight=weight * scale), want)
 
 
+def assert_same_means(call, name):
+    """`call` takes weights by that name. Their scales are powers of two, so no bit may change."""
+    for exponent, out_grad in [(-49, 1e-25), (-49, 1e25), (-20, 1e-30), (20, 1e-30), (49, 1e-25)]:
+        got, want = (
+            call(out_grad=out_grad, **{name: f32([0.5, 1, 2]) * f32(scale)})
+            for scale in (2.0**exponent, 1)
+        )
+        assert_all_same_bits(got, want)
+
+
+@cases_of("make", EVERY)
+def test_extreme_upstream_gradients_beside_extreme_weights(ops, make):
+    items = make((3,), "f4")
+    assert_same_means(partial(items.run, ops), "sample_weight")
+
+    def in_place(**options):
+        x = items.x.copy()
+        out = (None, x, None)[: 2 + items.options.get("return_hess", 0)]
+        return items._replace(x=x).run(ops, out=out, **options)
+
+    assert_same_means(in_place, "sample_weight")
+
+
+@pytest.mark.parametrize("smoothing", [0, 1e-25])
+def test_tiny_losses_beside_extreme_class_weights(ops, smoothing):
+    x, labels = 60 * np.eye(3, dtype="f4"), np.arange(3)
+    options = {"label_smoothing": smoothing, "return_grad": True}
+
+    def linear(**more):
+        loss, gradients = pylossops.linear_cross_entropy(x, x / 60, labels, **options, **more)
+        return loss, *gradients[:2]
+
+    for call in (partial(ops.cross_entropy, x, labels, **options), linear):
+        assert_same_means(call, "weight")
+        assert_same_means(call, "sample_weight")
+    dice = partial(ops.softmax_dice_loss, x[None], labels[None], return_grad=True)
+    assert_same_means(dice, "weight")
+
+
+def test_a_tiny_gradient_in_pytorchs_backward_pass():
+    torch, bridge = peer("torch"), peer("pylossops.torch")
+    x = (70 * torch.eye(3)).requires_grad_()
+    (2 * bridge.cross_entropy(x, torch.arange(3), weight=torch.full((3,), 1e-9))).backward()
+    want = -4 / 3 * np.exp(-70)
+    assert x.grad[0, 0].item() == pytest.approx(want, rel=(8 + 2 * 70) * 2**-23, abs=0)
+
+
+@pytest.mark.parametrize("scale", [1e-37, 3e38])
+def test_float32_weights_in_a_float64_mean(ops, scale):
+    assert ops.mse_loss([1.0, 2.0], [0, 0], sample_weight=f32([scale] * 2)) == pytest.approx(2.5)
+    assert ops.nll_loss([[-1.0], [-4.0]], [0, 0], weight=f32([scale])) == pytest.approx(2.5)
+
+
+def test_rescaling_loses_no_weight(ops):
+    assert_printed(ops.mse_loss(f32([0, 1e18]), [0, 0], sample_weight=[1e9, 1e-30]), 1e-3)
+    x, eye = f32([[0, 1], [2, 0]]), np.eye(2, dtype="f4")
+    for weight, sample_weight in [([1e9, 1e-9], [1e-18, 1]), ([1e9, 1e-30], [1e-15, 1e24])]:
+        options = {"weight": weight, "sample_weight": sample_weight}
+        assert_printed(ops.cross_entropy(x, [0, 1], **options), 1.72009485)
+        assert_printed(pylossops.linear_cross_entropy(x, eye, [0, 1], **options), 1.72009485)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_a_z_loss_does_depend_on_the_scale_of_class_weights(ops, scale):
+    x, labels = np.eye(3), np.arange(3)
+    options = {"weight": [scale] * 3, "z_loss": 0.25}
+    want = np.log(np.e + 2) - 1 + 0.25 * np.log(np.e + 2) ** 2 / scale
+    assert_near([ops.cross_entropy(x, labels, **options)], [want])
+    assert_near([pylossops.linear_cross_entropy(x, x, labels, **options)], [want])
+
+
+def test_paddles_total_weight_is_not_rescaled():
+    assert c_ops.nll_loss(f32([[-1]]), [0], f32([2**-30]), -100, "mean") == (1, 2**-30)
+
+
 def test_a_small_loss_beside_small_weights(ops):
     loss = ops.binary_cross_entropy_with_logits
     assert_printed(loss(f32([20]), [1], sample_weight=[1e-15]), 2.06115362e-9)
+    assert_printed(loss(f32([60]), [1], sample_weight=[1e-15]), 8.75651076e-27)
     with pytest.raises(ValueError, match=r"averages 1e-30 in float32 .* 1e-15 to 1e15"):
         loss(f32([20]), [1], sample_weight=[1e-30])
 
