@@ -24,6 +24,12 @@ NO_GPU_OR_MPI = "not emulator and not hardware and not cuda and not test_process
 WITHOUT_KERNELS = ("tooling", "examples/test_notebook.py", "compatibility/test_typing.py")
 # A sanitizer has its own malloc, and maps terabytes.
 UNDISTURBED = "not measures_memory and not large_memory"
+# The checks that these flags turn off make the row kernels 13 times as slow to compile.
+ROW_KERNELS = Path("csrc/cpu/kernels/rows.c")
+ROW_KERNEL_FLAGS = (
+    "-fno-sanitize-address-use-after-scope",
+    "-fno-sanitize=null,alignment,object-size,pointer-overflow",
+)
 
 
 @dataclass(frozen=True)
@@ -104,6 +110,9 @@ def build(sanitizer: Sanitizer, folder: Path, with_kernels: bool) -> None:
     flags = ["-O1", "-g1", "-w", "-fno-omit-frame-pointer", *sanitizer.flags.split()]
     with mock.patch.dict(os.environ, CFLAGS=shlex.join(flags)):
         watched = [unit for unit in setup.cpu_units() if with_kernels or unit.variant == "host"]
+    for unit in watched:
+        if unit.source == ROW_KERNELS:
+            unit.command.extend(ROW_KERNEL_FLAGS)
     plain = [unit for unit in setup.cpu_units() if not with_kernels and unit.variant != "host"]
     objects = setup.build_all(watched, folder / "objects") + setup.build_all(plain, setup.OBJECTS)
     extension = folder / "tree/pylossops" / f"_lossops{sysconfig.get_config_var('EXT_SUFFIX')}"
