@@ -48,8 +48,9 @@ class Call:
 
         A mean's check also rescales its weights, so it stays where it makes no GPU wait.
         """
-        given = {*self.names, *(name for name, value in self.options.items() if value is not None)}
-        if main.is_cpu and given & {"weight", "sample_weight"}:
+        weights = ("weight", "sample_weight")
+        is_weighted = any(w in self.names or self.options.get(w) is not None for w in weights)
+        if is_weighted and main.is_cpu and self.options.get("reduction", "mean") == "mean":
             return self
         options = {**self.options, "validate": False}
         return Call(self.loss, self.names, options, self.like_target, self.wrt)
