@@ -2,6 +2,8 @@
 
 #include "ops/scratch.h"
 
+#include <float.h>
+
 // As in w[:, None] or w[None, :].
 static phrase index_text(int before, int own, int after) {
     phrase out = {"w["};
@@ -163,8 +165,35 @@ static double rescaling_factor(const op_call *c, double sum, int64_t items) {
     return of_classes && average > 0x1p9 ? ldexp(1, -ilogb(average)) : 1;
 }
 
-// Ends this run of the op, so it returns false either way.
-static bool restart_with_rescaled(op_call *c, argument *weights, double factor) {
+// The least magnitude of a class weight that is not 0.
+static bool find_least_class_weight(op_call *c, double *least) {
+    view dense = c->weight->array;
+    if (!multiply_into_scratch(c, &dense, DT_FLOAT64, input_from(c, c->weight),
+                               (map_input){NULL, 1}))
+        return false;
+    enum { CHUNK = 1024 };
+    double chunk[CHUNK];
+    *least = INFINITY;
+    for (int64_t first = 0; first < dense.shape[0]; first += CHUNK) {
+        int64_t count = smaller(dense.shape[0] - first, CHUNK);
+        if (!c->ctx.backend->read(&c->ctx, chunk, view_element(&dense, first),
+                                  count * (int64_t)sizeof(double)))
+            return false;
+        for (int64_t i = 0; i < count; i++)
+            *least = chunk[i] == 0 ? *least : fmin(*least, fabs(chunk[i]));
+    }
+    return true;
+}
+
+// Ends this run of the op, unless the weights stay as they are. A class weight must not be flushed
+// to 0, which would remove even an infinite loss.
+static bool rescale(op_call *c, argument *weights, double factor) {
+    double least = INFINITY;
+    if (factor < 1 && !find_least_class_weight(c, &least))
+        return false;
+    bool is_float32 = compute_dtype(c->x->array.type) == DT_FLOAT32;
+    if (factor == 1 || least * factor < (is_float32 ? FLT_MIN : DBL_MIN))
+        return true;
     const argument given = *weights;
     c->restarts = multiply_into_scratch(c, &weights->array, DT_FLOAT64, input_from(c, &given),
                                         (map_input){NULL, factor});
@@ -180,9 +209,8 @@ bool require_weight_scale(op_call *c, const tally *counted, int64_t items,
         return false;
     const argument *sample_weight = c->sample_weight;
     if (!sample_weight->given || !divides_by_class_weights(c)) {
-        double factor = rescaling_factor(c, sum, items);
         argument *weights = (argument *)(sample_weight->given ? sample_weight : c->weight);
-        return factor == 1 || restart_with_rescaled(c, weights, factor);
+        return rescale(c, weights, rescaling_factor(c, sum, items));
     }
     // A class weight is applied first, so a sample weight cannot bring back what it has lost.
     // Neither kind is rescaled, as its extremes may be what makes up for the other's.

@@ -77,11 +77,17 @@ def mean_denominator(rows: Rows, weight: ArrayLike | None, compute: str) -> floa
 def rescale_weights(
     rows: Rows, weight: ArrayLike | None, z_loss: float, compute: str
 ) -> tuple[Rows, ArrayLike | None]:
-    """By a power of two, where `cross_entropy` would in a mean, so that no tiny result is lost."""
+    """As `cross_entropy` does in a mean, so that no tiny result is lost: see ops/weights.c."""
+    if weight is not None and (rows.sample_weight is not None or z_loss != 0):
+        return rows, weight
     total = abs(mean_denominator(rows, weight, compute))
-    if weight is None and rows.sample_weight is not None and total < 1:
-        rows = rows._replace(sample_weight=np.ldexp(rows.sample_weight, -np.frexp(total)[1]))
-    elif weight is not None and rows.sample_weight is None and z_loss == 0:
-        average = total / max(len(rows.labels), 1)
-        weight = np.ldexp(to_numpy(weight).astype(compute), -np.frexp(average)[1])
-    return rows, weight
+    average = total / max(len(rows.labels), 1)
+    if total >= 2**-9 and (weight is None or average <= 2**9):
+        return rows, weight
+    exponent = -np.frexp(total if total < 1 else average)[1]
+    if rows.sample_weight is not None:
+        return rows._replace(sample_weight=np.ldexp(rows.sample_weight, exponent)), None
+    given = to_numpy(weight).astype(compute)
+    rescaled = np.ldexp(given, exponent)
+    is_flushed = (given != 0) & (abs(rescaled) < np.finfo(compute).tiny)
+    return rows, weight if is_flushed.any() else rescaled

@@ -212,6 +212,18 @@ def test_float32_weights_in_a_float64_mean(ops, scale):
     assert ops.nll_loss([[-1.0], [-4.0]], [0, 0], weight=f32([scale])) == pytest.approx(2.5)
 
 
+@pytest.mark.parametrize(("dtype", "large", "tiny"), [("f4", 1e9, 1e-30), ("f8", 1e100, 1e-250)])
+def test_a_tiny_class_weight_keeps_an_infinite_loss(ops, dtype, large, tiny):
+    for classes in (3, 2500):
+        bias, weight = np.zeros(classes, dtype), np.full(classes, large)
+        bias[-1], weight[-1] = -inf, tiny
+        options = {"weight": weight, "label_smoothing": 0.5}
+        want = ops.cross_entropy(bias[None], [0], **options, validate=False)
+        assert ops.cross_entropy(bias[None], [0], **options) == want == inf
+        layer = np.zeros((1, 1), dtype), np.zeros((classes, 1), dtype)
+        assert pylossops.linear_cross_entropy(*layer, [0], linear_bias=bias, **options) == inf
+
+
 def test_rescaling_loses_no_weight(ops):
     assert_printed(ops.mse_loss(f32([0, 1e18]), [0, 0], sample_weight=[1e9, 1e-30]), 1e-3)
     x, eye = f32([[0, 1], [2, 0]]), np.eye(2, dtype="f4")
